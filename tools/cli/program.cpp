@@ -1,0 +1,98 @@
+#include "tools/cli/program.hpp"
+
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <type_traits>
+
+#include "tools/cli/output.hpp"
+
+namespace tessera::cli {
+namespace {
+
+// CLI::Range lets NaN through.
+CLI::Validator within(Range range) {
+  const std::string bounds = fmt::format("from {} to {}", range.min, range.max);
+  return {[=](const std::string& text) {
+            double value = 0;
+            const bool good =
+                CLI::detail::lexical_cast(text, value) && value >= range.min && value <= range.max;
+            return good ? "" : fmt::format("'{}' is not a number {}", text, bounds);
+          },
+          bounds};
+}
+
+// CLI11 wraps a negative number into an unsigned target, and clamps one that is too large.
+std::string check_unsigned(const std::string& text) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool good = error == std::errc{} && end == text.data() + text.size();
+  return good ? "" : fmt::format("'{}' is not an unsigned 64-bit number", text);
+}
+
+template <class T>
+CLI::Option* add_target(CLI::App& app, const Argument& argument, T& target) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return app.add_flag(argument.name, target, argument.help);
+  } else {
+    CLI::Option* option = app.add_option(argument.name, target, argument.help);
+    if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      if (option->nonpositional()) option->delimiter(',')->allow_extra_args(false);
+    } else if (target != T{}) {
+      option->capture_default_str();
+    }
+    if constexpr (std::is_constructible_v<std::optional<std::uint64_t>, T> &&
+                  !std::is_signed_v<T>) {
+      option->check(check_unsigned);
+    }
+    return option;
+  }
+}
+
+void add_command(CLI::App& program, const Command& command) {
+  CLI::App& app = *program.add_subcommand(command.name, command.summary);
+  for (const Argument& argument : command.arguments) {
+    CLI::Option* option = std::visit(
+        [&](auto* target) { return add_target(app, argument, *target); }, argument.target);
+    option->required(argument.required);
+    if (argument.range) option->check(within(*argument.range));
+    if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
+  }
+}
+
+ExitStatus parse_and_run(std::span<const Command> commands, std::span<const char* const> argv) {
+  CLI::App program("A precise, moving, garbage-collected heap for Linux", "tessera");
+  program.set_version_flag("--version", "tessera " TESSERA_VERSION);
+  program.require_subcommand(0, 1);
+  for (const Command& command : commands) add_command(program, command);
+  try {
+    program.parse(static_cast<int>(argv.size()), argv.data());
+  } catch (const CLI::Success& request) {
+    program.exit(request);
+    return ExitStatus::success;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  for (const Command& command : commands) {
+    if (program.got_subcommand(command.name)) return command.run();
+  }
+  throw UsageError("name a command; tessera --help lists them");
+}
+
+}  // namespace
+
+ExitStatus run_program(std::span<const Command> commands, std::span<const char* const> argv) {
+  try {
+    const ExitStatus status = parse_and_run(commands, argv);
+    flush_output();
+    return status;
+  } catch (const UsageError& error) {
+    print_diagnostic(error.what());
+    return ExitStatus::usage;
+  } catch (const std::exception& error) {
+    print_diagnostic(error.what());
+    return ExitStatus::failure;
+  }
+}
+
+}  // namespace tessera::cli

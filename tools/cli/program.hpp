@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "tools/cli/command.hpp"
+
+namespace tessera::cli {
+
+/// Runs the command that `argv` names. An error becomes one line on standard error.
+ExitStatus run_program(std::span<const Command> commands, std::span<const char* const> argv);
+
+}  // namespace tessera::cli
