@@ -1,0 +1,92 @@
+// The inline paths: load, store, allocate and poll. Only the last two can reach a safepoint.
+//
+// Slots are read and written as relaxed atomics because collector threads use them concurrently.
+// Those threads synchronise with a mutator through its safepoint state, not through slots.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "tessera/barriers/slow_paths.hpp"
+#include "tessera/barriers/thread_block.hpp"
+
+namespace tessera::inline v1::barriers {
+
+/// Whether a slot may hold an immediate, whose bits must not be mistaken for a colour.
+enum class SlotKind : bool { reference, tagged };
+
+template <SlotKind kind, std::size_t mask>
+[[gnu::always_inline]] inline bool has_colour(Word value) noexcept {
+  return (kind == SlotKind::reference || !is_immediate(value)) && context_test<mask>(value);
+}
+
+/// The load barrier, for a `value` just read from `slot`.
+template <SlotKind kind>
+[[gnu::always_inline]] inline Word after_load(Word* slot, Word value) noexcept {
+  if (has_colour<kind, offsetof(BarrierMasks, bad)>(value)) [[unlikely]] {
+    return heal(slot, value);
+  }
+  return value;
+}
+
+/// The store barrier. It needs no fence: no safepoint separates it from its store, and the
+/// collector takes cards and snapshot buffers from a thread only at a safepoint or a handshake.
+template <SlotKind kind, class Overwritten>
+[[gnu::always_inline]] inline void on_store(Word* slot, Word value,
+                                            Overwritten overwritten) noexcept {
+  const Word address = single_view ? coloured_slot(slot) : reinterpret_cast<Word>(slot);
+  if (!context_test<offsetof(BarrierMasks, watched)>(address)) return;
+  if (context_test<offsetof(BarrierMasks, marking)>(1)) [[unlikely]] {
+    remember_overwritten(overwritten());
+  }
+  if (has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
+    const Word card = context_word<offsetof(BarrierMasks, cards)>() + (address >> card_shift);
+    __atomic_store_n(reinterpret_cast<std::uint8_t*>(card), dirty_card, __ATOMIC_RELAXED);
+  }
+}
+
+template <SlotKind kind, int order = __ATOMIC_RELAXED>
+[[gnu::always_inline]] inline void store(Word* slot, Word value) noexcept {
+  on_store<kind>(slot, value, [slot] { return __atomic_load_n(slot, __ATOMIC_RELAXED); });
+  __atomic_store_n(slot, value, order);
+}
+
+/// Takes room for an object with a tail of `tail_bytes` from the buffer and writes its header.
+[[gnu::always_inline]] inline bool try_allocate(ThreadBlock& block, const TypeKey& type,
+                                                std::size_t tail_bytes, Word& object) noexcept {
+  // Pairs with the release that registers the type.
+  const std::size_t bytes = type.bytes.load(std::memory_order_acquire) + tail_bytes;
+  object = block.top;
+  const Word end = object + bytes;
+  if (end > block.limit) [[unlikely]] {
+    return false;
+  }
+  block.top = end;
+  *dereference<Word>(object) = type.header;
+  return true;
+}
+
+/// One load, which faults when the runtime wants this thread. Its immediate is the distance to its
+/// slow path, and the fault handler does nothing but resume the thread there. So the compiler sees
+/// a rarely taken call, and the runtime never waits or works on a signal stack.
+[[gnu::always_inline]] inline void poll_page(ThreadBlock& block) noexcept {
+  asm goto("testl $%l[trapped] - 1f, %c1(%0)\n1:"
+           :
+           : "r"(&block), "i"(poll_distance)
+           : "cc"
+           : trapped);
+  return;
+trapped:
+  poll_trapped(block);
+}
+
+/// The poll for code that must not take signals.
+[[gnu::always_inline]] inline void poll_flag(ThreadBlock& block) noexcept {
+  // The slow path reads the flags again, with the ordering that it needs.
+  if (block.flags.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    poll_slow(block);
+  }
+}
+
+}  // namespace tessera::inline v1::barriers

@@ -1,0 +1,47 @@
+// Every way in which the inline paths reach the runtime.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <span>
+
+#include "tessera/barriers/thread_block.hpp"
+
+namespace tessera::inline v1::barriers {
+
+/// What allocation needs to know about a type. Until the type is registered its size fits no
+/// buffer, so the fast path needs no test of its own for a first use.
+struct TypeKey {
+  static constexpr std::size_t unregistered = std::size_t{1} << 62;
+
+  std::atomic<std::size_t> bytes{unregistered};  ///< Without the tail. Publishes `header`.
+  Word header = 0;
+};
+
+/// Objects up to this size are always born young, so their initialising stores need no barrier.
+inline constexpr std::size_t always_young_bytes = std::size_t{32} << 10;
+
+/// Returns an object with its header and length set, or zero when memory has run out. May collect;
+/// `roots` are kept alive and updated. Only an object over `always_young_bytes` comes zeroed.
+Word allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_t length,
+                   std::span<Word> roots);
+
+/// Takes the place of the store barrier for initialising stores to [begin, end) of one object.
+void remember_initialised(const void* begin, const void* end) noexcept;
+
+/// Returns the good form of `value`, which was loaded from `slot`.
+[[gnu::cold]] Word heal(Word* slot, Word value) noexcept;
+
+/// The snapshot barrier: `value` is being overwritten during marking.
+void remember_overwritten(Word value) noexcept;
+
+/// The address of `slot` in the view that its object is known by; for single-view builds.
+Word coloured_slot(const Word* slot) noexcept;
+
+[[gnu::cold]] void poll_trapped(ThreadBlock& block) noexcept;
+[[gnu::cold]] void poll_slow(ThreadBlock& block) noexcept;
+
+/// Polls the flag with `object` as a root, and returns where that object then is.
+Word poll_holding(ThreadBlock& block, Word object) noexcept;
+
+}  // namespace tessera::inline v1::barriers

@@ -1,0 +1,90 @@
+// What inline code knows about its thread.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "tessera/barriers/pointer.hpp"
+
+namespace tessera::inline v1::barriers {
+
+/// One for each attached thread, `poll_distance` bytes below that thread's polling page.
+struct ThreadBlock {
+  Word top = 0;  ///< The allocation buffer is [top, limit).
+  Word limit = 0;
+  Word* locals_top = nullptr;           ///< The next free slot of the side stack of roots.
+  std::atomic<std::uint32_t> flags{0};  ///< Not zero when a poll must call the runtime.
+
+  // For checked builds.
+  std::uint64_t calls = 0;  ///< Counts the calls that could have moved objects.
+  Word constructing = 0;    ///< The object whose constructor is running.
+};
+
+inline constexpr std::size_t poll_distance = std::size_t{64} << 20;
+
+/// Steers the barriers. The defaults are those of a thread that is not running in a heap: they
+/// send every access to a slow path, which names the mistake.
+struct BarrierMasks {
+  Word bad = ~Word{0};      ///< A loaded reference with one of these bits must be healed.
+  Word watched = ~Word{0};  ///< A slot whose address has one of these bits needs a store barrier.
+  Word marking = 1;         ///< Not zero: report the value that a store overwrites.
+  Word remembered = 0;      ///< A stored reference with one of these bits dirties the slot's card.
+  Word cards = 0;           ///< A watched slot's card is at cards + (slot >> card_shift).
+};
+
+inline constexpr unsigned card_shift = 9;
+inline constexpr std::uint8_t dirty_card = 1;
+
+/// The thread-local part. Only its own thread writes it, on entering or leaving a safe state.
+struct ThreadContext {
+  BarrierMasks masks;
+  ThreadBlock* block = nullptr;  ///< Null unless the thread is running in a heap.
+};
+
+extern "C" {
+[[gnu::used, gnu::visibility("default"),
+  gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadContext tessera_context_v1;
+}
+
+// The context is always addressed through %fs at the point of use. Left to itself the compiler
+// may keep the thread pointer in a register, which is wrong once a fiber resumes on another thread.
+#if defined(__PIC__) && !defined(__PIE__)
+[[gnu::always_inline]] inline Word context_offset() noexcept {
+  Word offset = 0;
+  asm("movq tessera_context_v1@gottpoff(%%rip), %0" : "=r"(offset));
+  return offset;
+}
+#define TESSERA_CONTEXT "%%fs:%c[member](%[context])"
+#define TESSERA_CONTEXT_INPUTS(offset) [member] "i"(offset), [context] "r"(context_offset())
+#else
+#define TESSERA_CONTEXT "%%fs:tessera_context_v1@tpoff+%c[member]"
+#define TESSERA_CONTEXT_INPUTS(offset) [member] "i"(offset)
+#endif
+
+template <std::size_t member>
+[[gnu::always_inline]] inline Word context_word() noexcept {
+  Word value = 0;
+  asm volatile("movq " TESSERA_CONTEXT ", %0" : "=r"(value) : TESSERA_CONTEXT_INPUTS(member));
+  return value;
+}
+
+template <std::size_t member>
+[[gnu::always_inline]] inline bool context_test(Word value) noexcept {
+  bool any = false;
+  asm volatile("testq %1, " TESSERA_CONTEXT
+               : "=@ccnz"(any)
+               : "er"(value), TESSERA_CONTEXT_INPUTS(member));
+  return any;
+}
+
+#undef TESSERA_CONTEXT
+#undef TESSERA_CONTEXT_INPUTS
+
+static_assert(offsetof(ThreadContext, masks) == 0);
+
+inline ThreadBlock* current_block() noexcept {
+  return reinterpret_cast<ThreadBlock*>(context_word<offsetof(ThreadContext, block)>());
+}
+
+}  // namespace tessera::inline v1::barriers

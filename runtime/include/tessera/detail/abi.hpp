@@ -1,0 +1,68 @@
+// The library's entry points that the inline half of the API calls, apart from the barriers'.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "tessera/barriers/slow_paths.hpp"
+
+namespace tessera::inline v1 {
+class Heap;
+
+/// How much of the heap a collection covers.
+enum class Collection : std::uint8_t { young, full };
+}  // namespace tessera::inline v1
+
+namespace tessera::inline v1::abi {
+
+using barriers::ThreadBlock;
+using barriers::TypeKey;
+using barriers::Word;
+
+struct TypeDescription {
+  const char* signature;  ///< Holds the type's name, after "T = ".
+  std::size_t bytes;      ///< Of the fixed part, without the header and the length.
+  std::span<const std::size_t> slots;
+  std::size_t element_bytes;  ///< Zero for a type with no tail.
+  std::span<const std::size_t> element_slots;
+};
+
+/// Fills in `key` unless that is done already.
+void register_type(TypeKey& key, const TypeDescription& description);
+bool has_type(Word object, const TypeKey& key) noexcept;
+[[noreturn]] void throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size_t length);
+
+/// What `leave` needs to put the thread back as `enter` found it.
+struct Entry {
+  ThreadBlock* block;
+  ThreadBlock* previous;
+};
+enum class Stay : bool { until_left, attached };
+
+Entry enter(Heap& heap, Stay stay, bool polls_page);
+void leave(Entry entry) noexcept;
+void begin_blocking(ThreadBlock& block) noexcept;
+void end_blocking(ThreadBlock& block) noexcept;
+void collect(ThreadBlock& block, Collection extent);
+
+/// Takes a root slot, which holds null, in the heap that the thread is running in.
+Word* acquire_root();
+void store_root(Word* slot, Word value) noexcept;
+void release_root(Word* slot) noexcept;
+
+struct Pinned {
+  Word* root = nullptr;
+  std::atomic<std::uint32_t>* count = nullptr;
+  std::span<std::byte> bytes;
+};
+Pinned pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes);
+void unpin(const Pinned& pinned) noexcept;
+
+// For checked builds. Each names what is wrong and aborts.
+[[noreturn]] void misuse(const char* what) noexcept;
+void check_new_field(const Word* slot) noexcept;
+void check_field(const Word* slot) noexcept;
+void check_same_heap(Word value) noexcept;
+
+}  // namespace tessera::inline v1::abi

@@ -1,0 +1,119 @@
+// Turns a C++ type into the description that the collector traces by.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+#include "tessera/array.hpp"
+#include "tessera/detail/abi.hpp"
+#include "tessera/detail/variant.hpp"
+
+namespace tessera::inline v1::inline TESSERA_VARIANT::detail {
+
+template <class Owner, class... Members>
+struct FieldList {
+  using Class = Owner;
+  std::tuple<Members...> members;
+};
+
+template <class T>
+concept Slot = std::is_same_v<typename T::SlotType, T>;
+
+template <class T>
+concept ListsFields = requires {
+  typename decltype(T::fields)::Class;
+};
+
+template <class T>
+struct Repeated {};
+template <class E, std::size_t count>
+struct Repeated<E[count]> {  // NOLINT(modernize-avoid-c-arrays): describes the user's arrays
+  using Element = E;
+};
+template <class E, std::size_t count>
+struct Repeated<std::array<E, count>> {
+  using Element = E;
+};
+
+template <class T>
+concept Repeats = requires {
+  typename Repeated<T>::Element;
+};
+
+template <class T>
+consteval bool has_slots() {
+  if constexpr (Repeats<T>) {
+    return has_slots<std::remove_cv_t<typename Repeated<T>::Element>>();
+  } else if constexpr (ListsFields<T>) {
+    return std::tuple_size_v<decltype(T::fields.members)> != 0;
+  } else {
+    return Slot<T>;
+  }
+}
+
+template <class T>
+void list_slots(std::size_t offset, std::vector<std::size_t>& slots);
+
+template <class T, class Member, class Base>
+void list_member_slots(Member Base::*member, std::size_t offset, std::vector<std::size_t>& slots) {
+  static_assert(has_slots<std::remove_cv_t<Member>>(),
+                "`fields` lists only Fields, and arrays and structs that hold Fields");
+  // In the Itanium C++ ABI a pointer to a data member is that member's offset.
+  const auto position = std::bit_cast<std::size_t>(static_cast<Member T::*>(member));
+  list_slots<std::remove_cv_t<Member>>(offset + position, slots);
+}
+
+template <class T>
+void list_slots(std::size_t offset, std::vector<std::size_t>& slots) {
+  static_assert(std::is_trivially_destructible_v<T>,
+                "a managed type is moved as bytes and never destroyed, so it cannot own "
+                "anything outside the heap");
+  static_assert(alignof(T) <= barriers::word_bytes, "a managed type is aligned to 8 bytes at most");
+  if constexpr (Slot<T>) {
+    slots.push_back(offset);
+  } else if constexpr (Repeats<T>) {
+    using Element = std::remove_cv_t<typename Repeated<T>::Element>;
+    const std::size_t end = has_slots<Element>() ? sizeof(T) : 0;
+    for (std::size_t at = 0; at < end; at += sizeof(Element)) {
+      list_slots<Element>(offset + at, slots);
+    }
+  } else if constexpr (ListsFields<T>) {
+    static_assert(std::is_same_v<typename decltype(T::fields)::Class, T>,
+                  "`fields` names another class: a subclass lists all of its Fields itself");
+    std::apply([&](auto... members) { (list_member_slots<T>(members, offset, slots), ...); },
+               T::fields.members);
+  } else {
+    static_assert(std::is_trivially_copy_constructible_v<T> || !std::is_trivially_destructible_v<T>,
+                  "this type may hold Fields: list them in `static constexpr auto fields = "
+                  "tessera::fields<T>(...)`, which may be empty");
+  }
+}
+
+template <class T>
+inline constinit barriers::TypeKey type_key;
+
+template <class T>
+[[gnu::cold]] void register_type() {
+  std::vector<std::size_t> slots;
+  const char* const signature = __PRETTY_FUNCTION__;
+  if constexpr (IsArray<T>) {
+    using Element = typename T::value_type;
+    list_slots<Element>(0, slots);
+    abi::register_type(type_key<T>, {signature, 0, {}, sizeof(Element), slots});
+  } else {
+    list_slots<T>(0, slots);
+    abi::register_type(type_key<T>, {signature, sizeof(T), slots, 0, {}});
+  }
+}
+
+template <class T>
+const barriers::TypeKey& registered_key() {
+  if (type_key<T>.bytes.load() == barriers::TypeKey::unregistered) register_type<T>();
+  return type_key<T>;
+}
+
+}  // namespace tessera::inline v1::inline TESSERA_VARIANT::detail

@@ -1,0 +1,213 @@
+// Allocation and construction, behind Mutator::make and Mutator::make_array.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+#include "tessera/barriers/fast_paths.hpp"
+#include "tessera/ref.hpp"
+
+namespace tessera::inline v1::inline TESSERA_VARIANT::detail {
+
+using barriers::ThreadBlock;
+
+enum class OnFailure : bool { throws, returns_null };
+
+/// A reference among the arguments of `make`, while the object is being allocated.
+template <class T>
+struct Held {
+  Word word;
+};
+
+/// Copies an argument, which may lie in an object that is about to move.
+template <class A>
+[[gnu::always_inline]] inline auto hold(A&& argument) {
+  using Plain = std::remove_cvref_t<A>;
+  if constexpr (Holder<Plain>) {
+    return Held<typename Plain::HeldTarget>{storable(argument)};
+  } else {
+    static_assert(std::is_constructible_v<std::decay_t<A>, A>,
+                  "make copies its arguments; a constructor cannot take the Mutator");
+    return std::decay_t<A>(std::forward<A>(argument));
+  }
+}
+
+template <class A>
+[[gnu::always_inline]] inline A&& unhold(A& argument) noexcept {
+  return std::move(argument);
+}
+template <class T>
+[[gnu::always_inline]] inline Ref<T> unhold(Held<T>& held) noexcept {
+  return Raw::ref<T>(held.word);
+}
+
+template <class A>
+Word* held_word(A& /*argument*/) noexcept {
+  return nullptr;
+}
+template <class T>
+Word* held_word(Held<T>& held) noexcept {
+  return &held.word;
+}
+
+/// Tells a checked build which object the Fields now being constructed belong to.
+class Constructing {
+ public:
+  Constructing(ThreadBlock& block, Word object) noexcept : block_(block) {
+    if constexpr (checked) block_.constructing = object;
+  }
+  Constructing(const Constructing&) = delete;
+  Constructing& operator=(const Constructing&) = delete;
+  ~Constructing() {
+    if constexpr (checked) block_.constructing = 0;
+  }
+
+ private:
+  ThreadBlock& block_;
+};
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#pragma GCC diagnostic ignored "-Wnarrowing"
+#pragma GCC diagnostic ignored "-Wmissing-braces"
+template <class T, class... A>
+[[gnu::always_inline]] inline Ref<T> construct(ThreadBlock& block, Word object, A&... arguments) {
+  const Constructing scope(block, object);
+  void* const place = barriers::dereference<void>(object + barriers::word_bytes);
+  if constexpr (std::is_constructible_v<T, decltype(unhold(arguments))...>) {
+    ::new (place) T(unhold(arguments)...);
+  } else {
+    ::new (place) T{unhold(arguments)...};  // An aggregate, before Clang 16.
+  }
+  return Raw::ref<T>(object);
+}
+#pragma GCC diagnostic pop
+
+/// Remembers initialising stores to a range that may be old, even if a constructor throws.
+class Initialising {
+ public:
+  Initialising(const void* begin, const void* end) noexcept : begin_(begin), end_(end) {}
+  Initialising(const Initialising&) = delete;
+  Initialising& operator=(const Initialising&) = delete;
+  ~Initialising() { barriers::remember_initialised(begin_, end_); }
+
+ private:
+  const void* begin_;
+  const void* end_;
+};
+
+template <class T, OnFailure on_failure>
+Word allocate_slow(ThreadBlock& block, std::size_t length, std::span<Word> roots) {
+  const Word object = barriers::allocate_slow(block, registered_key<T>(), length, roots);
+  if (object == 0 && on_failure == OnFailure::throws) {
+    abi::throw_out_of_memory(block, type_key<T>, length);
+  }
+  return object;
+}
+
+template <class T>
+inline constexpr bool always_young = sizeof(T) + barriers::word_bytes
+                                     <= barriers::always_young_bytes;
+
+template <class T, OnFailure on_failure, class... A>
+[[gnu::noinline]] Ref<T> make_slow(ThreadBlock& block, A... arguments) {
+  const std::array<Word*, sizeof...(A)> held{held_word(arguments)...};
+  std::array<Word, sizeof...(A)> roots{};
+  std::ranges::transform(held, roots.begin(),
+                         [](Word* word) { return word != nullptr ? *word : 0; });
+  const Word object = allocate_slow<T, on_failure>(block, 0, roots);
+  if (object == 0) return {};
+  auto root = roots.begin();
+  for (Word* word : held) {
+    if (word != nullptr) *word = *root;
+    ++root;
+  }
+  if constexpr (!always_young<T> && has_slots<T>()) {
+    const T* const place = barriers::dereference<T>(object + barriers::word_bytes);
+    const Initialising scope(place, place + 1);
+    return construct<T>(block, object, arguments...);
+  } else {
+    return construct<T>(block, object, arguments...);
+  }
+}
+
+template <class T, OnFailure on_failure, class... A>
+[[gnu::always_inline]] inline Ref<T> make(ThreadBlock& block, A... arguments) {
+  static_assert(!IsArray<T>, "arrays are made by make_array");
+  if constexpr (checked) ++block.calls;
+  Word object = 0;
+  if (always_young<T> && barriers::try_allocate(block, type_key<T>, 0, object)) [[likely]] {
+    return construct<T>(block, object, arguments...);
+  }
+  return make_slow<T, on_failure>(block, std::move(arguments)...);
+}
+
+/// Constructs elements [from, to) as copies of `value`, or by default when there is none.
+template <class E, class... Value>
+[[gnu::always_inline]] inline void construct_elements(ThreadBlock& block, Word array,
+                                                      std::size_t from, std::size_t to,
+                                                      const Value&... value) {
+  const Constructing scope(block, array);
+  E* const elements = barriers::dereference<E>(array + 2 * barriers::word_bytes);
+  for (std::size_t i = from; i < to; ++i) ::new (static_cast<void*>(elements + i)) E(value...);
+}
+
+template <class E>
+inline constexpr std::size_t always_young_length = (barriers::always_young_bytes -
+                                                    2 * barriers::word_bytes) /
+                                                   sizeof(E);
+
+/// Constructs the elements of a long array in slices, so that it does not hold up a safepoint.
+template <class E, class... Value>
+Word construct_long_array(ThreadBlock& block, Word array, std::size_t length,
+                          const Value&... value) {
+  constexpr std::size_t slice = always_young_length<E> + 1;
+  for (std::size_t from = 0; from < length; from += slice) {
+    array = barriers::poll_holding(block, array);
+    const std::size_t to = std::min(length, from + slice);
+    const E* const elements = barriers::dereference<E>(array + 2 * barriers::word_bytes);
+    const Initialising scope(elements + from, elements + (has_slots<E>() ? to : from));
+    construct_elements<E>(block, array, from, to, value...);
+  }
+  return array;
+}
+
+template <class E, OnFailure on_failure, class... Value>
+[[gnu::noinline]] Ref<Array<E>> make_array_slow(ThreadBlock& block, std::size_t length,
+                                                Value... value) {
+  constexpr bool zero_will_do =
+      sizeof...(Value) == 0 && (Slot<E> || std::is_arithmetic_v<E> || std::is_enum_v<E>);
+  Word array = allocate_slow<Array<E>, on_failure>(block, length, {});
+  if (array == 0) return {};
+  if (length <= always_young_length<E>) {
+    construct_elements<E>(block, array, 0, length, value...);
+  } else if constexpr (!zero_will_do) {
+    array = construct_long_array<E>(block, array, length, value...);
+  }
+  return Raw::ref<Array<E>>(array);
+}
+
+template <class E, OnFailure on_failure, class... Value>
+[[gnu::always_inline]] inline Ref<Array<E>> make_array(ThreadBlock& block, std::size_t length,
+                                                       Value... value) {
+  static_assert(!std::is_array_v<E>, "use std::array for an element that is itself an array");
+  if constexpr (checked) ++block.calls;
+  Word array = 0;
+  if (length <= always_young_length<E> &&
+      barriers::try_allocate(block, type_key<Array<E>>,
+                             barriers::round_to_words(length * sizeof(E)), array)) [[likely]] {
+    *barriers::dereference<std::size_t>(array + barriers::word_bytes) = length;
+    construct_elements<E>(block, array, 0, length, value...);
+    return Raw::ref<Array<E>>(array);
+  }
+  return make_array_slow<E, on_failure>(block, length, value...);
+}
+
+}  // namespace tessera::inline v1::inline TESSERA_VARIANT::detail

@@ -1,0 +1,120 @@
+#pragma once
+
+#include "tessera/barriers/fast_paths.hpp"
+#include "tessera/ref.hpp"
+
+namespace tessera::inline v1::inline TESSERA_VARIANT {
+
+/// Lists the members of T that hold references: Fields, and arrays and structs of them.
+///
+///     static constexpr auto fields = tessera::fields<Node>(&Node::left, &Node::right);
+template <class T, class... Members>
+constexpr auto fields(Members... members) noexcept {
+  return detail::FieldList<T, Members...>{{members...}};
+}
+
+namespace detail {
+
+/// A reference slot in a managed object, whose loads and stores have the memory order `order`.
+template <class Self, class T, int order>
+class HeapSlot : public Reads<Self, T> {
+ public:
+  using SlotType = Self;
+
+  HeapSlot(const HeapSlot&) = delete;
+  HeapSlot& operator=(const HeapSlot&) = delete;
+
+  [[gnu::always_inline]] [[nodiscard]] Ref<T> get() const noexcept {
+    return load<T, order>(slot());
+  }
+
+ protected:
+  // An initialising store needs no barrier: it overwrites nothing, and the object is either young
+  // or remembered as a whole once it is constructed.
+  [[gnu::always_inline]] explicit HeapSlot(Word word) noexcept : word_(word) {
+    if constexpr (checked) abi::check_new_field(&word_);
+  }
+  ~HeapSlot() = default;
+
+  [[gnu::always_inline]] void set(Word word) noexcept {
+    barriers::store<slot_kind<T>, order>(slot(), word);
+  }
+
+  [[gnu::always_inline]] [[nodiscard]] Word* slot() const noexcept {
+    if constexpr (checked) abi::check_field(&word_);
+    return &word_;
+  }
+
+ private:
+  mutable Word word_;  // A load may heal it.
+};
+
+}  // namespace detail
+
+/// A reference held by a managed object. It exists only in the heap. As with any C++ member,
+/// threads that share one must synchronise; `AtomicField` does that itself.
+template <class T>
+class Field : public detail::HeapSlot<Field<T>, T, __ATOMIC_RELAXED> {
+ public:
+  Field() noexcept : Field::HeapSlot(0) {}
+  Field(const Field&) = delete;
+
+  template <detail::RefTo<T> S>
+  [[gnu::always_inline]] Field(const S& source) noexcept
+      : Field::HeapSlot(detail::storable(source)) {}
+
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): a load and a store
+  [[gnu::always_inline]] Field& operator=(const Field& other) noexcept {
+    this->set(detail::storable(other));
+    return *this;
+  }
+  template <detail::RefTo<T> S>
+  [[gnu::always_inline]] Field& operator=(const S& source) noexcept {
+    this->set(detail::storable(source));
+    return *this;
+  }
+};
+
+/// A Field whose operations are atomic and sequentially consistent.
+template <class T>
+class AtomicField : public detail::HeapSlot<AtomicField<T>, T, __ATOMIC_SEQ_CST> {
+ public:
+  AtomicField() noexcept : AtomicField::HeapSlot(0) {}
+  AtomicField(const AtomicField&) = delete;
+  AtomicField& operator=(const AtomicField&) = delete;
+
+  template <detail::RefTo<T> S>
+  AtomicField(const S& source) noexcept : AtomicField::HeapSlot(detail::storable(source)) {}
+
+  [[nodiscard]] Ref<T> load() const noexcept { return this->get(); }
+  void store(Ref<T> value) noexcept { this->set(detail::storable(value)); }
+
+  Ref<T> exchange(Ref<T> value) noexcept {
+    Ref<T> previous = load();
+    while (!compare_exchange(previous, value)) {
+    }
+    return previous;
+  }
+
+  /// Stores `desired` if the field holds `expected`. Otherwise sets `expected` to what it holds.
+  bool compare_exchange(Ref<T>& expected, Ref<T> desired) noexcept {
+    constexpr auto kind = detail::slot_kind<T>;
+    detail::Word* const slot = this->slot();
+    const detail::Word wanted = detail::Raw::word(expected);
+    const detail::Word value = detail::storable(desired);
+    detail::Word seen = wanted;
+    while (!__atomic_compare_exchange_n(slot, &seen, value, false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_SEQ_CST)) {
+      // The slot may have held the expected object under another colour.
+      seen = barriers::after_load<kind>(slot, seen);
+      if (seen != wanted) {
+        expected = detail::Raw::ref<T>(seen);
+        return false;
+      }
+    }
+    barriers::on_store<kind>(slot, value, [wanted] { return wanted; });
+    return true;
+  }
+};
+
+}  // namespace tessera::inline v1::inline TESSERA_VARIANT

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "tessera/detail/variant.hpp"
+#include "tessera/errors.hpp"
+#include "tessera/options.hpp"
+#include "tessera/telemetry.hpp"
+
+namespace tessera::runtime {
+class Runtime;
+}
+
+namespace tessera::inline v1 {
+
+inline namespace TESSERA_VARIANT {
+namespace detail {
+class Enter;
+}
+}  // namespace TESSERA_VARIANT
+
+/// A garbage-collected heap. Its members may be called from any thread, attached or not.
+class Heap {
+ public:
+  using Enter = detail::Enter;
+
+  /// Keeps a listener called. Destroying it first delivers the events that have already happened,
+  /// so it must not be destroyed by a listener.
+  class [[nodiscard]] Subscription {
+   public:
+    Subscription() noexcept = default;
+    Subscription(Subscription&& other) noexcept
+        : runtime_(std::exchange(other.runtime_, nullptr)), id_(other.id_) {}
+    Subscription& operator=(Subscription&& other) noexcept;
+    ~Subscription();
+
+   private:
+    friend Heap;
+    runtime::Runtime* runtime_ = nullptr;
+    std::uint64_t id_ = 0;
+  };
+
+  /// The environment variable TESSERA_OPTIONS overrides `options`. Throws OptionError, or
+  /// std::system_error when the kernel refuses something that the heap cannot do without.
+  explicit Heap(const Options& options = {});
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+
+  /// Every Mutator, Enter, Root, Pin and Subscription of this heap must have ended.
+  ~Heap();
+
+  /// The options in force, with the heap's own choices for `heap`, `region` and `workers`.
+  [[nodiscard]] const Options& options() const noexcept;
+
+  /// Never pauses the program, and does not wait for a pause to end.
+  [[nodiscard]] Statistics statistics() const;
+
+  /// Calls `listener` with each later event, in order, on a thread of the heap's and outside
+  /// pauses. A listener must not throw.
+  Subscription listen(std::function<void(const Event&)> listener);
+
+ private:
+  friend runtime::Runtime;
+  std::unique_ptr<runtime::Runtime> runtime_;
+};
+
+}  // namespace tessera::inline v1

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "tessera/detail/make.hpp"
+#include "tessera/heap.hpp"
+#include "tessera/ref.hpp"
+
+namespace tessera::inline v1::inline TESSERA_VARIANT {
+
+/// A thread's right to use a heap, from construction to destruction.
+///
+/// Objects move only inside calls that take the Mutator, and collections wait for every running
+/// Mutator to make one. So call `poll` in long loops, and wait for anything inside `blocking`.
+///
+/// A thread runs in one heap at a time: a Mutator made while another is running suspends that one,
+/// as `blocking` would, until it is destroyed.
+class Mutator {
+ public:
+  explicit Mutator(Heap& heap) : Mutator(heap, abi::Stay::until_left) {}
+  Mutator(const Mutator&) = delete;
+  Mutator& operator=(const Mutator&) = delete;
+  ~Mutator() { abi::leave(entry_); }
+
+  /// Makes a T from copies of the arguments. References among them, in any form, reach the
+  /// constructor as Refs that are valid even if the allocation moved their objects.
+  /// Throws OutOfMemory.
+  template <class T, class... A>
+  [[gnu::always_inline]] Ref<T> make(A&&... arguments) {
+    return detail::make<T, detail::OnFailure::throws>(moving(),
+                                                      detail::hold(std::forward<A>(arguments))...);
+  }
+
+  /// Makes an array whose elements are null, zero or default-constructed. Throws OutOfMemory.
+  template <class E>
+  [[gnu::always_inline]] Ref<Array<E>> make_array(std::size_t length) {
+    return detail::make_array<E, detail::OnFailure::throws>(moving(), length);
+  }
+
+  /// Makes an array of copies of a reference-free `value`. Throws OutOfMemory.
+  template <class E>
+  [[gnu::always_inline]] Ref<Array<E>> make_array(std::size_t length,
+                                                  std::type_identity_t<E> value) {
+    static_assert(!detail::has_slots<E>(), "only a reference-free element can be repeated");
+    return detail::make_array<E, detail::OnFailure::throws>(moving(), length, value);
+  }
+
+  /// Like `make`, but returns null when memory has run out.
+  template <class T, class... A>
+  [[gnu::always_inline]] [[nodiscard]] Ref<T> try_make(A&&... arguments) {
+    return detail::make<T, detail::OnFailure::returns_null>(
+        moving(), detail::hold(std::forward<A>(arguments))...);
+  }
+
+  /// Like `make_array`, but returns null when memory has run out.
+  template <class E>
+  [[gnu::always_inline]] [[nodiscard]] Ref<Array<E>> try_make_array(std::size_t length) {
+    return detail::make_array<E, detail::OnFailure::returns_null>(moving(), length);
+  }
+
+  /// Lets a pending collection go ahead.
+  [[gnu::always_inline]] void poll() noexcept {
+    barriers::ThreadBlock& block = moving();
+    if constexpr (detail::checked) ++block.calls;
+    if constexpr (detail::polls_page) {
+      barriers::poll_page(block);
+    } else {
+      barriers::poll_flag(block);
+    }
+  }
+
+  /// Runs `action`, which must not touch the heap except through a Pin or a new Heap::Enter, and
+  /// returns its result. Collections go ahead without this thread meanwhile.
+  template <class F>
+  decltype(auto) blocking(F&& action) {
+    const Blocked scope(moving());
+    return std::forward<F>(action)();
+  }
+
+  /// Collects now, unless the option `explicit-gc` is off.
+  void collect(Collection extent = Collection::full) { abi::collect(moving(), extent); }
+
+ protected:
+  Mutator(Heap& heap, abi::Stay stay) : entry_(abi::enter(heap, stay, detail::polls_page)) {}
+
+ private:
+  template <class T>
+  friend class Local;
+  template <class T>
+  friend class Root;
+  friend class Pin;
+
+  class Blocked {
+   public:
+    explicit Blocked(barriers::ThreadBlock& block) noexcept : block_(block) {
+      abi::begin_blocking(block_);
+    }
+    Blocked(const Blocked&) = delete;
+    Blocked& operator=(const Blocked&) = delete;
+    ~Blocked() { abi::end_blocking(block_); }
+
+   private:
+    barriers::ThreadBlock& block_;
+  };
+
+  // NOLINTNEXTLINE(modernize-use-nodiscard): also called for its check alone
+  [[gnu::always_inline]] barriers::ThreadBlock& block() const noexcept {
+    if (detail::checked && entry_.block != barriers::current_block()) {
+      abi::misuse("a Mutator was used off its own thread, or while blocked or suspended");
+    }
+    return *entry_.block;
+  }
+
+  /// The block, for a call that may move objects.
+  [[gnu::always_inline]] [[nodiscard]] barriers::ThreadBlock& moving() const noexcept {
+    if (detail::checked && block().constructing != 0) {
+      abi::misuse("the constructor of a managed object used the Mutator");
+    }
+    return *entry_.block;
+  }
+
+  abi::Entry entry_;
+};
+
+/// Heap::Enter. A Mutator for a thread that the caller does not own, such as a pool's: the thread
+/// stays attached, and safe, after the scope ends, so the next Enter is cheap. Scopes nest.
+class detail::Enter : public Mutator {
+ public:
+  explicit Enter(Heap& heap) : Mutator(heap, abi::Stay::attached) {}
+};
+
+}  // namespace tessera::inline v1::inline TESSERA_VARIANT

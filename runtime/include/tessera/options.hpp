@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tessera::inline v1 {
+
+enum class CollectorKind : std::uint8_t { parallel, none };
+enum class Verify : std::uint8_t { off, on, stress };
+
+/// The name that `collector=` knows a collector by.
+std::string_view to_string(CollectorKind collector) noexcept;
+
+/// How a heap is set up; docs/options.md describes each option. Sizes are in bytes, and a size or
+/// count of zero is chosen by the heap.
+struct Options {
+  CollectorKind collector = CollectorKind::parallel;
+  std::size_t heap = 0;
+  std::size_t soft_heap = 0;
+  std::size_t young = 0;
+  std::size_t region = 0;
+  std::size_t workers = 0;
+  std::size_t tenuring = 7;
+  bool pretouch = false;
+  bool huge_pages = true;
+  std::chrono::nanoseconds uncommit_delay = std::chrono::seconds(5);
+  bool explicit_gc = true;
+  Verify verify = Verify::off;
+  std::size_t stress_interval = 1;
+
+  /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
+  static Options parse(std::string_view text);
+
+  /// The same, with `base` in place of the defaults.
+  static Options parse(std::string_view text, Options base);
+
+  friend bool operator==(const Options&, const Options&) = default;
+};
+
+/// Every option, in the form that `Options::parse` reads.
+std::string to_string(const Options& options);
+
+}  // namespace tessera::inline v1

@@ -1,0 +1,198 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "tessera/array.hpp"
+#include "tessera/barriers/fast_paths.hpp"
+#include "tessera/detail/layout.hpp"
+
+namespace tessera::inline v1::inline TESSERA_VARIANT {
+
+template <class T>
+class Ref;
+
+/// As a target, as in `Field<Any>`: an object of any type. `as<T>()` gets it back.
+struct Any;
+
+/// As a target, as in `Field<Tagged<T>>`: null, a reference to a T, or a 63-bit integer.
+template <class T = Any>
+struct Tagged {
+  static constexpr std::int64_t max = (std::int64_t{1} << 62) - 1;
+  static constexpr std::int64_t min = -max - 1;
+
+  static Ref<Tagged> integer(std::int64_t value) noexcept;
+};
+
+namespace detail {
+
+using barriers::Word;
+
+template <class T>
+inline constexpr bool is_tagged = false;
+template <class T>
+inline constexpr bool is_tagged<Tagged<T>> = true;
+
+template <class T>
+concept Concrete = !is_tagged<T> && !std::is_same_v<T, Any>;
+
+template <class From, class To>
+inline constexpr bool widens = std::is_same_v<From, To> ||
+                               (std::is_same_v<To, Any> && !is_tagged<From>);
+template <class From, class To>
+inline constexpr bool widens<From, Tagged<To>> = widens<From, To>;
+template <class From, class To>
+inline constexpr bool widens<Tagged<From>, Tagged<To>> = widens<From, To>;
+
+/// A Ref, or anything that a Ref can be loaded from.
+template <class S>
+concept Holder = requires {
+  typename S::HeldTarget;
+};
+
+template <class S, class T>
+concept RefTo = std::is_null_pointer_v<S> ||(Holder<S>&& widens<typename S::HeldTarget, T>);
+
+template <class T>
+inline constexpr auto slot_kind =
+    is_tagged<T> ? barriers::SlotKind::tagged : barriers::SlotKind::reference;
+
+/// Converts between Refs and words, for the API's own classes.
+struct Raw {
+  template <class T>
+  [[gnu::always_inline]] static Ref<T> ref(Word word) noexcept {
+    return Ref<T>(Raw{}, word);
+  }
+  template <Holder S>
+  [[gnu::always_inline]] static Word word(const S& source) noexcept {
+    return source.get().word();
+  }
+  static constexpr Word word(std::nullptr_t) noexcept { return 0; }
+};
+
+/// The word to put in a slot of the running thread's heap.
+template <class S>
+[[gnu::always_inline]] inline Word storable(const S& source) noexcept {
+  const Word word = Raw::word(source);
+  if constexpr (checked) abi::check_same_heap(word);
+  return word;
+}
+
+template <class T, int order = __ATOMIC_RELAXED>
+[[gnu::always_inline]] inline Ref<T> load(Word* slot) noexcept {
+  return Raw::ref<T>(barriers::after_load<slot_kind<T>>(slot, __atomic_load_n(slot, order)));
+}
+
+/// The operations common to everything that has `Ref<T> get()`.
+template <class Self, class T>
+class Reads {
+ public:
+  using HeldTarget = T;
+
+  [[gnu::always_inline]] T* operator->() const noexcept requires Concrete<T> {
+    const Word object = held();
+    if (checked && object == 0) abi::misuse("a null reference was dereferenced");
+    return barriers::dereference<T>(object + barriers::word_bytes);
+  }
+  [[gnu::always_inline]] auto& operator*() const noexcept requires Concrete<T> {
+    return *operator->();
+  }
+  [[gnu::always_inline]] auto& operator[](std::size_t index) const noexcept requires IsArray<T> {
+    return (*operator->())[index];
+  }
+
+  /// False for null alone; an integer, even zero, is true.
+  [[gnu::always_inline]] explicit operator bool() const noexcept { return held() != 0; }
+
+  /// The object, if there is one and its type is exactly U; otherwise null.
+  template <Concrete U>
+  [[nodiscard]] Ref<U> as() const noexcept requires(!Concrete<T>) {
+    const Word word = held();
+    const bool match =
+        word != 0 && !barriers::is_immediate(word) && abi::has_type(word, type_key<U>);
+    return Raw::ref<U>(match ? word : 0);
+  }
+
+  [[nodiscard]] bool is_integer() const noexcept requires is_tagged<T> {
+    return barriers::is_immediate(held());
+  }
+  [[nodiscard]] std::int64_t integer() const noexcept requires is_tagged<T> {
+    if (checked && !is_integer()) abi::misuse("integer() of a tagged value that holds none");
+    return static_cast<std::int64_t>(held()) >> 1;
+  }
+
+ private:
+  [[gnu::always_inline]] [[nodiscard]] Word held() const noexcept {
+    return Raw::word(static_cast<const Self&>(*this));
+  }
+};
+
+/// In a checked build, when a Ref was made; otherwise nothing.
+template <bool enabled>
+struct Stamp {
+  void set() noexcept {}
+  void check(Word /*word*/) const noexcept {}
+};
+
+template <>
+struct Stamp<true> {
+  static std::uint64_t now() noexcept {
+    const barriers::ThreadBlock* block = barriers::current_block();
+    return block != nullptr ? block->calls : 0;
+  }
+  void set() noexcept { calls = now(); }
+  void check(Word word) const noexcept {
+    if (word != 0 && !barriers::is_immediate(word) && calls != now()) {
+      abi::misuse("stale Ref: it was kept across a call that takes the Mutator; use a Local");
+    }
+  }
+
+  std::uint64_t calls = 0;
+};
+
+}  // namespace detail
+
+/// What a load or `make` returns: one word, dead after the next call that takes the Mutator.
+template <class T>
+class Ref : public detail::Reads<Ref<T>, T> {
+ public:
+  Ref() noexcept = default;
+
+  template <detail::RefTo<T> S>
+  [[gnu::always_inline]] Ref(const S& source) noexcept
+      : Ref(detail::Raw{}, detail::Raw::word(source)) {}
+
+  [[nodiscard]] Ref get() const noexcept { return *this; }
+
+ private:
+  friend detail::Raw;
+
+  Ref(detail::Raw /*key*/, detail::Word word) noexcept : word_(word) { stamp_.set(); }
+
+  [[nodiscard]] detail::Word word() const noexcept {
+    stamp_.check(word_);
+    return word_;
+  }
+
+  detail::Word word_ = 0;
+  [[no_unique_address]] detail::Stamp<detail::checked> stamp_;
+};
+
+/// Identity of objects, and equality of tagged integers.
+template <detail::Holder A, class B>
+requires detail::RefTo<B, typename A::HeldTarget> ||
+    (detail::Holder<B>&& detail::RefTo<A, typename B::HeldTarget>)
+        [[gnu::always_inline]] inline bool
+        operator==(const A& a, const B& b) noexcept {
+  return detail::Raw::word(a) == detail::Raw::word(b);
+}
+
+template <class T>
+Ref<Tagged<T>> Tagged<T>::integer(std::int64_t value) noexcept {
+  if (detail::checked && (value < min || value > max)) abi::misuse("tagged integer out of range");
+  return detail::Raw::ref<Tagged>(static_cast<detail::Word>(value) << 1 | 1);
+}
+
+}  // namespace tessera::inline v1::inline TESSERA_VARIANT

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace tessera::inline v1 {
+
+/// Counts and times run from the start of the heap. Sizes are in bytes.
+struct Statistics {
+  std::uint64_t young_collections = 0;
+  std::uint64_t full_collections = 0;
+  std::uint64_t pauses = 0;
+  std::chrono::nanoseconds pause_total{};
+  std::chrono::nanoseconds pause_max{};
+  std::chrono::nanoseconds paced{};  ///< What threads lost, outside pauses, to helping or waiting.
+
+  std::uint64_t allocated_bytes = 0;  ///< Counts an allocation buffer when it is handed out.
+  std::uint64_t copied_bytes = 0;
+  std::uint64_t promoted_bytes = 0;  ///< Became old in a young collection, by copying or in place.
+
+  std::size_t live_bytes = 0;  ///< Found by the last collection that traced the whole heap.
+  std::size_t used_bytes = 0;  ///< In regions that are not free.
+  std::size_t committed_bytes = 0;
+  std::size_t huge_page_bytes = 0;  ///< The part of `committed_bytes` that is in huge pages.
+  std::size_t max_bytes = 0;
+  std::size_t metadata_bytes = 0;  ///< This heap's side tables, and all heaps' other metadata.
+
+  std::size_t threads = 0;           ///< Attached now.
+  std::uint64_t dropped_events = 0;  ///< Lost because listeners fell too far behind.
+};
+
+/// Something that the collector did. Its strings last as long as the program.
+struct Event {
+  enum class Kind : std::uint8_t {
+    pause,       ///< From the request to stop until every thread may run again.
+    phase,       ///< A part of a pause. It comes before its pause.
+    concurrent,  ///< A phase that ran beside the program.
+  };
+
+  Kind kind = Kind::pause;
+  std::string_view name;   ///< Of a pause, "young" or "full"; of a phase, for example, "mark".
+  std::string_view cause;  ///< "allocation", "explicit" or "stress".
+  std::uint64_t id = 0;    ///< Shared by a pause and its phases.
+  std::chrono::steady_clock::time_point start;
+  std::chrono::nanoseconds duration{};
+
+  // Set for pauses.
+  std::chrono::nanoseconds time_to_stop{};
+  std::size_t used_before = 0;
+  std::size_t used_after = 0;
+  std::size_t committed = 0;
+};
+
+}  // namespace tessera::inline v1
