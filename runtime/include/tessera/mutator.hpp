@@ -64,10 +64,9 @@ class Mutator {
   [[gnu::always_inline]] void poll() noexcept {
     barriers::ThreadBlock& block = moving();
     if constexpr (detail::checked) ++block.calls;
-    if constexpr (detail::polls_page) {
-      barriers::poll_page(block);
-    } else {
-      barriers::poll_flag(block);
+    if (detail::polls_page ? barriers::poll_page(block) : barriers::poll_flag(block)) [[unlikely]] {
+      detail::polls_page ? barriers::poll_trapped(block) : barriers::poll_slow(block);
+      entry_.block = &block;  // Unchanged; saying so lets a loop keep it in a register.
     }
   }
 

@@ -69,24 +69,23 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED>
 
 /// One load, which faults when the runtime wants this thread. Its immediate is the distance to its
 /// slow path, and the fault handler does nothing but resume the thread there. So the compiler sees
-/// a rarely taken call, and the runtime never waits or works on a signal stack.
-[[gnu::always_inline]] inline void poll_page(ThreadBlock& block) noexcept {
+/// a rarely taken branch, and the runtime never waits or works on a signal stack.
+/// When this returns true the thread calls `poll_trapped`.
+[[gnu::always_inline]] inline bool poll_page(ThreadBlock& block) noexcept {
   asm goto("testl $%l[trapped] - 1f, %c1(%0)\n1:"
            :
            : "r"(&block), "i"(poll_distance)
            : "cc"
            : trapped);
-  return;
+  return false;
 trapped:
-  poll_trapped(block);
+  return true;
 }
 
-/// The poll for code that must not take signals.
-[[gnu::always_inline]] inline void poll_flag(ThreadBlock& block) noexcept {
-  // The slow path reads the flags again, with the ordering that it needs.
-  if (block.flags.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-    poll_slow(block);
-  }
+/// The poll for code that must not take signals. When it returns true the thread calls `poll_slow`,
+/// which reads the flags again with the ordering that it needs.
+[[gnu::always_inline]] inline bool poll_flag(ThreadBlock& block) noexcept {
+  return block.flags.load(std::memory_order_relaxed) != 0;
 }
 
 }  // namespace tessera::inline v1::barriers
