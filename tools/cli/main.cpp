@@ -2,9 +2,11 @@
 #include <vector>
 
 #include "tools/cli/program.hpp"
+#include "tools/report/command.hpp"
 
 int main(int argc, char** argv) {
   using namespace tessera;
   std::vector<cli::Command> commands;
+  commands.push_back(report::command());
   return static_cast<int>(cli::run_program(commands, {argv, static_cast<std::size_t>(argc)}));
 }

@@ -1,0 +1,16 @@
+# Embeds Chart.js (Debian's libjs-chart.js) and the page's own style and script.
+find_file(TESSERA_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+
+block()
+  set(chart_library ${TESSERA_CHART_JS})
+  set(page_css ${CMAKE_CURRENT_LIST_DIR}/page.css)
+  set(page_js ${CMAKE_CURRENT_LIST_DIR}/page.js)
+  foreach(asset chart_library page_css page_js)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${${asset}})
+    file(READ ${${asset}} ${asset})
+  endforeach()
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/html_assets.cpp)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/assets.cpp.in ${generated} @ONLY)
+  set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+  target_sources(tessera_commands PRIVATE ${generated})
+endblock()

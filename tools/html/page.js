@@ -1,0 +1,47 @@
+// Draws each canvas from the description that Page::chart put in its data-chart attribute.
+"use strict";
+
+const palette = ["#2f7ed8", "#e07b1a", "#7f8a9c", "#2a9d6f", "#b5509c", "#d1453b"];
+const theme = getComputedStyle(document.documentElement);
+Chart.defaults.color = theme.getPropertyValue("--muted").trim();
+Chart.defaults.borderColor = theme.getPropertyValue("--rule").trim();
+
+function scale({ title, logarithmic, max }) {
+  return {
+    type: logarithmic ? "logarithmic" : "linear",
+    title: { display: true, text: title },
+    max: max ?? undefined,
+  };
+}
+
+function dataset({ name, mark, points }, index) {
+  const colour = palette[index % palette.length];
+  const dotRadius = points.length > 300 ? 1.5 : 3;
+  return {
+    label: name,
+    data: points.map(([x, y]) => ({ x, y })),
+    borderColor: colour,
+    backgroundColor: colour,
+    borderWidth: 1.5,
+    borderDash: mark === "dashes" ? [6, 4] : [],
+    showLine: mark !== "dots",
+    pointRadius: mark === "dots" || points.length === 1 ? dotRadius : 0,
+    order: mark === "dots" ? 0 : 1,
+    clip: false,
+  };
+}
+
+for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
+  const { x, y, series } = JSON.parse(canvas.dataset.chart);
+  new Chart(canvas, {
+    type: "scatter",
+    data: { datasets: series.map(dataset) },
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      interaction: { mode: "nearest", intersect: false },
+      plugins: { legend: { display: series.length > 1, align: "end", labels: { boxWidth: 12 } } },
+      scales: { x: scale(x), y: { ...scale(y), beginAtZero: !y.logarithmic } },
+    },
+  });
+}

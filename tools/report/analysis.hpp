@@ -1,0 +1,59 @@
+// Gathers a log's figures in one pass over its lines.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tools/report/decorations.hpp"
+#include "tools/report/events.hpp"
+#include "tools/report/figures.hpp"
+
+namespace tessera::report {
+
+class Analysis {
+ public:
+  Analysis();
+
+  /// Whether a file that opens at this time and collection carries on where this log stops.
+  [[nodiscard]] bool is_continued_by(std::optional<double> seconds,
+                                     std::optional<std::int64_t> gc_id) const;
+  void begin_file(const std::string& name, std::optional<std::int64_t> first_gc_id);
+  void add(const Decorations& line, const Message& message);
+  void note(std::string text) { figures_.notes.insert(std::move(text)); }
+
+  [[nodiscard]] Figures finish() &&;
+
+ private:
+  void keep_time(const Decorations& line, const Message& message);
+  void end_stretch();
+  void infer(Collector collector);
+  void count_collection(std::string_view cause);
+  void rank(const Pause& pause, std::string_view name, std::string_view cause);
+  [[nodiscard]] std::string_view cause_of(const Pause& pause) const;
+  [[nodiscard]] Moment moment() const;
+  [[nodiscard]] double x() const;
+
+  void on(Pause pause);
+  void on(const Cycle& cycle);
+  void on(const Safepoint& safepoint);
+  void on(const Stall& stall);
+
+  Figures figures_;
+  // Of the line in hand.
+  std::string_view date_;
+  std::int64_t gc_id_ = 0;
+  // Of the stretch in hand.
+  std::optional<std::int64_t> highest_gc_id_;
+  std::optional<std::int64_t> failed_gc_id_;
+  std::optional<std::pair<std::int64_t, double>> last_full_;
+  /// The causes of the running cycles. A minor one can run inside a major one.
+  std::string major_cause_;
+  std::string minor_cause_;
+  std::string operation_;
+  bool on_uptime_ = false;
+};
+
+}  // namespace tessera::report
