@@ -1,0 +1,36 @@
+find_package(fmt REQUIRED)
+
+add_library(tessera_harness STATIC harness/measure.cpp)
+target_include_directories(tessera_harness PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(tessera_harness PUBLIC Threads::Threads)
+
+file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.cpp)
+add_library(tessera_workloads STATIC ${workload_sources})
+target_link_libraries(tessera_workloads PUBLIC tessera tessera_harness)
+
+# What `tessera compare` runs. It looks in peers/, beside its own executable.
+set(peers ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/peers)
+add_custom_target(tessera_peers)
+
+file(GLOB java_sources CONFIGURE_DEPENDS java/*.java)
+foreach(source IN LISTS java_sources)
+  cmake_path(GET source FILENAME name)
+  configure_file(${source} ${peers}/java/${name} COPYONLY)
+endforeach()
+
+# Each peer is a program of its own, since linking jemalloc replaces malloc.
+function(tessera_add_peer name library)
+  find_library(TESSERA_PEER_${name} ${library} REQUIRED)
+  add_executable(peer_${name} native/${name}.cpp)
+  set_target_properties(peer_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${peers})
+  target_link_libraries(peer_${name} PRIVATE tessera_harness fmt::fmt ${TESSERA_PEER_${name}}
+                                             ${CMAKE_DL_LIBS} m)
+  add_dependencies(tessera_peers peer_${name})
+endfunction()
+
+# The sanitizers bring their own malloc, and object to a conservative scan. The peers are linked
+# statically, as Tessera is, so that no allocation pays for a call through the PLT.
+if(NOT TESSERA_SANITIZE)
+  tessera_add_peer(boehm libgc.a)
+  tessera_add_peer(jemalloc libjemalloc_pic.a)
+endif()

@@ -1,0 +1,71 @@
+// The workloads on the Boehm collector, in a heap of fixed size.
+#define GC_THREADS
+#define GC_NO_THREAD_REDIRECTS
+#include <gc/gc.h>
+#include <sys/mman.h>
+#include <cstdlib>
+#include <cstring>
+
+#include "bench/native/peer.hpp"
+
+namespace {
+
+struct Boehm {
+  static constexpr bool manual = false;
+
+  struct Thread {
+    Thread() {
+      GC_stack_base base{};
+      GC_get_stack_base(&base);
+      GC_register_my_thread(&base);
+    }
+    Thread(const Thread&) = delete;
+    Thread& operator=(const Thread&) = delete;
+    ~Thread() { GC_unregister_my_thread(); }
+  };
+
+  static void start(std::size_t heap_bytes) {
+    // Collect only when the heap is full, and never give memory back. Neither has a setter.
+    ::setenv("GC_USE_ENTIRE_HEAP", "1", 0);  // NOLINT(concurrency-mt-unsafe): there is one thread
+    ::setenv("GC_UNMAP_THRESHOLD", "0", 0);  // NOLINT(concurrency-mt-unsafe)
+    // Objects point only at each other's starts. This saves a byte of padding on each.
+    GC_set_all_interior_pointers(0);
+    GC_INIT();
+    GC_set_warn_proc(GC_ignore_warn_proc);
+    // By default a heap that may not grow fails an allocation without trying a collection.
+    GC_set_max_retries(2);
+    GC_allow_register_threads();  // This also starts the parallel markers.
+    if (heap_bytes > GC_get_heap_size() && GC_expand_hp(heap_bytes - GC_get_heap_size()) == 0) {
+      throw std::bad_alloc();
+    }
+    GC_set_max_heap_size(GC_get_heap_size());
+    pretouch();
+  }
+
+  /// Commits the heap, in huge pages where the kernel allows, as the JDK and Tessera do.
+  static void pretouch() {
+    constexpr std::size_t slack = 1 << 20;
+    if (GC_get_free_bytes() <= slack) return;
+    const std::size_t bytes = GC_get_free_bytes() - slack;
+    void* block = or_throw(GC_malloc_atomic_ignore_off_page(bytes));
+    ::madvise(block, bytes, MADV_HUGEPAGE);
+    std::memset(block, 0, bytes);
+    GC_free(block);
+  }
+
+  static std::string version() {
+    const unsigned packed = GC_get_version();
+    return fmt::format("{}.{}.{}", packed >> 16, packed >> 8 & 0xFF, packed & 0xFF);
+  }
+
+  static void* or_throw(void* address) {
+    return address != nullptr ? address : throw std::bad_alloc();
+  }
+  static void* allocate(std::size_t bytes) { return or_throw(GC_malloc(bytes)); }
+  static void* allocate_data(std::size_t bytes) { return or_throw(GC_malloc_atomic(bytes)); }
+  static void free(void* /*address*/, std::size_t /*bytes*/) {}
+};
+
+}  // namespace
+
+int main(int argc, char** argv) { return tessera::bench::native::run_peer<Boehm>(argc, argv); }

@@ -1,0 +1,51 @@
+// The workloads on Tessera, through the public API alone. bench/java/ defines the work.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <tessera/tessera.hpp>
+
+#include "bench/harness/measure.hpp"
+
+namespace tessera::bench {
+
+using Bytes = Array<std::uint8_t>;
+template <class T>
+using Refs = Array<Field<T>>;
+
+struct Setting {
+  Heap& heap;
+  std::uint32_t live;
+};
+
+/// A workload with its thread's Mutator. It lives on that thread's stack, not in the heap, so its
+/// members can be Locals and `this` never moves.
+class HeapWorkload : public Workload {
+ protected:
+  explicit HeapWorkload(Heap& heap) : m(heap) {}
+  ~HeapWorkload() = default;
+
+  Mutator m;
+
+  template <class W>
+  friend void run_workload(Copy& copy, const Setting& setting);
+};
+
+template <class W>
+void run_workload(Copy& copy, const Setting& setting) {
+  W workload(setting);
+  copy.run(workload, [&](const auto& wait) { workload.m.blocking(wait); });
+}
+
+void run_trees(Copy& copy, const Setting& setting);
+void run_window(Copy& copy, const Setting& setting);
+void run_lru(Copy& copy, const Setting& setting);
+void run_splay(Copy& copy, const Setting& setting);
+void run_graph(Copy& copy, const Setting& setting);
+void run_requests(Copy& copy, const Setting& setting);
+void run_handoff(Copy& copy, const Setting& setting);
+
+inline constexpr std::array<void (*)(Copy&, const Setting&), workloads.size()> heap_ports{
+    run_trees, run_window, run_lru, run_splay, run_graph, run_requests, run_handoff};
+
+}  // namespace tessera::bench
