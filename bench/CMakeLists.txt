@@ -1,6 +1,6 @@
 find_package(fmt REQUIRED)
 
-add_library(tessera_harness STATIC harness/measure.cpp)
+add_library(tessera_harness STATIC harness/measure.cpp harness/resident.cpp)
 target_include_directories(tessera_harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_harness PUBLIC Threads::Threads)
 

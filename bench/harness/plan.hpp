@@ -37,6 +37,7 @@ inline std::size_t workload_index(std::string_view name) {
 
 struct Plan {
   // Within these limits every count fits the 32 bits that the Java gives it.
+  static constexpr double min_scale = 0.0001;
   static constexpr double max_scale = 100;
   static constexpr int max_live = 100;
   static constexpr int max_threads = 1024;
@@ -47,8 +48,8 @@ struct Plan {
   int threads = 1;
 
   [[nodiscard]] bool within_limits() const {
-    return scale > 0 && scale <= max_scale && live >= 1 && live <= max_live && threads >= 1 &&
-           threads <= max_threads;
+    return scale >= min_scale && scale <= max_scale && live >= 1 && live <= max_live &&
+           threads >= 1 && threads <= max_threads;
   }
   [[nodiscard]] const WorkloadSpec& spec() const { return workloads.at(workload); }
   [[nodiscard]] int timed_steps() const {

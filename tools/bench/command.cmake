@@ -1,0 +1,1 @@
+target_link_libraries(tessera_commands PUBLIC tessera_workloads)

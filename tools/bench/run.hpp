@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <tessera/options.hpp>
+
+#include "bench/harness/measure.hpp"
+
+namespace tessera::bench {
+
+struct Pauses {
+  std::uint64_t count;
+  Milliseconds total;
+  Milliseconds p99;
+  Milliseconds max;
+};
+
+/// All but the peak are of the timed part alone.
+struct HeapRun {
+  Options options;
+  Measurement measurement;
+  /// Empty if the heap dropped events.
+  std::optional<Pauses> pauses;
+  std::uint64_t full_collections;
+  Milliseconds paced;
+  /// Empty if the kernel would not forget an earlier peak.
+  std::optional<std::size_t> peak_rss_bytes;
+};
+
+/// Runs the plan in a heap of its own.
+HeapRun run_in_heap(const Plan& plan, const Options& options);
+
+}  // namespace tessera::bench

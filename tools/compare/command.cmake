@@ -1,0 +1,1 @@
+add_dependencies(tessera_cli tessera_peers)

@@ -1,0 +1,48 @@
+// What the runs gave, and the statistics drawn from them.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/compare/contender.hpp"
+
+namespace tessera::compare {
+
+/// One contender's runs of one case.
+struct Series {
+  std::string contender;
+  /// One for each round; none if any round failed.
+  std::vector<Sample> samples{};
+  std::string failure{};
+};
+
+struct CaseResult {
+  Case work;
+  /// Tessera's is the first.
+  std::vector<Series> series;
+};
+
+using Figure = double Sample::*;
+
+/// The series must not have failed.
+double median(const Series& series, Figure figure);
+
+/// The median over the rounds of Tessera's figure divided by the peer's. A round's runs are close
+/// in time, so a machine that drifts moves both. Empty if either failed or a figure is zero.
+std::optional<double> ratio(const CaseResult& result, std::size_t peer, Figure figure);
+
+struct Mean {
+  std::optional<double> value;
+  std::size_t cases = 0;
+};
+
+/// Over the results that have a ratio.
+Mean geometric_mean(std::span<const CaseResult> results, std::size_t peer, Figure figure);
+
+/// Names two runs whose checksums differ, if there are any.
+std::optional<std::string> checksum_conflict(const CaseResult& result);
+
+}  // namespace tessera::compare
