@@ -8,7 +8,7 @@ add_library(tessera ${sources})
 add_library(tessera::tessera ALIAS tessera)
 set_target_properties(tessera PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(tessera PUBLIC cxx_std_20)
-target_compile_options(tessera PRIVATE -fno-semantic-interposition)
+target_compile_options(tessera PRIVATE -fno-semantic-interposition -mpopcnt)
 target_compile_definitions(tessera PUBLIC $<$<BOOL:${TESSERA_CHECKED}>:TESSERA_CHECKED>)
 target_include_directories(tessera PUBLIC barriers/include runtime/include PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera PUBLIC Threads::Threads

@@ -66,7 +66,6 @@ class Mutator {
     if constexpr (detail::checked) ++block.calls;
     if (detail::polls_page ? barriers::poll_page(block) : barriers::poll_flag(block)) [[unlikely]] {
       detail::polls_page ? barriers::poll_trapped(block) : barriers::poll_slow(block);
-      entry_.block = &block;  // Unchanged; saying so lets a loop keep it in a register.
     }
   }
 

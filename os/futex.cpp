@@ -1,0 +1,30 @@
+#include "os/futex.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <ctime>
+
+#include "os/error.hpp"
+
+namespace tessera::os {
+
+bool Notifier::sleep(std::uint32_t epoch, Instant deadline) noexcept {
+  const SavedErrno saved;
+  // FUTEX_WAIT_BITSET takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's.
+  const auto nanoseconds = deadline.time_since_epoch().count();
+  const timespec time{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
+  return ::syscall(SYS_futex, &epoch_, FUTEX_WAIT_BITSET_PRIVATE, epoch,
+                   deadline == Instant::max() ? nullptr : &time, nullptr,
+                   FUTEX_BITSET_MATCH_ANY) == 0 ||
+         errno != ETIMEDOUT;
+}
+
+void Notifier::wake() noexcept {
+  ++epoch_;
+  ::syscall(SYS_futex, &epoch_, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+}
+
+}  // namespace tessera::os

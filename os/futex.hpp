@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "os/clock.hpp"
+
+namespace tessera::os {
+
+/// Lets threads wait for a condition on sequentially consistent atomics. Whoever may have made the
+/// condition true then calls `notify_all`, which is one load when nobody sleeps.
+class Notifier {
+ public:
+  /// The spin is short because the awaited thread may need this very core.
+  static constexpr Duration default_spin = std::chrono::microseconds(20);
+
+  template <class Condition>
+  void await(Condition ready, Duration spin = default_spin) noexcept {
+    await_until(ready, Instant::max(), spin);
+  }
+
+  /// Returns false if `deadline` came first.
+  template <class Condition>
+  bool await_until(Condition ready, Instant deadline, Duration spin = Duration::zero()) noexcept {
+    if (ready()) return true;
+    for (const Instant end = Clock::now() + spin; Clock::now() < end;) {
+      for (int i = 0; i < 8; ++i) __builtin_ia32_pause();
+      if (ready()) return true;
+    }
+    ++sleepers_;
+    bool met = false;
+    for (;;) {
+      const std::uint32_t epoch = epoch_;
+      met = ready();
+      if (met || !sleep(epoch, deadline)) break;
+    }
+    --sleepers_;
+    return met;
+  }
+
+  void notify_all() noexcept {
+    if (sleepers_ != 0) wake();
+  }
+
+ private:
+  bool sleep(std::uint32_t epoch, Instant deadline) noexcept;
+  void wake() noexcept;
+
+  std::atomic<std::uint32_t> epoch_{0};
+  std::atomic<std::uint32_t> sleepers_{0};
+};
+
+/// A lock that serves its waiters in the order of their arrival.
+class FairLock {
+ public:
+  void lock() noexcept {
+    const std::uint32_t ticket = next_++;
+    turn_.await([&] { return serving_ == ticket; });
+  }
+  void unlock() noexcept {
+    ++serving_;
+    turn_.notify_all();
+  }
+
+ private:
+  std::atomic<std::uint32_t> next_{0};
+  std::atomic<std::uint32_t> serving_{0};
+  Notifier turn_;
+};
+
+}  // namespace tessera::os

@@ -1,0 +1,54 @@
+#include "os/hole_puncher.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "os/fatal.hpp"
+
+namespace tessera::os {
+
+HolePuncher::HolePuncher(const MemoryFile& file) noexcept
+    : file_(file), ring_open_(::io_uring_queue_init(batch_size, &ring_, 0) == 0) {
+  if (ring_open_) ::io_uring_ring_dontfork(&ring_);
+}
+
+HolePuncher::~HolePuncher() {
+  if (ring_open_) ::io_uring_queue_exit(&ring_);
+}
+
+void HolePuncher::punch(std::span<const Extent> extents) noexcept {
+  while (!extents.empty()) {
+    const auto batch = extents.first(std::min<std::size_t>(extents.size(), batch_size));
+    extents = extents.subspan(batch.size());
+    if (ring_open_) {
+      if (punch_through_ring(batch)) continue;
+      ::io_uring_queue_exit(&ring_);  // Discards whatever was not submitted.
+      ring_open_ = false;
+    }
+    for (const Extent extent : batch) file_.punch(extent);
+  }
+}
+
+bool HolePuncher::punch_through_ring(std::span<const Extent> batch) noexcept {
+  for (const Extent extent : batch) {
+    ::io_uring_prep_fallocate(::io_uring_get_sqe(&ring_), file_.descriptor(),
+                              FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                              static_cast<off_t>(extent.offset), static_cast<off_t>(extent.bytes));
+  }
+  const int submitted = ::io_uring_submit(&ring_);
+  bool done = submitted == static_cast<int>(batch.size());
+  for (int pending = submitted; pending > 0;) {
+    io_uring_cqe* completion = nullptr;
+    const int result = ::io_uring_wait_cqe(&ring_, &completion);
+    if (result == -EINTR || result == -EAGAIN) continue;
+    if (result < 0) fatal("the io_uring that returns memory was closed with requests in flight");
+    done &= completion->res == 0;
+    ::io_uring_cqe_seen(&ring_, completion);
+    --pending;
+  }
+  return done;
+}
+
+}  // namespace tessera::os

@@ -1,0 +1,72 @@
+#include "os/mapping.hpp"
+
+#include <sys/mman.h>
+
+#include "os/error.hpp"
+
+namespace tessera::os {
+namespace {
+
+constexpr int madv_collapse = 25;  // Linux 6.1; not in glibc 2.36.
+
+int protection(Access access) {
+  return access == Access::none ? PROT_NONE
+                                : PROT_READ | (access == Access::read_write ? PROT_WRITE : 0);
+}
+
+int code(Advice advice) {
+  switch (advice) {
+    case Advice::drop_pages:
+      return MADV_DONTNEED;
+    case Advice::populate:
+      return MADV_POPULATE_WRITE;
+    case Advice::huge_pages:
+      return MADV_HUGEPAGE;
+    case Advice::collapse:
+      return madv_collapse;
+    case Advice::no_fork:
+      return MADV_DONTFORK;
+    case Advice::dump:
+      return MADV_DODUMP;
+    case Advice::no_dump:
+      return MADV_DONTDUMP;
+  }
+  __builtin_unreachable();
+}
+
+void* map_private(Range range, Access access) {
+  return ::mmap(range.data(), range.bytes, protection(access),
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+}  // namespace
+
+bool protect(Range range, Access access) noexcept {
+  return ::mprotect(range.data(), range.bytes, protection(access)) == 0;
+}
+
+bool advise(Range range, Advice advice) noexcept {
+  return ::madvise(range.data(), range.bytes, code(advice)) == 0;
+}
+
+Mapping::Mapping(std::size_t bytes, Access access) {
+  void* const memory = map_private({0, bytes}, access);
+  if (memory == MAP_FAILED) throw_error("tessera: reserving address space");
+  range_ = {reinterpret_cast<std::uintptr_t>(memory), bytes};
+}
+
+std::optional<Mapping> Mapping::reserve(Range range) noexcept {
+  // A hint, not MAP_FIXED_NOREPLACE: the sanitizers turn an address that they keep for themselves
+  // into zero, and leave that flag set.
+  void* const memory = map_private(range, Access::none);
+  if (memory == MAP_FAILED) return std::nullopt;
+  Mapping mapping({reinterpret_cast<std::uintptr_t>(memory), range.bytes});
+  if (memory != range.data()) return std::nullopt;
+  return mapping;
+}
+
+Mapping::~Mapping() {
+  if (range_.bytes != 0) ::munmap(range_.data(), range_.bytes);
+}
+
+}  // namespace tessera::os

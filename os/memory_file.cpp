@@ -1,0 +1,60 @@
+#include "os/memory_file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/error.hpp"
+
+namespace tessera::os {
+namespace {
+
+// The raw call, because glibc's is a cancellation point and host threads commit memory too.
+bool fallocate(int descriptor, int mode, Extent extent) {
+  return TEMP_FAILURE_RETRY(
+             ::syscall(SYS_fallocate, descriptor, mode, extent.offset, extent.bytes)) == 0;
+}
+
+}  // namespace
+
+MemoryFile::MemoryFile(std::size_t bytes) {
+  // Growing a file past this limit would kill the process with SIGXFSZ.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
+    throw_error("tessera: the heap is larger than RLIMIT_FSIZE (ulimit -f)", EFBIG);
+  }
+  descriptor_ = ::memfd_create("tessera", MFD_CLOEXEC);
+  if (descriptor_ < 0) throw_error("tessera: memfd_create");
+  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) {
+    const int error = errno;
+    ::close(descriptor_);
+    throw_error("tessera: sizing the heap's memfd", error);
+  }
+}
+
+MemoryFile::~MemoryFile() { ::syscall(SYS_close, descriptor_); }
+
+bool MemoryFile::map(Range range, std::size_t offset) const noexcept {
+  return ::mmap(range.data(), range.bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor_,
+                static_cast<off_t>(offset)) != MAP_FAILED &&
+         advise(range, Advice::no_fork) && advise(range, Advice::no_dump);
+}
+
+bool MemoryFile::allocate(Extent extent) const noexcept {
+  return fallocate(descriptor_, 0, extent);
+}
+
+bool MemoryFile::allocate_huge(Extent extent, Range view) const noexcept {
+  // MADV_COLLAPSE works even where shmem_enabled is "never", but refuses an empty range.
+  for (std::size_t at = 0; at < extent.bytes; at += huge_page_bytes) {
+    if (!allocate({extent.offset + at, page_bytes})) return false;
+  }
+  return advise(view, Advice::collapse);
+}
+
+void MemoryFile::punch(Extent extent) const noexcept {
+  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, extent);
+}
+
+}  // namespace tessera::os

@@ -1,0 +1,60 @@
+// The runtime's own memory. It comes from a private jemalloc, so the host's malloc stays its own,
+// and a host thread that is stopped while holding a malloc lock cannot block a collection.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <new>
+#include <vector>
+
+namespace tessera::os {
+
+/// Throws std::bad_alloc.
+[[nodiscard]] void* allocate_metadata(std::size_t bytes, std::size_t alignment);
+void free_metadata(void* memory, std::size_t bytes, std::size_t alignment) noexcept;
+
+/// What is allocated now, in the whole process.
+std::size_t metadata_bytes() noexcept;
+
+template <class T>
+struct MetadataAllocator {
+  using value_type = T;
+
+  MetadataAllocator() noexcept = default;
+  template <class U>
+  MetadataAllocator(const MetadataAllocator<U>& /*other*/) noexcept {}
+
+  T* allocate(std::size_t count) {
+    return static_cast<T*>(allocate_metadata(count * sizeof(T), alignof(T)));
+  }
+  void deallocate(T* memory, std::size_t count) noexcept {
+    free_metadata(memory, count * sizeof(T), alignof(T));
+  }
+
+  friend bool operator==(MetadataAllocator, MetadataAllocator) noexcept { return true; }
+};
+
+template <class T>
+using Vector = std::vector<T, MetadataAllocator<T>>;
+template <class T>
+using Deque = std::deque<T, MetadataAllocator<T>>;
+
+/// Makes `new` of a derived class take metadata memory.
+struct Metadata {
+  static constexpr std::align_val_t usual{alignof(std::max_align_t)};
+
+  static void* operator new(std::size_t bytes, std::align_val_t alignment) {
+    return allocate_metadata(bytes, static_cast<std::size_t>(alignment));
+  }
+  static void operator delete(void* memory, std::size_t bytes, std::align_val_t alignment) {
+    free_metadata(memory, bytes, static_cast<std::size_t>(alignment));
+  }
+  static void* operator new(std::size_t bytes) { return operator new(bytes, usual); }
+  static void operator delete(void* memory, std::size_t bytes) {
+    operator delete(memory, bytes, usual);
+  }
+};
+
+inline constexpr std::size_t cache_line_bytes = 64;
+
+}  // namespace tessera::os

@@ -1,0 +1,105 @@
+#include "os/resources.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <fstream>
+#include <iterator>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "os/mapping.hpp"
+
+namespace tessera::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool lists(const std::string& commas, const std::string& name) {
+  return (',' + commas + ',').find(',' + name + ',') != std::string::npos;
+}
+
+/// The folders from the top of a hierarchy's mount down to this process's group. The unified
+/// hierarchy's controller is "".
+std::vector<fs::path> group_folders(const fs::path& root, const std::string& controller) {
+  fs::path group;
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string id, names, path; std::getline(groups, id, ':') &&
+                                    std::getline(groups, names, ':') &&
+                                    std::getline(groups, path);) {
+    if (lists(names, controller)) group = path;
+  }
+  if (group.empty()) return {};
+
+  // A line is: id parent device root mount-point options [optional...] - type source options.
+  std::ifstream mounts(root / "proc/self/mountinfo");
+  for (std::string line; std::getline(mounts, line);) {
+    if (line.find(controller.empty() ? " - cgroup2 " : " - cgroup ") == std::string::npos) continue;
+    std::istringstream text(line);
+    const std::vector<std::string> words(std::istream_iterator<std::string>(text), {});
+    if (words.size() < 10 || (!controller.empty() && !lists(words.back(), controller))) continue;
+    const fs::path below = group.lexically_relative(words[3]);
+    if (below.empty() || *below.begin() == "..") continue;
+    std::vector<fs::path> folders{root / fs::path(words[4]).relative_path()};
+    for (const fs::path& name : below) folders.push_back(folders.back() / name);
+    return folders;
+  }
+  return {};
+}
+
+/// Takes the lower limit. "max" and -1, which mean none, arrive here as zero or less.
+template <class T>
+void tighten(std::optional<T>& limit, double value) {
+  if (value > 0 && value < 0x1p62) limit = std::min(limit.value_or(T(value)), T(value));
+}
+
+std::array<double, 2> read_numbers(const fs::path& file) {
+  std::array<double, 2> numbers{};
+  std::ifstream text(file);
+  text.imbue(std::locale::classic());
+  text >> numbers[0] >> numbers[1];
+  return numbers;
+}
+
+}  // namespace
+
+CgroupLimits read_cgroup_limits(const fs::path& root) {
+  CgroupLimits limits;
+  const auto tighten_cpus = [&](double quota, double period) {
+    if (period > 0) tighten(limits.cpus, quota / period);
+  };
+  for (const fs::path& folder : group_folders(root, "")) {
+    tighten(limits.memory_bytes, read_numbers(folder / "memory.max")[0]);
+    const auto [quota, period] = read_numbers(folder / "cpu.max");
+    tighten_cpus(quota, period);
+  }
+  for (const fs::path& folder : group_folders(root, "memory")) {
+    tighten(limits.memory_bytes, read_numbers(folder / "memory.limit_in_bytes")[0]);
+  }
+  for (const fs::path& folder : group_folders(root, "cpu")) {
+    tighten_cpus(read_numbers(folder / "cpu.cfs_quota_us")[0],
+                 read_numbers(folder / "cpu.cfs_period_us")[0]);
+  }
+  return limits;
+}
+
+Resources available_resources(const CgroupLimits& limits) {
+  std::array<cpu_set_t, 8> allowed{};  // The kernel supports at most 8,192 CPUs.
+  ::sched_getaffinity(0, sizeof allowed, allowed.data());
+  Resources resources{
+      static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * page_bytes,
+      static_cast<std::size_t>(std::max(1, CPU_COUNT_S(sizeof allowed, allowed.data())))};
+  if (limits.memory_bytes) {
+    resources.memory_bytes = std::min(resources.memory_bytes, *limits.memory_bytes);
+  }
+  if (limits.cpus) {
+    resources.cpus = std::min(resources.cpus, static_cast<std::size_t>(std::ceil(*limits.cpus)));
+  }
+  return resources;
+}
+
+}  // namespace tessera::os

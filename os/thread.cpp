@@ -1,0 +1,36 @@
+#include "os/thread.hpp"
+
+#include <csignal>
+#include <utility>
+
+#include "os/error.hpp"
+
+namespace tessera::os {
+
+Thread::Thread(const char* name, std::function<void()> body) : name_(name), body_(std::move(body)) {
+  // A new thread inherits its creator's mask. Faults stay open so that crash handlers still run.
+  sigset_t blocked;
+  sigset_t previous;
+  ::sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) ::sigdelset(&blocked, fault);
+  ::pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  const auto start = [](void* argument) -> void* {
+    const auto* self = static_cast<Thread*>(argument);
+    ::pthread_setname_np(::pthread_self(), self->name_);
+    self->body_();
+    return nullptr;
+  };
+  const int error = ::pthread_create(&handle_, nullptr, start, this);
+  ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (error != 0) throw_error("tessera: starting a thread", error);
+}
+
+Thread::~Thread() {
+  // The join must finish even in a host thread that has been cancelled.
+  int previous = 0;
+  ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous);
+  ::pthread_join(handle_, nullptr);
+  ::pthread_setcancelstate(previous, nullptr);
+}
+
+}  // namespace tessera::os

@@ -1,0 +1,173 @@
+#include "runtime/allocation/allocator.hpp"
+
+#include <algorithm>
+
+#include "runtime/objects/object.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+
+using Reach = FramePool::Reach;
+using Source = FramePool::Source;
+
+Allocator::Allocator(Runtime& runtime)
+    : runtime_(runtime), space_(runtime.space), eden_(space_.topology) {}
+
+std::optional<Address> Allocator::allocate(MutatorThread& thread, const Type& type,
+                                           std::size_t bytes) {
+  if (!space_.geometry.is_large(bytes)) return allocate_small(thread, bytes);
+  // Stores between old objects leave no record, so only an object with no references can be proved
+  // dead by a young collection without being traced by it.
+  const bool young = type.shape == Shape::no_slots;
+  return allocate_large(thread, young ? RegionKind::large_young : RegionKind::large_old, bytes);
+}
+
+std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::size_t bytes) {
+  if (const std::size_t left = thread.limit - thread.top; bytes <= left) {
+    return Address(std::exchange(thread.top, thread.top + bytes));
+  }
+  // Under stress there is no buffer, so that every allocation comes here.
+  const std::size_t buffer =
+      std::min(thread.sizer.buffer_bytes(), space_.geometry.region_bytes() / 4);
+  const bool outside = runtime_.options.verify == Verify::stress || bytes > buffer ||
+                       !thread.sizer.should_replace(thread.limit - thread.top);
+  if (!outside) retire_buffer(thread);
+  const auto room = take_from_eden(thread, bytes, outside ? bytes : buffer);
+  if (!room) return std::nullopt;
+  const Address object = space_.geometry.address(room->begin, space_.colours.young);
+  thread.sizer.on_taken(room->bytes());
+  if (!outside) {
+    thread.top = (object + bytes).raw();
+    thread.limit = (object + room->bytes()).raw();
+  }
+  return object;
+}
+
+void Allocator::retire_buffer(MutatorThread& thread) {
+  write_filler(Address(thread.top), thread.limit - thread.top);
+  thread.top = thread.limit = 0;
+}
+
+std::optional<Interval> Allocator::carve(Region* region, std::size_t least,
+                                         std::size_t wanted) const {
+  if (region == nullptr) return std::nullopt;
+  std::size_t used = region->used;
+  std::size_t bytes = 0;
+  do {
+    bytes = std::min(wanted, space_.geometry.region_bytes() - used);
+    if (bytes < least) return std::nullopt;
+  } while (!region->used.compare_exchange_weak(used, used + bytes));
+  const Offset begin = space_.geometry.start(region->head) + used;
+  return Interval{begin, begin + bytes};
+}
+
+bool Allocator::try_spend(std::size_t regions) {
+  const auto cost = static_cast<std::ptrdiff_t>(regions);
+  std::ptrdiff_t budget = budget_;
+  while (budget >= cost && !budget_.compare_exchange_weak(budget, budget - cost)) {
+  }
+  return budget >= cost;
+}
+
+/// Replaces the `full` region, unless another thread has.
+Allocator::Opened Allocator::open_eden(Eden& eden, const Region* full, numa::Node node,
+                                       Reach reach) {
+  const std::scoped_lock lock(eden.mutex);
+  if (eden.region != full) return Opened::yes;
+  if (!try_spend(1)) return Opened::over_budget;
+  const auto frame = space_.frames.take(node, space_.colours.young, reach);
+  if (!frame) {
+    ++budget_;
+    return Opened::needs_commit;
+  }
+  eden.region = &space_[space_.open(*frame, RegionKind::eden)];
+  space_.service.note_demand(node);
+  return Opened::yes;
+}
+
+std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::size_t least,
+                                                  std::size_t wanted) {
+  const numa::Node node = space_.topology.current();
+  Eden& eden = eden_[node];
+  Reach reach = Reach::own_node;
+  Source source = Source::any;
+  std::optional<Interval> room;
+  for (Region* region = eden.region; !(room = carve(region, least, wanted)); region = eden.region) {
+    const Opened opened = open_eden(eden, region, node, reach);
+    if (opened == Opened::yes) continue;
+    if (opened == Opened::needs_commit && reach == Reach::own_node) {
+      const SafeScope safe(runtime_.safepoints, thread);
+      if (!space_.frames.grow(node)) reach = Reach::any_node;
+      continue;
+    }
+
+    const auto claimed = runtime_.requests.collect_for(thread, {1, space_.colours.young, source});
+    reach = Reach::own_node;
+    if (!claimed) continue;
+    if (claimed->empty()) return std::nullopt;
+    const Frame frame = claimed->front();
+    if (!space_.frames.is_committed(frame)) {
+      const Colour colour = space_.colours.young;
+      const SafeScope safe(runtime_.safepoints, thread);
+      if (!space_.frames.commit(frame, colour)) {
+        space_.frames.release(frame, os::Clock::now());
+        source = Source::committed;  // The kernel has no more, so make do with what the heap has.
+        continue;
+      }
+    }
+    --budget_;
+    Region& fresh = space_[space_.open(frame, RegionKind::eden)];
+    room = carve(&fresh, least, wanted);
+    eden.region = &fresh;
+    break;
+  }
+  eden.allocated += room->bytes();
+  return room;
+}
+
+std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKind kind,
+                                                 std::size_t bytes) {
+  const std::size_t count = space_.geometry.regions_for(bytes);
+  const numa::Node node = space_.topology.current();
+  for (Source source = Source::any;;) {
+    const Colour colour = space_.colour_of(kind);
+    os::Vector<Frame> held;
+    if (source == Source::any && try_spend(count)) {
+      held = space_.frames.claim(count, node, colour, source);
+    }
+    if (held.empty()) {
+      auto claimed = runtime_.requests.collect_for(thread, {count, colour, source});
+      if (!claimed) continue;
+      if (claimed->empty()) return std::nullopt;
+      held = std::move(*claimed);
+      budget_ -= static_cast<std::ptrdiff_t>(count);
+    }
+
+    std::optional<RegionIndex> first;
+    {
+      const SafeScope safe(runtime_.safepoints, thread);
+      first = space_.prepare_large(held, bytes, colour);
+    }
+    if (first) {
+      space_.open_large(*first, held, bytes, kind);
+      space_.service.note_demand(node);
+      eden_[node].allocated += bytes;
+      return space_.address_of(space_.geometry.start(*first));
+    }
+    for (const Frame frame : held) space_.frames.release(frame, os::Clock::now());
+    if (std::exchange(source, Source::committed) == Source::committed) return std::nullopt;
+  }
+}
+
+void Allocator::close_eden() {
+  for (Eden& eden : eden_) eden.region = nullptr;
+  for (MutatorThread* thread : runtime_.safepoints.threads()) thread->sizer.on_collection();
+}
+
+std::uint64_t Allocator::allocated_bytes() const {
+  std::uint64_t total = 0;
+  for (const Eden& eden : eden_) total += eden.allocated;
+  return total;
+}
+
+}  // namespace tessera::runtime

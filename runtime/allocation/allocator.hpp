@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "runtime/heap/space.hpp"
+#include "runtime/objects/types.hpp"
+#include "runtime/safepoints/mutator_thread.hpp"
+
+namespace tessera::runtime {
+
+/// Where objects come from when the buffer's fast path fails: a new buffer, eden itself, or regions
+/// of their own. It takes regions until its budget is spent, and then asks for a collection.
+class Allocator {
+ public:
+  explicit Allocator(Runtime& runtime);
+
+  /// Returns room for an object, which the caller makes walkable before its next safepoint.
+  /// A large object comes zeroed.
+  std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::size_t bytes);
+
+  // In a pause.
+  static void retire_buffer(MutatorThread& thread);
+  void close_eden();
+  void set_budget(std::size_t regions) { budget_ = static_cast<std::ptrdiff_t>(regions); }
+
+  [[nodiscard]] std::uint64_t allocated_bytes() const;
+
+ private:
+  struct alignas(os::cache_line_bytes) Eden {
+    std::atomic<Region*> region{nullptr};
+    std::atomic<std::uint64_t> allocated{0};
+    std::mutex mutex;
+  };
+
+  enum class Opened : std::uint8_t { yes, needs_commit, over_budget };
+
+  std::optional<Address> allocate_small(MutatorThread& thread, std::size_t bytes);
+  std::optional<Address> allocate_large(MutatorThread& thread, RegionKind kind, std::size_t bytes);
+  std::optional<Interval> take_from_eden(MutatorThread& thread, std::size_t least,
+                                         std::size_t wanted);
+  std::optional<Interval> carve(Region* region, std::size_t least, std::size_t wanted) const;
+  Opened open_eden(Eden& eden, const Region* full, numa::Node node, FramePool::Reach reach);
+  bool try_spend(std::size_t regions);
+
+  Runtime& runtime_;
+  Space& space_;
+  numa::PerNode<Eden> eden_;
+  std::atomic<std::ptrdiff_t> budget_{0};
+};
+
+}  // namespace tessera::runtime

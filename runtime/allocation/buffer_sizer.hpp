@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "runtime/heap/address.hpp"
+
+namespace tessera::runtime {
+
+/// Sizes one thread's allocation buffers. A buffer is on average half empty when a collection
+/// comes, so aiming at `target_refills` between collections wastes about 1% of eden.
+class BufferSizer {
+ public:
+  static constexpr std::size_t min_bytes = 2 * kib;
+  static constexpr std::size_t max_bytes = 512 * kib;
+  static constexpr std::size_t target_refills = 50;
+
+  [[nodiscard]] std::size_t buffer_bytes() const { return bytes_; }
+
+  /// Whether to give up a buffer with `left` bytes unused, for an object that does not fit there.
+  /// Otherwise the object goes outside the buffer, and the limit rises so that this cannot go on.
+  bool should_replace(std::size_t left) {
+    const bool replace = left <= bytes_ / 64 + tolerance_;
+    tolerance_ = replace ? 0 : tolerance_ + 4 * word_bytes;
+    return replace;
+  }
+
+  /// The thread took this much from eden, as a buffer or outside one.
+  void on_taken(std::size_t bytes) {
+    taken_ += bytes;
+    bytes_ = std::max(bytes_, size_for(taken_));  // A thread that speeds up need not wait.
+  }
+
+  void on_collection() {
+    average_ = (average_ + taken_) / 2;
+    taken_ = 0;
+    bytes_ = size_for(average_);
+  }
+
+ private:
+  static std::size_t size_for(std::size_t per_cycle) {
+    return barriers::round_to_words(std::clamp(per_cycle / target_refills, min_bytes, max_bytes));
+  }
+
+  std::size_t bytes_ = min_bytes;
+  std::size_t tolerance_ = 0;
+  std::size_t taken_ = 0;
+  std::size_t average_ = 0;
+};
+
+}  // namespace tessera::runtime

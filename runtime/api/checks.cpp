@@ -1,0 +1,44 @@
+// What checked builds ask the runtime.
+#include <string>
+
+#include "runtime/api/running.hpp"
+#include "runtime/objects/object.hpp"
+#include "tessera/detail/abi.hpp"
+
+namespace tessera::inline v1 {
+
+using namespace runtime;
+
+void abi::misuse(const char* what) noexcept { os::fatal(what); }
+
+void abi::check_field(const Word* slot) noexcept {
+  if (!running_thread().runtime->space.geometry.contains(reinterpret_cast<Word>(slot))) {
+    os::fatal("a Field is outside the heap that this thread is running in; use a Root or a Local");
+  }
+}
+
+void abi::check_new_field(const Word* slot) noexcept {
+  const MutatorThread* const thread = MutatorThread::current();
+  constexpr const char* outside = "a Field was constructed outside the heap; use a Root or a Local";
+  if (thread == nullptr || thread->constructing == 0) os::fatal(outside);
+  const Object object{Address(thread->constructing)};
+  const std::size_t offset =
+      reinterpret_cast<Word>(slot) - reinterpret_cast<Word>(memory_at(object.address));
+  if (offset >= object.bytes) os::fatal(outside);
+
+  bool listed = false;
+  const Address at = object.address + offset;
+  object.for_each_slot_in(at, at + word_bytes, [&](Address /*slot*/) { listed = true; });
+  if (!listed) {
+    os::fatal("a Field of " + std::string(object.type->details->name) +
+              " is missing from its `fields`");
+  }
+}
+
+void abi::check_same_heap(Word value) noexcept {
+  if (refers_to(value, ~Word{0}) && !running_thread().runtime->space.geometry.contains(value)) {
+    os::fatal("a reference into another heap was stored");
+  }
+}
+
+}  // namespace tessera::inline v1

@@ -1,0 +1,67 @@
+#include "tessera/heap.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "os/fatal.hpp"
+#include "runtime/runtime.hpp"
+#include "runtime/safepoints/attachments.hpp"
+
+namespace tessera::inline v1 {
+namespace {
+
+Options with_environment(const Options& options) {
+  const char* const text = ::secure_getenv("TESSERA_OPTIONS");
+  try {
+    return text != nullptr ? Options::parse(text, options) : options;
+  } catch (const OptionError& error) {
+    throw OptionError(std::string("TESSERA_OPTIONS: ") + error.what());
+  }
+}
+
+}  // namespace
+
+Heap::Heap(const Options& options)
+    : runtime_(std::make_unique<runtime::Runtime>(with_environment(options),
+                                                  numa::Topology::discover())) {
+  runtime::open_to_threads(*runtime_);
+}
+
+Heap::~Heap() {
+  // A forked child has neither the heap's threads nor its views, and shares its memfd.
+  if (runtime_->process != ::getpid()) {
+    [[maybe_unused]] const runtime::Runtime* const abandoned = runtime_.release();
+    return;
+  }
+  runtime::close_to_threads(*runtime_);
+  if (!runtime_->roots.empty()) os::fatal("a Heap was destroyed before one of its Roots or Pins");
+  if (runtime_->telemetry.has_listeners()) {
+    os::fatal("a Heap was destroyed before one of its Subscriptions");
+  }
+}
+
+const Options& Heap::options() const noexcept { return runtime_->options; }
+
+Statistics Heap::statistics() const { return runtime_->statistics(); }
+
+Heap::Subscription Heap::listen(std::function<void(const Event&)> listener) {
+  if (!listener) throw std::invalid_argument("tessera: the listener is empty");
+  Subscription subscription;
+  subscription.id_ = runtime_->telemetry.subscribe(std::move(listener));
+  subscription.runtime_ = runtime_.get();
+  return subscription;
+}
+
+Heap::Subscription& Heap::Subscription::operator=(Subscription&& other) noexcept {
+  Subscription taken(std::move(other));
+  std::swap(runtime_, taken.runtime_);
+  std::swap(id_, taken.id_);
+  return *this;
+}
+
+Heap::Subscription::~Subscription() {
+  if (runtime_ != nullptr && runtime_->process == ::getpid()) runtime_->telemetry.unsubscribe(id_);
+}
+
+}  // namespace tessera::inline v1

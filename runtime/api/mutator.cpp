@@ -1,0 +1,136 @@
+// The slow paths behind the calls that take a Mutator, and so may move objects.
+#include <algorithm>
+#include <cstring>
+#include <string>
+
+#include "os/error.hpp"
+#include "runtime/api/running.hpp"
+#include "runtime/objects/types.hpp"
+#include "tessera/detail/abi.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// Makes words that are held in registers or on the stack roots for a while.
+class Rooted {
+ public:
+  Rooted(MutatorThread& thread, std::span<Word> words)
+      : thread_(thread), words_(words), slots_(thread.locals_top) {
+    thread.locals_top = std::ranges::copy(words, slots_).out;
+  }
+  Rooted(const Rooted&) = delete;
+  Rooted& operator=(const Rooted&) = delete;
+  ~Rooted() {
+    std::copy_n(slots_, words_.size(), words_.begin());
+    thread_.locals_top = slots_;
+  }
+
+ private:
+  MutatorThread& thread_;
+  std::span<Word> words_;
+  Word* slots_;
+};
+
+void stress(MutatorThread& thread) {
+  if ((thread.flags & MutatorThread::stress) != 0) thread.runtime->requests.stress(thread);
+}
+
+void poll(MutatorThread& thread) {
+  thread.runtime->safepoints.serve(thread);
+  stress(thread);
+}
+
+std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
+  std::size_t bytes = 0;
+  if (__builtin_mul_overflow(length, type.element_bytes, &bytes) ||
+      __builtin_add_overflow(bytes, type.fixed_bytes + word_bytes - 1, &bytes)) {
+    return std::nullopt;
+  }
+  return bytes / word_bytes * word_bytes;
+}
+
+}  // namespace
+}  // namespace tessera::runtime
+
+namespace tessera::inline v1 {
+
+using namespace runtime;
+
+Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& key, std::size_t length,
+                             std::span<Word> roots) {
+  MutatorThread& thread = running_thread(block);
+  const Type& type = type_of(Header(key.header));
+  const auto bytes = size_of(type, length);
+  if (!bytes || *bytes > thread.runtime->options.heap) return 0;
+
+  const os::SavedErrno saved;
+  const Rooted rooted(thread, roots);
+  poll(thread);
+  const auto object = thread.runtime->allocator.allocate(thread, type, *bytes);
+  if (!object) return 0;
+  if (*bytes > always_young_bytes && !thread.runtime->space.geometry.is_large(*bytes)) {
+    std::memset(memory_at(*object), 0, *bytes);
+  }
+  store_word(*object, key.header);
+  if (type.element_bytes != 0) store_word(*object + word_bytes, length);
+  return object->raw();
+}
+
+void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& key, std::size_t length) {
+  const Type& type = type_of(Header(key.header));
+  const Runtime& runtime = *running_thread(block).runtime;
+  const auto bytes = size_of(type, length);
+  const std::string heap = "the heap of " + std::to_string(runtime.options.heap) + " bytes (heap=)";
+  const std::string problem =
+      !bytes ? "the size of an array of " + std::to_string(length) + " elements overflows"
+      : *bytes > runtime.options.heap
+          ? "an object of " + std::to_string(*bytes) + " bytes is larger than " + heap
+          : "no room for " + std::to_string(*bytes) + " bytes in " + heap + ", with " +
+                std::to_string(runtime.space.used_bytes()) + " in use";
+  throw OutOfMemory("tessera: out of memory: " + problem + ", making " +
+                    std::string(type.details->name));
+}
+
+void barriers::poll_slow(ThreadBlock& block) noexcept {
+  const os::SavedErrno saved;
+  poll(running_thread(block));
+}
+
+void barriers::poll_trapped(ThreadBlock& block) noexcept {
+  const os::SavedErrno saved;
+  MutatorThread& thread = running_thread(block);
+  thread.runtime->safepoints.serve_trap(thread);
+  stress(thread);
+}
+
+Word barriers::poll_holding(ThreadBlock& block, Word object) noexcept {
+  {
+    const Rooted rooted(MutatorThread::of(block), {&object, 1});
+    poll_slow(block);
+  }
+  return object;
+}
+
+void abi::begin_blocking(ThreadBlock& block) noexcept {
+  MutatorThread& thread = running_thread(block);
+  thread.runtime->safepoints.become_safe(thread);
+}
+
+void abi::end_blocking(ThreadBlock& block) noexcept {
+  const os::SavedErrno saved;
+  MutatorThread& thread = MutatorThread::of(block);
+  if (MutatorThread::current() != nullptr)
+    os::fatal("a Mutator made inside `blocking` outlived it");
+  thread.runtime->safepoints.become_running(thread);
+  stress(thread);
+}
+
+void abi::collect(ThreadBlock& block, Collection extent) {
+  const os::SavedErrno saved;
+  MutatorThread& thread = running_thread(block);
+  ++thread.calls;
+  thread.runtime->safepoints.serve(thread);
+  thread.runtime->requests.collect(thread, extent);
+}
+
+}  // namespace tessera::inline v1

@@ -1,0 +1,66 @@
+// The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
+#include "runtime/api/running.hpp"
+#include "tessera/detail/abi.hpp"
+
+namespace tessera::inline v1 {
+
+using namespace runtime;
+
+// The stop-the-world collectors leave every reference good, so a bad one is a mistake.
+Word barriers::heal(Word* /*slot*/, Word value) noexcept {
+  os::fatal(running_thread().runtime->space.geometry.contains(value)
+                ? "stale reference: it was kept across a call that takes the Mutator"
+                : "a reference into another heap, or into none, was loaded");
+}
+
+void barriers::remember_overwritten(Word /*value*/) noexcept { running_thread(); }
+
+Word barriers::coloured_slot(const Word* slot) noexcept {
+  const Space& space = running_thread().runtime->space;
+  return space.address_of(space.geometry.offset(Address(reinterpret_cast<Word>(slot)))).raw();
+}
+
+void barriers::remember_initialised(const void* begin, const void* end) noexcept {
+  const Space& space = running_thread().runtime->space;
+  const Offset from = space.geometry.offset(Address(reinterpret_cast<Word>(begin)));
+  const Offset to = from + (reinterpret_cast<Word>(end) - reinterpret_cast<Word>(begin));
+  if (from == to || !space[space[space.geometry.region(from)].head].is_old()) return;
+  for (Offset card = CardTable::align_down(from); card < to; card += card_bytes) {
+    space.cards.set(card, Card::dirty);
+  }
+}
+
+Word* abi::acquire_root() {
+  MutatorThread& thread = running_thread();
+  return thread.runtime->roots.acquire(thread.root_chunk);
+}
+
+void abi::store_root(Word* slot, Word value) noexcept {
+  if (!running_thread().runtime->roots.owns(slot)) {
+    os::fatal("a Root was assigned by a thread running in another heap");
+  }
+  *slot = value;
+}
+
+void abi::release_root(Word* slot) noexcept { RootTable::release(slot); }
+
+abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
+  // Regions to move are chosen in a pause, which cannot begin while this thread is running.
+  Space& space = running_thread(block).runtime->space;
+  const Offset start = space.geometry.offset(Address(object));
+  const RegionIndex region = space.geometry.region(start);
+  Word* const root = acquire_root();
+  *root = object;
+  ++space[region].pins;
+  for (std::size_t i = 0; i < space.span_of(region); ++i)
+    space.views.touch(region + i, Colour::plain);
+  auto* const plain = memory_at(space.geometry.address(start + offset, Colour::plain));
+  return {root, &space[region].pins, {reinterpret_cast<std::byte*>(plain), bytes}};
+}
+
+void abi::unpin(const Pinned& pinned) noexcept {
+  --*pinned.count;  // First, so that a region with pins always has a live object.
+  RootTable::release(pinned.root);
+}
+
+}  // namespace tessera::inline v1

@@ -1,0 +1,106 @@
+// The throughput collector. Every collection is one pause, on all the workers that it merits.
+//
+// 1. When eden is full, a young collection evacuates it and the survivors, finding old-to-young
+//    references by the card table. Regions expected to be mostly live stay in place.
+// 2. If the padded average of promotion says that the old generation could not take another young
+//    collection, a full collection runs instead, and compacts the whole heap.
+// 3. Either way, eden is then given what room is left.
+#include "runtime/collectors/parallel/parallel_collector.hpp"
+
+#include "runtime/compaction/compactor.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+
+ParallelCollector::ParallelCollector(Runtime& runtime)
+    : runtime_(runtime),
+      space_(runtime.space),
+      evacuator_(runtime),
+      planner_(space_.geometry, static_cast<unsigned>(runtime.options.tenuring)),
+      capacity_(runtime.options) {
+  size_generations(0);
+}
+
+void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_regions) {
+  const os::Instant start = os::Clock::now();
+  const std::size_t used = space_.frames.used();
+  allocated_since_full_ += used - std::min(used, used_after_collection_);
+  if (effort == Effort::thorough ||
+      (effort == Effort::usual && parallel::full_is_due(snapshot(0)))) {
+    collect_full(pause, effort);
+  } else {
+    collect_young(pause);
+    // Survivors, or a large object, may need more room than a young collection can make.
+    const parallel::Snapshot after = snapshot(0);
+    if (effort == Effort::usual && after.used + wanted_regions > after.capacity) {
+      pause.verify();
+      collect_full(pause, effort);
+    }
+  }
+  const os::Instant end = os::Clock::now();
+  if (effort == Effort::usual) capacity_.learn(end - start, end - last_end_);
+  last_end_ = end;
+  size_generations(wanted_regions);
+}
+
+void ParallelCollector::collect_young(Pause& pause) {
+  pause.name_as("young");
+  const parallel::Snapshot before = snapshot(0);
+  const std::size_t survivor_regions =
+      1 + (before.capacity - std::min(before.capacity, before.old)) / 3;
+  YoungPlanner::Forecast forecast;
+  EvacuationPlan plan = planner_.plan(space_, survivor_regions, forecast);
+  plan.workers =
+      runtime_.gang.merited(rough_trace_time(forecast.traced_bytes() + cards_ * card_bytes));
+
+  const EvacuationResult result = evacuator_.evacuate(pause, plan);
+  planner_.learn(plan, result);
+  cards_ = result.cards;
+  promotion_.add(static_cast<double>(snapshot(0).old - before.old));
+  runtime_.telemetry.update([](Statistics& statistics) { ++statistics.young_collections; });
+}
+
+void ParallelCollector::collect_full(Pause& pause, Effort effort) {
+  const std::size_t capacity = effort == Effort::thorough ? 0 : snapshot(0).capacity;
+  compact_heap(runtime_, pause, {space_.geometry.bytes_of(capacity)});
+  old_after_full_ = space_.frames.used();
+  allocated_since_full_ = 0;
+  // With no young collection to correct it, a high average would have every collection be full.
+  promotion_.add(promotion_.mean() / 2);
+}
+
+parallel::Snapshot ParallelCollector::snapshot(std::size_t wanted_regions) const {
+  std::size_t old = 0;
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    if (region.is_old()) old += space_.span_of(at);
+  });
+  const std::size_t young = runtime_.options.young / runtime_.options.region;
+  const std::size_t capacity = std::max(capacity_.regions_for(old_after_full_ + wanted_regions),
+                                        young != 0 ? 2 * (old_after_full_ + young) : 0);
+  return {.capacity = std::min(capacity, capacity_.max_regions()),
+          .used = space_.frames.used(),
+          .old = old,
+          .old_after_full = old_after_full_,
+          .allocated_since_full = allocated_since_full_,
+          .padded_promotion = promotion_.padded()};
+}
+
+void ParallelCollector::size_generations(std::size_t wanted_regions) {
+  const parallel::Snapshot heap = snapshot(wanted_regions);
+  const double survivors = planner_.forecast_survivors(space_).copied_bytes;
+  const auto reserve_for = [&](std::size_t eden) -> std::size_t {
+    if (parallel::full_is_due(heap)) return 0;
+    const double copied = 1.2 * (survivors + planner_.forecast_eden(eden).copied_bytes);
+    return space_.geometry.regions_for(static_cast<std::size_t>(copied)) + 2;
+  };
+  const std::size_t room = heap.capacity - std::min(heap.capacity, heap.used);
+  const std::size_t young = runtime_.options.young / runtime_.options.region;
+  const std::size_t eden = young != 0 ? young : parallel::largest_eden(room, reserve_for);
+  // An explicit young collection may come even when a full one is due.
+  copy_reserve_ = std::max<std::size_t>(reserve_for(eden), 2);
+  used_after_collection_ = heap.used;
+  runtime_.allocator.set_budget(eden);
+  space_.service.expect(heap.used + eden + copy_reserve_);
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/parallel/sizing.hpp"
+#include "runtime/evacuation/evacuator.hpp"
+#include "runtime/evacuation/young_planner.hpp"
+#include "runtime/heap/capacity.hpp"
+
+namespace tessera::runtime {
+
+class ParallelCollector final : public Collector {
+ public:
+  explicit ParallelCollector(Runtime& runtime);
+
+  [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
+  void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
+
+ private:
+  void collect_young(Pause& pause);
+  void collect_full(Pause& pause, Effort effort);
+  void size_generations(std::size_t wanted_regions);
+  [[nodiscard]] parallel::Snapshot snapshot(std::size_t wanted_regions) const;
+
+  Runtime& runtime_;
+  Space& space_;
+  Evacuator evacuator_;
+  YoungPlanner planner_;
+  Capacity capacity_;
+
+  Average promotion_;
+  std::size_t cards_ = 0;
+  std::size_t old_after_full_ = 0;
+  std::size_t used_after_collection_ = 0;
+  std::size_t allocated_since_full_ = 0;
+  os::Instant last_end_ = os::Clock::now();
+  std::size_t copy_reserve_ = 0;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,73 @@
+#include "runtime/collectors/requests.hpp"
+
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+
+/// Returns whether it paused.
+template <class Work>
+bool Requests::pause_unless_merged(MutatorThread& thread,
+                                   const std::atomic<std::uint64_t>& merges_with,
+                                   std::string_view cause, Work&& work) {
+  // No pause is under way while this thread runs, so any later count is of a later collection.
+  const std::uint64_t seen = merges_with;
+  Safepoints::Turn turn;  // Outlives the safe scope, so this thread runs before the next pause.
+  const SafeScope safe(runtime_.safepoints, thread);
+  turn = runtime_.safepoints.take_turn();
+  if (merges_with != seen) return false;
+
+  FramePool& frames = runtime_.space.frames;
+  const std::size_t reserve = runtime_.collector->copy_reserve();
+  while (frames.ready() < reserve && frames.grow(runtime_.topology.current())) {
+  }
+  [&]() noexcept {  // A half-collected heap cannot go on.
+    Pause pause(runtime_, turn, cause);
+    work(pause);
+  }();
+  return true;
+}
+
+void Requests::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
+  ++collections_;
+  if (effort == Effort::thorough) ++thorough_collections_;
+  runtime_.allocator.close_eden();
+  runtime_.collector->collect(pause, effort, wanted_regions);
+}
+
+std::optional<os::Vector<Frame>> Requests::collect_for(MutatorThread& thread, Need need) {
+  const auto claim = [&] {
+    return runtime_.space.frames.claim(need.regions, runtime_.topology.current(), need.colour,
+                                       need.source);
+  };
+  if (!runtime_.collector->collects()) return claim();
+  os::Vector<Frame> frames;
+  const bool paused = pause_unless_merged(thread, collections_, "allocation", [&](Pause& pause) {
+    run(pause, Effort::usual, need.regions);
+    frames = claim();
+    if (!frames.empty()) return;
+    pause.verify();
+    run(pause, Effort::thorough, need.regions);
+    frames = claim();
+  });
+  return paused ? std::optional(std::move(frames)) : std::nullopt;
+}
+
+void Requests::collect(MutatorThread& thread, Collection extent) {
+  if (!runtime_.options.explicit_gc || !runtime_.collector->collects()) return;
+  const bool full = extent == Collection::full;
+  pause_unless_merged(
+      thread, full ? thorough_collections_ : collections_, "explicit",
+      [&](Pause& pause) { run(pause, full ? Effort::thorough : Effort::young, 0); });
+}
+
+void Requests::stress(MutatorThread& thread) {
+  if (++chances_ % runtime_.options.stress_interval != 0 || !runtime_.collector->collects()) return;
+  // The young collection exposes a missing barrier; the full one moves or recolours everything.
+  pause_unless_merged(thread, thorough_collections_, "stress", [&](Pause& pause) {
+    run(pause, Effort::young, 0);
+    pause.verify();
+    run(pause, Effort::thorough, 0);
+  });
+}
+
+}  // namespace tessera::runtime

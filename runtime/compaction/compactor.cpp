@@ -1,0 +1,231 @@
+// 1. mark       Trace from the roots into the live map, counting live bytes by region.
+// 2. summarise  Choose each node's dense prefix, index the other regions' blocks, and lay them out.
+// 3. compact    Fill each destination once its own objects have left. Update references in moved
+//               objects as they land, and meanwhile in the prefix, the large objects and the roots.
+// 4. finish     Clear the marks and cards, and free the regions that were emptied.
+#include "runtime/compaction/compactor.hpp"
+
+#include <cstring>
+
+#include "runtime/compaction/summary.hpp"
+#include "runtime/evacuation/card_scanner.hpp"
+#include "runtime/heap/marked_objects.hpp"
+#include "runtime/marking/live_counts.hpp"
+#include "runtime/marking/marker.hpp"
+#include "runtime/roots/root_tasks.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// Follows every reference. Young regions keep no object starts, and the summary needs them.
+struct WholeHeap {
+  static bool includes(Word value) { return refers_to(value, ~Word{0}); }
+
+  void on_marked(Offset offset, const Object& object) const {
+    if ((object.address.raw() & young) != 0) starts.record(offset, object.bytes);
+  }
+
+  Word young;
+  const ObjectStarts& starts;
+};
+
+class Compaction {
+ public:
+  explicit Compaction(Runtime& runtime)
+      : runtime_(runtime),
+        space_(runtime.space),
+        geometry_(space_.geometry),
+        // Under stress every reference changes colour, so that a stale one faults even if its
+        // object did not move.
+        colours_(runtime.options.verify == Verify::stress ? space_.colours.flipped()
+                                                          : space_.colours),
+        view_(geometry_.address(Offset(), colours_.old)),
+        workers_(runtime.gang.merited(rough_trace_time(space_.used_bytes() / 8))),
+        summary_(space_),
+        ready_(space_.topology),
+        unmoved_(space_.topology) {}
+
+  void mark();
+  void summarise(CompactionGoal goal);
+  void compact();
+  void finish();
+
+  [[nodiscard]] std::size_t live_bytes() const { return live_bytes_; }
+
+ private:
+  [[gnu::always_inline]] void update(Word& slot) const {
+    if (!WholeHeap::includes(slot)) return;
+    const Word moved = (view_ + summary_.new_offset(geometry_.offset(Address(slot))).raw()).raw();
+    if (moved != slot) slot = moved;
+  }
+
+  [[gnu::always_inline]] void update_slots(const Object& object) const {
+    object.for_each_slot([&](Address slot)
+                             __attribute__((always_inline)) { update(*memory_at(slot)); });
+  }
+
+  void fill(RegionIndex destination, WorkQueue& queue);
+  void update_unmoved(const CardTask& task) const;
+
+  Runtime& runtime_;
+  Space& space_;
+  const Geometry geometry_;
+  const Colours colours_;
+  const Address view_;
+  const std::size_t workers_;
+
+  os::Vector<RegionIndex> regions_;  ///< All that were in use.
+  std::size_t live_bytes_ = 0;
+  std::size_t moved_bytes_ = 0;
+  Summary summary_;
+  NodeTasks<RegionIndex> ready_;
+  NodeTasks<CardTask> unmoved_;
+};
+
+void Compaction::mark() {
+  RootTasks roots(runtime_.safepoints, runtime_.roots);
+  LiveCounts counts(geometry_, workers_);
+  const WholeHeap scope{geometry_.bit(space_.colours.young), space_.starts};
+  runtime_.gang.trace(workers_, [&](auto shared, WorkerId worker, WorkQueue& queue) {
+    Marker<shared, WholeHeap> marker(space_, scope, queue, counts.of(worker));
+    do {
+      marker.drain([] { return true; });
+    } while (roots.run_one([&](Word root) { marker.visit(root); }) ||
+             runtime_.gang.find_work(queue));
+  });
+
+  space_.for_each_region([&](RegionIndex at, Region& region) {
+    const bool large_and_live = region.is_large() && space_.live_map.is_marked(geometry_.start(at));
+    region.live = large_and_live ? region.used.load() : counts.take(at);
+    live_bytes_ += region.live;
+    regions_.push_back(at);
+  });
+}
+
+void Compaction::summarise(CompactionGoal goal) {
+  numa::PerNode<os::Vector<LiveRegion>> sequences(space_.topology);
+  const auto leave = [&](numa::Node node, CardTask task) { unmoved_.add(node, task); };
+  for (const RegionIndex at : regions_) {
+    const Region& region = space_[at];
+    if (region.live == 0) continue;
+    if (region.is_large()) {
+      list_card_tasks(space_, at, leave);
+    } else {
+      sequences[region.node].push_back({at, region.live, region.is_pinned()});
+    }
+  }
+
+  const std::size_t spare = goal.capacity_bytes - std::min(goal.capacity_bytes, live_bytes_);
+  for (const numa::Node node : space_.topology.by_distance(numa::Node{})) {
+    const std::span<LiveRegion> all = sequences[node];
+    const std::size_t prefix =
+        choose_dense_prefix(all, geometry_.region_bytes(), spare / 8 / space_.topology.size());
+    for (const LiveRegion& dense : all.first(prefix)) list_card_tasks(space_, dense.region, leave);
+
+    const std::span<LiveRegion> moving = all.subspan(prefix);
+    runtime_.gang.for_each(workers_, moving,
+                           [&](const LiveRegion& live) { summary_.index_blocks(live.region); });
+    space_.open_old[node] = summary_.lay_out(moving);
+    for (const LiveRegion& live : moving) {
+      moved_bytes_ += live.live;
+      const Summary::Entry& entry = summary_[live.region];
+      if (entry.filled != 0 && entry.takers == 0) ready_.add(node, live.region);
+    }
+  }
+}
+
+void Compaction::compact() {
+  RootTasks roots(runtime_.safepoints, runtime_.roots);
+  runtime_.gang.trace(workers_, [&](auto /*shared*/, WorkerId /*worker*/, WorkQueue& queue) {
+    // Destinations come first: they wait on each other, while the other tasks wait on nothing.
+    for (;;) {
+      if (!queue.empty()) {
+        fill(static_cast<RegionIndex>(queue.pop()), queue);
+      } else if (const RegionIndex* destination = ready_.claim(queue.node())) {
+        fill(*destination, queue);
+      } else if (const CardTask* task = unmoved_.claim(queue.node())) {
+        update_unmoved(*task);
+      } else if (!roots.run_one([&](Word& root) { update(root); }) &&
+                 !runtime_.gang.find_work(queue)) {
+        return;
+      }
+    }
+  });
+}
+
+void Compaction::fill(RegionIndex destination, WorkQueue& queue) {
+  for (const Summary::Piece& piece : summary_.pieces_for(destination)) {
+    // memmove can see an overlap only if both ends are in one view.
+    const RegionIndex source = geometry_.region(piece.source.begin);
+    const Address source_view =
+        source == destination ? view_
+                              : geometry_.address(Offset(), space_.colour_of(space_[source].kind));
+    Address to = view_ + piece.destination.raw();
+    space_.live_map.for_each_run(piece.source, [&](Interval run) {
+      std::memmove(memory_at(to), memory_at(source_view + run.begin.raw()), run.bytes());
+      for_each_object(to, to + run.bytes(), [&](const Object& object) {
+        space_.starts.record(geometry_.offset(object.address), object.bytes);
+        update_slots(object);
+      });
+      to += run.bytes();
+    });
+    if (source != destination && --summary_[source].takers == 0 && summary_[source].filled != 0) {
+      queue.push(index(source));
+      queue.share();
+    }
+  }
+}
+
+void Compaction::update_unmoved(const CardTask& task) const {
+  if (task.large_object) {
+    Object(view_ + task.large_object->raw())
+        .for_each_slot_in(view_ + task.objects.begin.raw(), view_ + task.objects.end.raw(),
+                          [&](Address slot) { update(*memory_at(slot)); });
+    return;
+  }
+  const Offset end = fill_gaps(space_, task.objects, colours_.old, [&](Interval run) {
+    for_each_object(view_ + run.begin.raw(), view_ + run.end.raw(),
+                    [&](const Object& object) { update_slots(object); });
+  });
+  space_[geometry_.region(task.objects.begin)].used = end - task.objects.begin;
+}
+
+void Compaction::finish() {
+  runtime_.gang.for_each(workers_, regions_, [&](RegionIndex at) {
+    if (space_[at].live != 0) space_.clear_marks(at);
+    if (space_[at].is_old()) space_.cards.clear(space_.extent_of(at));
+  });
+
+  space_.colours = colours_;
+  const os::Instant now = os::Clock::now();
+  for (const RegionIndex at : regions_) {
+    Region& region = space_[at];
+    if (!region.is_large() && summary_[at].moves) region.used = region.live = summary_[at].filled;
+    if (region.live == 0) {
+      space_.free(at, now);
+    } else {
+      space_.make_old(at);
+    }
+  }
+  runtime_.safepoints.set_masks(space_.generational_masks());
+  runtime_.telemetry.update([&](Statistics& statistics) {
+    ++statistics.full_collections;
+    statistics.copied_bytes += moved_bytes_;
+    statistics.live_bytes = live_bytes_;
+  });
+}
+
+}  // namespace
+
+std::size_t compact_heap(Runtime& runtime, Pause& pause, CompactionGoal goal) {
+  Compaction compaction(runtime);
+  pause.name_as("full");
+  pause.phase("mark", [&] { compaction.mark(); });
+  pause.phase("summarise", [&] { compaction.summarise(goal); });
+  pause.phase("compact", [&] { compaction.compact(); });
+  pause.phase("finish", [&] { compaction.finish(); });
+  return compaction.live_bytes();
+}
+
+}  // namespace tessera::runtime

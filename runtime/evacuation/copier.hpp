@@ -1,0 +1,196 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "runtime/evacuation/card_scanner.hpp"
+#include "runtime/evacuation/copy_space.hpp"
+#include "runtime/evacuation/plan.hpp"
+#include "runtime/workers/work_queues.hpp"
+
+namespace tessera::runtime {
+
+/// What the workers of one evacuation have in common.
+struct CopyContext {
+  Space& space;
+  const Fate* fates;  ///< By region.
+  unsigned tenuring_threshold;
+  CopySpace survivors;
+  CopySpace old;
+};
+
+struct CopyTotals {
+  AgeTable ages{};
+  std::size_t promoted_bytes = 0;
+  std::size_t cards = 0;
+};
+
+/// One worker's part in an evacuation. A task is the address of a slot that points into the
+/// collection set; the address's colour says whether the slot is old.
+///
+/// Headers are claimed with relaxed operations. That is enough because only the worker that claims
+/// an object reads or writes its contents: the others need just its new address.
+template <bool shared>
+class Copier {
+ public:
+  Copier(CopyContext& context, WorkQueue& queue, std::uint32_t* live)
+      : space_(context.space),
+        geometry_(space_.geometry),
+        fates_(context.fates),
+        young_(geometry_.bit(space_.colours.young)),
+        old_(geometry_.bit(space_.colours.old)),
+        threshold_(context.tenuring_threshold),
+        queue_(queue),
+        live_(live),
+        survivors_(space_.geometry, context.survivors, queue.node()),
+        promoted_(space_.geometry, context.old, queue.node()) {}
+
+  void visit_root(Word& root) {
+    if (refers_to(root, young_)) root = relocate_root(Address(root)).raw();
+  }
+
+  void scan(const CardTask& task) {
+    totals_.cards += take_marked_cards(space_, space_.cards, task, [&](Interval cards) {
+      scan_cards(
+          space_, task, cards, [&](Address slot) __attribute__((always_inline)) { visit(slot); });
+      if (queue_.size() >= 256) drain();
+    });
+  }
+
+  [[gnu::noinline]] void drain() {
+    queue_.drain(
+        [](Word slot) __attribute__((always_inline)) {
+          __builtin_prefetch(memory_at(Address(load_word(Address(slot)))), 1);
+        },
+        [&](Word slot) __attribute__((always_inline)) { update(Address(slot)); });
+  }
+
+  [[nodiscard]] const CopyTotals& totals() const { return totals_; }
+
+ private:
+  [[gnu::always_inline]] void visit(Address slot) {
+    if (refers_to(load_word(slot), young_)) queue_.push(slot.raw());
+  }
+
+  [[gnu::always_inline]] void visit_slots(const Object& object) {
+    object.for_each_slot([&](Address slot) __attribute__((always_inline)) { visit(slot); });
+  }
+
+  [[gnu::always_inline]] void update(Address slot) {
+    const Word value = relocate(Address(load_word(slot))).raw();
+    store_word(slot, value);
+    if ((slot.raw() & old_) != 0 && (value & young_) != 0) {
+      space_.cards.set(geometry_.offset(slot), Card::dirty);
+    }
+  }
+
+  [[gnu::noinline]] Address relocate_root(Address object) { return relocate(object); }
+
+  [[gnu::always_inline]] Address relocate(Address object) {
+    const RegionIndex region = geometry_.region(object);
+    const Fate fate = fates_[index(region)];
+    if (fate == Fate::copied) [[likely]] {
+      const Header header = Header::of(object);
+      return header.claimed() ? destination(object, header) : copy(object, header, region);
+    }
+    if (fate == Fate::untouched) return object;
+    const Address kept = recolour(object, fate == Fate::kept_old ? old_ : young_);
+    if (!space_.live_map.is_marked(geometry_.offset(object))) keep(Object(kept), region);
+    return kept;
+  }
+
+  [[nodiscard]] Address recolour(Address object, Word colour) const {
+    return Address((object.raw() & ~(young_ | old_)) | colour);
+  }
+
+  [[nodiscard]] Address destination(Address object, Header claimed) const {
+    return claimed.forwarded() ? claimed.forwardee() : recolour(object, old_);
+  }
+
+  /// On failure, sets `header` to the winner's.
+  [[gnu::always_inline]] static bool claim(Address object, Header& header, Header mine) {
+    Word seen = header.bits();
+    if constexpr (!shared) {
+      store_word(object, mine.bits());
+    } else if (!__atomic_compare_exchange_n(memory_at(object), &seen, mine.bits(), false,
+                                            __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+      header = Header(seen);
+      return false;
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] Address copy(Address from, Header header, RegionIndex region) {
+    const Object object(from, header);
+    const unsigned age = std::max<unsigned>(header.age(), space_[region].age);
+    const bool stays_young = age < threshold_ && survivors_.reserve(object.bytes);
+    if (!stays_young && !promoted_.reserve(object.bytes)) [[unlikely]] {
+      return fail(object, header, region);
+    }
+    CopyBuffer& buffer = stays_young ? survivors_ : promoted_;
+    const Address to = buffer.top();
+    if (!claim(from, header, Header::forwarding_to(to))) return destination(from, header);
+    buffer.advance(object.bytes);
+    copy_body(memory_at(to), memory_at(from), object.bytes / word_bytes);
+    live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
+    if (stays_young) {
+      *memory_at(to) = header.with_age(age + 1).bits();
+      totals_.ages[age + 1] += object.bytes;
+    } else {
+      *memory_at(to) = header.bits();
+      space_.starts.record(geometry_.offset(to), object.bytes);
+      totals_.promoted_bytes += object.bytes;
+    }
+    visit_slots(object.at(to));
+    return to;
+  }
+
+  /// Copies all but the header. Most objects are too short for a call to memcpy to pay.
+  [[gnu::always_inline]] static void copy_body(Word* to, const Word* from, std::size_t words) {
+    constexpr std::size_t pair = 2 * word_bytes;
+    if (words > 17) return void(std::memcpy(to + 1, from + 1, (words - 1) * word_bytes));
+    if (words == 2) return void(to[1] = from[1]);
+    for (std::size_t at = 1; at + 2 < words; at += 2) {
+      std::memcpy(to + at, from + at, pair);
+      asm("");  // Keeps the compiler from making this loop that call.
+    }
+    std::memcpy(to + words - 2, from + words - 2, pair);
+  }
+
+  [[gnu::noinline]] Address fail(Object object, Header header, RegionIndex region) {
+    if (!claim(object.address, header, header.kept(true))) {
+      return destination(object.address, header);
+    }
+    const Address kept = recolour(object.address, old_);
+    keep(object.at(kept), region);
+    std::atomic_ref(space_[region].holds_failures).store(true, std::memory_order_relaxed);
+    return kept;
+  }
+
+  [[gnu::always_inline]] void keep(const Object& object, RegionIndex region) {
+    const Offset offset = geometry_.offset(object.address);
+    if (geometry_.is_large(object.bytes)) [[unlikely]] {
+      space_.live_map.template try_mark<shared>(offset, word_bytes);  // It has no slots.
+      return;
+    }
+    if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
+    live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
+    if ((object.address.raw() & old_) != 0) space_.starts.record(offset, object.bytes);
+    visit_slots(object);
+  }
+
+  Space& space_;
+  const Geometry geometry_;
+  const Fate* fates_;
+  const Word young_;
+  const Word old_;
+  const unsigned threshold_;
+  WorkQueue& queue_;
+  std::uint32_t* live_;
+  CopyBuffer survivors_;
+  CopyBuffer promoted_;
+  CopyTotals totals_;
+};
+
+}  // namespace tessera::runtime

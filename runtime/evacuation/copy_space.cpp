@@ -1,0 +1,95 @@
+#include "runtime/evacuation/copy_space.hpp"
+
+#include <algorithm>
+
+#include "runtime/heap/marked_objects.hpp"
+
+namespace tessera::runtime {
+
+CopySpace::CopySpace(Space& space, RegionKind kind, std::size_t region_limit)
+    : space_(space),
+      kind_(kind),
+      regions_left_(static_cast<std::ptrdiff_t>(region_limit)),
+      current_(space.topology) {
+  if (kind != RegionKind::old) return;
+  for (const numa::Node node : space.topology.by_distance(numa::Node{})) {
+    const auto region = std::exchange(space.open_old[node], std::nullopt);
+    if (!region) continue;
+    const Interval objects = space.objects_of(*region);
+    const Offset top = CardTable::align_up(objects.end);
+    fill({objects.end, top});
+    space[*region].used = top - objects.begin;
+    current_[node].region = region;
+  }
+}
+
+void CopySpace::close() {
+  if (kind_ != RegionKind::old) return;
+  for (const Current& current : current_) {
+    if (current.region) space_.open_old[space_[*current.region].node] = current.region;
+  }
+}
+
+void CopySpace::fill(Interval dead) const {
+  if (kind_ == RegionKind::old) return fill_old(space_, dead, colour());
+  write_filler(space_.geometry.address(dead.begin, colour()), dead.bytes());
+}
+
+bool CopySpace::open_region(Current& current, numa::Node node) {
+  const auto frame = --regions_left_ >= 0
+                         ? space_.frames.take(node, colour(), FramePool::Reach::any_node)
+                         : std::nullopt;
+  if (frame) {
+    current.region = space_.open(*frame, kind_);
+  } else {
+    exhausted_ = true;
+  }
+  return frame.has_value();
+}
+
+std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std::size_t wanted) {
+  Current& current = current_[node];
+  const std::scoped_lock lock(current.mutex);
+  const auto room = [&] {
+    return current.region ? space_.geometry.region_bytes() - space_[*current.region].used : 0;
+  };
+  if (room() < least && !open_region(current, node)) return std::nullopt;
+  const std::size_t bytes = std::min(room(), round_up(std::max(least, wanted), card_bytes));
+  const Offset begin = space_.objects_of(*current.region).end;
+  space_[*current.region].used += bytes;
+  return Interval{begin, begin + bytes};
+}
+
+void CopySpace::give_back(numa::Node node, Interval rest) {
+  Current& current = current_[node];
+  const std::scoped_lock lock(current.mutex);
+  if (current.region == space_.geometry.region(rest.begin) &&
+      space_.objects_of(*current.region).end == rest.end) {
+    const Offset end = CardTable::align_up(rest.begin);
+    space_[*current.region].used -= rest.end - end;
+    rest.end = end;
+  }
+  fill(rest);
+}
+
+bool CopyBuffer::refill(std::size_t bytes) {
+  // What is given up is smaller than the object, and a piece holds several such objects, which
+  // bounds the waste. Pieces start small so that a small evacuation wastes little.
+  retire();
+  const auto piece =
+      space_.take(node_, bytes, std::max(next_bytes_, bytes < 32 * kib ? 8 * bytes : 0));
+  if (!piece) return false;
+  next_bytes_ = std::min({2 * next_bytes_, 64 * kib, geometry_.region_bytes() / 8});
+  top_ = geometry_.address(piece->begin, space_.colour());
+  end_ = top_ + piece->bytes();
+  return true;
+}
+
+void CopyBuffer::retire() {
+  if (top_ == end_) return;
+  const Offset begin = geometry_.offset(top_);
+  space_.give_back(node_, {begin, begin + (end_ - top_)});
+  top_ = end_;
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "runtime/heap/space.hpp"
+
+namespace tessera::runtime {
+
+/// The survivor or old regions that one evacuation copies into, cut into pieces for its workers.
+/// A piece is a whole number of cards, so no card is both being scanned and being copied into.
+class CopySpace {
+ public:
+  /// Opens at most `region_limit` regions, and only committed ones.
+  CopySpace(Space& space, RegionKind kind, std::size_t region_limit);
+
+  /// Takes between `least` and `wanted` bytes, on `node` if it has room.
+  std::optional<Interval> take(numa::Node node, std::size_t least, std::size_t wanted);
+
+  /// Returns the unused end of a piece, or failing that makes it a filler.
+  void give_back(numa::Node node, Interval rest);
+
+  [[nodiscard]] Colour colour() const { return space_.colour_of(kind_); }
+  [[nodiscard]] bool is_exhausted() const { return exhausted_.load(std::memory_order_relaxed); }
+
+  /// After the evacuation: leaves the last old regions open for the next one.
+  void close();
+
+ private:
+  struct alignas(os::cache_line_bytes) Current {
+    std::mutex mutex;
+    std::optional<RegionIndex> region;
+  };
+
+  bool open_region(Current& current, numa::Node node);
+  void fill(Interval dead) const;
+
+  Space& space_;
+  RegionKind kind_;
+  std::atomic<std::ptrdiff_t> regions_left_;
+  std::atomic<bool> exhausted_{false};  ///< Only a hint, to keep workers away from the locks.
+  numa::PerNode<Current> current_;
+};
+
+/// One worker's piece of a CopySpace.
+class CopyBuffer {
+ public:
+  CopyBuffer(const Geometry& geometry, CopySpace& space, numa::Node node)
+      : geometry_(geometry), space_(space), node_(node) {}
+  CopyBuffer(const CopyBuffer&) = delete;
+  CopyBuffer& operator=(const CopyBuffer&) = delete;
+  ~CopyBuffer() { retire(); }
+
+  /// Makes room for `bytes` at `top()`. Returns false if there is none.
+  [[gnu::always_inline]] bool reserve(std::size_t bytes) {
+    return end_ - top_ >= bytes || (!space_.is_exhausted() && refill(bytes));
+  }
+  [[nodiscard]] Address top() const { return top_; }
+  void advance(std::size_t bytes) { top_ += bytes; }
+
+ private:
+  bool refill(std::size_t bytes);
+  void retire();
+
+  Address top_;
+  Address end_;
+  std::size_t next_bytes_ = 4 * kib;
+  const Geometry& geometry_;
+  CopySpace& space_;
+  numa::Node node_;
+};
+
+}  // namespace tessera::runtime

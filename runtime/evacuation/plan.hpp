@@ -1,0 +1,52 @@
+// What a collector asks of an evacuation, and what it learns from one.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "os/metadata.hpp"
+#include "runtime/heap/region.hpp"
+#include "runtime/objects/header.hpp"
+
+namespace tessera::runtime {
+
+/// What happens to the live objects of a region.
+enum class Fate : std::uint8_t {
+  untouched,  ///< Not in the collection set.
+  copied,     ///< Any that find no room stay where they are, and the region becomes old.
+  kept_young,
+  kept_old,
+};
+
+struct PlannedRegion {
+  RegionIndex region;
+  Fate fate;
+};
+
+struct EvacuationPlan {
+  os::Vector<PlannedRegion> regions;  ///< Includes every young region.
+  unsigned tenuring_threshold = 0;    ///< An object that has survived this often is promoted.
+  std::size_t survivor_regions = 0;   ///< What overflows these is promoted too.
+  std::size_t workers = 1;
+};
+
+/// Bytes that stayed young, by the number of collections that they have now survived.
+using AgeTable = std::array<std::size_t, Header::max_age + 1>;
+
+struct EvacuationResult {
+  struct Region {
+    RegionKind kind;  ///< Before the evacuation.
+    Fate fate;
+    std::size_t used;
+    std::size_t live;
+  };
+
+  os::Vector<Region> regions;  ///< In the plan's order.
+  AgeTable ages{};
+  std::size_t copied_bytes = 0;
+  std::size_t promoted_bytes = 0;
+  std::size_t cards = 0;
+  bool failed = false;  ///< Some object found no room.
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,72 @@
+// Policies for the young generation that depend on nothing but past survival.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+
+#include "os/metadata.hpp"
+#include "runtime/evacuation/plan.hpp"
+
+namespace tessera::runtime {
+
+/// An average that favours recent samples, with their average deviation from it.
+class Average {
+ public:
+  explicit Average(double initial = 0, double weight = 0.3) : mean_(initial), weight_(weight) {}
+
+  void add(double sample) {
+    if (sampled_) deviation_ += weight_ * (std::abs(sample - mean_) - deviation_);
+    mean_ = sampled_ ? mean_ + weight_ * (sample - mean_) : sample;
+    sampled_ = true;
+  }
+
+  [[nodiscard]] double mean() const { return mean_; }
+
+  /// An estimate that errs high, the more so the less steady the samples are.
+  [[nodiscard]] double padded(double deviations = 1) const {
+    return mean_ + deviations * deviation_;
+  }
+
+ private:
+  double mean_;
+  double weight_;
+  double deviation_ = 0;
+  bool sampled_ = false;
+};
+
+/// The share of an eden region that survives, by how many regions were filled after it.
+class SurvivalCurve {
+ public:
+  /// Beyond what has been seen, the curve is taken to stay level.
+  [[nodiscard]] double at(std::size_t recency) const {
+    return rates_.empty() ? 0 : rates_[std::min(recency, rates_.size() - 1)];
+  }
+
+  [[nodiscard]] bool is_known() const { return !rates_.empty(); }
+
+  /// Takes one collection's samples, most recent region first.
+  void learn(const os::Vector<double>& rates) {
+    if (rates.empty()) return;
+    for (std::size_t i = 0; i < rates_.size(); ++i) {
+      // What was not seen this time is older, so it survives no better than the oldest that was.
+      rates_[i] = i < rates.size() ? 0.3 * rates_[i] + 0.7 * rates[i]
+                                   : std::min(rates_[i], rates_[rates.size() - 1]);
+    }
+    for (std::size_t i = rates_.size(); i < rates.size(); ++i) rates_.push_back(rates[i]);
+  }
+
+ private:
+  os::Vector<double> rates_;
+};
+
+/// The lowest age at which objects are promoted, such that the younger ones fit in `room` bytes.
+inline unsigned tenuring_threshold(const AgeTable& ages, std::size_t room, unsigned limit) {
+  std::size_t total = 0;
+  for (unsigned age = 1; age < limit; ++age) {
+    total += ages[age];
+    if (total > room) return age;
+  }
+  return limit;
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/evacuation/plan.hpp"
+#include "runtime/evacuation/survival.hpp"
+#include "runtime/heap/space.hpp"
+
+namespace tessera::runtime {
+
+/// Decides, from what survived before, which young regions to copy and which to keep in place, and
+/// when objects are promoted.
+class YoungPlanner {
+ public:
+  YoungPlanner(const Geometry& geometry, unsigned max_tenuring)
+      : geometry_(geometry), max_tenuring_(max_tenuring), threshold_(max_tenuring) {}
+
+  /// What an evacuation is expected to find alive.
+  struct Forecast {
+    double copied_bytes = 0;
+    double kept_bytes = 0;
+    double retained_bytes = 0;  ///< The copies, and the whole of the regions that are kept.
+
+    Forecast& operator+=(const Forecast& other) {
+      copied_bytes += other.copied_bytes;
+      kept_bytes += other.kept_bytes;
+      retained_bytes += other.retained_bytes;
+      return *this;
+    }
+    [[nodiscard]] std::size_t traced_bytes() const {
+      return static_cast<std::size_t>(copied_bytes + kept_bytes);
+    }
+  };
+
+  /// For the eden region that has `recency` others after it, and for a whole eden.
+  [[nodiscard]] Forecast forecast_region(std::size_t recency) const;
+  [[nodiscard]] Forecast forecast_eden(std::size_t regions) const;
+
+  /// For the survivors of the last evacuation.
+  [[nodiscard]] Forecast forecast_survivors(const Space& space) const;
+
+  /// Starts a plan with every young region. Survivors should fit in `survivor_regions`.
+  EvacuationPlan plan(const Space& space, std::size_t survivor_regions, Forecast& forecast) const;
+
+  void learn(const EvacuationPlan& plan, const EvacuationResult& result);
+
+ private:
+  [[nodiscard]] Forecast forecast(double live_share) const;
+  [[nodiscard]] double survivor_share(const Region& region) const;
+
+  Geometry geometry_;
+  unsigned max_tenuring_;
+  unsigned threshold_;
+  SurvivalCurve eden_;
+  Average survivors_{0.5, 0.5};  ///< The share of survivors that survive once more.
+  std::size_t survivor_bytes_ = 0;
+  std::size_t collections_ = 0;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "os/clock.hpp"
+#include "runtime/heap/address.hpp"
+#include "tessera/options.hpp"
+
+namespace tessera::runtime {
+
+/// How many regions a heap should use. It is a multiple of the live set, which rises while
+/// collection takes too much of the time and falls while it takes little.
+class Capacity {
+ public:
+  static constexpr std::size_t initial_bytes = 16 * mib;
+
+  /// `options` has been completed by `resolve`.
+  explicit Capacity(const Options& options)
+      : max_(options.heap / options.region),
+        soft_(options.soft_heap / options.region),
+        least_(options.pretouch ? max_ : std::max<std::size_t>(4, initial_bytes / options.region)) {
+  }
+
+  /// Takes the time spent collecting out of `elapsed`, since the last call.
+  void learn(os::Duration collecting, os::Duration elapsed) {
+    collecting_ = 0.7 * collecting_ + os::seconds(collecting);
+    elapsed_ = 0.7 * elapsed_ + os::seconds(elapsed);
+    if (collecting_ > 0.10 * elapsed_) factor_ = std::min(factor_ * 1.15, max_factor);
+    if (collecting_ < 0.03 * elapsed_) factor_ = std::max(factor_ / 1.05, min_factor);
+  }
+
+  /// The soft limit gives way when keeping to it would leave too little room to work in.
+  [[nodiscard]] std::size_t regions_for(std::size_t live_regions) const {
+    const auto wanted = static_cast<std::size_t>(static_cast<double>(live_regions) * factor_);
+    const std::size_t workable = live_regions + live_regions / 4 + 4;
+    return std::min(max_, std::max(workable, std::min(soft_, std::max(least_, wanted))));
+  }
+
+  [[nodiscard]] std::size_t max_regions() const { return max_; }
+
+ private:
+  static constexpr double min_factor = 2;
+  static constexpr double max_factor = 4;
+
+  std::size_t max_;
+  std::size_t soft_;
+  std::size_t least_;
+  double factor_ = 2.5;
+  double collecting_ = 0;
+  double elapsed_ = 0;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,181 @@
+#include "runtime/heap/frame_pool.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace tessera::runtime {
+namespace {
+
+constexpr std::size_t shrink_batch = 32;
+
+std::size_t list_for(Colour colour) { return colour <= Colour::young1 ? 0 : 1; }
+
+Interval interval_of(const Geometry& geometry, Frame frame) {
+  return {geometry.start(home_of(frame)), geometry.start(home_of(frame) + 1)};
+}
+
+}  // namespace
+
+FramePool::FramePool(Views& views, const numa::Topology& topology)
+    : views_(views), topology_(topology), frames_(views.geometry().frames), nodes_(topology) {
+  uncommitted_.reserve(frames_.size());
+  for (std::size_t i = 0; i < frames_.size(); ++i) uncommitted_.push_back(static_cast<Frame>(i));
+}
+
+std::size_t FramePool::ready() const {
+  std::size_t total = 0;
+  for (const FreeLists& lists : nodes_) total += lists.ready;
+  return total;
+}
+
+std::optional<Frame> FramePool::pop_committed(numa::Node node, Colour colour) {
+  FreeLists& lists = nodes_[node];
+  const std::size_t preferred = list_for(colour);
+  auto& list = lists.by_view[lists.by_view[preferred].empty() ? 1 - preferred : preferred];
+  if (list.empty()) return std::nullopt;
+  const Frame frame = list.back();
+  list.pop_back();
+  --lists.ready;
+  return frame;
+}
+
+std::optional<Frame> FramePool::pop_nearest(numa::Node node, Colour colour) {
+  for (const numa::Node other : topology_.by_distance(node)) {
+    if (const auto frame = pop_committed(other, colour)) return frame;
+  }
+  return std::nullopt;
+}
+
+std::optional<Frame> FramePool::pop_uncommitted(numa::Node node) {
+  if (uncommitted_.empty()) return std::nullopt;
+  std::ranges::pop_heap(uncommitted_, std::greater());
+  const Frame frame = uncommitted_.back();
+  uncommitted_.pop_back();
+  frames_[index(frame)].node = node;
+  high_water_ = std::max(high_water_.load(), index(frame) + 1);
+  return frame;
+}
+
+void FramePool::push(Frame frame, os::Instant now) {
+  if (!is_committed(frame)) {
+    uncommitted_.push_back(frame);
+    std::ranges::push_heap(uncommitted_, std::greater());
+    return;
+  }
+  frames_[index(frame)].freed = now;
+  FreeLists& lists = nodes_[node_of(frame)];
+  lists.by_view[list_for(views_.serving(home_of(frame)))].push_back(frame);
+  ++lists.ready;
+}
+
+std::optional<Frame> FramePool::take(numa::Node node, Colour colour, Reach reach) {
+  const std::scoped_lock lock(mutex_);
+  const auto frame =
+      reach == Reach::own_node ? pop_committed(node, colour) : pop_nearest(node, colour);
+  if (frame) ++used_;
+  return frame;
+}
+
+os::Vector<Frame> FramePool::claim(std::size_t count, numa::Node node, Colour colour,
+                                   Source source) {
+  std::unique_lock lock(mutex_);
+  const auto enough = [&] {
+    return ready() + (source == Source::any ? uncommitted_.size() : 0) >= count;
+  };
+  // A frame in transit is free, so giving up without it would be a false out-of-memory.
+  transit_ended_.wait(lock, [&] { return enough() || in_transit_ == 0; });
+  os::Vector<Frame> claimed;
+  if (!enough()) return claimed;
+  claimed.reserve(count);
+  while (claimed.size() < count) {
+    auto frame = pop_committed(node, colour);
+    if (!frame && source == Source::any) frame = pop_uncommitted(node);
+    claimed.push_back(frame ? *frame : *pop_nearest(node, colour));
+  }
+  used_ += count;
+  std::ranges::sort(claimed);
+  return claimed;
+}
+
+bool FramePool::commit(Frame frame, Colour colour) {
+  if (is_committed(frame)) return true;
+  const Backing backing = views_.commit(frame, colour, topology_, node_of(frame));
+  if (backing == Backing::none) return false;
+  for (const SideMemory* table : tables_) table->populate(interval_of(views_.geometry(), frame));
+  frames_[index(frame)].backing = backing;
+  ++committed_;
+  if (backing == Backing::huge_pages) ++huge_;
+  return true;
+}
+
+void FramePool::release(Frame frame, os::Instant now) {
+  const std::scoped_lock lock(mutex_);
+  push(frame, now);
+  --used_;
+}
+
+void FramePool::end_transit(std::span<const Frame> frames) {
+  const os::Instant now = os::Clock::now();
+  const std::scoped_lock lock(mutex_);
+  for (const Frame frame : frames) push(frame, now);
+  in_transit_ -= frames.size();
+  transit_ended_.notify_all();
+}
+
+bool FramePool::grow(numa::Node node) {
+  std::unique_lock lock(mutex_);
+  const auto frame = pop_uncommitted(node);
+  if (!frame) return false;
+  ++in_transit_;
+  lock.unlock();
+  const bool done = commit(*frame, Colour::young0);
+  end_transit({&*frame, 1});
+  return done;
+}
+
+bool FramePool::shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t ceiling) {
+  os::Vector<Frame> batch;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (FreeLists& lists : nodes_) {
+      for (auto& list : lists.by_view) {
+        while (
+            batch.size() < shrink_batch && !list.empty() &&
+            (frames_[index(list.front())].freed <= cutoff || committed_ - batch.size() > ceiling)) {
+          batch.push_back(list.front());
+          list.pop_front();
+          --lists.ready;
+        }
+      }
+    }
+    in_transit_ += batch.size();
+  }
+  if (batch.empty()) return false;
+
+  os::Vector<os::Extent> holes;
+  for (const Frame frame : batch) {
+    holes.push_back(views_.seal(frame));
+    for (const SideMemory* table : tables_) table->discard(interval_of(views_.geometry(), frame));
+  }
+  puncher.punch(holes);
+  for (const Frame frame : batch) {
+    if (std::exchange(frames_[index(frame)].backing, Backing::none) == Backing::huge_pages) --huge_;
+    --committed_;
+  }
+  end_transit(batch);
+  return true;
+}
+
+std::optional<os::Instant> FramePool::free_since() const {
+  const std::scoped_lock lock(mutex_);
+  std::optional<os::Instant> oldest;
+  for (const FreeLists& lists : nodes_) {
+    for (const auto& list : lists.by_view) {
+      if (list.empty()) continue;
+      oldest = std::min(oldest.value_or(os::Instant::max()), frames_[index(list.front())].freed);
+    }
+  }
+  return oldest;
+}
+
+}  // namespace tessera::runtime

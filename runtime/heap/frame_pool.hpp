@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "numa/topology.hpp"
+#include "os/clock.hpp"
+#include "os/hole_puncher.hpp"
+#include "runtime/heap/side_table.hpp"
+#include "runtime/heap/views.hpp"
+
+namespace tessera::runtime {
+
+/// Which frames are free, which are committed, and on which node. Its lock is never held across a
+/// system call, and its holder never waits for a safepoint.
+class FramePool {
+ public:
+  FramePool(Views& views, const numa::Topology& topology);
+
+  /// Has `table` committed and given back along with the frames. Only before the first commit.
+  void shadow_with(const SideMemory& table) { tables_.push_back(&table); }
+  [[nodiscard]] std::span<const SideMemory* const> tables() const { return tables_; }
+
+  enum class Reach : bool { own_node, any_node };
+
+  /// A committed frame, if possible one that `colour` has page tables for. Makes no system call.
+  std::optional<Frame> take(numa::Node node, Colour colour, Reach reach);
+
+  enum class Source : bool { committed, any };
+
+  /// `count` frames in ascending order, or none. They may still need `commit`.
+  os::Vector<Frame> claim(std::size_t count, numa::Node node, Colour colour, Source source);
+
+  /// Commits a claimed frame unless it is committed already. Returns false if the kernel cannot.
+  [[nodiscard]] bool commit(Frame frame, Colour colour);
+
+  void release(Frame frame, os::Instant now);
+
+  /// Commits one more free frame on `node`. Returns false if there is none, or no memory for it.
+  bool grow(numa::Node node);
+
+  /// Gives back some free frames: those unused since `cutoff`, or any while more than `ceiling`
+  /// are committed. Returns whether there were any.
+  bool shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t ceiling);
+
+  /// When the longest-unused committed frame was freed.
+  [[nodiscard]] std::optional<os::Instant> free_since() const;
+
+  // For the frame's holder.
+  [[nodiscard]] numa::Node node_of(Frame frame) const { return frames_[index(frame)].node; }
+  [[nodiscard]] bool is_committed(Frame frame) const {
+    return frames_[index(frame)].backing != Backing::none;
+  }
+
+  [[nodiscard]] std::size_t used() const { return used_; }
+  [[nodiscard]] std::size_t committed() const { return committed_; }
+  [[nodiscard]] std::size_t huge() const { return huge_; }
+  [[nodiscard]] std::size_t ready(numa::Node node) const { return nodes_[node].ready; }
+  [[nodiscard]] std::size_t ready() const;
+
+  /// No frame at or after this one has ever been handed out.
+  [[nodiscard]] std::size_t high_water() const { return high_water_; }
+
+ private:
+  struct FrameState {
+    os::Instant freed;
+    numa::Node node{};
+    Backing backing = Backing::none;
+  };
+
+  /// Free committed frames, oldest first, apart by the generation whose view last served them.
+  struct FreeLists {
+    std::array<os::Deque<Frame>, 2> by_view;
+    std::atomic<std::size_t> ready{0};
+  };
+
+  std::optional<Frame> pop_committed(numa::Node node, Colour colour);
+  std::optional<Frame> pop_nearest(numa::Node node, Colour colour);
+  std::optional<Frame> pop_uncommitted(numa::Node node);
+  void push(Frame frame, os::Instant now);
+  void end_transit(std::span<const Frame> frames);
+
+  Views& views_;
+  const numa::Topology& topology_;
+  os::Vector<const SideMemory*> tables_;
+  os::Vector<FrameState> frames_;
+
+  mutable std::mutex mutex_;
+  numa::PerNode<FreeLists> nodes_;
+  os::Vector<Frame> uncommitted_;  ///< A min-heap, so that committed frames stay in few mappings.
+  std::size_t in_transit_ = 0;     ///< Free, but being committed or given back.
+  std::condition_variable transit_ended_;
+
+  std::atomic<std::size_t> used_{0};
+  std::atomic<std::size_t> committed_{0};
+  std::atomic<std::size_t> huge_{0};
+  std::atomic<std::size_t> high_water_{0};
+};
+
+}  // namespace tessera::runtime

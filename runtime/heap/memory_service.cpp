@@ -1,0 +1,87 @@
+#include "runtime/heap/memory_service.hpp"
+
+#include <algorithm>
+
+namespace tessera::runtime {
+
+MemoryService::MemoryService(Views& views, FramePool& pool, LargeArea& large,
+                             const numa::Topology& topology, Settings settings)
+    : views_(views),
+      pool_(pool),
+      large_(large),
+      topology_(topology),
+      settings_(settings),
+      demand_(topology),
+      thread_("tessera-memory", [this] { run(); }) {}
+
+MemoryService::~MemoryService() {
+  stopping_ = true;
+  wake();
+}
+
+void MemoryService::wake() {
+  woken_ = true;
+  notifier_.notify_all();
+}
+
+void MemoryService::resume() {
+  held_ = false;
+  wake();
+}
+
+void MemoryService::note_demand(numa::Node node) {
+  if (frames_wanted(node) == 0) return;
+  demand_[node] = true;
+  wake();
+}
+
+/// The lead grows with the heap, so a heap that is hardly used commits hardly anything, and a busy
+/// one has the room for its survivors by the time it collects.
+std::size_t MemoryService::frames_wanted(numa::Node node) const {
+  const std::size_t committed = pool_.committed();
+  const std::size_t expected = std::min(expected_.load(), views_.geometry().frames);
+  const std::size_t lead = divide_up(1 + pool_.used() / 2, topology_.size());
+  const std::size_t ready = pool_.ready(node);
+  return committed < expected && ready < lead ? std::min(expected - committed, lead - ready) : 0;
+}
+
+void MemoryService::commit_ahead() {
+  for (const numa::Node node : topology_.by_distance(numa::Node{})) {
+    if (!demand_[node].exchange(false)) continue;
+    while (may_work() && frames_wanted(node) != 0 && pool_.grow(node)) {
+    }
+  }
+}
+
+void MemoryService::run() {
+  std::optional<os::HolePuncher> puncher;
+  os::Instant last_woken = os::Clock::now();
+  for (os::Instant deadline = os::Instant::max(); !stopping_;) {
+    notifier_.await_until([&] { return woken_.load(); }, deadline);
+    const os::Instant now = os::Clock::now();
+    if (woken_.exchange(false)) last_woken = now;
+    deadline = os::Instant::max();
+    if (!may_work()) continue;
+
+    // Small pages cost too much to fault in again, so their page tables go only when all is quiet.
+    const os::Instant quiet = last_woken + settings_.idle_after;
+    if (pool_.huge() * 2 >= pool_.committed() || now >= quiet) views_.drop_stale_page_tables();
+    if (views_.has_stale_page_tables()) deadline = quiet;
+    large_.unmap_retired();
+    commit_ahead();
+    if (settings_.keeps_memory) continue;
+
+    const os::Instant cutoff = now - settings_.idle_after;
+    const std::size_t ceiling = std::max(settings_.soft_frames, expected_.load());
+    if (pool_.free_since().value_or(now) < cutoff || pool_.committed() > ceiling) {
+      if (!puncher) puncher.emplace(views_.file());
+      while (may_work() && pool_.shrink(*puncher, cutoff, ceiling)) {
+      }
+    }
+    if (const auto since = pool_.free_since()) {
+      deadline = std::min(deadline, *since + settings_.idle_after);
+    }
+  }
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "os/futex.hpp"
+#include "os/thread.hpp"
+#include "runtime/heap/frame_pool.hpp"
+#include "runtime/heap/large_area.hpp"
+
+namespace tessera::runtime {
+
+/// The thread that makes the heap's memory system calls, so that pauses make none and mutators
+/// few: it commits ahead of need, gives idle memory back, and drops stale mappings.
+class MemoryService {
+ public:
+  struct Settings {
+    bool keeps_memory;  ///< Never gives any back.
+    os::Duration idle_after;
+    std::size_t soft_frames;
+  };
+
+  MemoryService(Views& views, FramePool& pool, LargeArea& large, const numa::Topology& topology,
+                Settings settings);
+  ~MemoryService();
+
+  /// How many frames the collector expects to use until the end of its next collection.
+  void expect(std::size_t frames) { expected_ = frames; }
+
+  /// Call after taking a frame on behalf of a thread on `node`.
+  void note_demand(numa::Node node);
+
+  /// While held, the service starts nothing new.
+  void hold() { held_ = true; }
+  void resume();
+
+ private:
+  void run();
+  void commit_ahead();
+  [[nodiscard]] std::size_t frames_wanted(numa::Node node) const;
+  void wake();
+  [[nodiscard]] bool may_work() const { return !held_ && !stopping_; }
+
+  Views& views_;
+  FramePool& pool_;
+  LargeArea& large_;
+  const numa::Topology& topology_;
+  Settings settings_;
+
+  numa::PerNode<std::atomic<bool>> demand_;
+  std::atomic<std::size_t> expected_{0};
+  std::atomic<bool> held_{false};
+  std::atomic<bool> woken_{false};
+  std::atomic<bool> stopping_{false};
+  os::Notifier notifier_;
+  os::Thread thread_;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+
+#include "os/mapping.hpp"
+#include "runtime/heap/address.hpp"
+
+namespace tessera::runtime {
+
+/// The memory of a table that shadows a heap's offsets. It starts as zeros, and the share of a
+/// region is present only while that region is committed, which is why it is mapped and not
+/// allocated.
+class SideMemory {
+ public:
+  SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte);
+
+  void populate(Interval heap) const;
+
+  /// Gives back the pages that lie wholly in the share of `heap`. They read as zeros afterwards.
+  void discard(Interval heap) const;
+
+  /// For a heap that is committed once and for all.
+  void use_huge_pages(Interval heap) const { os::advise(share(heap), os::Advice::huge_pages); }
+
+  /// Zeroes the share of `heap`, whose ends are multiples of what an entry covers.
+  void clear(Interval heap) const { std::memset(share(heap).data(), 0, share(heap).bytes); }
+
+  [[nodiscard]] std::size_t bytes_for(std::size_t heap_bytes) const { return heap_bytes / ratio_; }
+
+ protected:
+  [[nodiscard]] os::Range share(Interval heap) const {
+    return mapping_.range().part(bytes_for(heap.begin.raw()), bytes_for(heap.bytes()));
+  }
+
+ private:
+  std::size_t ratio_;
+  os::Mapping mapping_;
+};
+
+/// One T for each 2^shift bytes of the heap.
+template <class T, unsigned shift>
+class SideTable : public SideMemory {
+ public:
+  static constexpr std::size_t covers = std::size_t{1} << shift;
+
+  explicit SideTable(const Geometry& geometry)
+      : SideMemory(geometry, covers / sizeof(T)), entries_(static_cast<T*>(share({}).data())) {}
+
+  T& operator[](Offset offset) const { return entries_[offset.raw() >> shift]; }
+
+  static Offset align_down(Offset offset) { return Offset(offset.raw() & ~(covers - 1)); }
+  static Offset align_up(Offset offset) { return align_down(offset + (covers - 1)); }
+
+ private:
+  T* entries_;
+};
+
+}  // namespace tessera::runtime

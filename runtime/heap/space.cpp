@@ -1,0 +1,146 @@
+#include "runtime/heap/space.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "os/error.hpp"
+
+namespace tessera::runtime {
+
+Space::Space(const Options& options, const numa::Topology& nodes)
+    : topology(nodes),
+      views(options.heap / options.region, options.region, options.huge_pages),
+      geometry(views.geometry()),
+      cards(geometry),
+      starts(geometry),
+      live_map(geometry),
+      blocks(geometry),
+      frames(views, topology),
+      open_old(topology),
+      region_memory_(geometry.regions() * sizeof(Region), os::Access::read_write),
+      regions_(static_cast<Region*>(region_memory_.range().data())),
+      large_area_(views, frames),
+      guarded_(options.verify == Verify::stress && !barriers::single_view),
+      service(views, frames, large_area_, topology,
+              {.keeps_memory = options.pretouch,
+               .idle_after = options.uncommit_delay,
+               .soft_frames = options.soft_heap / options.region}) {
+  frames.shadow_with(cards);
+  frames.shadow_with(starts);
+  frames.shadow_with(live_map);
+  frames.shadow_with(blocks);
+}
+
+void Space::pretouch() {
+  if (geometry.region_bytes() >= os::huge_page_bytes) {
+    for (const SideMemory* table : frames.tables()) {
+      table->use_huge_pages({Offset(), Offset(geometry.bytes_of(geometry.frames))});
+    }
+  }
+  for (std::size_t i = 0; i < geometry.frames; ++i) {
+    if (!frames.grow(static_cast<numa::Node>(i * topology.size() / geometry.frames))) {
+      os::throw_error("tessera: committing the whole heap for pretouch=on", ENOMEM);
+    }
+  }
+}
+
+void Space::set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head) {
+  Region& state = (*this)[region];
+  state.kind = kind;
+  state.age = kind == RegionKind::survivor ? 1 : 0;
+  state.node = frames.node_of(frame);
+  state.frame = frame;
+  state.head = head;
+  state.used = 0;
+  state.live = 0;
+  state.serial = ++serial_;
+  views.serve(region, colour_of((*this)[head].kind));
+}
+
+RegionIndex Space::open(Frame frame, RegionKind kind) {
+  const RegionIndex region = home_of(frame);
+  set_up(region, frame, kind, region);
+  if (guarded_) views.open(extent_of(region), colour_of(kind));
+  return region;
+}
+
+std::optional<RegionIndex> Space::prepare_large(std::span<const Frame> held, std::size_t bytes,
+                                                Colour colour) {
+  os::Vector<bool> dirty;
+  for (const Frame frame : held) {
+    dirty.push_back(frames.is_committed(frame));
+    if (!frames.commit(frame, colour)) return std::nullopt;
+  }
+  const auto first = held.size() == 1 ? home_of(held.front()) : large_area_.map(held);
+  if (!first) return std::nullopt;
+
+  const Colour view = guarded_ ? Colour::plain : colour;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    if (held.size() > 1) views.abandon(home_of(held[i]));
+    if (!dirty[i]) continue;
+    views.serve(*first + i, view);
+    std::memset(memory_at(geometry.address(geometry.start(*first + i), view)), 0,
+                std::min(geometry.region_bytes(), bytes - geometry.bytes_of(i)));
+  }
+  return first;
+}
+
+void Space::open_large(RegionIndex first, std::span<const Frame> held, std::size_t bytes,
+                       RegionKind kind) {
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    set_up(first + i, held[i], i == 0 ? kind : RegionKind::large_tail, first);
+  }
+  (*this)[first].used = bytes;
+  if (guarded_) views.open(extent_of(first), colour_of(kind));
+}
+
+void Space::make_old(RegionIndex region) {
+  Region& state = (*this)[region];
+  state.kind = state.is_large() ? RegionKind::large_old : RegionKind::old;
+  for (std::size_t i = 0; i < span_of(region); ++i) views.serve(region + i, colours.old);
+}
+
+void Space::free(RegionIndex region, os::Instant now) {
+  Region& state = (*this)[region];
+  if (state.is_old()) cards.clear(extent_of(region));
+  if (open_old[state.node] == region) open_old[state.node].reset();
+  const std::size_t span = span_of(region);
+  for (std::size_t i = 0; i < span; ++i) {
+    (*this)[region + i].kind = RegionKind::free;
+    frames.release((*this)[region + i].frame, now);
+  }
+  if (span > 1) large_area_.retire(region);
+}
+
+void Space::begin_pause() {
+  service.hold();
+  if (guarded_) views.set_coloured_access(os::Access::read_write);
+}
+
+void Space::end_pause() {
+  if (!guarded_) return;
+  views.set_coloured_access(os::Access::none);
+  for_each_region(
+      [&](RegionIndex at, Region& region) { views.open(extent_of(at), colour_of(region.kind)); });
+}
+
+barriers::BarrierMasks Space::generational_masks() const {
+  const Word young = geometry.bit(colours.young);
+  const Word old = geometry.bit(colours.old);
+  return {.bad = ~(geometry.base | young | old | geometry.offset_mask),
+          .watched = old,
+          .marking = 0,
+          .remembered = young,
+          .cards = cards.biased_for(geometry.address(Offset(), colours.old))};
+}
+
+std::size_t Space::side_table_bytes() const {
+  std::size_t bytes =
+      (frames.high_water() + large_area_.high_water() - geometry.frames) * sizeof(Region);
+  for (const SideMemory* table : frames.tables()) {
+    bytes += table->bytes_for(geometry.bytes_of(frames.committed()));
+  }
+  return bytes;
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/heap/card_table.hpp"
+#include "runtime/heap/frame_pool.hpp"
+#include "runtime/heap/large_area.hpp"
+#include "runtime/heap/live_map.hpp"
+#include "runtime/heap/memory_service.hpp"
+#include "runtime/heap/object_starts.hpp"
+#include "runtime/heap/region.hpp"
+#include "runtime/heap/views.hpp"
+#include "tessera/options.hpp"
+
+namespace tessera::runtime {
+
+/// A heap's memory: its regions, and the tables that shadow them.
+class Space {
+ public:
+  /// `options` has been completed by `resolve`.
+  Space(const Options& options, const numa::Topology& topology);
+
+  /// Commits every frame, spread evenly over the nodes. Throws std::system_error.
+  void pretouch();
+
+  Region& operator[](RegionIndex region) const { return regions_[index(region)]; }
+
+  /// Calls `visit(RegionIndex, Region&)` for each region in use, but not for large objects' tails.
+  /// Only in a pause.
+  template <class Visit>
+  void for_each_region(Visit&& visit) const {
+    const auto sweep = [&](std::size_t from, std::size_t to) {
+      for (; from < to; ++from) {
+        Region& region = regions_[from];
+        if (region.is_young() || region.is_old()) visit(static_cast<RegionIndex>(from), region);
+      }
+    };
+    sweep(0, frames.high_water());
+    sweep(geometry.frames, large_area_.high_water());
+  }
+
+  /// What a region's objects cover, and that rounded up to whole regions.
+  [[nodiscard]] Interval objects_of(RegionIndex region) const {
+    return {geometry.start(region), geometry.start(region) + (*this)[region].used};
+  }
+  [[nodiscard]] Interval extent_of(RegionIndex region) const {
+    return {geometry.start(region), geometry.start(region + span_of(region))};
+  }
+  [[nodiscard]] std::size_t span_of(RegionIndex region) const {
+    return (*this)[region].is_large() ? geometry.regions_for((*this)[region].used) : 1;
+  }
+
+  [[nodiscard]] Colour colour_of(RegionKind kind) const {
+    return kind <= RegionKind::large_young ? colours.young : colours.old;
+  }
+
+  /// `offset` in the view that its object is known by.
+  [[nodiscard]] Address address_of(Offset offset) const {
+    return geometry.address(offset, colour_of((*this)[(*this)[geometry.region(offset)].head].kind));
+  }
+
+  /// Brings a committed frame into use for small objects.
+  RegionIndex open(Frame frame, RegionKind kind);
+
+  /// Gives `held` frames contiguous addresses and zeroes the first `bytes`. This takes long, so it
+  /// touches nothing that a pause does. Returns none if the kernel refuses.
+  std::optional<RegionIndex> prepare_large(std::span<const Frame> held, std::size_t bytes,
+                                           Colour colour);
+  void open_large(RegionIndex first, std::span<const Frame> held, std::size_t bytes,
+                  RegionKind kind);
+
+  void clear_marks(RegionIndex region) const {
+    const Offset start = geometry.start(region);
+    live_map.clear(
+        {start, start + ((*this)[region].is_large() ? LiveMap::covers : geometry.region_bytes())});
+  }
+
+  // Only in a pause.
+  void make_old(RegionIndex region);
+  void free(RegionIndex region, os::Instant now);
+
+  /// Under verify=stress, memory is accessible only where a reference may point, except in pauses.
+  void begin_pause();
+  void end_pause();
+
+  [[nodiscard]] barriers::BarrierMasks generational_masks() const;
+  [[nodiscard]] std::size_t used_bytes() const { return geometry.bytes_of(frames.used()); }
+  [[nodiscard]] std::size_t side_table_bytes() const;
+
+  const numa::Topology& topology;
+  Views views;
+  const Geometry geometry;
+  Colours colours;
+  CardTable cards;
+  ObjectStarts starts;
+  LiveMap live_map;  ///< Clear except while something is being traced.
+
+  /// For compaction: the live bytes in a region before each entry of the live map.
+  SideTable<std::uint32_t, 9> blocks;
+  FramePool frames;
+
+  /// The old region on each node that promotion goes on filling.
+  numa::PerNode<std::optional<RegionIndex>> open_old;
+
+ private:
+  void set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head);
+
+  os::Mapping region_memory_;
+  Region* regions_;
+  LargeArea large_area_;
+  bool guarded_;
+  std::atomic<std::uint64_t> serial_{0};
+
+ public:
+  MemoryService service;  ///< Last, so that its thread ends first.
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,174 @@
+#include "runtime/heap/views.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "os/error.hpp"
+#include "os/fatal.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+constexpr std::array all_colours{Colour::plain, Colour::young0, Colour::young1, Colour::old0,
+                                 Colour::old1};
+constexpr auto mapped_colours =
+    std::span(all_colours).first(barriers::single_view ? 1 : view_count);
+
+constexpr Word address_space_end = Word{1} << 47;
+constexpr unsigned max_offset_bits = 42;
+constexpr std::size_t max_base_candidates = 4096;
+
+constexpr std::uint8_t flag(Colour colour) { return static_cast<std::uint8_t>(1 << index(colour)); }
+
+unsigned bits_for(std::size_t bytes) { return static_cast<unsigned>(std::bit_width(bytes - 1)); }
+
+}  // namespace
+
+Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
+    : file_(frames * region_bytes),
+      geometry_{.region_shift = bits_for(region_bytes), .frames = frames},
+      huge_pages_(huge_pages && region_bytes >= os::huge_page_bytes) {
+  // First fit never needs more than log2(frames) + 1 times the memory that it manages (Robson's
+  // bound), so a large area of that size cannot fail for fragmentation. Where address space is
+  // short, settle for less.
+  const std::size_t heap_bytes = frames * region_bytes;
+  const unsigned least = bits_for(2 * heap_bytes);
+  unsigned bits = barriers::single_view
+                      ? barriers::single_view_offset_bits
+                      : std::min(max_offset_bits, bits_for((bits_for(frames) + 2) * heap_bytes));
+  while (bits < least || !try_reserve(bits)) {
+    if (barriers::single_view || bits-- <= least) {
+      os::throw_error("tessera: no address space for the heap's views (see ulimit -v)", ENOMEM);
+    }
+  }
+  for (const os::Mapping& view : mappings_) {
+    if (!file_.map(view.range(), 0)) os::throw_error("tessera: mapping the heap's memfd");
+  }
+  uses_ = os::Vector<Use>(geometry_.regions());
+}
+
+bool Views::try_reserve(unsigned offset_bits) {
+  const std::size_t view_bytes = std::size_t{1} << offset_bits;
+  geometry_.offset_mask = view_bytes - 1;
+  // The base has no colour bits. Candidates are spread over the whole address space, because a
+  // sanitizer may have taken most of it.
+  const std::size_t step = std::max(view_bytes << 4, address_space_end / max_base_candidates);
+  for (Word base = step; base < address_space_end; base += step) {
+    geometry_.base = base;
+    mappings_.clear();
+    for (const Colour colour : mapped_colours) {
+      auto view = os::Mapping::reserve({base | geometry_.bit(colour), view_bytes});
+      if (!view) break;
+      mappings_.push_back(std::move(*view));
+    }
+    if (mappings_.size() == mapped_colours.size()) return true;
+  }
+  return false;
+}
+
+os::Range Views::range(Interval heap, Colour colour) const {
+  return {reinterpret_cast<Word>(memory_at(geometry_.address(heap.begin, colour))), heap.bytes()};
+}
+
+bool Views::set_access(Interval heap, os::Access access) const {
+  return std::ranges::all_of(
+      mapped_colours, [&](Colour colour) { return os::protect(range(heap, colour), access); });
+}
+
+Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology, numa::Node node) {
+  const Interval heap = interval(home_of(frame));
+  const os::Extent extent{heap.begin.raw(), heap.bytes()};
+  topology.prefer(range(heap, Colour::plain), node);
+  Backing backing = Backing::none;
+  if (set_access(heap, os::Access::read_write)) {
+    if (huge_pages_ && file_.allocate_huge(extent, range(heap, colour))) {
+      backing = Backing::huge_pages;
+    } else if (file_.allocate(extent)) {
+      backing = Backing::small_pages;
+    }
+  }
+  if (backing == Backing::none) {
+    file_.punch(seal(frame));
+    return backing;
+  }
+  os::advise(range(heap, colour), os::Advice::populate);
+  os::advise(range(heap, Colour::plain), os::Advice::dump);
+  serve(home_of(frame), colour);
+  return backing;
+}
+
+os::Extent Views::seal(Frame frame) {
+  const Interval heap = interval(home_of(frame));
+  set_access(heap, os::Access::none);  // If this fails the frame is only less well guarded.
+  os::advise(range(heap, Colour::plain), os::Advice::no_dump);
+  uses_[index(frame)].touched = 0;
+  return {heap.begin.raw(), heap.bytes()};
+}
+
+bool Views::map_large(RegionIndex first, std::span<const Frame> frames) {
+  for (std::size_t done = 0, run = 0; done < frames.size(); done += run) {
+    const std::size_t start = index(frames[done]);
+    for (run = 1; done + run < frames.size() && index(frames[done + run]) == start + run;) ++run;
+    for (const Colour colour : mapped_colours) {
+      if (!file_.map(range(interval(first + done, run), colour), geometry_.bytes_of(start))) {
+        return false;
+      }
+    }
+  }
+  return set_access(interval(first, frames.size()), os::Access::read_write);
+}
+
+void Views::unmap_large(RegionIndex first, std::size_t count) {
+  // Mapping the file's own offsets again lets the kernel merge the range with its neighbours.
+  // If that fails, the old mapping is unused until the next large object replaces it.
+  const Interval heap = interval(first, count);
+  for (const Colour colour : mapped_colours) {
+    [[maybe_unused]] const bool merged = file_.map(range(heap, colour), heap.begin.raw());
+  }
+  for (std::size_t i = 0; i < count; ++i) uses_[index(first + i)].touched = 0;
+}
+
+void Views::serve(RegionIndex region, Colour colour) {
+  uses_[index(region)].serving = colour;
+  touch(region, colour);
+}
+
+void Views::touch(RegionIndex region, Colour colour) {
+  Use& use = uses_[index(region)];
+  if ((use.touched |= flag(colour)) != flag(use.serving) && !barriers::single_view) stale_ = true;
+}
+
+void Views::abandon(RegionIndex region) {
+  // Nothing uses the plain view unless it has said so with `touch`.
+  uses_[index(region)].serving = Colour::plain;
+  if (!barriers::single_view) stale_ = true;
+}
+
+void Views::drop_stale_page_tables() {
+  if (!stale_.exchange(false)) return;
+  for (std::size_t i = 0; i < uses_.size(); ++i) {
+    Use& use = uses_[i];
+    const std::uint8_t kept = flag(use.serving);
+    if ((use.touched & ~kept) == 0) continue;
+    const unsigned stale = use.touched.fetch_and(kept) & ~unsigned{kept};
+    for (const Colour colour : mapped_colours) {
+      if ((stale & flag(colour)) == 0) continue;
+      os::advise(range(interval(static_cast<RegionIndex>(i)), colour), os::Advice::drop_pages);
+    }
+  }
+}
+
+void Views::set_coloured_access(os::Access access) const {
+  for (const os::Mapping& view : std::span(mappings_).subspan(1)) {
+    if (!os::protect(view.range(), access)) os::fatal("verify=stress: mprotect failed");
+  }
+}
+
+void Views::open(Interval heap, Colour colour) const {
+  if (!os::protect(range(heap, colour), os::Access::read_write)) {
+    os::fatal("verify=stress: mprotect failed; raise vm.max_map_count");
+  }
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/heap/space.hpp"
+#include "runtime/objects/object.hpp"
+#include "runtime/workers/work_queues.hpp"
+
+namespace tessera::runtime {
+
+/// One worker's part in tracing objects into the live map. A task is an object that may not be
+/// marked yet, or a slice of a large object.
+///
+/// `Scope` says which references to follow, by `bool includes(Word value)`, and hears of each small
+/// object once, by `on_marked(Offset, const Object&)`.
+template <bool shared, class Scope>
+class Marker {
+ public:
+  Marker(const Space& space, Scope scope, WorkQueue& queue, std::uint32_t* live)
+      : space_(space), geometry_(space.geometry), scope_(scope), queue_(queue), live_(live) {}
+
+  [[gnu::always_inline]] void visit(Word value) {
+    if (scope_.includes(value)) queue_.push(value);
+  }
+
+  template <class GoOn>
+  void drain(GoOn go_on) {
+    queue_.drain(
+        [&](Word task) __attribute__((always_inline)) {
+          __builtin_prefetch(memory_at(Address(task)));
+          __builtin_prefetch(&space_.live_map[geometry_.offset(Address(task))]);
+        },
+        [&](Word task) __attribute__((always_inline)) {
+          if ((task & slice_tag) != 0) [[unlikely]] {
+            scan_slice(Address(task - slice_tag));
+          } else {
+            mark(Address(task));
+          }
+        },
+        go_on);
+  }
+
+ private:
+  static constexpr Word slice_tag = 1;
+  static constexpr std::size_t slice_bytes = 4 * kib;
+
+  [[gnu::always_inline]] void mark(Address address) {
+    const Offset offset = geometry_.offset(address);
+    if (space_.live_map.is_marked(offset)) return;
+    const Object object(address);
+    if (geometry_.is_large(object.bytes)) [[unlikely]] {
+      return mark_large(object);
+    }
+    if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
+    live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);
+    scope_.on_marked(offset, object);
+    object.for_each_slot([&](Address slot)
+                             __attribute__((always_inline)) { visit(load_word(slot)); });
+  }
+
+  [[gnu::noinline]] void mark_large(Object object) {
+    const Offset offset = geometry_.offset(object.address);
+    if (!space_.live_map.template try_mark<shared>(offset, word_bytes) || !object.has_slots())
+      return;
+    for (Address slice = object.address; slice < object.end(); slice += slice_bytes) {
+      queue_.push(slice.raw() + slice_tag);
+    }
+  }
+
+  [[gnu::noinline]] void scan_slice(Address slice) {
+    const Offset head = geometry_.start(space_[geometry_.region(slice)].head);
+    const Object object(slice - (geometry_.offset(slice) - head));
+    object.for_each_slot_in(slice, slice + slice_bytes,
+                            [&](Address slot) { visit(load_word(slot)); });
+  }
+
+  const Space& space_;
+  const Geometry geometry_;
+  Scope scope_;
+  WorkQueue& queue_;
+  std::uint32_t* live_;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,56 @@
+// An object's one header word:
+//
+//      63            32 31      12 11   8 7   4 3   2    1        0
+//     +----------------+----------+------+-----+-----+------+-----------+
+//     |  identity hash |   type   | free | age |free | kept | forwarded |
+//     +----------------+----------+------+-----+-----+------+-----------+
+//
+// With `forwarded` set, the rest of the word is the object's new address. `kept` is forwarding to
+// itself, and leaves the type readable. Neither is set outside an evacuation.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/heap/address.hpp"
+
+namespace tessera::runtime {
+
+enum class TypeIndex : std::uint32_t {};
+
+class Header {
+ public:
+  static constexpr unsigned max_age = 15;
+
+  constexpr explicit Header(Word bits) : bits_(bits) {}
+  constexpr explicit Header(TypeIndex type) : bits_(static_cast<Word>(type) << type_shift) {}
+
+  static Header of(Address object) { return Header(load_word(object)); }
+  static constexpr Header forwarding_to(Address copy) { return Header(copy.raw() | forwarded_bit); }
+
+  [[nodiscard]] constexpr Word bits() const { return bits_; }
+  [[nodiscard]] constexpr TypeIndex type() const {
+    return static_cast<TypeIndex>(static_cast<std::uint32_t>(bits_) >> type_shift);
+  }
+  [[nodiscard]] constexpr unsigned age() const { return bits_ >> age_shift & max_age; }
+  [[nodiscard]] constexpr Header with_age(unsigned age) const {
+    return Header((bits_ & ~(Word{max_age} << age_shift)) | Word{age} << age_shift);
+  }
+
+  /// Forwarded or kept: some worker has taken charge of the object.
+  [[nodiscard]] constexpr bool claimed() const { return (bits_ & (forwarded_bit | kept_bit)) != 0; }
+  [[nodiscard]] constexpr bool forwarded() const { return (bits_ & forwarded_bit) != 0; }
+  [[nodiscard]] constexpr Address forwardee() const { return Address(bits_ - forwarded_bit); }
+  [[nodiscard]] constexpr Header kept(bool on) const {
+    return Header(on ? bits_ | kept_bit : bits_ & ~kept_bit);
+  }
+
+ private:
+  static constexpr Word forwarded_bit = 1;
+  static constexpr Word kept_bit = 2;
+  static constexpr unsigned age_shift = 4;
+  static constexpr unsigned type_shift = 12;
+
+  Word bits_;
+};
+
+}  // namespace tessera::runtime

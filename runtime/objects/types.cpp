@@ -1,0 +1,113 @@
+#include "runtime/objects/types.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#include "os/metadata.hpp"
+#include "tessera/detail/abi.hpp"
+
+namespace tessera::runtime {
+
+constinit std::array<Type, max_types> type_table{};
+
+namespace {
+
+constinit std::mutex registration;
+constinit std::atomic<std::size_t> type_count{static_cast<std::size_t>(array_filler) + 1};
+
+/// Copies into memory that is never freed: the module that described a type may be unloaded.
+template <class T>
+std::span<T> keep(std::span<const T> values) {
+  const std::span kept(os::MetadataAllocator<T>().allocate(values.size()), values.size());
+  std::ranges::copy(values, kept.begin());
+  return kept;
+}
+
+/// A slot that was listed twice must still be visited once.
+std::span<const std::size_t> keep_slots(std::span<const std::size_t> slots, std::size_t shift) {
+  const std::span kept = keep(slots);
+  for (std::size_t& slot : kept) slot += shift;
+  std::ranges::sort(kept);
+  return {kept.begin(), std::ranges::unique(kept).begin()};
+}
+
+std::string_view keep_name(std::string_view signature) {
+  constexpr std::string_view marker = "T = ";
+  signature.remove_prefix(signature.find(marker) + marker.size());
+  signature.remove_suffix(1);
+  const std::span<char> kept = keep<char>(signature);
+  return {kept.data(), kept.size()};
+}
+
+Shape shape_of(const TypeDetails& details, std::size_t element_bytes) {
+  if (!details.element_slots.empty()) {
+    const bool only_references = details.element_slots.size() * word_bytes == element_bytes;
+    return only_references && details.slots.empty() ? Shape::reference_array : Shape::general;
+  }
+  if (details.slots.empty()) return Shape::no_slots;
+  return details.slots.back() < 64 * word_bytes ? Shape::near_slots : Shape::general;
+}
+
+Type make_type(const abi::TypeDescription& description) {
+  if (description.element_bytes > std::numeric_limits<std::uint32_t>::max()) {
+    throw std::length_error("tessera: an array element must be smaller than 4 GiB");
+  }
+  const std::size_t prefix = description.element_bytes != 0 ? 2 * word_bytes : word_bytes;
+  const TypeDetails details{keep_name(description.signature), keep_slots(description.slots, prefix),
+                            keep_slots(description.element_slots, 0)};
+  Type type{prefix + barriers::round_to_words(description.bytes),
+            static_cast<std::uint32_t>(description.element_bytes),
+            shape_of(details, description.element_bytes), 0,
+            keep<TypeDetails>({&details, 1}).data()};
+  if (type.shape == Shape::near_slots) {
+    for (const std::size_t slot : details.slots) type.near_slots |= Word{1} << slot / word_bytes;
+  }
+  return type;
+}
+
+}  // namespace
+
+void register_fillers() {
+  static constexpr TypeDetails filler{"filler", {}, {}};
+  static std::once_flag done;
+  std::call_once(done, [] {
+    type_table[static_cast<std::size_t>(word_filler)] = {word_bytes, 0, Shape::no_slots, 0,
+                                                         &filler};
+    type_table[static_cast<std::size_t>(array_filler)] = {2 * word_bytes, 1, Shape::no_slots, 0,
+                                                          &filler};
+  });
+}
+
+bool is_plausible(Header header) {
+  const auto type = static_cast<std::size_t>(header.type());
+  return !header.claimed() && type != 0 && type < type_count;
+}
+
+}  // namespace tessera::runtime
+
+namespace tessera::inline v1::abi {
+
+void register_type(TypeKey& key, const TypeDescription& description) {
+  using namespace runtime;
+  const std::scoped_lock lock(registration);
+  if (key.bytes != TypeKey::unregistered) return;
+  const std::size_t next = type_count;
+  if (next == max_types) {
+    throw std::length_error("tessera: more than " + std::to_string(max_types) + " managed types");
+  }
+  type_table[next] = make_type(description);
+  type_count = next + 1;
+  key.header = Header(static_cast<TypeIndex>(next)).bits();
+  key.bytes = type_table[next].fixed_bytes;
+}
+
+bool has_type(Word object, const TypeKey& key) noexcept {
+  using runtime::Header;
+  return key.bytes != TypeKey::unregistered &&
+         Header::of(runtime::Address(object)).type() == Header(key.header).type();
+}
+
+}  // namespace tessera::inline v1::abi

@@ -1,0 +1,83 @@
+#include "runtime/options/table.hpp"
+
+#include <array>
+
+#include "runtime/objects/header.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+using Names = std::string_view;
+
+constexpr std::array<Names, 2> collector_names{"parallel", "none"};
+constexpr std::array<Names, 2> switch_names{"off", "on"};
+constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
+
+template <auto member>
+constexpr OptionSpec::Choice choice(std::span<const Names> names) {
+  return {[](const Options& options) { return static_cast<std::size_t>(options.*member); },
+          [](Options& options, std::size_t value) {
+            options.*member =
+                static_cast<std::remove_reference_t<decltype(options.*member)>>(value);
+          },
+          names};
+}
+
+constexpr OptionSpec::Number size(std::size_t Options::*member, std::size_t least,
+                                  std::size_t most) {
+  return {member, true, least, most};
+}
+
+constexpr OptionSpec::Number count(std::size_t Options::*member, std::size_t least,
+                                   std::size_t most) {
+  return {member, false, least, most};
+}
+
+constexpr std::size_t largest_heap = 1024 * gib;
+
+constexpr std::array table{
+    OptionSpec{"collector", choice<&Options::collector>(collector_names),
+               "Which collector runs. `none` never collects."},
+    OptionSpec{
+        "heap", size(&Options::heap, 512 * kib, largest_heap),
+        "The most memory that objects may take, rounded down to whole regions. By default a "
+        "quarter of the machine's memory, or of the cgroup's limit; half of it below 1 GiB."},
+    OptionSpec{"soft-heap", size(&Options::soft_heap, 512 * kib, largest_heap),
+               "A size that the heap works to stay under, and passes only while the live set needs "
+               "it to. By default the same as `heap`."},
+    OptionSpec{"young", size(&Options::young, 64 * kib, largest_heap),
+               "Fixes how much is allocated between young collections, rounded up to whole "
+               "regions. By default this adapts."},
+    OptionSpec{"region", size(&Options::region, 64 * kib, 512 * mib),
+               "The size of a region, a power of two. Objects over half of it are large. By "
+               "default 2M; less in a heap under 64M and more in one over 16G."},
+    OptionSpec{"workers", count(&Options::workers, 1, 1024),
+               "Threads that work in a pause, counting the one that asked for it. By default as "
+               "many as the job merits, up to the CPUs that the process may use."},
+    OptionSpec{"tenuring", count(&Options::tenuring, 0, Header::max_age),
+               "The most young collections that an object survives before it is promoted."},
+    OptionSpec{"pretouch", choice<&Options::pretouch>(switch_names),
+               "Commits the whole heap at start, uses all of it, and never gives any back."},
+    OptionSpec{"huge-pages", choice<&Options::huge_pages>(switch_names),
+               "Uses huge pages where the kernel allows and regions are at least 2M."},
+    OptionSpec{"uncommit-delay", OptionSpec::Time{&Options::uncommit_delay, 1ms, 24h},
+               "How long a region stays free before its memory goes back to the kernel."},
+    OptionSpec{"explicit-gc", choice<&Options::explicit_gc>(switch_names),
+               "When off, `Mutator::collect` does nothing."},
+    OptionSpec{"verify", choice<&Options::verify>(verify_names),
+               "`on` checks the heap around every collection. `stress` also collects at every "
+               "chance, and makes stale addresses fault."},
+    OptionSpec{"stress-interval", count(&Options::stress_interval, 1, 1'000'000'000),
+               "Under `verify=stress`, collects only at every Nth chance."},
+};
+
+}  // namespace
+
+std::span<const OptionSpec> option_table() { return table; }
+
+}  // namespace tessera::runtime
+
+std::string_view tessera::to_string(CollectorKind collector) noexcept {
+  return runtime::collector_names[static_cast<std::size_t>(collector)];
+}

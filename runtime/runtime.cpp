@@ -1,0 +1,40 @@
+#include "runtime/runtime.hpp"
+
+#include "runtime/objects/types.hpp"
+#include "runtime/options/resolve.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+constinit std::atomic<std::uint64_t> runtimes{0};
+
+}  // namespace
+
+Runtime::Runtime(const Options& requested, numa::Topology nodes)
+    : id(++runtimes),
+      options(resolve(requested, os::available_resources())),
+      topology(std::move(nodes)),
+      space(options, topology),
+      safepoints(this, space.generational_masks(), options.verify == Verify::stress),
+      gang("tessera-worker", topology, options.workers,
+           requested.workers == 0 ? WorkerPool::Sizing::by_work : WorkerPool::Sizing::always_all),
+      allocator(*this),
+      requests(*this),
+      collector(make_collector(*this)) {
+  register_fillers();
+  if (options.pretouch) space.pretouch();
+}
+
+Statistics Runtime::statistics() const {
+  Statistics statistics = telemetry.totals();
+  statistics.allocated_bytes = allocator.allocated_bytes();
+  statistics.used_bytes = space.used_bytes();
+  statistics.committed_bytes = space.geometry.bytes_of(space.frames.committed());
+  statistics.huge_page_bytes = space.geometry.bytes_of(space.frames.huge());
+  statistics.max_bytes = options.heap;
+  statistics.metadata_bytes = space.side_table_bytes() + os::metadata_bytes();
+  statistics.threads = safepoints.attached();
+  return statistics;
+}
+
+}  // namespace tessera::runtime

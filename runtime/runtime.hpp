@@ -1,0 +1,43 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <memory>
+
+#include "numa/topology.hpp"
+#include "runtime/allocation/allocator.hpp"
+#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/requests.hpp"
+#include "runtime/heap/space.hpp"
+#include "runtime/roots/root_table.hpp"
+#include "runtime/safepoints/safepoints.hpp"
+#include "runtime/telemetry/telemetry.hpp"
+#include "runtime/workers/gang.hpp"
+#include "tessera/heap.hpp"
+
+namespace tessera::runtime {
+
+/// One heap's shared parts, in the order in which they depend on each other.
+class Runtime : public os::Metadata {
+ public:
+  Runtime(const Options& requested, numa::Topology nodes);
+
+  static Runtime& of(Heap& heap) { return *heap.runtime_; }
+
+  [[nodiscard]] Statistics statistics() const;
+
+  const std::uint64_t id;  ///< Never used again in this process.
+  const pid_t process = ::getpid();
+  const Options options;
+  const numa::Topology topology;
+  Telemetry telemetry;
+  Space space;
+  RootTable roots;
+  Safepoints safepoints;
+  Gang gang;
+  Allocator allocator;
+  Requests requests;
+  std::unique_ptr<Collector> collector;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+
+#include "os/mapping.hpp"
+#include "runtime/allocation/buffer_sizer.hpp"
+#include "runtime/heap/address.hpp"
+#include "tessera/barriers/thread_block.hpp"
+
+namespace tessera::runtime {
+
+class Runtime;
+struct RootChunk;
+
+/// The runtime's record of a thread in one heap. Its thread owns it while running; while the
+/// thread is safe, whoever has stopped it or is serving its handshake does. A record outlives its
+/// thread and goes to the next one that attaches, buffers and all.
+struct MutatorThread : barriers::ThreadBlock {
+  /// The bits of `flags`. Zero is a running thread that nobody wants.
+  enum Flag : std::uint32_t {
+    safe = 1,       ///< Not touching the heap.
+    waiting = 2,    ///< Safe, and to be made running by whoever ends the request that holds it.
+    stop = 4,       ///< Asked to become safe and stay so.
+    handshake = 8,  ///< Asked to have the current handshake done.
+    stress = 16,    ///< Every poll is a chance to collect.
+    requests = stop | handshake,
+  };
+
+  static constexpr std::size_t locals_bytes = 32 * mib;
+
+  explicit MutatorThread(Runtime* owner);
+
+  static MutatorThread& of(barriers::ThreadBlock& block) {
+    return static_cast<MutatorThread&>(block);
+  }
+
+  /// The record of this thread in the heap that it is running in, if any.
+  static MutatorThread* current() { return static_cast<MutatorThread*>(barriers::current_block()); }
+
+  [[nodiscard]] std::span<Word> locals() const {
+    return {static_cast<Word*>(locals_memory.range().data()), locals_top};
+  }
+  [[nodiscard]] os::Range locals_guard() const {
+    return locals_memory.range().part(locals_bytes, os::page_bytes);
+  }
+  [[nodiscard]] os::Range polling_page() const {
+    return {reinterpret_cast<Word>(this) + barriers::poll_distance, os::page_bytes};
+  }
+
+  Runtime* runtime;
+  barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
+  os::Mapping locals_memory;
+  BufferSizer sizer;
+  RootChunk* root_chunk = nullptr;
+
+  std::atomic<std::size_t> scopes{0};  ///< Mutators and Enters that have not ended.
+  bool stays_attached = false;
+};
+
+}  // namespace tessera::runtime

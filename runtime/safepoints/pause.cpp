@@ -1,0 +1,46 @@
+#include "runtime/safepoints/pause.hpp"
+
+#include <algorithm>
+
+#include "runtime/runtime.hpp"
+#include "runtime/verify/verifier.hpp"
+
+namespace tessera::runtime {
+
+Pause::Pause(Runtime& runtime, const Safepoints::Turn& turn, std::string_view cause)
+    : runtime_(runtime), turn_(turn) {
+  event_.cause = cause;
+  event_.id = runtime_.telemetry.totals().pauses;
+  event_.start = os::Clock::now();
+  runtime_.safepoints.stop_all(turn_);
+  event_.time_to_stop = elapsed();
+  event_.used_before = runtime_.space.used_bytes();
+  runtime_.space.begin_pause();
+  for (MutatorThread* thread : runtime_.safepoints.threads()) Allocator::retire_buffer(*thread);
+  verify();
+}
+
+void Pause::verify() {
+  if (runtime_.options.verify != Verify::off) phase("verify", [&] { verify_heap(runtime_); });
+}
+
+Pause::~Pause() {
+  verify();
+  Space& space = runtime_.space;
+  space.end_pause();
+  event_.used_after = space.used_bytes();
+  event_.committed = space.geometry.bytes_of(space.frames.committed());
+  event_.duration = runtime_.safepoints.resume_all(turn_) - event_.start;
+
+  events_.push_back(event_);
+  runtime_.telemetry.publish(events_);
+  runtime_.telemetry.update([&](Statistics& statistics) {
+    ++statistics.pauses;
+    statistics.pause_total += event_.duration;
+    statistics.pause_max = std::max(statistics.pause_max, event_.duration);
+  });
+  runtime_.telemetry.deliver();
+  space.service.resume();
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string_view>
+
+#include "os/clock.hpp"
+#include "os/metadata.hpp"
+#include "runtime/heap/space.hpp"
+#include "runtime/safepoints/safepoints.hpp"
+#include "tessera/telemetry.hpp"
+
+namespace tessera::runtime {
+
+/// While one exists the world is stopped and the heap can be walked. It times itself and its
+/// phases, and verifies the heap at both ends when the options ask for that.
+class Pause {
+ public:
+  Pause(Runtime& runtime, const Safepoints::Turn& turn, std::string_view cause);
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+  ~Pause();
+
+  /// A pause that does several things is known by the last name given.
+  void name_as(std::string_view name) { event_.name = name; }
+
+  /// Runs `work` as a phase, and returns how long it took.
+  template <class Work>
+  os::Duration phase(std::string_view name, Work&& work) {
+    const os::Instant begin = os::Clock::now();
+    work();
+    const os::Duration duration = os::Clock::now() - begin;
+    events_.push_back({Event::Kind::phase, name, event_.cause, event_.id, begin, duration});
+    return duration;
+  }
+
+  /// Verifies the heap, if the options ask for that, between two collections in one pause.
+  void verify();
+
+  [[nodiscard]] os::Instant start() const { return event_.start; }
+  [[nodiscard]] os::Duration elapsed() const { return os::Clock::now() - event_.start; }
+
+ private:
+  Runtime& runtime_;
+  const Safepoints::Turn& turn_;
+  Event event_;
+  os::Vector<Event> events_;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,219 @@
+#include "runtime/safepoints/safepoints.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "os/error.hpp"
+#include "os/fatal.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+static_assert(sizeof(MutatorThread) <= os::page_bytes);
+
+// Not inlined, so that the context's address is found anew even if the caller changes threads.
+[[gnu::noinline]] void set_context(const barriers::ThreadContext& context) {
+  barriers::tessera_context_v1 = context;
+}
+
+void set_access(os::Range pages, os::Access access) {
+  if (!os::protect(pages, access)) {
+    os::fatal("cannot protect a polling page; the process may have run out of mappings");
+  }
+}
+
+}  // namespace
+
+Safepoints::Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, bool stress)
+    : owner_(owner),
+      stress_(stress),
+      memory_(2 * barriers::poll_distance, os::Access::read_write),
+      masks_(masks) {
+  const os::Range pages = memory_.range().part(barriers::poll_distance, barriers::poll_distance);
+  if (!os::protect(pages, stress ? os::Access::none : os::Access::read)) {
+    os::throw_error("tessera: mapping the polling pages");
+  }
+}
+
+Safepoints::~Safepoints() {
+  for (MutatorThread* thread : threads_) std::destroy_at(thread);
+}
+
+MutatorThread& Safepoints::attach() {
+  MutatorThread* thread = nullptr;
+  if (const std::scoped_lock lock(spare_mutex_); !spare_.empty()) {
+    thread = spare_.back();
+    spare_.pop_back();
+  }
+  if (thread == nullptr) thread = &create_record();
+  ++attached_;
+  return *thread;
+}
+
+MutatorThread& Safepoints::create_record() {
+  const Turn turn = take_turn();
+  if (threads_.size() == max_threads) {
+    os::throw_error("tessera: a heap takes at most 16,384 threads at a time", EAGAIN);
+  }
+  // With room for every record made beforehand, neither this nor `detach` can fail halfway.
+  if (threads_.size() == threads_.capacity()) threads_.reserve(2 * threads_.size() + 8);
+  if (const std::scoped_lock lock(spare_mutex_); spare_.capacity() < threads_.capacity()) {
+    spare_.reserve(threads_.capacity());
+  }
+  void* const page = memory_.range().part(threads_.size() * os::page_bytes, os::page_bytes).data();
+  auto* const thread = new (page) MutatorThread(owner_);
+  thread->masks = masks_;
+  if (stress_) thread->flags |= MutatorThread::stress;
+  threads_.push_back(thread);
+  return *thread;
+}
+
+void Safepoints::detach(MutatorThread& thread) {
+  thread.stays_attached = false;
+  const std::scoped_lock lock(spare_mutex_);
+  spare_.push_back(&thread);
+  --attached_;
+}
+
+void Safepoints::use_polling_pages(MutatorThread& thread) {
+  pages_polled_ = true;
+  // A request made before now may have left the pages unarmed, with this thread running.
+  const std::uint32_t flags = thread.flags;
+  if ((flags & MutatorThread::safe) == 0 && (flags & MutatorThread::requests) != 0) {
+    set_access(thread.polling_page(), os::Access::none);
+  }
+}
+
+void Safepoints::become_safe(MutatorThread& thread) {
+  ++thread.calls;
+  set_context({});
+  if ((thread.flags.fetch_or(MutatorThread::safe) & MutatorThread::requests) != 0) {
+    arrived_.notify_all();
+  }
+}
+
+void Safepoints::become_running(MutatorThread& thread) {
+  std::uint32_t flags = thread.flags;
+  bool held = false;
+  do {
+    held = (flags & MutatorThread::requests) != 0;
+  } while (!thread.flags.compare_exchange_weak(
+      flags, held ? flags | MutatorThread::waiting : flags & ~MutatorThread::safe));
+  if (held) released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; });
+  set_context({thread.masks, &thread});
+}
+
+void Safepoints::serve_requests(MutatorThread& thread) {
+  if ((thread.flags & MutatorThread::handshake) != 0) {
+    (*handshake_)(thread);
+    set_context({thread.masks, &thread});
+    thread.flags &= ~MutatorThread::handshake;
+    arrived_.notify_all();
+  }
+  if ((thread.flags & MutatorThread::stop) != 0) {
+    become_safe(thread);
+    become_running(thread);
+  }
+}
+
+void Safepoints::serve_trap(MutatorThread& thread) {
+  // After a pause the pages are disarmed for it. After a handshake it must not go on trapping until
+  // the slowest thread is done. A request sets its flag before it arms the page, so `serve` sees
+  // any request whose arming this undoes.
+  if ((thread.flags & (MutatorThread::stop | MutatorThread::stress)) == 0) {
+    [[maybe_unused]] const bool disarmed = os::protect(thread.polling_page(), os::Access::read);
+  }
+  serve(thread);
+}
+
+os::Range Safepoints::pages_of(Threads targets) const {
+  return {targets.front()->polling_page().begin, targets.size() * os::page_bytes};
+}
+
+void Safepoints::request(Threads targets, MutatorThread::Flag flag) {
+  // Flags first: mprotect can wait behind the host's mmap or fork, and slow paths read the flag.
+  bool any_running = false;
+  for (MutatorThread* thread : targets) {
+    any_running |= (thread->flags.fetch_or(flag) & MutatorThread::safe) == 0;
+  }
+  if (any_running && pages_polled_ && !stress_) {
+    armed_ = pages_of(targets);
+    set_access(*armed_, os::Access::none);
+  }
+}
+
+void Safepoints::disarm() {
+  if (armed_) set_access(*std::exchange(armed_, std::nullopt), os::Access::read);
+}
+
+/// Making a waiting thread running here, and not when it wakes, means that it gets to its next poll
+/// however closely one pause follows another.
+void Safepoints::end_request(MutatorThread& thread, MutatorThread::Flag flag) {
+  std::uint32_t flags = thread.flags;
+  std::uint32_t cleared = 0;
+  do {
+    const bool waits = (flags & MutatorThread::waiting) != 0;
+    cleared = waits ? flag | MutatorThread::waiting | MutatorThread::safe : flag;
+  } while (!thread.flags.compare_exchange_weak(flags, flags & ~cleared));
+}
+
+void Safepoints::stop_all(const Turn& /*turn*/) {
+  request(threads_, MutatorThread::stop);
+  for (const MutatorThread* thread : threads_) {
+    arrived_.await([&] { return (thread->flags & MutatorThread::safe) != 0; });
+  }
+}
+
+os::Instant Safepoints::resume_all(const Turn& /*turn*/) {
+  disarm();
+  for (MutatorThread* thread : threads_) end_request(*thread, MutatorThread::stop);
+  const os::Instant released = os::Clock::now();  // A thread that we wake may take our core.
+  released_.notify_all();
+  return released;
+}
+
+void Safepoints::handshake_all(const Turn& /*turn*/, Handshake operation) {
+  run_handshake(threads_, operation);
+}
+
+void Safepoints::handshake(const Turn& /*turn*/, MutatorThread& thread, Handshake operation) {
+  MutatorThread* const target = &thread;
+  run_handshake({&target, 1}, operation);
+}
+
+void Safepoints::run_handshake(Threads targets, Handshake operation) {
+  handshake_ = operation;
+  request(targets, MutatorThread::handshake);
+
+  // A safe thread cannot start running while its flag is set, and a running one clears the flag
+  // before it next becomes safe, so exactly one side runs the operation.
+  constexpr std::uint32_t ours = MutatorThread::handshake | MutatorThread::safe;
+  const auto is_ours = [](const MutatorThread* thread) { return (thread->flags & ours) == ours; };
+  const auto is_done = [](const MutatorThread* thread) {
+    return (thread->flags & MutatorThread::handshake) == 0;
+  };
+  while (!std::ranges::all_of(targets, is_done)) {
+    arrived_.await([&] {
+      return std::ranges::any_of(targets, is_ours) || std::ranges::all_of(targets, is_done);
+    });
+    for (MutatorThread* thread : targets) {
+      if (!is_ours(thread)) continue;
+      operation(*thread);
+      end_request(*thread, MutatorThread::handshake);
+      released_.notify_all();
+    }
+  }
+  disarm();
+}
+
+void Safepoints::set_masks(const barriers::BarrierMasks& masks) {
+  masks_ = masks;
+  for (MutatorThread* thread : threads_) thread->masks = masks;
+}
+
+void Safepoints::set_masks(const Turn& turn, const barriers::BarrierMasks& masks) {
+  masks_ = masks;
+  handshake_all(turn, [&](MutatorThread& thread) { thread.masks = masks; });
+}
+
+}  // namespace tessera::runtime

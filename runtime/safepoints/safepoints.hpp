@@ -1,0 +1,123 @@
+// Stopping threads, all together or one at a time. tests/models/safepoints.pml models this.
+//
+// Everything turns on each thread's `flags` word, which both sides change only by sequentially
+// consistent read-modify-write, so no fence or membarrier is needed. The polling page is only a way
+// to make a running thread look at that word.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <ranges>
+
+#include "os/function_ref.hpp"
+#include "os/futex.hpp"
+#include "os/metadata.hpp"
+#include "runtime/safepoints/mutator_thread.hpp"
+
+namespace tessera::runtime {
+
+class Safepoints {
+ public:
+  static constexpr std::size_t max_threads = barriers::poll_distance / os::page_bytes;
+
+  /// The right to stop or handshake threads. Operations queue for it in order, and a thread must
+  /// be safe while it waits.
+  using Turn = std::unique_lock<os::FairLock>;
+  using Handshake = os::FunctionRef<void(MutatorThread&)>;
+
+  Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, bool stress);
+  Safepoints(const Safepoints&) = delete;
+  Safepoints& operator=(const Safepoints&) = delete;
+  ~Safepoints();
+
+  // For a thread, about itself.
+
+  /// Returns a record that is safe. Throws std::system_error.
+  MutatorThread& attach();
+  void detach(MutatorThread& thread);
+
+  /// Says that the thread polls its page. Until one does, pages are never armed.
+  void use_polling_pages(MutatorThread& thread);
+
+  void become_safe(MutatorThread& thread);
+  void become_running(MutatorThread& thread);
+
+  /// Does whatever has been asked of a running thread.
+  void serve(MutatorThread& thread) {
+    if ((thread.flags & MutatorThread::requests) != 0) serve_requests(thread);
+  }
+  void serve_trap(MutatorThread& thread);
+
+  // For the holder of the turn.
+
+  [[nodiscard]] Turn take_turn() { return Turn(turns_); }
+
+  /// Returns when every thread is safe, and keeps them so until `resume_all`.
+  void stop_all(const Turn& turn);
+
+  /// Returns the moment from which the last thread could run.
+  os::Instant resume_all(const Turn& turn);
+
+  /// Has `operation` run once for each thread, or for one: by that thread at its next poll, or by
+  /// the caller while the thread is safe. No thread waits for another.
+  void handshake_all(const Turn& turn, Handshake operation);
+  void handshake(const Turn& turn, MutatorThread& thread, Handshake operation);
+
+  /// Changes every thread's barriers, in a pause.
+  void set_masks(const barriers::BarrierMasks& masks);
+
+  /// Changes them by handshake.
+  void set_masks(const Turn& turn, const barriers::BarrierMasks& masks);
+
+  /// Every record, attached or not.
+  [[nodiscard]] std::span<MutatorThread* const> threads() const { return threads_; }
+
+  [[nodiscard]] std::size_t attached() const { return attached_; }
+
+ private:
+  using Threads = std::span<MutatorThread* const>;
+
+  MutatorThread& create_record();
+  void serve_requests(MutatorThread& thread);
+  void run_handshake(Threads targets, Handshake operation);
+  void request(Threads targets, MutatorThread::Flag flag);
+  void end_request(MutatorThread& thread, MutatorThread::Flag flag);
+  void disarm();
+  [[nodiscard]] os::Range pages_of(Threads targets) const;
+
+  Runtime* owner_;
+  bool stress_;
+  os::Mapping memory_;  ///< The records, a page each, and then their polling pages.
+
+  os::FairLock turns_;
+  os::Vector<MutatorThread*> threads_;  ///< In address order. Changed only with the turn.
+  barriers::BarrierMasks masks_;
+  std::optional<Handshake> handshake_;
+  std::optional<os::Range> armed_;
+  std::atomic<bool> pages_polled_{false};
+
+  os::Notifier arrived_;
+  os::Notifier released_;
+
+  std::mutex spare_mutex_;
+  os::Vector<MutatorThread*> spare_;
+  std::atomic<std::size_t> attached_{0};
+};
+
+/// Makes a running thread safe for a while.
+class SafeScope {
+ public:
+  SafeScope(Safepoints& safepoints, MutatorThread& thread)
+      : safepoints_(safepoints), thread_(thread) {
+    safepoints_.become_safe(thread_);
+  }
+  SafeScope(const SafeScope&) = delete;
+  SafeScope& operator=(const SafeScope&) = delete;
+  ~SafeScope() { safepoints_.become_running(thread_); }
+
+ private:
+  Safepoints& safepoints_;
+  MutatorThread& thread_;
+};
+
+}  // namespace tessera::runtime

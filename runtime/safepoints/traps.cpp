@@ -1,0 +1,48 @@
+#include "runtime/safepoints/traps.hpp"
+
+#include <cstring>
+#include <optional>
+
+#include "os/fatal.hpp"
+#include "os/faults.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// Reads the slow path's address out of `test $imm32, disp32(%reg)`; see barriers::poll_page.
+std::optional<Word> slow_path_of(Word poll) {
+  const auto* code = reinterpret_cast<const std::uint8_t*>(poll);
+  if ((*code & 0xF0) == 0x40) ++code;  // REX prefix.
+  if (*code++ != 0xF7 || (*code & 0xF8) != 0x80) return std::nullopt;
+  code += (*code & 7) == 4 ? 2 : 1;  // ModRM, and SIB if it says so.
+  code += sizeof(std::int32_t);      // Displacement.
+  std::int32_t distance = 0;
+  std::memcpy(&distance, code, sizeof distance);
+  return reinterpret_cast<Word>(code + sizeof distance + distance);
+}
+
+bool on_fault(os::Fault& fault) noexcept {
+  const MutatorThread* const thread = MutatorThread::current();
+  if (thread == nullptr) return false;
+  // The page need not be armed any more: a fault can arrive late, and the slow path copes.
+  if (thread->polling_page().contains(fault.address)) {
+    const auto slow_path = slow_path_of(fault.resume_at);
+    fault.resume_at = slow_path.value_or(fault.resume_at);
+    return slow_path.has_value();
+  }
+  if (thread->locals_guard().contains(fault.address)) {
+    os::fatal("a thread has more than 4,194,304 Locals");
+  }
+  if (thread->runtime->options.verify == Verify::stress &&
+      thread->runtime->space.geometry.contains(fault.address)) {
+    os::fatal("stale address: a pointer or Ref was kept across a call that takes the Mutator");
+  }
+  return false;
+}
+
+}  // namespace
+
+void handle_traps() { os::handle_faults(on_fault); }
+
+}  // namespace tessera::runtime

@@ -1,0 +1,127 @@
+#include "runtime/verify/verifier.hpp"
+
+#include <sstream>
+
+#include "os/fatal.hpp"
+#include "runtime/objects/object.hpp"
+#include "runtime/roots/root_tasks.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// Where a reference was found.
+struct Referrer {
+  const Object* object = nullptr;  ///< Null for a root.
+  Address slot;
+};
+
+class Verifier {
+ public:
+  explicit Verifier(Runtime& runtime)
+      : runtime_(runtime),
+        space_(runtime.space),
+        geometry_(space_.geometry),
+        words_(space_.geometry.regions()) {}
+
+  void run() {
+    space_.for_each_region([&](RegionIndex at, const Region& region) { walk(at, region); });
+    RootTasks(runtime_.safepoints, runtime_.roots).run_all([&](Word root) { follow({}, root); });
+    // A card scan reads dead old objects too, so their references must be as good as any.
+    space_.for_each_region([&](RegionIndex at, const Region& region) {
+      if (!region.is_old()) return;
+      const Address from = space_.address_of(geometry_.start(at));
+      for_each_object(from, from + region.used, [&](const Object& object) {
+        if (object.has_slots()) follow({}, object.address.raw());
+      });
+    });
+    while (!pending_.empty()) {
+      const Object object(pending_.back());
+      pending_.pop_back();
+      object.for_each_slot([&](Address slot) { follow({&object, slot}, load_word(slot)); });
+    }
+  }
+
+ private:
+  enum class WordState : std::uint8_t { inside, starts_object, visited };
+
+  [[noreturn]] static void fail(std::string_view invariant, std::string_view problem, Word value,
+                                Referrer from = {}) {
+    std::ostringstream text;
+    text << "verify: " << invariant << ": 0x" << std::hex << value << ' ' << problem;
+    if (from.object != nullptr) {
+      text << ", in the " << from.object->type->details->name << " at 0x"
+           << from.object->address.raw() << " + " << std::dec << from.slot - from.object->address;
+    }
+    os::fatal(text.str());
+  }
+
+  void walk(RegionIndex at, const Region& region) {
+    const Interval objects = space_.objects_of(at);
+    auto& words = words_[index(at)];
+    words.resize(region.is_large() ? 1 : objects.bytes() / word_bytes);
+    for (Offset offset = objects.begin; offset < objects.end;) {
+      const Address address = space_.address_of(offset);
+      const Header header = Header::of(address);
+      if (!is_plausible(header)) fail("walkable", "has no valid header", address.raw());
+      const Object object(address);
+      if (object.bytes > objects.end - offset ||
+          (region.is_large() && object.bytes != region.used)) {
+        fail("walkable", "does not end where its region does", address.raw());
+      }
+      if (!is_filler(header))
+        words[(offset - objects.begin) / word_bytes] = WordState::starts_object;
+      if (region.kind == RegionKind::old) check_starts(offset, object);
+      offset += object.bytes;
+    }
+    const Offset end = region.is_large() ? objects.begin + word_bytes : space_.extent_of(at).end;
+    if (const Offset marked = space_.live_map.next_marked(objects.begin, end); marked < end) {
+      fail("clear-marks", "is marked outside a trace", space_.address_of(marked).raw());
+    }
+  }
+
+  void check_starts(Offset offset, const Object& object) const {
+    for (Offset card = CardTable::align_up(offset); card < offset + object.bytes;
+         card += card_bytes) {
+      if (space_.starts.covering(card) != offset) {
+        fail("object-starts", "is not found from a card that it covers", object.address.raw());
+      }
+    }
+  }
+
+  void follow(Referrer from, Word value) {
+    if (!refers_to(value, ~Word{0})) return;
+    if (!geometry_.contains(value)) fail("valid-reference", "is outside the heap", value, from);
+    const Offset offset = geometry_.offset(Address(value));
+    const RegionIndex at = geometry_.region(offset);
+    auto& words = words_[index(at)];
+    const std::size_t word = (offset - geometry_.start(at)) / word_bytes;
+    if (word >= words.size() || words[word] == WordState::inside) {
+      fail("valid-reference", "is not an object; was it kept across a collection unrooted?", value,
+           from);
+    }
+    if (space_.address_of(offset) != Address(value)) {
+      fail("one-colour", "is not the colour that its object is known by", value, from);
+    }
+    if (from.object != nullptr && space_[at].is_young() &&
+        space_[geometry_.region(from.object->address)].is_old() &&
+        space_.cards.get(geometry_.offset(from.slot)) == Card::clean) {
+      fail("remembered", "is young, and was stored with no barrier", value, from);
+    }
+    if (std::exchange(words[word], WordState::visited) != WordState::visited) {
+      pending_.emplace_back(value);
+    }
+  }
+
+  Runtime& runtime_;
+  const Space& space_;
+  const Geometry& geometry_;
+  os::Vector<os::Vector<WordState>> words_;  ///< By region.
+  os::Vector<Address> pending_;
+};
+
+}  // namespace
+
+void verify_heap(Runtime& runtime) { Verifier(runtime).run(); }
+
+}  // namespace tessera::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <type_traits>
+
+#include "runtime/workers/work_queues.hpp"
+#include "runtime/workers/worker_pool.hpp"
+
+namespace tessera::runtime {
+
+/// A pool of workers with their queues, and the two shapes that parallel jobs take.
+class Gang {
+ public:
+  Gang(const char* name, const numa::Topology& topology, std::size_t limit,
+       WorkerPool::Sizing sizing)
+      : queues_(topology, limit), pool_(name, limit, sizing) {}
+
+  [[nodiscard]] std::size_t limit() const { return pool_.limit(); }
+  [[nodiscard]] std::size_t merited(os::Duration work) const { return pool_.merited(work); }
+
+  /// Calls `work(shared, WorkerId, WorkQueue&)` on each worker that turns up. It ends by calling
+  /// `find_work` until that fails. `shared` is std::false_type when only one worker runs, so that
+  /// the job can do without atomic operations.
+  template <class Work>
+  void trace(std::size_t workers, Work&& work) {
+    queues_.begin(workers);
+    if (workers == 1) return work(std::false_type(), WorkerId{}, *queues_.join(WorkerId{}));
+    pool_.run(workers, [&](WorkerId worker) {
+      if (WorkQueue* queue = queues_.join(worker)) work(std::true_type(), worker, *queue);
+    });
+  }
+
+  bool find_work(WorkQueue& queue) { return queues_.find_work(queue); }
+
+  /// Calls `work(item)` once for each item.
+  template <class Items, class Work>
+  void for_each(std::size_t workers, Items& items, Work&& work) {
+    std::atomic<std::size_t> next{0};
+    pool_.run(std::min(workers, items.size()), [&](WorkerId /*worker*/) {
+      for (std::size_t taken = next++; taken < items.size(); taken = next++) work(items[taken]);
+    });
+  }
+
+ private:
+  WorkQueues queues_;
+  WorkerPool pool_;
+};
+
+/// Roughly how long one worker takes to trace this much. Only for choosing how many to use.
+constexpr os::Duration rough_trace_time(std::size_t bytes) {
+  return os::Duration(static_cast<os::Duration::rep>(bytes / 2));
+}
+
+}  // namespace tessera::runtime

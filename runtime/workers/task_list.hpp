@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+
+#include "numa/topology.hpp"
+#include "os/metadata.hpp"
+
+namespace tessera::runtime {
+
+/// Tasks that are listed before a parallel job and then each claimed by exactly one worker.
+template <class Task>
+class TaskList {
+ public:
+  void add(Task task) { tasks_.push_back(std::move(task)); }
+
+  /// Returns null when all are taken.
+  Task* claim() {
+    // The job's start published the tasks; the counter only has to be atomic.
+    if (next_.load(std::memory_order_relaxed) >= tasks_.size()) return nullptr;
+    const std::size_t taken = next_.fetch_add(1, std::memory_order_relaxed);
+    return taken < tasks_.size() ? &tasks_[taken] : nullptr;
+  }
+
+  [[nodiscard]] std::size_t size() const { return tasks_.size(); }
+
+ private:
+  os::Vector<Task> tasks_;
+  alignas(os::cache_line_bytes) std::atomic<std::size_t> next_{0};
+};
+
+/// Tasks that belong to a node. A worker takes its own node's first, then the nearest.
+template <class Task>
+class NodeTasks {
+ public:
+  explicit NodeTasks(const numa::Topology& topology) : topology_(topology), lists_(topology) {}
+
+  void add(numa::Node node, Task task) { lists_[node].add(std::move(task)); }
+
+  Task* claim(numa::Node from) {
+    for (const numa::Node node : topology_.by_distance(from)) {
+      if (Task* task = lists_[node].claim()) return task;
+    }
+    return nullptr;
+  }
+
+ private:
+  const numa::Topology& topology_;
+  numa::PerNode<TaskList<Task>> lists_;
+};
+
+}  // namespace tessera::runtime
