@@ -1,12 +1,16 @@
 #include <cstddef>
 #include <vector>
 
+#include "tools/bench/command.hpp"
 #include "tools/cli/program.hpp"
+#include "tools/compare/command.hpp"
 #include "tools/report/command.hpp"
 
 int main(int argc, char** argv) {
   using namespace tessera;
   std::vector<cli::Command> commands;
+  commands.push_back(bench::command());
+  commands.push_back(compare::command());
   commands.push_back(report::command());
   return static_cast<int>(cli::run_program(commands, {argv, static_cast<std::size_t>(argc)}));
 }
