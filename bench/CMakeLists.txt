@@ -34,3 +34,8 @@ if(NOT TESSERA_SANITIZE)
   tessera_add_peer(boehm libgc.a)
   tessera_add_peer(jemalloc libjemalloc_pic.a)
 endif()
+
+# Google Benchmark is installed with the tests' packages.
+if(TESSERA_BUILD_TESTS)
+  add_subdirectory(micro)
+endif()

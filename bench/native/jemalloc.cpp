@@ -4,7 +4,7 @@
 
 #include "bench/native/peer.hpp"
 
-// Huge pages, as the other peers have.
+// Huge pages, as the other peers have. The variable MALLOC_CONF can tune the rest.
 const char* malloc_conf = "thp:always,metadata_thp:always";
 
 namespace {

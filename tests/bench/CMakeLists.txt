@@ -1,0 +1,18 @@
+set(sources harness_test.cpp ports_test.cpp)
+set(programs tessera_cli)
+
+# A sanitizer build has no native peers.
+if(NOT TESSERA_SANITIZE)
+  list(APPEND sources peers_test.cpp)
+endif()
+# Instruction counts are promised for optimised, unchecked code.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT TESSERA_SANITIZE AND NOT TESSERA_CHECKED)
+  list(APPEND sources micro_test.cpp)
+  list(APPEND programs tessera-micro)
+endif()
+
+tessera_add_tests(bench_tests
+  SOURCES ${sources}
+  LIBRARIES tessera_commands
+  DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_MICRO="$<TARGET_FILE:tessera-micro>")
+add_dependencies(bench_tests ${programs})

@@ -1,0 +1,40 @@
+#include <nlohmann/json.hpp>
+
+#include "bench/harness/plan.hpp"
+#include "tests/tools/run_tessera.hpp"
+
+namespace tessera::bench {
+namespace {
+
+class EveryPort : public ::testing::TestWithParam<WorkloadSpec> {};
+
+TEST_P(EveryPort, AgreesWithJavaOnTwoThreadsWithALargerLiveSet) {
+  const cli::ProcessResult result =
+      test::run_tessera({"compare", std::string(GetParam().name), "--scale=0.005", "--live=2",
+                         "--threads=2", "--heap=tight", "--repeat=1", "--json"});
+  ASSERT_EQ(result.status, 0) << result.err;
+  std::vector<std::int64_t> checksums;
+  for (const std::string& line : test::lines_of(result.out)) {
+    const auto record = nlohmann::json::parse(line);
+    if (record.at("kind") == "result") checksums.push_back(record.at("checksum"));
+  }
+  ASSERT_EQ(checksums.size(), 4U) << result.err;
+  EXPECT_THAT(checksums, ::testing::Each(checksums.front()));
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryPort, ::testing::ValuesIn(workloads),
+                         [](const auto& test) { return std::string(test.param.name); });
+
+TEST(Peers, OneThatRunsOutOfMemoryIsNamed) {
+  const cli::ProcessResult result =
+      test::run_tessera({"compare", "window", "--heap=64M", "--peers=jdk,boehm,jemalloc",
+                         "--scale=0.001", "--repeat=1"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err,
+              ::testing::ContainsRegex("jdk-[a-z0-9]+ fails on window.*OutOfMemoryError"));
+  EXPECT_THAT(result.err, ::testing::HasSubstr("boehm fails on window, heap 64M: out of memory"));
+  EXPECT_THAT(result.err, ::testing::Not(::testing::HasSubstr("jemalloc")));
+}
+
+}  // namespace
+}  // namespace tessera::bench
