@@ -5,6 +5,7 @@
 #include "tools/cli/program.hpp"
 #include "tools/compare/command.hpp"
 #include "tools/report/command.hpp"
+#include "tools/stress/command.hpp"
 
 int main(int argc, char** argv) {
   using namespace tessera;
@@ -12,5 +13,6 @@ int main(int argc, char** argv) {
   commands.push_back(bench::command());
   commands.push_back(compare::command());
   commands.push_back(report::command());
+  commands.push_back(stress::command());
   return static_cast<int>(cli::run_program(commands, {argv, static_cast<std::size_t>(argc)}));
 }

@@ -1,0 +1,152 @@
+#include "tools/stress/command.hpp"
+
+#include <fmt/core.h>
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <random>
+
+#include "tools/cli/output.hpp"
+#include "tools/stress/run.hpp"
+
+namespace tessera::stress {
+namespace {
+
+constexpr double default_seconds = 10;
+
+struct Request {
+  std::optional<std::uint64_t> seed;
+  std::optional<std::uint64_t> operations;
+  double seconds = 0;
+  int threads = 4;
+  std::string collector;
+  std::string options;
+  bool json = false;
+};
+
+Plan plan_of(const Request& request) {
+  Plan plan{request.seed ? *request.seed : std::random_device()(),
+            static_cast<std::size_t>(request.threads), request.operations, std::nullopt};
+  if (request.seconds > 0 || !request.operations) {
+    plan.time.emplace(request.seconds > 0 ? request.seconds : default_seconds);
+  }
+  return plan;
+}
+
+/// By default a small heap of small regions, which collects often.
+Options options_of(const Request& request, const Plan& plan) {
+  Options options = Options::parse(request.options);
+  if (request.collector.find(',') != std::string::npos) {
+    throw cli::UsageError(fmt::format("--collector takes one value, not '{}'", request.collector));
+  }
+  if (!request.collector.empty())
+    options = Options::parse("collector=" + request.collector, options);
+  if (options.heap == 0) {
+    if (options.region == 0) options.region = std::size_t{128} << 10;
+    options.heap =
+        std::max({plan.graphs() * 24 * options.region, options.soft_heap, options.young});
+  }
+  return options;
+}
+
+/// The options that are not the defaults, in the heap's own spelling, which needs no quoting.
+std::string changed(const Options& options) {
+  const std::string defaults = ',' + to_string(Options()) + ',';
+  const std::string all = to_string(options) + ',';
+  std::string text = fmt::format("collector={}", to_string(options.collector));
+  for (std::size_t at = 0, end = 0; at < all.size(); at = end + 1) {
+    end = all.find(',', at);
+    const std::string item = ',' + all.substr(at, end - at);
+    if (!item.starts_with(",collector=") && defaults.find(item + ',') == std::string::npos)
+      text += item;
+  }
+  return text;
+}
+
+/// Printed first, since a broken heap may well end the process.
+void print_replay(const Plan& plan, const Options& options) {
+  cli::print_diagnostic(fmt::format(
+      "to replay: tessera stress --seed {} --threads {}{}{} --options {}", plan.seed, plan.threads,
+      plan.operations ? fmt::format(" --operations {}", *plan.operations) : "",
+      plan.time ? fmt::format(" --seconds {}", plan.time->count()) : "", changed(options)));
+}
+
+void print_outcome(const Plan& plan, const Heap& heap, const Outcome& outcome, bool json) {
+  const Statistics statistics = heap.statistics();
+  const std::string collector(to_string(heap.options().collector));
+  const std::string digest = fmt::format("{:016x}", outcome.digest);
+  if (json) {
+    cli::print_json_line({{"seed", plan.seed},
+                          {"collector", collector},
+                          {"threads", plan.threads},
+                          {"seconds", outcome.time.count()},
+                          {"operations", outcome.operations},
+                          {"objects_compared", outcome.objects_compared},
+                          {"pauses", statistics.pauses},
+                          {"young_collections", statistics.young_collections},
+                          {"full_collections", statistics.full_collections},
+                          {"squeezes", outcome.squeezes},
+                          {"digest", digest}});
+    return;
+  }
+  cli::Table table({{"seed"},
+                    {"collector", cli::Align::left},
+                    {"threads"},
+                    {"seconds"},
+                    {"operations"},
+                    {"compared"},
+                    {"pauses"},
+                    {"full"},
+                    {"squeezes"},
+                    {"digest"}});
+  table.add_row({std::to_string(plan.seed), collector, std::to_string(plan.threads),
+                 fmt::format("{:.1f}", outcome.time.count()), std::to_string(outcome.operations),
+                 std::to_string(outcome.objects_compared), std::to_string(statistics.pauses),
+                 std::to_string(statistics.full_collections), std::to_string(outcome.squeezes),
+                 digest});
+  table.print();
+}
+
+cli::ExitStatus run_request(const Request& request) try {
+  const Plan plan = plan_of(request);
+  Options options = options_of(request, plan);
+  Heap heap(options);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
+  if (const char* text = std::getenv("TESSERA_OPTIONS")) options = Options::parse(text, options);
+  print_replay(plan, options);
+
+  cli::Progress progress;
+  const Outcome outcome = run(heap, plan, [&](std::uint64_t operations) {
+    progress.show(fmt::format("{} operations, {} pauses", operations, heap.statistics().pauses));
+  });
+  progress.clear();
+  print_outcome(plan, heap, outcome, request.json);
+  return cli::ExitStatus::success;
+} catch (const OptionError& error) {
+  throw cli::UsageError(error.what());
+}
+
+}  // namespace
+
+cli::Command command() {
+  const auto request = std::make_shared<Request>();
+  return {
+      "stress",
+      "Mutate random object graphs and check them against a model",
+      {
+          {"--seed", &request->seed, "Replays the operations of an earlier run (default: random)"},
+          {"--seconds", &request->seconds,
+           fmt::format("How long to run (default: {}, or until --operations are done)",
+                       default_seconds),
+           cli::Range{0.1, 1e7}},
+          {"--operations", &request->operations, "How many operations to do"},
+          {"--threads", &request->threads, "Threads that share the graphs", cli::Range{1, 256}},
+          {"--collector", &request->collector,
+           fmt::format("The collector (default: {})", to_string(Options().collector))},
+          {"--options", &request->options, "Heap options, such as heap=8M,verify=on"},
+          {"--json", &request->json, "Print a JSON line"},
+      },
+      [request] { return run_request(*request); }};
+}
+
+}  // namespace tessera::stress

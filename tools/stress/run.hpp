@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <tessera/heap.hpp>
+
+namespace tessera::stress {
+
+struct Plan {
+  std::uint64_t seed = 0;
+  std::size_t threads = 1;
+  /// The run ends at whichever of these it reaches first.
+  std::optional<std::uint64_t> operations;
+  std::optional<std::chrono::duration<double>> time;
+
+  /// One more than the threads, so that a thread's next graph is never its last.
+  [[nodiscard]] std::size_t graphs() const { return threads + 1; }
+};
+
+struct Outcome {
+  std::uint64_t operations = 0;
+  std::uint64_t objects_compared = 0;  ///< By audits of whole graphs.
+  std::uint64_t squeezes = 0;          ///< Times that the heap was filled until memory ran out.
+  /// Of the final graphs. The seed, the threads, the operations and the sizes of the heap and its
+  /// regions decide it; the collector and the scheduler do not.
+  std::uint64_t digest = 0;
+  std::chrono::duration<double> time{};
+};
+
+/// Calls `on_progress`, about ten times a second, with the operations so far. Throws Mismatch, or
+/// OutOfMemory if the heap cannot hold the graphs.
+Outcome run(Heap& heap, const Plan& plan, const std::function<void(std::uint64_t)>& on_progress);
+
+}  // namespace tessera::stress
