@@ -1,0 +1,119 @@
+// How much memory a heap takes, and gives back.
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "tests/support/lists.hpp"
+#include "tests/support/suite.hpp"
+
+namespace tessera::test {
+namespace {
+
+TESSERA_COLLECTOR_SUITE(Memory);
+
+/// What the kernel has given to the only heap's file, whatever its statistics say.
+std::size_t file_bytes() {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    struct stat status {};
+    std::error_code closed;
+    if (read_symlink(entry, closed).native().starts_with("/memfd:tessera") &&
+        ::stat(entry.path().c_str(), &status) == 0) {
+      return static_cast<std::size_t>(status.st_blocks) * 512;
+    }
+  }
+  ADD_FAILURE() << "the heap's file is not open";
+  return 0;
+}
+
+using Blocks = Array<Field<Array<char>>>;
+constexpr std::size_t block_bytes = 4 * kib;
+
+/// Replaces every block, oldest first, so that all of them live long enough to become old.
+void renew(Mutator& m, Handle<Blocks> blocks) {
+  for (std::size_t i = 0; i < blocks->size(); ++i) blocks[i] = m.make_array<char>(block_bytes - 16);
+}
+
+Ref<Blocks> make_live(Mutator& m, std::size_t bytes) {
+  const Local<Blocks> blocks(m, m.make_array<Field<Array<char>>>(bytes / block_bytes));
+  renew(m, blocks);
+  return blocks;
+}
+
+TEST_P(Memory, WithNoSizeAHeapChoosesItsOwnAndStartsSmall) {
+  Heap heap(options("heap=auto"));
+  Mutator m(heap);
+  const Local<Node> list(m, make_list(m, 1000));
+  EXPECT_GE(heap.options().heap, 64 * mib);
+  EXPECT_GT(heap.options().region, 0U);
+  EXPECT_GT(heap.options().workers, 0U);
+  EXPECT_LT(file_bytes(), 16 * mib);
+}
+
+TEST_P(Memory, GrowsAndShrinksWithTheLiveSet) {
+  Heap heap(options("heap=1G,uncommit-delay=10ms"));
+  Mutator m(heap);
+  Local<Blocks> blocks(m, make_live(m, 48 * mib));
+  renew(m, blocks);
+  EXPECT_GE(heap.statistics().committed_bytes, 48 * mib);
+  EXPECT_GE(file_bytes(), 48 * mib);
+  EXPECT_LT(file_bytes(), 512 * mib);
+
+  blocks = make_live(m, mib);
+  m.collect();
+  EXPECT_TRUE(m.blocking([&] {
+    return eventually(
+        [&] { return heap.statistics().committed_bytes < 16 * mib && file_bytes() < 16 * mib; });
+  })) << file_bytes();
+
+  blocks = make_live(m, 32 * mib);
+  EXPECT_GE(file_bytes(), 32 * mib);
+}
+
+TEST_P(Memory, KeepsFreeMemoryUntilTheDelayIsOver) {
+  Heap heap(options("heap=256M,uncommit-delay=1h"));
+  Mutator m(heap);
+  make_live(m, 32 * mib);
+  shake(m);
+  EXPECT_LT(heap.statistics().used_bytes, 16 * mib);
+  EXPECT_GE(file_bytes(), 32 * mib);
+}
+
+TEST_P(Memory, StaysUnderTheSoftLimitUnlessTheLiveSetNeedsMore) {
+  Heap heap(options("heap=512M,soft-heap=32M,region=512K,uncommit-delay=1h"));
+  Mutator m(heap);
+  const auto settles_under_limit = [&] {
+    return m.blocking([] { return eventually([] { return file_bytes() <= 32 * mib; }); });
+  };
+  const Local<Blocks> blocks(m, make_live(m, 16 * mib));
+  for (int i = 0; i < 6; ++i) {
+    renew(m, blocks);
+    // It is a goal, which a collection may overshoot.
+    EXPECT_LE(heap.statistics().used_bytes, 40 * mib);
+  }
+  make_live(m, 48 * mib);
+  EXPECT_GE(heap.statistics().used_bytes, 64 * mib);
+  m.collect();
+  EXPECT_TRUE(settles_under_limit()) << file_bytes();
+}
+
+TEST_P(Memory, PretouchCommitsEverythingAndKeepsIt) {
+  Heap heap(options("heap=32M,pretouch=on,uncommit-delay=1ms"));
+  EXPECT_EQ(file_bytes(), 32 * mib);
+  Mutator m(heap);
+  make_garbage(m, 64 * mib);
+  shake(m);
+  EXPECT_EQ(heap.statistics().committed_bytes, 32 * mib);
+  EXPECT_EQ(file_bytes(), 32 * mib);
+}
+
+TEST_P(Memory, HugePagesCanBeTurnedOff) {
+  Heap heap(options("heap=64M,huge-pages=off"));
+  Mutator m(heap);
+  make_garbage(m, 4 * mib);
+  EXPECT_GE(heap.statistics().committed_bytes, 4 * mib);
+  EXPECT_EQ(heap.statistics().huge_page_bytes, 0U);
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -1,0 +1,170 @@
+// Statistics and events.
+#include <algorithm>
+#include <atomic>
+#include <latch>
+#include <stdexcept>
+#include <vector>
+
+#include "tests/support/lists.hpp"
+#include "tests/support/suite.hpp"
+
+namespace tessera::test {
+namespace {
+
+TESSERA_COLLECTOR_SUITE(Telemetry);
+
+template <class Action>
+std::vector<Event> events_of(Heap& heap, Action action) {
+  std::vector<Event> events;
+  {
+    const Heap::Subscription subscription =
+        heap.listen([&](const Event& event) { events.push_back(event); });
+    Mutator m(heap);
+    action(m);
+  }
+  return events;
+}
+
+std::vector<Event> pauses_among(std::vector<Event> events) {
+  std::erase_if(events, [](const Event& event) { return event.kind != Event::Kind::pause; });
+  return events;
+}
+
+TEST_P(Telemetry, StatisticsCountWhatHappened) {
+  constexpr std::size_t length = 10'000;
+  constexpr std::size_t live = length * node_bytes;
+  Heap heap(options("heap=64M,young=8M,tenuring=0"));
+  EXPECT_EQ(heap.statistics().allocated_bytes, 0U);
+  EXPECT_EQ(heap.statistics().max_bytes, 64 * mib);
+  Mutator m(heap);
+  const Local<Node> list(m, make_list(m, length));
+  make_garbage(m, 4 * mib);
+  const Statistics before = heap.statistics();
+  EXPECT_EQ(before.pauses, 0U);
+  EXPECT_GE(before.allocated_bytes, 4 * mib + live);
+  EXPECT_LE(before.allocated_bytes, before.used_bytes);
+
+  m.collect(Collection::young);
+  const Statistics young = heap.statistics();
+  EXPECT_EQ(young.young_collections, 1U);
+  EXPECT_EQ(young.full_collections, 0U);
+  EXPECT_GE(young.promoted_bytes, live);
+  EXPECT_LT(young.copied_bytes, 2 * live);
+
+  m.collect();
+  const Statistics full = heap.statistics();
+  EXPECT_EQ(full.full_collections, 1U);
+  EXPECT_EQ(full.pauses, 2U);
+  EXPECT_EQ(full.live_bytes, live);
+  EXPECT_LT(full.used_bytes, before.used_bytes);
+  EXPECT_LE(full.used_bytes, full.committed_bytes);
+  EXPECT_LE(full.huge_page_bytes, heap.statistics().committed_bytes);
+  EXPECT_GT(full.pause_total, full.pause_max);
+  EXPECT_GE(2 * full.pause_max, full.pause_total);
+}
+
+TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
+  Heap heap(options());
+  const std::vector<Event> events = events_of(heap, [](Mutator& m) {
+    const Local<Node> list(m, make_list(m, 1000));
+    make_garbage(m, 32 * mib);
+    m.collect(Collection::young);
+    m.collect();
+  });
+
+  std::vector<Event> phases;
+  for (const Event& event : events) {
+    EXPECT_FALSE(event.name.empty());
+    if (event.kind == Event::Kind::phase) phases.push_back(event);
+    if (event.kind != Event::Kind::pause) continue;
+    EXPECT_FALSE(phases.empty()) << event.name;
+    auto earliest = event.start + event.time_to_stop;
+    for (const Event& phase : std::exchange(phases, {})) {
+      EXPECT_EQ(phase.id, event.id);
+      EXPECT_GE(phase.start, earliest) << phase.name;
+      earliest = phase.start + phase.duration;
+    }
+    EXPECT_LE(earliest, event.start + event.duration);
+    EXPECT_LE(event.used_after, event.committed);
+  }
+  EXPECT_TRUE(phases.empty());
+  EXPECT_NE(std::ranges::find(events, "mark", &Event::name), events.end());
+
+  const std::vector<Event> pauses = pauses_among(events);
+  ASSERT_GE(pauses.size(), 3U);
+  EXPECT_EQ(pauses.front().cause, "allocation");
+  EXPECT_LT(pauses.front().used_after, pauses.front().used_before);
+  EXPECT_EQ(pauses.back().name, "full");
+  EXPECT_EQ(pauses.back().cause, "explicit");
+  std::chrono::nanoseconds total{};
+  for (const Event& pause : pauses) total += pause.duration;
+  EXPECT_EQ(heap.statistics().pauses, pauses.size());
+  EXPECT_EQ(heap.statistics().pause_total, total);
+}
+
+TEST_P(Telemetry, AListenerHearsOnlyWhatHappensWhileItIsSubscribed) {
+  Heap heap(options());
+  Mutator(heap).collect();
+  const auto pauses =
+      pauses_among(events_of(heap, [](Mutator& m) { m.collect(Collection::young); }));
+  ASSERT_EQ(pauses.size(), 1U);
+  EXPECT_EQ(pauses[0].name, "young");
+  EXPECT_THROW(static_cast<void>(heap.listen(nullptr)), std::invalid_argument);
+}
+
+TEST_P(Telemetry, AStuckListenerHoldsUpNoCollection) {
+  Heap heap(options());
+  std::latch released(1);
+  std::atomic<int> pauses = 0;
+  {
+    const Heap::Subscription subscription = heap.listen([&](const Event& event) {
+      released.wait();
+      pauses += event.kind == Event::Kind::pause ? 1 : 0;
+    });
+    Mutator m(heap);
+    for (int i = 0; i < 10; ++i) m.collect();
+    released.count_down();
+  }
+  EXPECT_EQ(pauses, 10);
+  EXPECT_EQ(heap.statistics().dropped_events, 0U);
+}
+
+TEST_P(Telemetry, StatisticsDoNotWaitForAPause) {
+  Heap heap(options());
+  Mutator m(heap);
+  std::thread other([&] { Mutator(heap).collect(); });
+  // The pause cannot end, since this thread does not poll.
+  EXPECT_TRUE(eventually([] { return barriers::current_block()->flags != 0; }));
+  EXPECT_EQ(heap.statistics().pauses, 0U);
+  m.blocking([&] { other.join(); });
+  EXPECT_EQ(heap.statistics().pauses, 1U);
+}
+
+TEST_P(Telemetry, ExplicitCollectionCanBeTurnedOff) {
+  Heap heap(options("explicit-gc=off"));
+  const auto pauses = pauses_among(events_of(heap, [&](Mutator& m) {
+    m.collect();
+    m.collect(Collection::young);
+    EXPECT_EQ(heap.statistics().pauses, 0U);
+    make_garbage(m, 32 * mib);
+  }));
+  ASSERT_FALSE(pauses.empty());
+  EXPECT_EQ(pauses[0].cause, "allocation");
+}
+
+TEST_P(Telemetry, StressCollectsAtEveryChanceOrEveryNth) {
+  for (const std::size_t interval : {1U, 4U}) {
+    Heap heap(options("verify=stress,stress-interval=" + std::to_string(interval)));
+    const auto pauses = pauses_among(events_of(heap, [](Mutator& m) {
+      for (int i = 0; i < 8; ++i) {
+        m.make<Node>();
+        m.poll();
+        m.blocking([] {});
+      }
+    }));
+    EXPECT_EQ(std::ranges::count(pauses, "stress", &Event::cause), 24 / interval);
+  }
+}
+
+}  // namespace
+}  // namespace tessera::test
