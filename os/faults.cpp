@@ -2,6 +2,7 @@
 
 #include <ucontext.h>
 
+#include <atomic>
 #include <csignal>
 #include <mutex>
 
@@ -14,6 +15,8 @@ namespace {
 FaultHandler runtime_handler = nullptr;
 struct sigaction host_action;
 
+constinit std::atomic<bool> one_shot_used{false};
+
 void restore_default() {
   struct sigaction action {};
   action.sa_handler = SIG_DFL;
@@ -24,17 +27,18 @@ void restore_default() {
 void pass_on(siginfo_t* info, ucontext_t* context) {
   const bool sent = info->si_code <= 0;  // By kill or raise, so returning will not repeat it.
   if (host_action.sa_handler == SIG_IGN && sent) return;
-  if (host_action.sa_handler == SIG_DFL || host_action.sa_handler == SIG_IGN) {
+  // SA_RESETHAND ends the host's action only: other threads still need their polls handled.
+  const auto flags = static_cast<unsigned>(host_action.sa_flags);
+  if (host_action.sa_handler == SIG_DFL || host_action.sa_handler == SIG_IGN ||
+      ((flags & SA_RESETHAND) != 0 && one_shot_used.exchange(true))) {
     restore_default();
     if (sent) ::raise(SIGSEGV);
     return;
   }
-  const auto flags = static_cast<unsigned>(host_action.sa_flags);
   sigset_t mask;
   ::sigorset(&mask, &context->uc_sigmask, &host_action.sa_mask);
   if ((flags & SA_NODEFER) == 0) ::sigaddset(&mask, SIGSEGV);
   ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
-  if ((flags & SA_RESETHAND) != 0) restore_default();
   if ((flags & SA_SIGINFO) != 0) {
     host_action.sa_sigaction(SIGSEGV, info, context);
   } else {

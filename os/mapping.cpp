@@ -22,6 +22,8 @@ int code(Advice advice) {
       return MADV_POPULATE_WRITE;
     case Advice::huge_pages:
       return MADV_HUGEPAGE;
+    case Advice::no_huge_pages:
+      return MADV_NOHUGEPAGE;
     case Advice::collapse:
       return madv_collapse;
     case Advice::no_fork:

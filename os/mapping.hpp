@@ -28,6 +28,7 @@ enum class Advice : std::uint8_t {
   drop_pages,  ///< Zeroes private memory; of a shared mapping, drops only the page tables.
   populate,
   huge_pages,
+  no_huge_pages,
   collapse,
   no_fork,
   dump,

@@ -17,6 +17,16 @@ bool fallocate(int descriptor, int mode, Extent extent) {
              ::syscall(SYS_fallocate, descriptor, mode, extent.offset, extent.bytes)) == 0;
 }
 
+/// A host that has closed a standard stream would otherwise print into its heap.
+int create_above_standard_streams() {
+  const int created = ::memfd_create("tessera", MFD_CLOEXEC);
+  if (created < 0 || created > STDERR_FILENO) return created;
+  const int moved = ::fcntl(created, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  const SavedErrno saved;
+  ::close(created);
+  return moved;
+}
+
 }  // namespace
 
 MemoryFile::MemoryFile(std::size_t bytes) {
@@ -24,7 +34,7 @@ MemoryFile::MemoryFile(std::size_t bytes) {
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
     throw_error("tessera: the heap is larger than RLIMIT_FSIZE (ulimit -f)", EFBIG);
   }
-  descriptor_ = ::memfd_create("tessera", MFD_CLOEXEC);
+  descriptor_ = create_above_standard_streams();
   if (descriptor_ < 0) throw_error("tessera: memfd_create");
   if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) {
     const int error = errno;
@@ -33,7 +43,11 @@ MemoryFile::MemoryFile(std::size_t bytes) {
   }
 }
 
-MemoryFile::~MemoryFile() { ::syscall(SYS_close, descriptor_); }
+MemoryFile::~MemoryFile() {
+  // A forked child holds the descriptor too, and would keep the memory until it exits.
+  if (::getpid() == creator_) ::syscall(SYS_ftruncate, descriptor_, 0L);
+  ::syscall(SYS_close, descriptor_);
+}
 
 bool MemoryFile::map(Range range, std::size_t offset) const noexcept {
   return ::mmap(range.data(), range.bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor_,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 
 #include "os/mapping.hpp"
@@ -38,6 +40,7 @@ class MemoryFile {
 
  private:
   int descriptor_;
+  pid_t creator_ = ::getpid();
 };
 
 }  // namespace tessera::os

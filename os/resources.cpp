@@ -1,10 +1,10 @@
 #include "os/resources.hpp"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <fstream>
 #include <iterator>
@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "os/mapping.hpp"
+#include "os/thread.hpp"
 
 namespace tessera::os {
 namespace {
@@ -21,6 +22,18 @@ namespace fs = std::filesystem;
 
 bool lists(const std::string& commas, const std::string& name) {
   return (',' + commas + ',').find(',' + name + ',') != std::string::npos;
+}
+
+/// mountinfo writes a space, tab, newline or backslash as a backslash and three octal digits.
+fs::path unescaped(std::string word) {
+  for (std::size_t at = 0; at + 3 < word.size(); ++at) {
+    unsigned char letter = 0;
+    const char* const end = word.data() + at + 4;
+    if (word[at] == '\\' && std::from_chars(&word[at + 1], end, letter, 8).ptr == end) {
+      word.replace(at, 4, 1, static_cast<char>(letter));
+    }
+  }
+  return word;
 }
 
 /// The folders from the top of a hierarchy's mount down to this process's group. The unified
@@ -42,9 +55,9 @@ std::vector<fs::path> group_folders(const fs::path& root, const std::string& con
     std::istringstream text(line);
     const std::vector<std::string> words(std::istream_iterator<std::string>(text), {});
     if (words.size() < 10 || (!controller.empty() && !lists(words.back(), controller))) continue;
-    const fs::path below = group.lexically_relative(words[3]);
+    const fs::path below = group.lexically_relative(unescaped(words[3]));
     if (below.empty() || *below.begin() == "..") continue;
-    std::vector<fs::path> folders{root / fs::path(words[4]).relative_path()};
+    std::vector<fs::path> folders{root / unescaped(words[4]).relative_path()};
     for (const fs::path& name : below) folders.push_back(folders.back() / name);
     return folders;
   }
@@ -88,11 +101,8 @@ CgroupLimits read_cgroup_limits(const fs::path& root) {
 }
 
 Resources available_resources(const CgroupLimits& limits) {
-  std::array<cpu_set_t, 8> allowed{};  // The kernel supports at most 8,192 CPUs.
-  ::sched_getaffinity(0, sizeof allowed, allowed.data());
-  Resources resources{
-      static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * page_bytes,
-      static_cast<std::size_t>(std::max(1, CPU_COUNT_S(sizeof allowed, allowed.data())))};
+  Resources resources{static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * page_bytes,
+                      std::max<std::size_t>(1, CpuSet::of_this_thread().size())};
   if (limits.memory_bytes) {
     resources.memory_bytes = std::min(resources.memory_bytes, *limits.memory_bytes);
   }

@@ -7,6 +7,16 @@
 
 namespace tessera::os {
 
+CpuSet CpuSet::of_this_thread() noexcept {
+  CpuSet cpus;
+  ::sched_getaffinity(0, sizeof cpus.bits_, cpus.bits_.data());
+  return cpus;
+}
+
+std::size_t CpuSet::size() const noexcept {
+  return static_cast<std::size_t>(CPU_COUNT_S(sizeof bits_, bits_.data()));
+}
+
 Thread::Thread(const char* name, std::function<void()> body) : name_(name), body_(std::move(body)) {
   // A new thread inherits its creator's mask. Faults stay open so that crash handlers still run.
   sigset_t blocked;
@@ -31,6 +41,10 @@ Thread::~Thread() {
   ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous);
   ::pthread_join(handle_, nullptr);
   ::pthread_setcancelstate(previous, nullptr);
+}
+
+void Thread::run_on(const CpuSet& cpus) const noexcept {
+  ::pthread_setaffinity_np(handle_, sizeof cpus.bits_, cpus.bits_.data());
 }
 
 }  // namespace tessera::os

@@ -1,10 +1,26 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 
+#include <array>
+#include <cstddef>
 #include <functional>
 
 namespace tessera::os {
+
+/// The CPUs that a thread may run on.
+class CpuSet {
+ public:
+  static CpuSet of_this_thread() noexcept;
+
+  [[nodiscard]] std::size_t size() const noexcept;
+
+ private:
+  friend class Thread;
+
+  std::array<cpu_set_t, 8> bits_{};  // The kernel supports at most 8,192 CPUs.
+};
 
 /// A thread of the runtime's. It takes none of the host's signals, and is joined when destroyed.
 class Thread {
@@ -14,6 +30,9 @@ class Thread {
   Thread(const Thread&) = delete;
   Thread& operator=(const Thread&) = delete;
   ~Thread();
+
+  /// Replaces the CPUs that it inherited from its creator, if the kernel allows.
+  void run_on(const CpuSet& cpus) const noexcept;
 
  private:
   const char* name_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "os/error.hpp"
 #include "os/fatal.hpp"
@@ -18,7 +19,9 @@ struct Attachment {
   bool handles_traps;
 };
 
-struct Attachments : os::Metadata, os::Vector<Attachment> {};
+struct Attachments : os::Metadata, os::Vector<Attachment> {
+  bool exit_deferred = false;
+};
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Attachments* own = nullptr;
 
@@ -37,10 +40,12 @@ struct OpenHeaps : os::Metadata {
     return *heaps;
   }
 
+  [[nodiscard]] bool is_open(std::uint64_t id) const {
+    return std::ranges::find(ids, id) != ids.end();
+  }
+
   void forget_closed(Attachments& attachments) const {
-    std::erase_if(attachments, [&](const Attachment& each) {
-      return std::ranges::find(ids, each.runtime) == ids.end();
-    });
+    std::erase_if(attachments, [&](const Attachment& each) { return !is_open(each.runtime); });
   }
 
   std::mutex mutex;
@@ -48,21 +53,36 @@ struct OpenHeaps : os::Metadata {
   pthread_key_t exit_hook{};
 };
 
+/// Drops what a longjmp or the thread's exit left behind. The thread is running.
+void end_last_scope(MutatorThread& thread) {
+  thread.locals_top = thread.locals().data();
+  thread.constructing = 0;
+}
+
 void on_thread_exit(void* attachments) {
-  const std::unique_ptr<Attachments> ending(static_cast<Attachments*>(attachments));
-  own = nullptr;
   OpenHeaps& heaps = OpenHeaps::get();
-  const std::scoped_lock lock(heaps.mutex);
-  heaps.forget_closed(*ending);
+  MutatorThread* const running = MutatorThread::current();
+  // Another key's destructor may be about to end the Mutator, so go after all of those.
+  if (running != nullptr && !std::exchange(own->exit_deferred, true) &&
+      ::pthread_setspecific(heaps.exit_hook, attachments) == 0) {
+    return;
+  }
+  const std::unique_ptr<Attachments> ending(std::exchange(own, nullptr));
+  if (running != nullptr) running->runtime->safepoints.become_safe(*running);
+
+  std::unique_lock lock(heaps.mutex);
   for (const Attachment& attachment : *ending) {
-    // The thread may be leaving with a Mutator that it never destroyed.
+    if (!heaps.is_open(attachment.runtime)) continue;
     MutatorThread& thread = *attachment.thread;
     Safepoints& safepoints = thread.runtime->safepoints;
-    if (&thread == MutatorThread::current()) {
-      thread.locals_top = thread.locals().data();
+    if (thread.scopes != 0) {  // A Mutator was never destroyed, and so keeps its heap open.
+      lock.unlock();
+      safepoints.become_running(thread);
+      end_last_scope(thread);
       safepoints.become_safe(thread);
+      lock.lock();
+      thread.scopes = 0;
     }
-    thread.scopes = 0;
     safepoints.detach(thread);
   }
 }
@@ -160,8 +180,10 @@ void leave(Entry entry) noexcept {
   }
   runtime::add_scopes(thread, -1);
   if (entry.previous == entry.block) return;
+  const bool last = thread.scopes == 0;
+  if (last) runtime::end_last_scope(thread);
   thread.runtime->safepoints.become_safe(thread);
-  if (thread.scopes == 0 && !thread.stays_attached) runtime::detach(thread);
+  if (last && !thread.stays_attached) runtime::detach(thread);
   if (entry.previous != nullptr) {
     MutatorThread& previous = MutatorThread::of(*entry.previous);
     previous.runtime->safepoints.become_running(previous);

@@ -29,6 +29,7 @@ Safepoints::Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, bool
       stress_(stress),
       memory_(2 * barriers::poll_distance, os::Access::read_write),
       masks_(masks) {
+  os::advise(memory_.range(), os::Advice::no_huge_pages);  // One thread would cost 2 MiB.
   const os::Range pages = memory_.range().part(barriers::poll_distance, barriers::poll_distance);
   if (!os::protect(pages, stress ? os::Access::none : os::Access::read)) {
     os::throw_error("tessera: mapping the polling pages");

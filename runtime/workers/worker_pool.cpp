@@ -30,7 +30,7 @@ std::optional<WorkerPool::State> WorkerPool::update(Change change) {
 
 void WorkerPool::start_helpers(std::size_t count) {
   try {
-    while (helpers_.size() < count) helpers_.emplace_back(name_, [this] { help(); });
+    while (helpers_.size() < count) helpers_.emplace_back(name_, [this] { help(); }).run_on(cpus_);
   } catch (const std::system_error&) {
     // The process is at its limit of threads. The job is only slower for that.
   }

@@ -53,6 +53,8 @@ class WorkerPool {
   const char* name_;
   std::size_t limit_;
   Sizing sizing_;
+  /// Those of the pool's maker. The thread that starts the helpers may be pinned to one.
+  os::CpuSet cpus_ = os::CpuSet::of_this_thread();
   std::optional<Job> job_;
   std::atomic<State> state_{};
   std::atomic<bool> stopping_{false};
