@@ -33,6 +33,7 @@ void busy_heap(benchmark::State& state) {
   const Plan plan{.workload = static_cast<std::size_t>(state.range(0)), .scale = 0.5};
   state.SetLabel(std::string(plan.spec().name));
   while (state.KeepRunning()) {
+    const bool has_peak = reset_peak_resident();
     Heap heap(Options{.heap = plan.tight_heap_bytes()});
     const auto sample = [&] {
       const Statistics statistics = heap.statistics();
@@ -41,6 +42,7 @@ void busy_heap(benchmark::State& state) {
       state.counters["huge_percent"] = 100 * mib(statistics.huge_page_bytes) / committed;
       state.counters["metadata_percent"] = 100 * mib(statistics.metadata_bytes) / committed;
       state.counters["rss_per_committed"] = mib(resident_bytes()) / committed;
+      if (has_peak) state.counters["peak_per_committed"] = mib(peak_resident_bytes()) / committed;
     };
     measure(plan, {.run_copy =
                        [&](Copy& copy) {

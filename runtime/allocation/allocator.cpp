@@ -85,14 +85,30 @@ Allocator::Opened Allocator::open_eden(Eden& eden, const Region* full, numa::Nod
   return Opened::yes;
 }
 
+/// Takes room, whatever the budget, from what a collection has just freed.
+std::optional<Interval> Allocator::take_collected(Eden& eden, numa::Node node, std::size_t least,
+                                                  std::size_t wanted) {
+  const std::scoped_lock lock(eden.mutex);
+  if (const auto room = carve(eden.region, least, wanted)) return room;
+  const auto claimed = space_.frames.claim(1, node, space_.colours.young, Source::committed);
+  if (claimed.empty()) return std::nullopt;
+  --budget_;
+  Region& fresh = space_[space_.open(claimed.front(), RegionKind::eden)];
+  const auto room = carve(&fresh, least, wanted);
+  write_filler(space_.address_of(room->begin), room->bytes());  // The pause may yet be verified.
+  eden.region = &fresh;
+  return room;
+}
+
 std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::size_t least,
                                                   std::size_t wanted) {
   const numa::Node node = space_.topology.current();
   Eden& eden = eden_[node];
   Reach reach = Reach::own_node;
-  Source source = Source::any;
   std::optional<Interval> room;
-  for (Region* region = eden.region; !(room = carve(region, least, wanted)); region = eden.region) {
+  while (!room) {
+    Region* const region = eden.region;
+    if ((room = carve(region, least, wanted))) break;
     const Opened opened = open_eden(eden, region, node, reach);
     if (opened == Opened::yes) continue;
     if (opened == Opened::needs_commit && reach == Reach::own_node) {
@@ -100,26 +116,14 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
       if (!space_.frames.grow(node)) reach = Reach::any_node;
       continue;
     }
-
-    const auto claimed = runtime_.requests.collect_for(thread, {1, space_.colours.young, source});
+    const auto take = [&] {
+      room = take_collected(eden, node, least, wanted);
+      // A frame that has yet to be committed can wait for the pause to end, unless that has failed.
+      return room ||
+             (opened == Opened::over_budget && space_.frames.used() < space_.geometry.frames);
+    };
+    if (!runtime_.requests.collect_for(thread, 1, take)) return std::nullopt;
     reach = Reach::own_node;
-    if (!claimed) continue;
-    if (claimed->empty()) return std::nullopt;
-    const Frame frame = claimed->front();
-    if (!space_.frames.is_committed(frame)) {
-      const Colour colour = space_.colours.young;
-      const SafeScope safe(runtime_.safepoints, thread);
-      if (!space_.frames.commit(frame, colour)) {
-        space_.frames.release(frame, os::Clock::now());
-        source = Source::committed;  // The kernel has no more, so make do with what the heap has.
-        continue;
-      }
-    }
-    --budget_;
-    Region& fresh = space_[space_.open(frame, RegionKind::eden)];
-    room = carve(&fresh, least, wanted);
-    eden.region = &fresh;
-    break;
   }
   eden.allocated += room->bytes();
   return room;
@@ -136,13 +140,14 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
       held = space_.frames.claim(count, node, colour, source);
     }
     if (held.empty()) {
-      auto claimed = runtime_.requests.collect_for(thread, {count, colour, source});
-      if (!claimed) continue;
-      if (claimed->empty()) return std::nullopt;
-      held = std::move(*claimed);
-      budget_ -= static_cast<std::ptrdiff_t>(count);
+      const auto take = [&] {
+        held = space_.frames.claim(count, node, colour, source);
+        budget_ = std::max<std::ptrdiff_t>(1, budget_ - std::ssize(held));
+        return !held.empty();
+      };
+      if (!runtime_.requests.collect_for(thread, count, take)) return std::nullopt;
+      if (held.empty()) continue;
     }
-
     std::optional<RegionIndex> first;
     {
       const SafeScope safe(runtime_.safepoints, thread);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -23,7 +24,9 @@ class Allocator {
   // In a pause.
   static void retire_buffer(MutatorThread& thread);
   void close_eden();
-  void set_budget(std::size_t regions) { budget_ = static_cast<std::ptrdiff_t>(regions); }
+  void set_budget(std::size_t regions) {
+    budget_ = std::max<std::ptrdiff_t>(1, static_cast<std::ptrdiff_t>(regions));
+  }
 
   [[nodiscard]] std::uint64_t allocated_bytes() const;
 
@@ -39,6 +42,8 @@ class Allocator {
   std::optional<Address> allocate_small(MutatorThread& thread, std::size_t bytes);
   std::optional<Address> allocate_large(MutatorThread& thread, RegionKind kind, std::size_t bytes);
   std::optional<Interval> take_from_eden(MutatorThread& thread, std::size_t least,
+                                         std::size_t wanted);
+  std::optional<Interval> take_collected(Eden& eden, numa::Node node, std::size_t least,
                                          std::size_t wanted);
   std::optional<Interval> carve(Region* region, std::size_t least, std::size_t wanted) const;
   Opened open_eden(Eden& eden, const Region* full, numa::Node node, FramePool::Reach reach);

@@ -129,8 +129,8 @@ void abi::collect(ThreadBlock& block, Collection extent) {
   const os::SavedErrno saved;
   MutatorThread& thread = running_thread(block);
   ++thread.calls;
-  thread.runtime->safepoints.serve(thread);
   thread.runtime->requests.collect(thread, extent);
+  thread.runtime->safepoints.serve(thread);
 }
 
 }  // namespace tessera::inline v1

@@ -34,22 +34,18 @@ void Requests::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
   runtime_.collector->collect(pause, effort, wanted_regions);
 }
 
-std::optional<os::Vector<Frame>> Requests::collect_for(MutatorThread& thread, Need need) {
-  const auto claim = [&] {
-    return runtime_.space.frames.claim(need.regions, runtime_.topology.current(), need.colour,
-                                       need.source);
-  };
-  if (!runtime_.collector->collects()) return claim();
-  os::Vector<Frame> frames;
-  const bool paused = pause_unless_merged(thread, collections_, "allocation", [&](Pause& pause) {
-    run(pause, Effort::usual, need.regions);
-    frames = claim();
-    if (!frames.empty()) return;
+bool Requests::collect_for(MutatorThread& thread, std::size_t regions,
+                           os::FunctionRef<bool()> take) {
+  if (!runtime_.collector->collects()) return take();
+  bool has_room = true;
+  pause_unless_merged(thread, collections_, "allocation", [&](Pause& pause) {
+    run(pause, Effort::usual, regions);
+    if (take()) return;
     pause.verify();
-    run(pause, Effort::thorough, need.regions);
-    frames = claim();
+    run(pause, Effort::thorough, regions);
+    has_room = take();
   });
-  return paused ? std::optional(std::move(frames)) : std::nullopt;
+  return has_room;
 }
 
 void Requests::collect(MutatorThread& thread, Collection extent) {

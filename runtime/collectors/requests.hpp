@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "os/function_ref.hpp"
 #include "runtime/collectors/collector.hpp"
 #include "tessera/detail/abi.hpp"
 
@@ -16,16 +17,10 @@ class Requests {
  public:
   explicit Requests(Runtime& runtime) : runtime_(runtime) {}
 
-  struct Need {
-    std::size_t regions;
-    Colour colour;
-    FramePool::Source source;
-  };
-
-  /// Collects, as hard as it takes, and claims frames before any other thread can. No frames means
-  /// out of memory; no result means that another thread has collected, so try again.
-  std::optional<os::Vector<Frame>> collect_for(MutatorThread& thread, Need need);
-
+  /// Collects, as hard as it takes for `take` to succeed. That is called before any other thread
+  /// can run, and wants `regions`. Returns false if memory has run out. If another thread has
+  /// collected meanwhile, returns true without calling it.
+  bool collect_for(MutatorThread& thread, std::size_t regions, os::FunctionRef<bool()> take);
   void collect(MutatorThread& thread, Collection extent);
 
   /// Under verify=stress, a chance to collect.

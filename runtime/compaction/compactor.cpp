@@ -90,7 +90,7 @@ void Compaction::mark() {
   runtime_.gang.trace(workers_, [&](auto shared, WorkerId worker, WorkQueue& queue) {
     Marker<shared, WholeHeap> marker(space_, scope, queue, counts.of(worker));
     do {
-      marker.drain([] { return true; });
+      marker.drain(queue.sharing());
     } while (roots.run_one([&](Word root) { marker.visit(root); }) ||
              runtime_.gang.find_work(queue));
   });
@@ -155,6 +155,7 @@ void Compaction::compact() {
 }
 
 void Compaction::fill(RegionIndex destination, WorkQueue& queue) {
+  space_.serve(destination, colours_.old);
   for (const Summary::Piece& piece : summary_.pieces_for(destination)) {
     // memmove can see an overlap only if both ends are in one view.
     const RegionIndex source = geometry_.region(piece.source.begin);
@@ -184,6 +185,7 @@ void Compaction::update_unmoved(const CardTask& task) const {
                           [&](Address slot) { update(*memory_at(slot)); });
     return;
   }
+  space_.serve(geometry_.region(task.objects.begin), colours_.old);
   const Offset end = fill_gaps(space_, task.objects, colours_.old, [&](Interval run) {
     for_each_object(view_ + run.begin.raw(), view_ + run.end.raw(),
                     [&](const Object& object) { update_slots(object); });

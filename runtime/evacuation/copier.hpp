@@ -60,10 +60,9 @@ class Copier {
 
   [[gnu::noinline]] void drain() {
     queue_.drain(
-        [](Word slot) __attribute__((always_inline)) {
-          __builtin_prefetch(memory_at(Address(load_word(Address(slot)))), 1);
-        },
-        [&](Word slot) __attribute__((always_inline)) { update(Address(slot)); });
+        [&](Word slot)
+            __attribute__((always_inline)) { prefetch(Address(load_word(Address(slot)))); },
+        [&](Word slot) __attribute__((always_inline)) { update(Address(slot)); }, queue_.sharing());
   }
 
   [[nodiscard]] const CopyTotals& totals() const { return totals_; }
@@ -75,6 +74,12 @@ class Copier {
 
   [[gnu::always_inline]] void visit_slots(const Object& object) {
     object.for_each_slot([&](Address slot) __attribute__((always_inline)) { visit(slot); });
+  }
+
+  /// A region that is promoted in place has lost its young page tables already.
+  [[gnu::always_inline]] void prefetch(Address object) const {
+    const bool promoted = fates_[index(geometry_.region(object))] == Fate::kept_old;
+    __builtin_prefetch(memory_at(promoted ? recolour(object, old_) : object), 1);
   }
 
   [[gnu::always_inline]] void update(Address slot) {

@@ -16,7 +16,10 @@ Evacuator::Evacuator(Runtime& runtime)
 
 EvacuationResult Evacuator::evacuate(Pause& pause, const EvacuationPlan& plan) {
   EvacuationResult result;
-  for (const auto [region, fate] : plan.regions) fates_[index(region)] = fate;
+  for (const auto [region, fate] : plan.regions) {
+    fates_[index(region)] = fate;
+    if (fate == Fate::kept_old) space_.serve(region, space_.colours.old);
+  }
   pause.phase("evacuate", [&] {
     CopyContext context{space_, fates_.data(), plan.tenuring_threshold,
                         CopySpace(space_, RegionKind::survivor, plan.survivor_regions),

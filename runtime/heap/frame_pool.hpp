@@ -56,6 +56,10 @@ class FramePool {
     return frames_[index(frame)].backing != Backing::none;
   }
 
+  [[nodiscard]] bool is_huge(Frame frame) const {
+    return frames_[index(frame)].backing == Backing::huge_pages;
+  }
+
   [[nodiscard]] std::size_t used() const { return used_; }
   [[nodiscard]] std::size_t committed() const { return committed_; }
   [[nodiscard]] std::size_t huge() const { return huge_; }

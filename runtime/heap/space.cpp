@@ -54,7 +54,18 @@ void Space::set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex
   state.used = 0;
   state.live = 0;
   state.serial = ++serial_;
-  views.serve(region, colour_of((*this)[head].kind));
+  serve(region, frame, colour_of((*this)[head].kind));
+}
+
+void Space::serve(RegionIndex region, Frame frame, Colour colour) {
+  views.serve(region, colour);
+  // A huge page's one entry takes a microsecond to drop, so it is never counted twice.
+  if (frames.is_huge(frame)) views.drop_stale_page_tables(region);
+}
+
+void Space::serve(RegionIndex region, Colour colour) {
+  for (std::size_t i = 0; i < span_of(region); ++i)
+    serve(region + i, (*this)[region + i].frame, colour);
 }
 
 RegionIndex Space::open(Frame frame, RegionKind kind) {
@@ -76,9 +87,9 @@ std::optional<RegionIndex> Space::prepare_large(std::span<const Frame> held, std
 
   const Colour view = guarded_ ? Colour::plain : colour;
   for (std::size_t i = 0; i < held.size(); ++i) {
-    if (held.size() > 1) views.abandon(home_of(held[i]));
+    if (held.size() > 1) serve(home_of(held[i]), held[i], Colour::plain);
     if (!dirty[i]) continue;
-    views.serve(*first + i, view);
+    serve(*first + i, held[i], view);
     std::memset(memory_at(geometry.address(geometry.start(*first + i), view)), 0,
                 std::min(geometry.region_bytes(), bytes - geometry.bytes_of(i)));
   }
@@ -97,7 +108,7 @@ void Space::open_large(RegionIndex first, std::span<const Frame> held, std::size
 void Space::make_old(RegionIndex region) {
   Region& state = (*this)[region];
   state.kind = state.is_large() ? RegionKind::large_old : RegionKind::old;
-  for (std::size_t i = 0; i < span_of(region); ++i) views.serve(region + i, colours.old);
+  serve(region, colours.old);
 }
 
 void Space::free(RegionIndex region, os::Instant now) {

@@ -60,6 +60,9 @@ class Space {
     return geometry.address(offset, colour_of((*this)[(*this)[geometry.region(offset)].head].kind));
   }
 
+  /// Says that a region, or a whole large object, is used through `colour` from now on.
+  void serve(RegionIndex region, Colour colour);
+
   /// Brings a committed frame into use for small objects.
   RegionIndex open(Frame frame, RegionKind kind);
 
@@ -105,6 +108,7 @@ class Space {
 
  private:
   void set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head);
+  void serve(RegionIndex region, Frame frame, Colour colour);
 
   os::Mapping region_memory_;
   Region* regions_;

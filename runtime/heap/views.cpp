@@ -116,7 +116,9 @@ bool Views::map_large(RegionIndex first, std::span<const Frame> frames) {
       }
     }
   }
-  return set_access(interval(first, frames.size()), os::Access::read_write);
+  const Interval heap = interval(first, frames.size());
+  os::advise(range(heap, Colour::plain), os::Advice::dump);
+  return set_access(heap, os::Access::read_write);
 }
 
 void Views::unmap_large(RegionIndex first, std::size_t count) {
@@ -139,23 +141,20 @@ void Views::touch(RegionIndex region, Colour colour) {
   if ((use.touched |= flag(colour)) != flag(use.serving) && !barriers::single_view) stale_ = true;
 }
 
-void Views::abandon(RegionIndex region) {
-  // Nothing uses the plain view unless it has said so with `touch`.
-  uses_[index(region)].serving = Colour::plain;
-  if (!barriers::single_view) stale_ = true;
-}
-
 void Views::drop_stale_page_tables() {
   if (!stale_.exchange(false)) return;
-  for (std::size_t i = 0; i < uses_.size(); ++i) {
-    Use& use = uses_[i];
-    const std::uint8_t kept = flag(use.serving);
-    if ((use.touched & ~kept) == 0) continue;
-    const unsigned stale = use.touched.fetch_and(kept) & ~unsigned{kept};
-    for (const Colour colour : mapped_colours) {
-      if ((stale & flag(colour)) == 0) continue;
-      os::advise(range(interval(static_cast<RegionIndex>(i)), colour), os::Advice::drop_pages);
-    }
+  for (std::size_t i = 0; i < uses_.size(); ++i)
+    drop_stale_page_tables(static_cast<RegionIndex>(i));
+}
+
+void Views::drop_stale_page_tables(RegionIndex region) {
+  Use& use = uses_[index(region)];
+  const std::uint8_t kept = flag(use.serving);
+  if ((use.touched & ~kept) == 0) return;
+  const unsigned stale = use.touched.fetch_and(kept) & ~unsigned{kept};
+  for (const Colour colour : mapped_colours) {
+    if ((stale & flag(colour)) != 0)
+      os::advise(range(interval(region), colour), os::Advice::drop_pages);
   }
 }
 

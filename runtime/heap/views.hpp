@@ -37,12 +37,13 @@ class Views {
   // views a region has been touched through, and which one it is used through now.
   void serve(RegionIndex region, Colour colour);
   void touch(RegionIndex region, Colour colour);
-  void abandon(RegionIndex region);
+
   [[nodiscard]] Colour serving(RegionIndex region) const { return uses_[index(region)].serving; }
   [[nodiscard]] bool has_stale_page_tables() const { return stale_; }
 
   /// Safe at any time: a page table dropped too early only costs a fault.
   void drop_stale_page_tables();
+  void drop_stale_page_tables(RegionIndex region);
 
   // For verify=stress. The plain view is never closed.
   void set_coloured_access(os::Access access) const;

@@ -4,7 +4,7 @@
 
 #include "runtime/heap/space.hpp"
 #include "runtime/objects/object.hpp"
-#include "runtime/workers/work_queues.hpp"
+#include "runtime/workers/task_stack.hpp"
 
 namespace tessera::runtime {
 
@@ -16,7 +16,7 @@ namespace tessera::runtime {
 template <bool shared, class Scope>
 class Marker {
  public:
-  Marker(const Space& space, Scope scope, WorkQueue& queue, std::uint32_t* live)
+  Marker(const Space& space, Scope scope, TaskStack& queue, std::uint32_t* live)
       : space_(space), geometry_(space.geometry), scope_(scope), queue_(queue), live_(live) {}
 
   [[gnu::always_inline]] void visit(Word value) {
@@ -43,6 +43,7 @@ class Marker {
  private:
   static constexpr Word slice_tag = 1;
   static constexpr std::size_t slice_bytes = 4 * kib;
+  static constexpr std::size_t group_bytes = 256 * slice_bytes;
 
   [[gnu::always_inline]] void mark(Address address) {
     const Offset offset = geometry_.offset(address);
@@ -62,14 +63,18 @@ class Marker {
     const Offset offset = geometry_.offset(object.address);
     if (!space_.live_map.template try_mark<shared>(offset, word_bytes) || !object.has_slots())
       return;
-    for (Address slice = object.address; slice < object.end(); slice += slice_bytes) {
-      queue_.push(slice.raw() + slice_tag);
-    }
+    queue_.push(object.address.raw() + slice_tag);
   }
 
   [[gnu::noinline]] void scan_slice(Address slice) {
     const Offset head = geometry_.start(space_[geometry_.region(slice)].head);
     const Object object(slice - (geometry_.offset(slice) - head));
+    // The first slice of a group queues the others and the first of the next, so no task is long.
+    if ((slice - object.address) % group_bytes == 0) {
+      for (Address later = slice + group_bytes; later > slice; later = later - slice_bytes) {
+        if (later < object.end()) queue_.push(later.raw() + slice_tag);
+      }
+    }
     object.for_each_slot_in(slice, slice + slice_bytes,
                             [&](Address slot) { visit(load_word(slot)); });
   }
@@ -77,7 +82,7 @@ class Marker {
   const Space& space_;
   const Geometry geometry_;
   Scope scope_;
-  WorkQueue& queue_;
+  TaskStack& queue_;
   std::uint32_t* live_;
 };
 

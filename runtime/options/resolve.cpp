@@ -27,7 +27,9 @@ std::size_t default_region(std::size_t heap) {
 }
 
 /// Beyond eight, more workers gain less and less.
-std::size_t default_workers(std::size_t cpus) { return cpus <= 8 ? cpus : 8 + (cpus - 8) * 5 / 8; }
+std::size_t default_workers(std::size_t cpus) {
+  return cpus <= 8 ? cpus : std::min<std::size_t>(1024, 8 + (cpus - 8) * 5 / 8);
+}
 
 [[noreturn]] void conflict(const Options& options, std::string_view name, std::string_view problem,
                            std::string_view other = {}) {

@@ -39,10 +39,10 @@ constexpr std::size_t largest_heap = 1024 * gib;
 constexpr std::array table{
     OptionSpec{"collector", choice<&Options::collector>(collector_names),
                "Which collector runs. `none` never collects."},
-    OptionSpec{
-        "heap", size(&Options::heap, 512 * kib, largest_heap),
-        "The most memory that objects may take, rounded down to whole regions. By default a "
-        "quarter of the machine's memory, or of the cgroup's limit; half of it below 1 GiB."},
+    OptionSpec{"heap", size(&Options::heap, 512 * kib, largest_heap),
+               "The most memory that objects may take, rounded down to whole regions. By default a "
+               "quarter of the machine's memory or of the cgroup's limit, but at least 512M or "
+               "half of it."},
     OptionSpec{"soft-heap", size(&Options::soft_heap, 512 * kib, largest_heap),
                "A size that the heap works to stay under, and passes only while the live set needs "
                "it to. By default the same as `heap`."},
@@ -52,9 +52,10 @@ constexpr std::array table{
     OptionSpec{"region", size(&Options::region, 64 * kib, 512 * mib),
                "The size of a region, a power of two. Objects over half of it are large. By "
                "default 2M; less in a heap under 64M and more in one over 16G."},
-    OptionSpec{"workers", count(&Options::workers, 1, 1024),
-               "Threads that work in a pause, counting the one that asked for it. By default as "
-               "many as the job merits, up to the CPUs that the process may use."},
+    OptionSpec{
+        "workers", count(&Options::workers, 1, 1024),
+        "Threads that work in a pause, counting the one that asked for it. By default as "
+        "many as the job merits, up to one for each of the first 8 CPUs and 5 for each 8 more."},
     OptionSpec{"tenuring", count(&Options::tenuring, 0, Header::max_age),
                "The most young collections that an object survives before it is promoted."},
     OptionSpec{"pretouch", choice<&Options::pretouch>(switch_names),

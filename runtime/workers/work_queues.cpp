@@ -6,29 +6,16 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t first_stack_size = 1024;
 constexpr std::size_t most_offered = 4096;
 
 }  // namespace
-
-void WorkQueue::make_room() {
-  const std::size_t count = size();
-  os::Vector<Word> stack(std::max(first_stack_size, 2 * count));
-  std::copy(bottom_, top_, stack.begin());
-  stack_ = std::move(stack);
-  bottom_ = stack_.data();
-  top_ = bottom_ + count;
-  end_ = bottom_ + stack_.size();
-}
 
 void WorkQueue::share() {
   // A stale count only delays the offer until the next check.
   if (size() < 2 || group_->idle_.load(std::memory_order_relaxed) == 0 || offers_) return;
   {
     const std::scoped_lock lock(mutex_);
-    Word* const kept = bottom_ + std::min(size() / 2, most_offered);
-    shared_.assign(bottom_, kept);
-    bottom_ = kept;
+    shared_ = take_oldest(std::min(size() / 2, most_offered));
     offers_ = true;
   }
   group_->changed_.notify_all();
@@ -39,7 +26,7 @@ bool WorkQueue::steal_from(WorkQueue& victim) {
   const std::scoped_lock lock(victim.mutex_);
   // Leave some if others are idle too.
   const std::size_t left = &victim != this && group_->idle_ > 1 ? victim.shared_.size() / 2 : 0;
-  for (const Word task : std::span(victim.shared_).subspan(left)) push(task);
+  push_all(std::span(victim.shared_).subspan(left));
   victim.shared_.resize(left);
   victim.offers_ = left != 0;
   return !empty();
@@ -86,7 +73,7 @@ bool WorkQueues::try_steal(WorkQueue& own) {
 }
 
 bool WorkQueues::find_work(WorkQueue& own) {
-  own.top_ = own.bottom_ = own.stack_.data();
+  own.reset();
   ++idle_;
   bool found = try_steal(own);
   while (!found) {

@@ -28,7 +28,8 @@ class Heap {
   using Enter = detail::Enter;
 
   /// Keeps a listener called. Destroying it first delivers the events that have already happened,
-  /// so it must not be destroyed by a listener.
+  /// so it must not be destroyed by a listener. A thread with a Mutator destroys it inside
+  /// `blocking` if the listener is slow or enters the heap.
   class [[nodiscard]] Subscription {
    public:
     Subscription() noexcept = default;

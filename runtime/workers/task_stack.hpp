@@ -1,0 +1,91 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+
+#include "os/mapping.hpp"
+#include "os/metadata.hpp"
+#include "runtime/heap/address.hpp"
+
+namespace tessera::runtime {
+
+/// One worker's own tasks. It needs no atomic operation.
+class TaskStack {
+ public:
+  [[gnu::always_inline]] void push(Word task) {
+    if (top_ == end_) [[unlikely]] {
+      make_room();
+    }
+    *top_++ = task;
+  }
+  void push_all(std::span<const Word> tasks) {
+    for (const Word task : tasks) push(task);
+  }
+  Word pop() { return *--top_; }
+  [[nodiscard]] bool empty() const { return top_ == bottom_; }
+  [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(top_ - bottom_); }
+
+  /// Removes the oldest tasks, which in a depth-first trace are the biggest.
+  os::Vector<Word> take_oldest(std::size_t count) {
+    bottom_ += count;
+    return {bottom_ - count, bottom_};
+  }
+
+  /// Empties the stack, and frees its memory if an unusually deep trace has made that large.
+  void reset() {
+    if (memory_ && memory_->range().bytes > usual_bytes) memory_.reset();
+    hold_at_start(0);
+  }
+
+  /// Runs tasks until none is left, or `go_on()`, which is asked now and then, returns false.
+  /// Each task waits in a short line between `prefetch(task)` and `run(task)`, so that several
+  /// cache misses are in flight at once.
+  template <class Prefetch, class Run, class GoOn>
+  [[gnu::always_inline]] void drain(Prefetch prefetch, Run run, GoOn go_on) {
+    std::array<Word, line_length> line;
+    for (std::size_t entered = 0, served = 0;;) {
+      for (; entered - served < line_length && !empty(); ++entered) {
+        prefetch(line[entered % line_length] = pop());
+      }
+      if (served == entered) return;
+      run(line[served++ % line_length]);
+      if (served % tasks_between_checks == 0 && !go_on()) [[unlikely]] {
+        while (served != entered) push(line[served++ % line_length]);
+        return;
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t line_length = 8;
+  static constexpr std::size_t tasks_between_checks = 128;
+  static constexpr std::size_t usual_bytes = 256 * kib;
+
+  void hold_at_start(std::size_t count) {
+    const os::Range range = memory_ ? memory_->range() : os::Range();
+    bottom_ = static_cast<Word*>(range.data());
+    top_ = bottom_ + count;
+    end_ = bottom_ + range.bytes / word_bytes;
+  }
+
+  [[gnu::noinline]] void make_room() {
+    const std::size_t bytes = memory_ ? memory_->range().bytes : 0;
+    if (2 * size() * word_bytes >= bytes) {
+      os::Mapping larger(std::max(usual_bytes, 8 * bytes), os::Access::read_write);
+      std::copy(bottom_, top_, static_cast<Word*>(larger.range().data()));
+      memory_ = std::move(larger);
+    } else {
+      std::copy(bottom_, top_, static_cast<Word*>(memory_->range().data()));
+    }
+    hold_at_start(size());
+  }
+
+  Word* top_ = nullptr;
+  Word* end_ = nullptr;
+  Word* bottom_ = nullptr;
+  std::optional<os::Mapping> memory_;  ///< Mapped, so that it takes only what is used.
+};
+
+}  // namespace tessera::runtime
