@@ -36,7 +36,7 @@ class CollectorTest : public ::testing::TestWithParam<std::string_view> {
 
 /// Declares a suite whose TEST_Ps run once for each collector.
 #define TESSERA_COLLECTOR_SUITE(Suite)                                                     \
-  using Suite = ::tessera::test::CollectorTest;                                            \
+  using Suite = ::tessera::test::CollectorTest; /* NOLINT(bugprone-macro-parentheses) */   \
   INSTANTIATE_TEST_SUITE_P(Every, Suite, ::testing::ValuesIn(::tessera::test::collectors), \
                            [](const auto& each) { return std::string(each.param); })
 

@@ -40,13 +40,14 @@ TEST_P(Limits, AGibibyteOfReferencesCollects) {
 
 TEST_P(Limits, SurvivorsWithNowhereToGoAreNotLost) {
   for (const char* workers : {"workers=1", "workers=3"}) {
-    Heap heap(Options::parse(workers, options("heap=8M,young=7M,region=64K,tenuring=0,verify=on")));
+    Heap heap(
+        Options::parse(workers, options("heap=4M,young=3584K,region=64K,tenuring=0,verify=on")));
     Mutator m(heap);
-    // The collector comes to expect no survivors. Then it gets 3 MiB of them, and has 1 MiB free.
-    make_garbage(m, 32 * mib);
+    // The collector comes to expect no survivors. Then it gets three times the room it has left.
+    make_garbage(m, 16 * mib);
     m.collect(Collection::young);
     Local<Node> list(m);
-    constexpr std::size_t length = 3 * mib / node_bytes;
+    constexpr std::size_t length = 1536 * kib / node_bytes;
     for (std::size_t value = 1; value <= length; ++value) {
       list = m.make<Node>(list, value);
       m.make_array<char>(16);
@@ -85,25 +86,25 @@ std::size_t fill(Mutator& m, Local<Node>& list) {
 static_assert(std::is_base_of_v<std::bad_alloc, OutOfMemory>);
 
 TEST_P(Limits, RunningOutOfMemoryLeavesTheHeapWholeAndUsable) {
-  Heap heap(options("heap=2M,verify=on"));
+  Heap heap(options("heap=1M,verify=on"));
   Mutator m(heap);
   for (int round = 0; round < 2; ++round) {
     Local<Node> list(m);
     const std::size_t length = fill(m, list);
-    EXPECT_GT(length * node_bytes, 2 * mib / 100 * 95);
+    EXPECT_GT(length * node_bytes, mib / 100 * 95);
 
     const std::uint64_t collections = heap.statistics().full_collections;
     EXPECT_TRUE(throws_naming<OutOfMemory>("heap=", [&] { make_list(m, length); }));
     EXPECT_GT(heap.statistics().full_collections, collections);
-    EXPECT_TRUE(throws_naming<OutOfMemory>("Array<char>", [&] { m.make_array<char>(mib); }));
-    EXPECT_FALSE(m.try_make_array<Field<Node>>(mib / 8));
+    EXPECT_TRUE(throws_naming<OutOfMemory>("Array<char>", [&] { m.make_array<char>(mib / 2); }));
+    EXPECT_FALSE(m.try_make_array<Field<Node>>(mib / 16));
     EXPECT_TRUE(is_list(list, length));
   }
-  EXPECT_TRUE(m.try_make_array<char>(mib));
+  EXPECT_TRUE(m.try_make_array<char>(mib / 2));
 }
 
 TEST_P(Limits, ThreadsRunOutOfMemoryTogetherAndRecover) {
-  Heap heap(options("heap=4M,verify=on"));
+  Heap heap(options("heap=1M,verify=on"));
   const auto run_out = [&] {
     Mutator m(heap);
     Local<Node> list(m);
@@ -114,7 +115,7 @@ TEST_P(Limits, ThreadsRunOutOfMemoryTogetherAndRecover) {
     std::vector<std::jthread> threads;
     while (threads.size() < 4) threads.emplace_back(run_out);
   }
-  EXPECT_TRUE(Mutator(heap).try_make_array<char>(3 * mib));
+  EXPECT_TRUE(Mutator(heap).try_make_array<char>(768 * kib));
 }
 
 TEST_P(Limits, AnImpossibleSizeIsRefusedAtOnceAndNamed) {
