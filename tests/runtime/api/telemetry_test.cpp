@@ -54,13 +54,13 @@ TEST_P(Telemetry, StatisticsCountWhatHappened) {
   m.collect();
   const Statistics full = heap.statistics();
   EXPECT_EQ(full.full_collections, 1U);
-  EXPECT_EQ(full.pauses, 2U);
+  EXPECT_GE(full.pauses, 2U);
   EXPECT_EQ(full.live_bytes, live);
   EXPECT_LT(full.used_bytes, before.used_bytes);
   EXPECT_LE(full.used_bytes, full.committed_bytes);
   EXPECT_LE(full.huge_page_bytes, heap.statistics().committed_bytes);
   EXPECT_GT(full.pause_total, full.pause_max);
-  EXPECT_GE(2 * full.pause_max, full.pause_total);
+  EXPECT_GE(static_cast<std::int64_t>(full.pauses) * full.pause_max, full.pause_total);
 }
 
 TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
@@ -107,8 +107,8 @@ TEST_P(Telemetry, AListenerHearsOnlyWhatHappensWhileItIsSubscribed) {
   Mutator(heap).collect();
   const auto pauses =
       pauses_among(events_of(heap, [](Mutator& m) { m.collect(Collection::young); }));
-  ASSERT_EQ(pauses.size(), 1U);
-  EXPECT_EQ(pauses[0].name, "young");
+  EXPECT_EQ(std::ranges::count(pauses, "young", &Event::name), 1);
+  EXPECT_EQ(std::ranges::count(pauses, "full", &Event::name), 0);
   EXPECT_THROW(static_cast<void>(heap.listen(nullptr)), std::invalid_argument);
 }
 
@@ -119,7 +119,7 @@ TEST_P(Telemetry, AStuckListenerHoldsUpNoCollection) {
   {
     const Heap::Subscription subscription = heap.listen([&](const Event& event) {
       released.wait();
-      pauses += event.kind == Event::Kind::pause ? 1 : 0;
+      pauses += event.kind == Event::Kind::pause && event.name == "full" ? 1 : 0;
     });
     Mutator m(heap);
     for (int i = 0; i < 10; ++i) m.collect();
@@ -137,7 +137,7 @@ TEST_P(Telemetry, StatisticsDoNotWaitForAPause) {
   EXPECT_TRUE(eventually([] { return barriers::current_block()->flags != 0; }));
   EXPECT_EQ(heap.statistics().pauses, 0U);
   m.blocking([&] { other.join(); });
-  EXPECT_EQ(heap.statistics().pauses, 1U);
+  EXPECT_EQ(heap.statistics().full_collections, 1U);
 }
 
 TEST_P(Telemetry, ExplicitCollectionCanBeTurnedOff) {

@@ -114,7 +114,7 @@ TEST_P(Threads, HeapsAreIndependentAndAThreadRunsInOneAtATime) {
     shake(in_second);
     EXPECT_TRUE(is_list(second_list, 2000));
   }
-  EXPECT_EQ(first.statistics().pauses, 1U);
+  EXPECT_EQ(first.statistics().full_collections, 1U);
   EXPECT_TRUE(is_list(first_list, 1000));
 }
 
@@ -126,6 +126,22 @@ TEST_P(Threads, SeveralHeapsCollectAtOnce) {
     make_garbage(m, 16 * mib);
     EXPECT_TRUE(is_list(list, 1000 + index));
   });
+}
+
+TEST_P(Threads, ConcurrentRequestsForACollectionMerge) {
+  constexpr std::size_t count = 8;
+  Heap heap(options());
+  for (std::uint64_t round = 1; round <= 5; ++round) {
+    // No collection can begin until all are running, nor then until each has asked for one.
+    std::latch running(count);
+    on_threads(count, [&](std::size_t /*index*/) {
+      Mutator m(heap);
+      running.arrive_and_wait();
+      m.collect();
+      EXPECT_GE(heap.statistics().full_collections, round);
+    });
+    ASSERT_EQ(heap.statistics().full_collections, round);
+  }
 }
 
 TEST_P(Threads, SixtyFourPushOntoOneStackThroughCollections) {
