@@ -5,7 +5,7 @@
 
 namespace tessera::runtime {
 
-static_assert(sizeof(RootChunk) == alignof(RootChunk));
+static_assert(sizeof(RootChunk) == alignof(RootChunk));  // NOLINT(misc-redundant-expression)
 
 Word* RootTable::acquire(RootChunk*& own) {
   std::uint64_t full = 0;

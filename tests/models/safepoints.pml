@@ -14,6 +14,7 @@
  *
  * THREADS is 1 or 2. With SLEEPING a wait is the futex protocol of os::Notifier; without, a guard.
  * Each BUG_ macro breaks one rule of the protocol, to show that the check would notice.
+ * The suite leaves out the largest search: spin -DTHREADS=2 -DSLEEPING -run -m1000000 FILE.
  */
 
 #define SAFE 1
