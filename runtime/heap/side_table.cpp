@@ -7,6 +7,7 @@ SideMemory::SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte
       mapping_(round_up(bytes_for(geometry.view_bytes()), os::page_bytes), os::Access::read_write) {
   os::advise(mapping_.range(), os::Advice::no_fork);
   os::advise(mapping_.range(), os::Advice::no_dump);
+  os::advise(mapping_.range(), os::Advice::no_huge_pages);  // An idle heap uses a few KiB.
 }
 
 void SideMemory::populate(Interval heap) const {

@@ -29,6 +29,7 @@ Space::Space(const Options& options, const numa::Topology& nodes)
   frames.shadow_with(starts);
   frames.shadow_with(live_map);
   frames.shadow_with(blocks);
+  os::advise(region_memory_.range(), os::Advice::no_huge_pages);
 }
 
 void Space::pretouch() {
