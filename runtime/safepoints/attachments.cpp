@@ -142,11 +142,11 @@ void close_to_threads(Runtime& runtime) noexcept {
 
 }  // namespace tessera::runtime
 
-namespace tessera::inline v1::abi {
+namespace tessera::inline v1 {
 
 using runtime::MutatorThread;
 
-Entry enter(Heap& heap, Stay stay, bool polls_page) {
+abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page) {
   using namespace runtime;
   Runtime& runtime = Runtime::of(heap);
   MutatorThread* const previous = MutatorThread::current();
@@ -173,7 +173,7 @@ Entry enter(Heap& heap, Stay stay, bool polls_page) {
   return {&thread, previous};
 }
 
-void leave(Entry entry) noexcept {
+void abi::leave(Entry entry) noexcept {
   MutatorThread& thread = MutatorThread::of(*entry.block);
   if (&thread != MutatorThread::current()) {
     os::fatal("a Mutator was destroyed off its own thread, or before one that was made after it");
@@ -190,4 +190,4 @@ void leave(Entry entry) noexcept {
   }
 }
 
-}  // namespace tessera::inline v1::abi
+}  // namespace tessera::inline v1

@@ -126,7 +126,7 @@ TEST_F(Queues, ADrainThatIsCalledOffLosesNoTask) {
   const auto prefetch = [](Word /*task*/) {};
   queue.drain(prefetch, run, [] { return false; });
   EXPECT_FALSE(queue.empty());
-  queue.drain(prefetch, run);
+  queue.drain(prefetch, run, queue.sharing());
   EXPECT_TRUE(all_are(runs, 1));
 }
 
@@ -146,7 +146,7 @@ TEST_F(Queues, EveryTaskOfATreeRunsOnceBeforeAnyWorkerLeaves) {
         for (Word child = task * fan_out + 1; child < end; ++child) queue.push(child);
       };
       do {
-        queue.drain([](Word /*task*/) {}, run);
+        queue.drain([](Word /*task*/) {}, run, queue.sharing());
       } while (gang.find_work(queue));
       EXPECT_TRUE(all_are(runs, 1)) << "round " << round;
     });
