@@ -18,6 +18,8 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 if(TESSERA_SANITIZE)
   add_compile_options(-fsanitize=${TESSERA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Instrumented code makes GCC see uninitialised values where there are none.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${TESSERA_SANITIZE})
 endif()
 

@@ -15,7 +15,8 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
       options(resolve(requested, os::available_resources())),
       topology(std::move(nodes)),
       space(options, topology),
-      safepoints(this, space.generational_masks(), options.verify == Verify::stress),
+      remembered(space),
+      safepoints(this, space.barrier_masks(), options.verify == Verify::stress),
       gang("tessera-worker", topology, options.workers,
            requested.workers == 0 ? WorkerPool::Sizing::by_work : WorkerPool::Sizing::always_all),
       allocator(*this),
@@ -33,6 +34,7 @@ Statistics Runtime::statistics() const {
   statistics.huge_page_bytes = space.geometry.bytes_of(space.frames.huge());
   statistics.max_bytes = options.heap;
   statistics.metadata_bytes = space.side_table_bytes() + os::metadata_bytes();
+  statistics.remembered_bytes = remembered.bytes() + space.card_table_bytes();
   statistics.threads = safepoints.attached();
   return statistics;
 }

@@ -9,10 +9,12 @@
 #include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/requests.hpp"
 #include "runtime/heap/space.hpp"
+#include "runtime/remembered/remembered_sets.hpp"
 #include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/safepoints.hpp"
 #include "runtime/telemetry/telemetry.hpp"
 #include "runtime/workers/gang.hpp"
+#include "runtime/workers/suspension.hpp"
 #include "tessera/heap.hpp"
 
 namespace tessera::runtime {
@@ -21,6 +23,7 @@ namespace tessera::runtime {
 class Runtime : public os::Metadata {
  public:
   Runtime(const Options& requested, numa::Topology nodes);
+  ~Runtime() { collector->stop(); }
 
   static Runtime& of(Heap& heap) { return *heap.runtime_; }
 
@@ -32,8 +35,10 @@ class Runtime : public os::Metadata {
   const numa::Topology topology;
   Telemetry telemetry;
   Space space;
+  RememberedSets remembered;
   RootTable roots;
   Safepoints safepoints;
+  Suspension suspension;
   Gang gang;
   Allocator allocator;
   Requests requests;

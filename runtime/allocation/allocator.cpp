@@ -32,7 +32,9 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
   const bool outside = runtime_.options.verify == Verify::stress || bytes > buffer ||
                        !thread.sizer.should_replace(thread.limit - thread.top);
   if (!outside) retire_buffer(thread);
-  const auto room = take_from_eden(thread, bytes, outside ? bytes : buffer);
+  const std::size_t wanted =
+      runtime_.collector->admit(thread, RegionKind::eden, bytes, outside ? bytes : buffer);
+  const auto room = take_from_eden(thread, bytes, wanted);
   if (!room) return std::nullopt;
   const Address object = space_.geometry.address(room->begin, space_.colours.young);
   thread.sizer.on_taken(room->bytes());
@@ -132,6 +134,8 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
 std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKind kind,
                                                  std::size_t bytes) {
   const std::size_t count = space_.geometry.regions_for(bytes);
+  runtime_.collector->admit(thread, kind, space_.geometry.bytes_of(count),
+                            space_.geometry.bytes_of(count));
   const numa::Node node = space_.topology.current();
   for (Source source = Source::any;;) {
     const Colour colour = space_.colour_of(kind);
@@ -160,6 +164,7 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
       return space_.address_of(space_.geometry.start(*first));
     }
     for (const Frame frame : held) space_.frames.release(frame, os::Clock::now());
+    budget_ += std::ssize(held);
     if (std::exchange(source, Source::committed) == Source::committed) return std::nullopt;
   }
 }

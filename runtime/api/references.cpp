@@ -1,4 +1,5 @@
 // The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
+#include "os/error.hpp"
 #include "runtime/api/running.hpp"
 #include "tessera/detail/abi.hpp"
 
@@ -6,14 +7,49 @@ namespace tessera::inline v1 {
 
 using namespace runtime;
 
-// The stop-the-world collectors leave every reference good, so a bad one is a mistake.
+namespace {
+
+/// Uses the thread's own idea of the card table, which lags the heap's during a swap. Relaxed, as
+/// in the inline barrier.
+void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
+  auto* const card =
+      reinterpret_cast<std::uint8_t*>(masks.cards + (old_slot >> barriers::card_shift));
+  __atomic_store_n(card, barriers::dirty_card, __ATOMIC_RELAXED);
+}
+
+[[gnu::noinline]] void report_overwritten(MutatorThread& thread) {
+  const os::SavedErrno saved;
+  thread.runtime->collector->keep_alive(thread.overwritten.take());
+}
+
+}  // namespace
+
+// Collectors that move objects only in pauses leave every reference good, so a bad one is a
+// mistake.
 Word barriers::heal(Word* /*slot*/, Word value) noexcept {
   os::fatal(running_thread().runtime->space.geometry.contains(value)
                 ? "stale reference: it was kept across a call that takes the Mutator"
                 : "a reference into another heap, or into none, was loaded");
 }
 
-void barriers::remember_overwritten(Word /*value*/) noexcept { running_thread(); }
+void barriers::record_store(Word slot, Word overwritten, Word value) noexcept {
+  MutatorThread& thread = running_thread();
+  const BarrierMasks& masks = thread.masks;
+  const Runtime& runtime = *thread.runtime;
+  const Geometry& geometry = runtime.space.geometry;
+  // Young slots are watched too while a snapshot needs them, but they have no cards.
+  if ((slot & masks.remembered) == 0) {
+    const RegionIndex target = geometry.region(Address(value));
+    if (refers_to(value, masks.remembered) ||
+        (refers_to(value, masks.tracked) && runtime.remembered.is_tracked(target) &&
+         target != geometry.region(Address(slot)))) {
+      dirty_card_of(masks, slot);
+    }
+  }
+  if (refers_to(overwritten, masks.snapshot) && thread.overwritten.add(overwritten)) {
+    report_overwritten(thread);
+  }
+}
 
 Word barriers::coloured_slot(const Word* slot) noexcept {
   const Space& space = running_thread().runtime->space;
@@ -21,12 +57,13 @@ Word barriers::coloured_slot(const Word* slot) noexcept {
 }
 
 void barriers::remember_initialised(const void* begin, const void* end) noexcept {
-  const Space& space = running_thread().runtime->space;
+  const MutatorThread& thread = running_thread();
+  const Space& space = thread.runtime->space;
   const Offset from = space.geometry.offset(Address(reinterpret_cast<Word>(begin)));
   const Offset to = from + (reinterpret_cast<Word>(end) - reinterpret_cast<Word>(begin));
   if (from == to || !space[space[space.geometry.region(from)].head].is_old()) return;
   for (Offset card = CardTable::align_down(from); card < to; card += card_bytes) {
-    space.cards.set(card, Card::dirty);
+    dirty_card_of(thread.masks, space.geometry.address(card, space.colours.old).raw());
   }
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/collectors/collector.hpp"
 
 #include "runtime/collectors/parallel/parallel_collector.hpp"
+#include "runtime/collectors/regional/regional_collector.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime {
@@ -25,6 +26,8 @@ std::unique_ptr<Collector> make_collector(Runtime& runtime) {
   switch (runtime.options.collector) {
     case CollectorKind::parallel:
       return std::make_unique<ParallelCollector>(runtime);
+    case CollectorKind::regional:
+      return std::make_unique<RegionalCollector>(runtime);
     case CollectorKind::none:
       return std::make_unique<NoCollector>(runtime);
   }

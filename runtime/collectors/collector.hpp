@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "os/metadata.hpp"
+#include "runtime/heap/region.hpp"
+#include "runtime/safepoints/mutator_thread.hpp"
 #include "runtime/safepoints/pause.hpp"
 
 namespace tessera::runtime {
@@ -29,6 +32,21 @@ class Collector : public os::Metadata {
   /// Collects, and sets the allocator's budget until the next collection. An allocation is waiting
   /// for `wanted_regions`.
   virtual void collect(Pause& pause, Effort effort, std::size_t wanted_regions) = 0;
+
+  // For collectors that work beside the program.
+
+  /// Called by a running thread before it takes between `least` and `wanted` bytes of `kind`. May
+  /// collect, or delay the thread. Returns how much it may take.
+  virtual std::size_t admit(MutatorThread& /*thread*/, RegionKind /*kind*/, std::size_t /*least*/,
+                            std::size_t wanted) {
+    return wanted;
+  }
+  /// Takes references that the snapshot barrier has saved, and may change the span's contents.
+  virtual void keep_alive(std::span<Word> /*overwritten*/) {}
+  /// Called when the world has stopped, before anything looks at the heap.
+  virtual void on_pause() {}
+  /// Ends the collector's threads.
+  virtual void stop() {}
 };
 
 /// Makes the collector that the runtime's options name.

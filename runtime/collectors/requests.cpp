@@ -16,6 +16,12 @@ bool Requests::pause_unless_merged(MutatorThread& thread,
   turn = runtime_.safepoints.take_turn();
   if (merges_with != seen) return false;
 
+  pause_for(turn, cause, work);
+  return true;
+}
+
+void Requests::pause_for(const Safepoints::Turn& turn, std::string_view cause,
+                         os::FunctionRef<void(Pause&)> work) {
   FramePool& frames = runtime_.space.frames;
   const std::size_t reserve = runtime_.collector->copy_reserve();
   while (frames.ready() < reserve && frames.grow(runtime_.topology.current())) {
@@ -24,7 +30,6 @@ bool Requests::pause_unless_merged(MutatorThread& thread,
     Pause pause(runtime_, turn, cause);
     work(pause);
   }();
-  return true;
 }
 
 void Requests::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
@@ -54,6 +59,15 @@ void Requests::collect(MutatorThread& thread, Collection extent) {
   pause_unless_merged(
       thread, full ? thorough_collections_ : collections_, "explicit",
       [&](Pause& pause) { run(pause, full ? Effort::thorough : Effort::young, 0); });
+}
+
+void Requests::collect_early(MutatorThread& thread, std::string_view cause) {
+  pause_unless_merged(thread, collections_, cause,
+                      [&](Pause& pause) { run(pause, Effort::usual, 0); });
+}
+
+void Requests::collect(const Safepoints::Turn& turn, std::string_view cause) {
+  pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual, 0); });
 }
 
 void Requests::stress(MutatorThread& thread) {

@@ -22,6 +22,10 @@ class Requests {
   /// collected meanwhile, returns true without calling it.
   bool collect_for(MutatorThread& thread, std::size_t regions, os::FunctionRef<bool()> take);
   void collect(MutatorThread& thread, Collection extent);
+  /// Collects before the allocator's budget is spent.
+  void collect_early(MutatorThread& thread, std::string_view cause);
+  /// For a collector's own thread.
+  void collect(const Safepoints::Turn& turn, std::string_view cause);
 
   /// Under verify=stress, a chance to collect.
   void stress(MutatorThread& thread);
@@ -30,6 +34,8 @@ class Requests {
   template <class Work>
   bool pause_unless_merged(MutatorThread& thread, const std::atomic<std::uint64_t>& merges_with,
                            std::string_view cause, Work&& work);
+  void pause_for(const Safepoints::Turn& turn, std::string_view cause,
+                 os::FunctionRef<void(Pause&)> work);
   void run(Pause& pause, Effort effort, std::size_t wanted_regions);
 
   Runtime& runtime_;

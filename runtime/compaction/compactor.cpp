@@ -196,7 +196,7 @@ void Compaction::update_unmoved(const CardTask& task) const {
 void Compaction::finish() {
   runtime_.gang.for_each(workers_, regions_, [&](RegionIndex at) {
     if (space_[at].live != 0) space_.clear_marks(at);
-    if (space_[at].is_old()) space_.cards.clear(space_.extent_of(at));
+    if (space_[at].is_old()) space_.cards().clear(space_.extent_of(at));
   });
 
   space_.colours = colours_;
@@ -210,7 +210,7 @@ void Compaction::finish() {
       space_.make_old(at);
     }
   }
-  runtime_.safepoints.set_masks(space_.generational_masks());
+  runtime_.safepoints.set_masks(space_.barrier_masks());
   runtime_.telemetry.update([&](Statistics& statistics) {
     ++statistics.full_collections;
     statistics.copied_bytes += moved_bytes_;

@@ -11,7 +11,8 @@ struct CompactionGoal {
 };
 
 /// The full collection: marks the whole heap and compacts it in place, in parallel, needing no free
-/// region. Afterwards every object is old and every card clean. The live map must be clear.
+/// region. Afterwards every object is old and every card clean. The live map must be clear,
+/// and the remembered sets empty.
 /// Returns the live bytes.
 std::size_t compact_heap(Runtime& runtime, Pause& pause, CompactionGoal goal);
 

@@ -7,6 +7,7 @@
 #include "runtime/evacuation/card_scanner.hpp"
 #include "runtime/evacuation/copy_space.hpp"
 #include "runtime/evacuation/plan.hpp"
+#include "runtime/remembered/remembered_sets.hpp"
 #include "runtime/workers/work_queues.hpp"
 
 namespace tessera::runtime {
@@ -18,16 +19,23 @@ struct CopyContext {
   unsigned tenuring_threshold;
   CopySpace survivors;
   CopySpace old;
+  RememberedSets& remembered;
+  bool follows_old;  ///< Some old region is in the collection set, or is tracked.
+  bool defers;       ///< Young slots that point to tracked regions are to be listed.
 };
 
 struct CopyTotals {
   AgeTable ages{};
   std::size_t promoted_bytes = 0;
   std::size_t cards = 0;
+  std::size_t cards_left = 0;
+  std::size_t old_bytes = 0;  ///< Copied from old regions.
+  os::Vector<Address> deferred;
 };
 
 /// One worker's part in an evacuation. A task is the address of a slot that points into the
-/// collection set; the address's colour says whether the slot is old.
+/// collection set; the address's colour says whether the slot is old. A slot may be queued twice,
+/// even by two workers, since updating it again changes nothing.
 ///
 /// Headers are claimed with relaxed operations. That is enough because only the worker that claims
 /// an object reads or writes its contents: the others need just its new address.
@@ -40,22 +48,47 @@ class Copier {
         fates_(context.fates),
         young_(geometry_.bit(space_.colours.young)),
         old_(geometry_.bit(space_.colours.old)),
+        followed_(context.follows_old ? young_ | old_ : young_),
+        defers_(context.defers),
         threshold_(context.tenuring_threshold),
         queue_(queue),
         live_(live),
         survivors_(space_.geometry, context.survivors, queue.node()),
-        promoted_(space_.geometry, context.old, queue.node()) {}
+        promoted_(space_.geometry, context.old, queue.node()),
+        remembered_(context.remembered),
+        writer_(context.remembered) {}
 
   void visit_root(Word& root) {
-    if (refers_to(root, young_)) root = relocate_root(Address(root)).raw();
+    if (refers_to(root, followed_)) root = relocate_root(Address(root)).raw();
   }
 
   void scan(const CardTask& task) {
-    totals_.cards += take_marked_cards(space_, space_.cards, task, [&](Interval cards) {
+    totals_.cards += take_marked_cards(space_, space_.cards(), task, [&](Interval cards) {
       scan_cards(
           space_, task, cards, [&](Address slot) __attribute__((always_inline)) { visit(slot); });
       if (queue_.size() >= 256) drain();
     });
+  }
+
+  /// Takes the slots in a remembered set that point to `colour` in the collection set.
+  void scan(const SlotSet::Chunk& chunk, Colour colour) {
+    std::array<Address, SlotSet::Chunk::capacity> slots;
+    std::size_t count = 0;
+    chunk.for_each([&](Offset slot, Epoch epoch) {
+      if (!remembered_.is_valid(slot, epoch)) return;
+      slots[count] = geometry_.address(slot, space_.colours.old);
+      __builtin_prefetch(memory_at(slots[count++]));
+    });
+    scan(std::span(slots).first(count), colour);
+  }
+
+  void scan(std::span<const Address> slots, Colour colour) {
+    const Word mask = geometry_.bit(colour);
+    for (const Address slot : slots) {
+      if (const Word value = load_word(slot); refers_to(value, mask) && is_collected(value))
+        queue_.push(slot.raw());
+    }
+    drain();
   }
 
   [[gnu::noinline]] void drain() {
@@ -68,8 +101,26 @@ class Copier {
   [[nodiscard]] const CopyTotals& totals() const { return totals_; }
 
  private:
+  [[nodiscard]] bool is_collected(Word value) const {
+    return fates_[index(geometry_.region(Address(value)))] != Fate::untouched;
+  }
+
   [[gnu::always_inline]] void visit(Address slot) {
-    if (refers_to(load_word(slot), young_)) queue_.push(slot.raw());
+    const Word value = load_word(slot);
+    if (!refers_to(value, followed_)) return;
+    if ((value & young_) != 0 || is_collected(value)) {
+      queue_.push(slot.raw());
+    } else if (remembered_.is_tracked(geometry_.region(Address(value)))) {
+      remember(slot, value);
+    }
+  }
+
+  [[gnu::noinline]] void remember(Address slot, Word value) {
+    if ((slot.raw() & old_) != 0) {
+      writer_.add_if_tracked(slot, value);
+    } else if (defers_) {
+      totals_.deferred.push_back(slot);
+    }
   }
 
   [[gnu::always_inline]] void visit_slots(const Object& object) {
@@ -86,7 +137,9 @@ class Copier {
     const Word value = relocate(Address(load_word(slot))).raw();
     store_word(slot, value);
     if ((slot.raw() & old_) != 0 && (value & young_) != 0) {
-      space_.cards.set(geometry_.offset(slot), Card::dirty);
+      const Offset card = geometry_.offset(slot);
+      totals_.cards_left += space_.cards().get(card) == Card::clean ? 1U : 0U;
+      space_.cards().set(card, Card::dirty);
     }
   }
 
@@ -129,7 +182,8 @@ class Copier {
   [[gnu::always_inline]] Address copy(Address from, Header header, RegionIndex region) {
     const Object object(from, header);
     const unsigned age = std::max<unsigned>(header.age(), space_[region].age);
-    const bool stays_young = age < threshold_ && survivors_.reserve(object.bytes);
+    const bool was_young = (from.raw() & young_) != 0;
+    const bool stays_young = was_young && age < threshold_ && survivors_.reserve(object.bytes);
     if (!stays_young && !promoted_.reserve(object.bytes)) [[unlikely]] {
       return fail(object, header, region);
     }
@@ -145,7 +199,7 @@ class Copier {
     } else {
       *memory_at(to) = header.bits();
       space_.starts.record(geometry_.offset(to), object.bytes);
-      totals_.promoted_bytes += object.bytes;
+      (was_young ? totals_.promoted_bytes : totals_.old_bytes) += object.bytes;
     }
     visit_slots(object.at(to));
     return to;
@@ -190,12 +244,16 @@ class Copier {
   const Fate* fates_;
   const Word young_;
   const Word old_;
+  const Word followed_;
+  const bool defers_;
   const unsigned threshold_;
   WorkQueue& queue_;
   std::uint32_t* live_;
   CopyBuffer survivors_;
   CopyBuffer promoted_;
   CopyTotals totals_;
+  const RememberedSets& remembered_;
+  RememberedSets::Writer writer_;
 };
 
 }  // namespace tessera::runtime

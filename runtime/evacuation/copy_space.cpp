@@ -6,9 +6,11 @@
 
 namespace tessera::runtime {
 
-CopySpace::CopySpace(Space& space, RegionKind kind, std::size_t region_limit)
+CopySpace::CopySpace(Space& space, RegionKind kind, std::size_t region_limit,
+                     std::atomic<std::ptrdiff_t>* ration)
     : space_(space),
       kind_(kind),
+      ration_(ration),
       regions_left_(static_cast<std::ptrdiff_t>(region_limit)),
       current_(space.topology) {
   if (kind != RegionKind::old) return;
@@ -48,6 +50,10 @@ bool CopySpace::open_region(Current& current, numa::Node node) {
 }
 
 std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std::size_t wanted) {
+  if (ration_ != nullptr) {
+    if (--*ration_ < 0) return std::nullopt;
+    wanted = least;
+  }
   Current& current = current_[node];
   const std::scoped_lock lock(current.mutex);
   const auto room = [&] {

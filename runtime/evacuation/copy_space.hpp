@@ -12,8 +12,10 @@ namespace tessera::runtime {
 /// A piece is a whole number of cards, so no card is both being scanned and being copied into.
 class CopySpace {
  public:
-  /// Opens at most `region_limit` regions, and only committed ones.
-  CopySpace(Space& space, RegionKind kind, std::size_t region_limit);
+  /// Opens at most `region_limit` regions, and only committed ones. If there is a `ration`, pieces
+  /// are as small as can be, each takes one from it, and there are none once it has run out.
+  CopySpace(Space& space, RegionKind kind, std::size_t region_limit,
+            std::atomic<std::ptrdiff_t>* ration);
 
   /// Takes between `least` and `wanted` bytes, on `node` if it has room.
   std::optional<Interval> take(numa::Node node, std::size_t least, std::size_t wanted);
@@ -38,6 +40,7 @@ class CopySpace {
 
   Space& space_;
   RegionKind kind_;
+  std::atomic<std::ptrdiff_t>* ration_;
   std::atomic<std::ptrdiff_t> regions_left_;
   std::atomic<bool> exhausted_{false};  ///< Only a hint, to keep workers away from the locks.
   numa::PerNode<Current> current_;

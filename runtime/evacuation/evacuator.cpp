@@ -14,21 +14,50 @@ Evacuator::Evacuator(Runtime& runtime)
       fates_(space_.geometry.regions()),
       live_(space_.geometry, runtime.gang.limit()) {}
 
-EvacuationResult Evacuator::evacuate(Pause& pause, const EvacuationPlan& plan) {
-  EvacuationResult result;
-  for (const auto [region, fate] : plan.regions) {
-    fates_[index(region)] = fate;
-    if (fate == Fate::kept_old) space_.serve(region, space_.colours.old);
+/// Where the references into a collection set are, apart from the roots.
+struct Evacuator::Sources {
+  struct SetTask {
+    const SlotSet::Chunk* chunk;
+    Colour colour;
+  };
+
+  explicit Sources(const numa::Topology& topology) : cards(topology) {}
+
+  void add(SlotSet set, Colour colour) {
+    for (const auto& chunk : set.chunks()) chunks.add({chunk.get(), colour});
+    sets.push_back(std::move(set));
   }
-  pause.phase("evacuate", [&] {
-    CopyContext context{space_, fates_.data(), plan.tenuring_threshold,
-                        CopySpace(space_, RegionKind::survivor, plan.survivor_regions),
-                        CopySpace(space_, RegionKind::old, space_.geometry.frames)};
-    copy_reachable(context, plan, result);
-    context.old.close();
+
+  NodeTasks<CardTask> cards;
+  TaskList<SetTask> chunks;
+  TaskList<std::span<const Address>> deferred;
+  os::Vector<SlotSet> sets;
+  bool follows_old = false;
+};
+
+EvacuationResult Evacuator::evacuate(Pause& pause, const EvacuationPlan& plan) {
+  deferred_ = os::Vector<Address>();
+  return run(pause, plan, Round::first);
+}
+
+EvacuationResult Evacuator::evacuate_more(Pause& pause, const EvacuationPlan& plan) {
+  return run(pause, plan, Round::later);
+}
+
+EvacuationResult Evacuator::run(Pause& pause, const EvacuationPlan& plan, Round round) {
+  EvacuationResult result;
+  Sources sources(space_.topology);
+  pause.phase("merge remembered sets", [&] { merge_sources(plan, round, sources); });
+  pause.phase(round == Round::first ? "evacuate" : "evacuate optional regions",
+              [&] { copy_reachable(plan, round, sources, result); });
+  pause.phase("free regions", [&] {
+    dispose_of_regions(plan, result);
+    for (const auto [region, fate] : plan.regions) fates_[index(region)] = Fate::untouched;
+    for (SlotSet& set : sources.sets) {
+      result.slots += set.slots();
+      runtime_.remembered.discard(std::move(set));
+    }
   });
-  pause.phase("free regions", [&] { dispose_of_regions(plan, result); });
-  for (const auto [region, fate] : plan.regions) fates_[index(region)] = Fate::untouched;
   runtime_.telemetry.update([&](Statistics& statistics) {
     statistics.copied_bytes += result.copied_bytes;
     statistics.promoted_bytes += result.promoted_bytes;
@@ -36,19 +65,52 @@ EvacuationResult Evacuator::evacuate(Pause& pause, const EvacuationPlan& plan) {
   return result;
 }
 
-void Evacuator::copy_reachable(CopyContext& context, const EvacuationPlan& plan,
+void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& sources) {
+  RememberedSets& remembered = runtime_.remembered;
+  sources.follows_old = remembered.any_tracked();
+  for (const auto [region, fate] : plan.regions) {
+    fates_[index(region)] = fate;
+    if (fate == Fate::kept_old) space_.serve(region, space_.colours.old);
+    if (!space_[region].is_old()) continue;
+    sources.add(remembered.take(region), space_.colours.old);
+    remembered.forget_slots_in(region, 1);  // Its live objects are scanned where they end up.
+  }
+  if (round == Round::first) {
+    sources.add(remembered.take_young(), space_.colours.young);
+  } else {
+    constexpr std::size_t slots_per_task = 256;
+    sources.deferred.add_parts(std::span<const Address>(deferred_), slots_per_task);
+  }
+}
+
+void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources& sources,
                                EvacuationResult& result) {
+  auto* const ration = rationed_ ? &ration_ : nullptr;
+  CopyContext context{space_,
+                      fates_.data(),
+                      plan.tenuring_threshold,
+                      CopySpace(space_, RegionKind::survivor, plan.survivor_regions, ration),
+                      CopySpace(space_, RegionKind::old, space_.geometry.frames, ration),
+                      runtime_.remembered,
+                      sources.follows_old,
+                      plan.may_continue && round == Round::first};
   RootTasks roots(runtime_.safepoints, runtime_.roots);
-  NodeTasks<CardTask> cards(space_.topology);
-  space_.for_each_region([&](RegionIndex at, const Region& region) {
-    if (!region.is_old()) return;
-    list_card_tasks(space_, at, [&](numa::Node node, CardTask task) { cards.add(node, task); });
-  });
+  result.roots = roots.slots();
+  // The first round leaves only young references on the cards.
+  if (round == Round::first) {
+    space_.for_each_region([&](RegionIndex at, const Region& region) {
+      if (!region.is_old() || fates_[index(at)] != Fate::untouched) return;
+      list_card_tasks(space_, at,
+                      [&](numa::Node node, CardTask task) { sources.cards.add(node, task); });
+    });
+  }
 
   std::mutex totals_mutex;
   runtime_.gang.trace(plan.workers, [&](auto shared, WorkerId worker, WorkQueue& queue) {
     Copier<shared> copier(context, queue, live_.of(worker));
-    while (const CardTask* task = cards.claim(queue.node())) copier.scan(*task);
+    while (const CardTask* task = sources.cards.claim(queue.node())) copier.scan(*task);
+    while (const auto* task = sources.chunks.claim()) copier.scan(*task->chunk, task->colour);
+    while (const auto* slots = sources.deferred.claim()) copier.scan(*slots, space_.colours.old);
     while (roots.run_one([&](Word& root) { copier.visit_root(root); })) copier.drain();
     do {
       copier.drain();
@@ -60,10 +122,13 @@ void Evacuator::copy_reachable(CopyContext& context, const EvacuationPlan& plan,
       result.ages[age] += totals.ages[age];
       result.copied_bytes += totals.ages[age];
     }
-    result.copied_bytes += totals.promoted_bytes;
+    result.copied_bytes += totals.promoted_bytes + totals.old_bytes;
     result.promoted_bytes += totals.promoted_bytes;
     result.cards += totals.cards;
+    result.cards_left += totals.cards_left;
+    for (const Address slot : totals.deferred) deferred_.push_back(slot);
   });
+  context.old.close();
 }
 
 void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result) {
@@ -87,6 +152,7 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
       region.age = static_cast<std::uint8_t>(std::min(region.age + 1U, Header::max_age));
       result.ages[region.age] += region.live;
     } else {
+      if (region.is_young()) result.promoted_bytes += region.live;
       space_.make_old(at);
     }
   }
@@ -94,22 +160,20 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
   const std::size_t workers =
       runtime_.gang.merited(rough_trace_time(space_.geometry.bytes_of(kept.size()) / 64));
   runtime_.gang.for_each(workers, kept, [&](RegionIndex at) { tidy(at); });
-  for (const RegionIndex at : kept) {
-    if (space_[at].is_old()) result.promoted_bytes += space_[at].live;
-  }
 }
 
-/// Leaves a region that was kept in place as any other of its kind.
+/// Leaves a region that was kept in place as any other of its kind, with no dead object in it.
 void Evacuator::tidy(RegionIndex at) {
   Region& region = space_[at];
   const Interval objects = space_.objects_of(at);
-  if (region.kind == RegionKind::old) {
+  if (!region.is_large()) {
+    const Colour colour = space_.colour_of(region.kind);
     const bool flagged = std::exchange(region.holds_failures, false);
     region.live = 0;
-    const Offset end = fill_gaps(space_, objects, space_.colours.old, [&](Interval run) {
+    const Offset end = fill_gaps(space_, objects, colour, [&](Interval run) {
       region.live += run.bytes();
       if (!flagged) return;
-      const Address from = space_.geometry.address(run.begin, space_.colours.old);
+      const Address from = space_.geometry.address(run.begin, colour);
       for_each_object(from, from + run.bytes(), [](const Object& object) {
         store_word(object.address, Header::of(object.address).kept(false).bits());
       });

@@ -24,10 +24,12 @@ struct PlannedRegion {
 };
 
 struct EvacuationPlan {
-  os::Vector<PlannedRegion> regions;  ///< Includes every young region.
-  unsigned tenuring_threshold = 0;    ///< An object that has survived this often is promoted.
-  std::size_t survivor_regions = 0;   ///< What overflows these is promoted too.
+  /// Every young region, and any old ones that have a complete remembered set.
+  os::Vector<PlannedRegion> regions;
+  unsigned tenuring_threshold = 0;   ///< An object that has survived this often is promoted.
+  std::size_t survivor_regions = 0;  ///< What overflows these is promoted too.
   std::size_t workers = 1;
+  bool may_continue = false;  ///< More old regions may be evacuated later in the same pause.
 };
 
 /// Bytes that stayed young, by the number of collections that they have now survived.
@@ -45,8 +47,11 @@ struct EvacuationResult {
   AgeTable ages{};
   std::size_t copied_bytes = 0;
   std::size_t promoted_bytes = 0;
+  std::size_t roots = 0;  ///< An upper bound.
   std::size_t cards = 0;
-  bool failed = false;  ///< Some object found no room.
+  std::size_t slots = 0;       ///< From remembered sets.
+  std::size_t cards_left = 0;  ///< Dirty afterwards, for references to survivors.
+  bool failed = false;         ///< Some object found no room.
 };
 
 }  // namespace tessera::runtime

@@ -1,9 +1,11 @@
 // Policies for the young generation that depend on nothing but past survival.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 
+#include "os/function_ref.hpp"
 #include "os/metadata.hpp"
 #include "runtime/evacuation/plan.hpp"
 
@@ -67,6 +69,17 @@ inline unsigned tenuring_threshold(const AgeTable& ages, std::size_t room, unsig
     if (total > room) return age;
   }
   return limit;
+}
+
+/// The largest eden that fits in `room` together with the regions that its survivors need.
+inline std::size_t largest_eden(std::size_t room,
+                                os::FunctionRef<std::size_t(std::size_t eden)> reserve_for) {
+  std::size_t fits = std::min<std::size_t>(room, 1);
+  for (std::size_t too_big = room + 1; fits + 1 < too_big;) {
+    const std::size_t middle = (fits + too_big) / 2;
+    (middle + reserve_for(middle) <= room ? fits : too_big) = middle;
+  }
+  return fits;
 }
 
 }  // namespace tessera::runtime

@@ -22,15 +22,17 @@ YoungPlanner::Forecast YoungPlanner::forecast(double live_share) const {
   return live_share >= dense_share ? Forecast{0, live, region} : Forecast{live, 0, live};
 }
 
-YoungPlanner::Forecast YoungPlanner::forecast_region(std::size_t recency) const {
+YoungPlanner::Forecast YoungPlanner::forecast_region(std::size_t recency, std::size_t used) const {
+  const auto bytes = static_cast<double>(used);
   // With nothing to go by, expect much, but copy it: that cannot waste space.
-  const double half = static_cast<double>(geometry_.region_bytes()) / 2;
-  return eden_.is_known() ? forecast(eden_.at(recency)) : Forecast{half, 0, half};
+  if (!eden_.is_known()) return {bytes / 2, 0, bytes / 2};
+  return forecast(eden_.at(recency) * bytes / static_cast<double>(geometry_.region_bytes()));
 }
 
 YoungPlanner::Forecast YoungPlanner::forecast_eden(std::size_t regions) const {
   Forecast total;
-  for (std::size_t recency = 0; recency < regions; ++recency) total += forecast_region(recency);
+  for (std::size_t recency = 0; recency < regions; ++recency)
+    total += forecast_region(recency, geometry_.region_bytes());
   return total;
 }
 
@@ -62,7 +64,7 @@ EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_regio
     const Region& region = space[at];
     const Forecast expected = region.is_large() ? Forecast{}
                               : region.kind == RegionKind::eden
-                                  ? forecast_region(recency++)
+                                  ? forecast_region(recency++, region.used)
                                   : this->forecast(survivor_share(region));
     forecast += expected;
     if (region.is_large() || region.is_pinned()) {
@@ -85,7 +87,7 @@ void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& res
   for (const auto& region : result.regions) {
     if (region.kind == RegionKind::eden) {
       rates.push_back(static_cast<double>(region.live) /
-                      static_cast<double>(geometry_.region_bytes()));
+                      static_cast<double>(std::max(region.used, geometry_.region_bytes() / 4)));
     } else if (region.kind == RegionKind::survivor) {
       survivors_live += region.live;
       survivors_used += region.used;

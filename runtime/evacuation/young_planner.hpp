@@ -31,7 +31,7 @@ class YoungPlanner {
   };
 
   /// For the eden region that has `recency` others after it, and for a whole eden.
-  [[nodiscard]] Forecast forecast_region(std::size_t recency) const;
+  [[nodiscard]] Forecast forecast_region(std::size_t recency, std::size_t used) const;
   [[nodiscard]] Forecast forecast_eden(std::size_t regions) const;
 
   /// For the survivors of the last evacuation.

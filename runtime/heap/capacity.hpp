@@ -51,4 +51,11 @@ class Capacity {
   double elapsed_ = 0;
 };
 
+/// Old garbage that nothing is pushing out would keep the heap large for ever. Tracing the old
+/// generation this seldom costs next to nothing.
+template <class Size>
+bool old_is_stale(Size allocated_since_trace, Size old, Size capacity) {
+  return allocated_since_trace > 32 * std::max(old, capacity / 4) && old > capacity / 8;
+}
+
 }  // namespace tessera::runtime

@@ -38,6 +38,14 @@ class CardTable : public SideTable<std::uint8_t, barriers::card_shift> {
       const Eight cards = __atomic_load_n(group, __ATOMIC_RELAXED) >> skipped / card_bytes * 8;
       if (cards != 0) return from + static_cast<unsigned>(__builtin_ctzll(cards)) / 8 * card_bytes;
       from += eight_cards - skipped;
+      // Most of a large table is clean, so skip it a cache line at a time.
+      for (; from + 8 * eight_cards <= end; from += 8 * eight_cards) {
+        group = reinterpret_cast<const Eight*>(&(*this)[from]);
+        Eight any = 0;
+#pragma GCC unroll 8
+        for (std::size_t i = 0; i < 8; ++i) any |= __atomic_load_n(group + i, __ATOMIC_RELAXED);
+        if (any != 0) break;
+      }
     }
     return from;
   }

@@ -21,7 +21,7 @@ enum class RegionKind : std::uint8_t {
 /// All zeros is a free region. Mutators change one only while running, to bring it into use or
 /// allocate in it; everything else happens in pauses.
 struct Region {
-  RegionKind kind;
+  std::atomic<RegionKind> kind;
   std::uint8_t age;     ///< Every object here has survived at least this many young collections.
   bool holds_failures;  ///< During an evacuation: some object here found no room to be copied to.
   numa::Node node;
@@ -33,9 +33,13 @@ struct Region {
   std::atomic<std::size_t> used;
   std::size_t live;      ///< As of the last time that it was traced.
   std::uint64_t serial;  ///< Orders regions by when they came into use.
+  /// Top at mark start: concurrent marking covers this many bytes from the start, and whatever
+  /// lies above is live. Zero except from the start of marking until the marks are cleared.
+  std::size_t mark_top;
 
   [[nodiscard]] bool is_young() const {
-    return kind >= RegionKind::eden && kind <= RegionKind::large_young;
+    const RegionKind now = kind;
+    return now >= RegionKind::eden && now <= RegionKind::large_young;
   }
   [[nodiscard]] bool is_old() const {
     return kind == RegionKind::old || kind == RegionKind::large_old;

@@ -11,12 +11,13 @@ Space::Space(const Options& options, const numa::Topology& nodes)
     : topology(nodes),
       views(options.heap / options.region, options.region, options.huge_pages),
       geometry(views.geometry()),
-      cards(geometry),
+
       starts(geometry),
       live_map(geometry),
       blocks(geometry),
       frames(views, topology),
       open_old(topology),
+      first_cards_(geometry),
       region_memory_(geometry.regions() * sizeof(Region), os::Access::read_write),
       regions_(static_cast<Region*>(region_memory_.range().data())),
       large_area_(views, frames),
@@ -25,11 +26,16 @@ Space::Space(const Options& options, const numa::Topology& nodes)
               {.keeps_memory = options.pretouch,
                .idle_after = options.uncommit_delay,
                .soft_frames = options.soft_heap / options.region}) {
-  frames.shadow_with(cards);
+  frames.shadow_with(first_cards_);
   frames.shadow_with(starts);
   frames.shadow_with(live_map);
   frames.shadow_with(blocks);
   os::advise(region_memory_.range(), os::Advice::no_huge_pages);
+}
+
+void Space::add_card_table() {
+  swapped_cards_ = &second_cards_.emplace(geometry);
+  frames.shadow_with(*second_cards_);
 }
 
 void Space::pretouch() {
@@ -114,7 +120,8 @@ void Space::make_old(RegionIndex region) {
 
 void Space::free(RegionIndex region, os::Instant now) {
   Region& state = (*this)[region];
-  if (state.is_old()) cards.clear(extent_of(region));
+  if (state.is_old()) cards().clear(extent_of(region));
+  state.mark_top = 0;
   if (open_old[state.node] == region) open_old[state.node].reset();
   const std::size_t span = span_of(region);
   for (std::size_t i = 0; i < span; ++i) {
@@ -136,14 +143,17 @@ void Space::end_pause() {
       [&](RegionIndex at, Region& region) { views.open(extent_of(at), colour_of(region.kind)); });
 }
 
-barriers::BarrierMasks Space::generational_masks() const {
+barriers::BarrierMasks Space::barrier_masks() const {
   const Word young = geometry.bit(colours.young);
   const Word old = geometry.bit(colours.old);
+  const bool anywhere = recording == Recording::overwritten_anywhere;
   return {.bad = ~(geometry.base | young | old | geometry.offset_mask),
-          .watched = old,
-          .marking = 0,
+          .watched = anywhere ? young | old : old,
+          .diverted = recording != Recording::nothing ? 1U : 0U,
           .remembered = young,
-          .cards = cards.biased_for(geometry.address(Offset(), colours.old))};
+          .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
+          .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,
+          .tracked = recording == Recording::tracked ? old : 0};
 }
 
 std::size_t Space::side_table_bytes() const {

@@ -15,6 +15,14 @@
 
 namespace tessera::runtime {
 
+/// What the store barrier records, besides young references in old objects.
+enum class Recording : std::uint8_t {
+  nothing,
+  overwritten_anywhere,  ///< Old references that are overwritten.
+  overwritten_in_old,    ///< The same, but only in old objects.
+  tracked,               ///< References, in old objects, to regions that have a remembered set.
+};
+
 /// A heap's memory: its regions, and the tables that shadow them.
 class Space {
  public:
@@ -26,18 +34,30 @@ class Space {
 
   Region& operator[](RegionIndex region) const { return regions_[index(region)]; }
 
+  /// Calls `visit(RegionIndex)` for each region that has ever been in use.
+  template <class Visit>
+  void for_each_index(Visit&& visit) const {
+    const auto sweep = [&](std::size_t from, std::size_t to) {
+      for (; from < to; ++from) visit(static_cast<RegionIndex>(from));
+    };
+    sweep(0, frames.high_water());
+    sweep(geometry.frames, large_area_.high_water());
+  }
+
   /// Calls `visit(RegionIndex, Region&)` for each region in use, but not for large objects' tails.
   /// Only in a pause.
   template <class Visit>
   void for_each_region(Visit&& visit) const {
-    const auto sweep = [&](std::size_t from, std::size_t to) {
-      for (; from < to; ++from) {
-        Region& region = regions_[from];
-        if (region.is_young() || region.is_old()) visit(static_cast<RegionIndex>(from), region);
-      }
-    };
-    sweep(0, frames.high_water());
-    sweep(geometry.frames, large_area_.high_water());
+    for_each_index([&](RegionIndex at) {
+      if (Region& region = (*this)[at]; region.is_young() || region.is_old()) visit(at, region);
+    });
+  }
+
+  [[nodiscard]] std::size_t old_regions() const {
+    std::size_t count = 0;
+    for_each_region(
+        [&](RegionIndex at, const Region& region) { count += region.is_old() ? span_of(at) : 0; });
+    return count;
   }
 
   /// What a region's objects cover, and that rounded up to whole regions.
@@ -87,15 +107,33 @@ class Space {
   void begin_pause();
   void end_pause();
 
-  [[nodiscard]] barriers::BarrierMasks generational_masks() const;
+  /// The table that the barrier dirties.
+  [[nodiscard]] const CardTable& cards() const { return *cards_; }
+  /// The other table, if there is one. It is clean except between a swap and the end of a sweep.
+  [[nodiscard]] const CardTable* swapped_cards() const { return swapped_cards_; }
+  /// Only before the first commit.
+  void add_card_table();
+  /// With the turn. Threads go on using the other table until they get new masks.
+  void swap_cards() { std::swap(cards_, swapped_cards_); }
+
+  /// Below this place in an old region, an unmarked object is dead and must not be read.
+  [[nodiscard]] Offset trusted_from(RegionIndex region) const {
+    return geometry.start(region) + (marks_are_final ? (*this)[region].mark_top : 0);
+  }
+
+  [[nodiscard]] barriers::BarrierMasks barrier_masks() const;
   [[nodiscard]] std::size_t used_bytes() const { return geometry.bytes_of(frames.used()); }
+  [[nodiscard]] std::size_t card_table_bytes() const {
+    return (second_cards_ ? 2 : 1) * first_cards_.bytes_for(geometry.bytes_of(frames.committed()));
+  }
   [[nodiscard]] std::size_t side_table_bytes() const;
 
   const numa::Topology& topology;
   Views views;
   const Geometry geometry;
   Colours colours;
-  CardTable cards;
+  Recording recording = Recording::nothing;  ///< Changed only with the turn.
+  bool marks_are_final = false;  ///< From the end of marking until dead objects are scrubbed.
   ObjectStarts starts;
   LiveMap live_map;  ///< Clear except while something is being traced.
 
@@ -110,6 +148,10 @@ class Space {
   void set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head);
   void serve(RegionIndex region, Frame frame, Colour colour);
 
+  CardTable first_cards_;
+  std::optional<CardTable> second_cards_;
+  const CardTable* cards_ = &first_cards_;
+  const CardTable* swapped_cards_ = nullptr;
   os::Mapping region_memory_;
   Region* regions_;
   LargeArea large_area_;

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using Names = std::string_view;
 
-constexpr std::array<Names, 2> collector_names{"parallel", "none"};
+constexpr std::array<Names, 3> collector_names{"regional", "parallel", "none"};
 constexpr std::array<Names, 2> switch_names{"off", "on"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
 
@@ -38,7 +38,8 @@ constexpr std::size_t largest_heap = 1024 * gib;
 
 constexpr std::array table{
     OptionSpec{"collector", choice<&Options::collector>(collector_names),
-               "Which collector runs. `none` never collects."},
+               "Which collector runs: `regional` keeps a pause goal, `parallel` is for throughput, "
+               "and `none` never collects."},
     OptionSpec{"heap", size(&Options::heap, 512 * kib, largest_heap),
                "The most memory that objects may take, rounded down to whole regions. By default a "
                "quarter of the machine's memory or of the cgroup's limit, but at least 512M or "
@@ -46,6 +47,9 @@ constexpr std::array table{
     OptionSpec{"soft-heap", size(&Options::soft_heap, 512 * kib, largest_heap),
                "A size that the heap works to stay under, and passes only while the live set needs "
                "it to. By default the same as `heap`."},
+    OptionSpec{"pause", OptionSpec::Time{&Options::pause, 100us, 1min},
+               "The pause goal of `regional`. It spaces the pauses of a marking cycle so as to "
+               "take at most half of any time twice this long."},
     OptionSpec{"young", size(&Options::young, 64 * kib, largest_heap),
                "Fixes how much is allocated between young collections, rounded up to whole "
                "regions. By default this adapts."},

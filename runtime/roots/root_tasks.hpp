@@ -14,10 +14,10 @@ class RootTasks {
  public:
   RootTasks(const Safepoints& safepoints, const RootTable& table) {
     for (const MutatorThread* thread : safepoints.threads()) {
-      split(thread->locals(), slots_per_task, locals_);
+      locals_.add_parts(thread->locals(), slots_per_task);
       slots_ += thread->locals().size();
     }
-    split(table.chunks(), slots_per_task / RootChunk::capacity, chunks_);
+    chunks_.add_parts(table.chunks(), slots_per_task / RootChunk::capacity);
     slots_ += table.chunks().size() * RootChunk::capacity;
   }
 
@@ -45,13 +45,6 @@ class RootTasks {
 
  private:
   static constexpr std::size_t slots_per_task = 2048;
-
-  template <class T>
-  static void split(std::span<T> items, std::size_t size, TaskList<std::span<T>>& tasks) {
-    for (std::size_t at = 0; at < items.size(); at += size) {
-      tasks.add(items.subspan(at, std::min(size, items.size() - at)));
-    }
-  }
 
   TaskList<std::span<Word>> locals_;
   TaskList<std::span<const std::unique_ptr<RootChunk>>> chunks_;

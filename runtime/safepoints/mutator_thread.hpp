@@ -7,6 +7,7 @@
 #include "os/mapping.hpp"
 #include "runtime/allocation/buffer_sizer.hpp"
 #include "runtime/heap/address.hpp"
+#include "runtime/marking/snapshot_buffer.hpp"
 #include "tessera/barriers/thread_block.hpp"
 
 namespace tessera::runtime {
@@ -57,6 +58,7 @@ struct MutatorThread : barriers::ThreadBlock {
 
   std::atomic<std::size_t> scopes{0};  ///< Mutators and Enters that have not ended.
   bool stays_attached = false;
+  SnapshotBuffer overwritten;
 };
 
 }  // namespace tessera::runtime

@@ -12,16 +12,20 @@ Pause::Pause(Runtime& runtime, const Safepoints::Turn& turn, std::string_view ca
   event_.cause = cause;
   event_.id = runtime_.telemetry.totals().pauses;
   event_.start = os::Clock::now();
+  runtime_.suspension.request();
   runtime_.safepoints.stop_all(turn_);
-  event_.time_to_stop = elapsed();
+  runtime_.suspension.await_members();
+  event_.time_to_stop = os::Clock::now() - event_.start;
   event_.used_before = runtime_.space.used_bytes();
   runtime_.space.begin_pause();
   for (MutatorThread* thread : runtime_.safepoints.threads()) Allocator::retire_buffer(*thread);
+  runtime_.collector->on_pause();
   verify();
 }
 
 void Pause::verify() {
-  if (runtime_.options.verify != Verify::off) phase("verify", [&] { verify_heap(runtime_); });
+  if (runtime_.options.verify != Verify::off)
+    verifying_ += phase("verify", [&] { verify_heap(runtime_); });
 }
 
 Pause::~Pause() {
@@ -40,6 +44,7 @@ Pause::~Pause() {
     statistics.pause_max = std::max(statistics.pause_max, event_.duration);
   });
   runtime_.telemetry.deliver();
+  runtime_.suspension.end();
   space.service.resume();
 }
 

@@ -36,12 +36,18 @@ class Pause {
   void verify();
 
   [[nodiscard]] os::Instant start() const { return event_.start; }
-  [[nodiscard]] os::Duration elapsed() const { return os::Clock::now() - event_.start; }
+  /// Leaves out verification, so that policies behave the same with it as without.
+  [[nodiscard]] os::Duration elapsed() const {
+    return os::Clock::now() - event_.start - verifying_;
+  }
+  [[nodiscard]] std::uint64_t id() const { return event_.id; }
+  [[nodiscard]] std::string_view cause() const { return event_.cause; }
 
  private:
   Runtime& runtime_;
   const Safepoints::Turn& turn_;
   Event event_;
+  os::Duration verifying_{};
   os::Vector<Event> events_;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/verify/verifier.hpp"
 
+#include <algorithm>
+#include <optional>
 #include <sstream>
 
 #include "os/fatal.hpp"
@@ -25,14 +27,17 @@ class Verifier {
         words_(space_.geometry.regions()) {}
 
   void run() {
+    list_remembered();
     space_.for_each_region([&](RegionIndex at, const Region& region) { walk(at, region); });
     RootTasks(runtime_.safepoints, runtime_.roots).run_all([&](Word root) { follow({}, root); });
-    // A card scan reads dead old objects too, so their references must be as good as any.
+    // A card scan reads old objects until they are known to be dead, so their references must be as
+    // good as any.
     space_.for_each_region([&](RegionIndex at, const Region& region) {
       if (!region.is_old()) return;
       const Address from = space_.address_of(geometry_.start(at));
       for_each_object(from, from + region.used, [&](const Object& object) {
-        if (object.has_slots()) follow({}, object.address.raw());
+        if (object.has_slots() && !is_known_dead(geometry_.offset(object.address)))
+          follow({}, object.address.raw());
       });
     });
     while (!pending_.empty()) {
@@ -44,6 +49,8 @@ class Verifier {
 
  private:
   enum class WordState : std::uint8_t { inside, starts_object, visited };
+  /// A slot, and the region whose set it is in; none for the young generation.
+  using Remembered = std::pair<Offset, std::optional<RegionIndex>>;
 
   [[noreturn]] static void fail(std::string_view invariant, std::string_view problem, Word value,
                                 Referrer from = {}) {
@@ -75,7 +82,8 @@ class Verifier {
       offset += object.bytes;
     }
     const Offset end = region.is_large() ? objects.begin + word_bytes : space_.extent_of(at).end;
-    if (const Offset marked = space_.live_map.next_marked(objects.begin, end); marked < end) {
+    if (const Offset marked = space_.live_map.next_marked(objects.begin + region.mark_top, end);
+        marked < end) {
       fail("clear-marks", "is marked outside a trace", space_.address_of(marked).raw());
     }
   }
@@ -86,6 +94,49 @@ class Verifier {
       if (space_.starts.covering(card) != offset) {
         fail("object-starts", "is not found from a card that it covers", object.address.raw());
       }
+    }
+  }
+
+  [[nodiscard]] bool is_known_dead(Offset object) const {
+    return object < space_.trusted_from(geometry_.region(object)) &&
+           !space_.live_map.is_marked(object);
+  }
+
+  void list_remembered() {
+    const RememberedSets& sets = runtime_.remembered;
+    const auto list = [&](const SlotSet& set, std::optional<RegionIndex> target) {
+      for (const auto& chunk : set.chunks()) {
+        chunk->for_each([&](Offset slot, Epoch epoch) {
+          if (sets.is_valid(slot, epoch)) remembered_.emplace_back(slot, target);
+        });
+      }
+    };
+    list(sets.young(), std::nullopt);
+    space_.for_each_region([&](RegionIndex at, const Region& /*region*/) {
+      if (sets.is_tracked(at)) list(sets.of(at), at);
+    });
+    std::ranges::sort(remembered_);
+    for (const auto& [slot, target] : remembered_) {
+      const Region& region = space_[geometry_.region(slot)];
+      if (region.kind == RegionKind::free || !space_[region.head].is_old() ||
+          slot >= space_.objects_of(region.head).end) {
+        fail("valid-entries", "is in a remembered set, but in no old object", slot.raw());
+      }
+    }
+  }
+
+  void check_remembered(Referrer from, Word value) const {
+    const RegionIndex source = geometry_.region(from.object->address);
+    const RegionIndex target = geometry_.region(Address(value));
+    const Offset slot = geometry_.offset(from.slot);
+    if (!space_[source].is_old() || space_.cards().get(slot) != Card::clean) return;
+    if (space_[target].is_young()) {
+      if (!std::ranges::binary_search(remembered_, Remembered(slot, std::nullopt))) {
+        fail("remembered", "is young, and was stored with no barrier", value, from);
+      }
+    } else if (runtime_.remembered.tracking(target) == Tracking::complete && target != source &&
+               !std::ranges::binary_search(remembered_, Remembered(slot, target))) {
+      fail("complete-set", "is missing from its region's remembered set", value, from);
     }
   }
 
@@ -103,11 +154,9 @@ class Verifier {
     if (space_.address_of(offset) != Address(value)) {
       fail("one-colour", "is not the colour that its object is known by", value, from);
     }
-    if (from.object != nullptr && space_[at].is_young() &&
-        space_[geometry_.region(from.object->address)].is_old() &&
-        space_.cards.get(geometry_.offset(from.slot)) == Card::clean) {
-      fail("remembered", "is young, and was stored with no barrier", value, from);
-    }
+    if (is_known_dead(offset))
+      fail("marked", "is reachable, but marking has ended without it", value, from);
+    if (from.object != nullptr) check_remembered(from, value);
     if (std::exchange(words[word], WordState::visited) != WordState::visited) {
       pending_.emplace_back(value);
     }
@@ -118,6 +167,7 @@ class Verifier {
   const Geometry& geometry_;
   os::Vector<os::Vector<WordState>> words_;  ///< By region.
   os::Vector<Address> pending_;
+  os::Vector<Remembered> remembered_;  ///< Sorted.
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace tessera::runtime {
 
-/// A pool of workers with their queues, and the two shapes that parallel jobs take.
+/// A pool of workers with their queues, and the shapes that parallel jobs take.
 class Gang {
  public:
   Gang(const char* name, const numa::Topology& topology, std::size_t limit,
@@ -31,6 +31,9 @@ class Gang {
   }
 
   bool find_work(WorkQueue& queue) { return queues_.find_work(queue); }
+
+  /// Runs a job that shares out its work by itself.
+  void run(std::size_t workers, WorkerPool::Job job) { pool_.run(workers, job); }
 
   /// Calls `work(item)` once for each item.
   template <class Items, class Work>

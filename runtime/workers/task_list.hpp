@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "numa/topology.hpp"
@@ -12,6 +13,12 @@ template <class Task>
 class TaskList {
  public:
   void add(Task task) { tasks_.push_back(std::move(task)); }
+
+  /// For tasks that are spans: adds `items` in parts of at most `size`.
+  void add_parts(Task items, std::size_t size) {
+    for (std::size_t at = 0; at < items.size(); at += size)
+      add(items.subspan(at, std::min(size, items.size() - at)));
+  }
 
   /// Returns null when all are taken.
   Task* claim() {

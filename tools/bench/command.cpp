@@ -32,7 +32,9 @@ cli::Record record_of(const Plan& plan, const HeapRun& run) {
       {"pause_p99_ms", if_seen(pauses.p99.count())},
       {"pause_max_ms", if_seen(pauses.max.count())},
       {"full_collections", run.full_collections},
+      {"marking_cycles", run.marking_cycles},
       {"paced_ms", run.paced.count()},
+      {"remembered_mib", mib(run.peak_remembered_bytes)},
       {"peak_rss_mib", run.peak_rss_bytes ? cli::JsonValue(mib(*run.peak_rss_bytes)) : nullptr},
   };
 }

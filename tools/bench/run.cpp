@@ -27,6 +27,7 @@ HeapRun run_in_heap(const Plan& plan, const Options& options) {
 
   std::vector<nanoseconds> pauses;
   Heap::Subscription subscription;
+  std::size_t remembered = 0;
   Statistics before;
   Statistics after;
   const Port port{
@@ -34,10 +35,13 @@ HeapRun run_in_heap(const Plan& plan, const Options& options) {
       .timing_starts =
           [&] {
             before = heap.statistics();
+            remembered = before.remembered_bytes;
             subscription =
                 heap.listen([&, start = std::chrono::steady_clock::now()](const Event& event) {
-                  if (event.kind == Event::Kind::pause && event.start >= start)
+                  if (event.kind == Event::Kind::pause && event.start >= start) {
                     pauses.push_back(event.duration);
+                  }
+                  remembered = std::max(remembered, heap.statistics().remembered_bytes);
                 });
           },
       .timing_ends =
@@ -53,7 +57,9 @@ HeapRun run_in_heap(const Plan& plan, const Options& options) {
           measurement,
           saw_every_event ? std::optional(summarise(pauses)) : std::nullopt,
           after.full_collections - before.full_collections,
+          after.marking_cycles - before.marking_cycles,
           after.paced - before.paced,
+          remembered,
           peak_is_ours ? std::optional(peak_resident_bytes()) : std::nullopt};
 }
 

@@ -23,7 +23,10 @@ struct HeapRun {
   /// Empty if the heap dropped events.
   std::optional<Pauses> pauses;
   std::uint64_t full_collections;
+  std::uint64_t marking_cycles;
   Milliseconds paced;
+  /// The most that card tables and remembered sets held at any event.
+  std::size_t peak_remembered_bytes;
   /// Empty if the kernel would not forget an earlier peak.
   std::optional<std::size_t> peak_rss_bytes;
 };

@@ -70,16 +70,12 @@ void ParallelCollector::collect_full(Pause& pause, Effort effort) {
 }
 
 parallel::Snapshot ParallelCollector::snapshot(std::size_t wanted_regions) const {
-  std::size_t old = 0;
-  space_.for_each_region([&](RegionIndex at, const Region& region) {
-    if (region.is_old()) old += space_.span_of(at);
-  });
   const std::size_t young = runtime_.options.young / runtime_.options.region;
   const std::size_t capacity = std::max(capacity_.regions_for(old_after_full_ + wanted_regions),
                                         young != 0 ? 2 * (old_after_full_ + young) : 0);
   return {.capacity = std::min(capacity, capacity_.max_regions()),
           .used = space_.frames.used(),
-          .old = old,
+          .old = space_.old_regions(),
           .old_after_full = old_after_full_,
           .allocated_since_full = allocated_since_full_,
           .padded_promotion = promotion_.padded()};
@@ -95,7 +91,7 @@ void ParallelCollector::size_generations(std::size_t wanted_regions) {
   };
   const std::size_t room = heap.capacity - std::min(heap.capacity, heap.used);
   const std::size_t young = runtime_.options.young / runtime_.options.region;
-  const std::size_t eden = young != 0 ? young : parallel::largest_eden(room, reserve_for);
+  const std::size_t eden = young != 0 ? young : largest_eden(room, reserve_for);
   // An explicit young collection may come even when a full one is due.
   copy_reserve_ = std::max<std::size_t>(reserve_for(eden), 2);
   used_after_collection_ = heap.used;

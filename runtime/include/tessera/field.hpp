@@ -31,7 +31,14 @@ class HeapSlot : public Reads<Self, T> {
  protected:
   // An initialising store needs no barrier: it overwrites nothing, and the object is either young
   // or remembered as a whole once it is constructed.
-  [[gnu::always_inline]] explicit HeapSlot(Word word) noexcept : word_(word) {
+  [[gnu::always_inline]] explicit HeapSlot(Word word) noexcept {
+    // A collector thread may be scanning a long array while its elements are constructed. It can
+    // use either value, but ThreadSanitizer would call a plain store a race.
+    if constexpr (barriers::single_view) {
+      __atomic_store_n(&word_, word, __ATOMIC_RELAXED);
+    } else {
+      word_ = word;
+    }
     if constexpr (checked) abi::check_new_field(&word_);
   }
   ~HeapSlot() = default;

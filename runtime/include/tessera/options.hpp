@@ -8,7 +8,7 @@
 
 namespace tessera::inline v1 {
 
-enum class CollectorKind : std::uint8_t { parallel, none };
+enum class CollectorKind : std::uint8_t { regional, parallel, none };
 enum class Verify : std::uint8_t { off, on, stress };
 
 /// The name that `collector=` knows a collector by.
@@ -17,9 +17,10 @@ std::string_view to_string(CollectorKind collector) noexcept;
 /// How a heap is set up; docs/options.md describes each option. Sizes are in bytes, and a size or
 /// count of zero is chosen by the heap.
 struct Options {
-  CollectorKind collector = CollectorKind::parallel;
+  CollectorKind collector = CollectorKind::regional;
   std::size_t heap = 0;
   std::size_t soft_heap = 0;
+  std::chrono::nanoseconds pause = std::chrono::milliseconds(10);
   std::size_t young = 0;
   std::size_t region = 0;
   std::size_t workers = 0;

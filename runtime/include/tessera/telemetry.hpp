@@ -9,7 +9,9 @@ namespace tessera::inline v1 {
 
 /// Counts and times run from the start of the heap. Sizes are in bytes.
 struct Statistics {
-  std::uint64_t young_collections = 0;
+  std::uint64_t young_collections = 0;  ///< Includes the mixed ones.
+  std::uint64_t mixed_collections = 0;  ///< Evacuated old regions too.
+  std::uint64_t marking_cycles = 0;     ///< Concurrent markings that reached their end.
   std::uint64_t full_collections = 0;
   std::uint64_t pauses = 0;
   std::chrono::nanoseconds pause_total{};
@@ -27,6 +29,7 @@ struct Statistics {
   std::size_t max_bytes = 0;
   std::size_t metadata_bytes = 0;  ///< This heap's side tables, and all heaps' other metadata.
 
+  std::size_t remembered_bytes = 0;  ///< The part of that in card tables and remembered sets.
   std::size_t threads = 0;           ///< Attached now.
   std::uint64_t dropped_events = 0;  ///< Lost because listeners fell too far behind.
 };
@@ -40,9 +43,13 @@ struct Event {
   };
 
   Kind kind = Kind::pause;
-  std::string_view name;   ///< Of a pause, "young" or "full"; of a phase, for example, "mark".
-  std::string_view cause;  ///< "allocation", "explicit" or "stress".
-  std::uint64_t id = 0;    ///< Shared by a pause and its phases.
+  /// Of a pause: "young", "concurrent start", "remark", "cleanup", "mixed" or "full". Of a phase,
+  /// for example, "mark".
+  std::string_view name;
+  /// "allocation", "large allocation", "marking cycle", "explicit" or "stress".
+  std::string_view cause;
+  /// Shared by a pause and its phases, and by the concurrent phases of a cycle that it starts.
+  std::uint64_t id = 0;
   std::chrono::steady_clock::time_point start;
   std::chrono::nanoseconds duration{};
 

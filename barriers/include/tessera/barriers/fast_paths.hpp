@@ -37,8 +37,8 @@ template <SlotKind kind, class Overwritten>
                                             Overwritten overwritten) noexcept {
   const Word address = single_view ? coloured_slot(slot) : reinterpret_cast<Word>(slot);
   if (!context_test<offsetof(BarrierMasks, watched)>(address)) return;
-  if (context_test<offsetof(BarrierMasks, marking)>(1)) [[unlikely]] {
-    remember_overwritten(overwritten());
+  if (context_test<offsetof(BarrierMasks, diverted)>(1)) [[unlikely]] {
+    return record_store(address, overwritten(), value);
   }
   if (has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
     const Word card = context_word<offsetof(BarrierMasks, cards)>() + (address >> card_shift);

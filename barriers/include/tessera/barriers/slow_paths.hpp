@@ -32,8 +32,8 @@ void remember_initialised(const void* begin, const void* end) noexcept;
 /// Returns the good form of `value`, which was loaded from `slot`.
 [[gnu::cold]] Word heal(Word* slot, Word value) noexcept;
 
-/// The snapshot barrier: `value` is being overwritten during marking.
-void remember_overwritten(Word value) noexcept;
+/// The store barrier while a concurrent cycle needs to hear of more than young references.
+void record_store(Word slot, Word overwritten, Word value) noexcept;
 
 /// The address of `slot` in the view that its object is known by; for single-view builds.
 Word coloured_slot(const Word* slot) noexcept;

@@ -28,9 +28,13 @@ inline constexpr std::size_t poll_distance = std::size_t{64} << 20;
 struct BarrierMasks {
   Word bad = ~Word{0};      ///< A loaded reference with one of these bits must be healed.
   Word watched = ~Word{0};  ///< A slot whose address has one of these bits needs a store barrier.
-  Word marking = 1;         ///< Not zero: report the value that a store overwrites.
+  Word diverted = 1;        ///< Not zero: `record_store` does the rest of the store barrier.
   Word remembered = 0;      ///< A stored reference with one of these bits dirties the slot's card.
   Word cards = 0;           ///< A watched slot's card is at cards + (slot >> card_shift).
+
+  // For `record_store`.
+  Word snapshot = 0;  ///< An overwritten reference with one of these bits is reported to marking.
+  Word tracked = 0;   ///< A stored one dirties the card if its region has a remembered set.
 };
 
 inline constexpr unsigned card_shift = 9;

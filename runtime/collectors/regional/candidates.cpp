@@ -1,0 +1,87 @@
+#include "runtime/collectors/regional/candidates.hpp"
+
+namespace tessera::runtime::regional {
+
+void Candidates::choose(const CycleBalance& balance) {
+  const double slots_per_byte = slots_per_live_byte_.get();
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    if (region.kind != RegionKind::old || region.is_pinned() || space_.open_old[region.node] == at)
+      return;
+    const double live = real(region.live);
+    regions_.push_back(
+        {at, live, real(space_.geometry.region_bytes()) - live, cost(live, live * slots_per_byte)});
+  });
+  // Their sets should fit, but however wrong the estimate, a heap must be able to try.
+  const double fitting =
+      0.75 * real(sets_.limit()) / (sizeof(std::uint32_t) * std::max(slots_per_byte, 1e-6));
+  choose_candidates(regions_, balance, std::max(fitting, 2 * real(space_.geometry.region_bytes())));
+
+  os::Vector<RegionIndex> chosen;
+  for (const Candidate& each : regions_) chosen.push_back(each.region);
+  sets_.track(chosen);
+}
+
+void Candidates::settle(double goal, double tolerated) {
+  // A goal that no region could meet must not leave the old generation to full collections.
+  const double longest = std::max(goal, 4 * cost(real(space_.geometry.region_bytes()), 0));
+  double live = 0;
+  double slots = 0;
+  double garbage = 0;
+  for (Candidate& each : regions_) {
+    if (!sets_.is_tracked(each.region)) continue;
+    const double own_slots = real(sets_.of(each.region).slots());
+    live += each.live;
+    slots += own_slots;
+    each.seconds = cost(each.live, own_slots);
+    if (each.seconds > longest) {
+      sets_.untrack(each.region);
+    } else {
+      garbage += each.garbage;
+    }
+  }
+  slots_per_live_byte_.add(slots, live);
+  std::erase_if(regions_, [&](const Candidate& each) { return !sets_.is_tracked(each.region); });
+  std::ranges::sort(regions_, std::greater(), &Candidate::efficiency);
+  sets_.complete();
+  if (garbage <= tolerated) drop_all();
+}
+
+void Candidates::drop_all() {
+  regions_.clear();
+  sets_.untrack_all();
+}
+
+void Candidates::take(Budget budget, EvacuationPlan& plan, Work& work) {
+  auto next = regions_.begin();
+  for (; next != regions_.end(); ++next) {
+    if (space_[next->region].is_pinned()) sets_.untrack(next->region);
+    if (sets_.tracking(next->region) != Tracking::complete) continue;
+    const double slots = real(sets_.of(next->region).slots());
+    budget.seconds -= cost(next->live, slots);
+    budget.bytes -= next->live;
+    if (!std::exchange(budget.at_least_one, false) && (budget.seconds < 0 || budget.bytes < 0))
+      break;
+    plan.regions.push_back({next->region, Fate::copied});
+    work.regions += 1;
+    work.slots += slots;
+    work.old_bytes_copied += next->live;
+  }
+  regions_.erase(regions_.begin(), next);
+}
+
+double Candidates::seconds() const {
+  double total = 0;
+  for (const Candidate& each : regions_) total += each.seconds;
+  return total;
+}
+
+double Candidates::live_within(double seconds) const {
+  double live = 0;
+  for (auto each = regions_.begin(); each != regions_.end() && seconds > 0; ++each) {
+    live += each->live;
+    seconds -= each->seconds;
+  }
+  return live;
+}
+
+}  // namespace tessera::runtime::regional

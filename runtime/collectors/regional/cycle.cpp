@@ -1,0 +1,257 @@
+// 1. start         In a young pause: note each old region's top, and take the roots.
+// 2. root_regions  Scan that pause's survivors for references to old objects.
+// 3. marking       Trace, taking in what the snapshot barrier saves, until little more comes.
+// 4. remark        Pause: finish marking, free the wholly dead regions, and choose candidates.
+// 5. rebuilding    Scrub dead objects, and fill the candidates' remembered sets.
+// 6. cleanup       Pause: the sets are complete, and are dropped unless a mixed phase is worth it.
+// 7. clearing      Clear the marks.
+// 8. mixed         Pauses that evacuate the candidates along with the young generation.
+//
+// A full collection can abort the cycle, and another can start, between any two steps of its
+// thread. So each step goes by the cycle's state alone, once it has made sure that no pause is on.
+#include "runtime/collectors/regional/cycle.hpp"
+
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime::regional {
+namespace {
+
+constexpr std::string_view cause = "marking cycle";
+/// Threads' snapshot buffers are collected by handshake up to this often before remark.
+constexpr std::size_t most_flushes = 3;
+
+}  // namespace
+
+Cycle::Cycle(Runtime& runtime, Owner& owner, std::size_t threads)
+    : runtime_(runtime),
+      space_(runtime.space),
+      owner_(owner),
+      marking_(runtime, threads + runtime.gang.limit()),
+      rebuilder_(space_, runtime.remembered, runtime.suspension.changed),
+      marked_regions_(runtime.suspension.changed),
+      pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all),
+      thread_("tessera-cycle", [this] { return step(); }) {}
+
+void Cycle::stop() {
+  breakpoint.set(std::nullopt);
+  thread_.stop();
+}
+
+bool Cycle::step() {
+  const Phase phase = phase_;
+  breakpoint.reach(phase);
+  switch (phase) {
+    case Phase::idle:
+      return false;
+    case Phase::root_regions:
+      scan_root_regions();
+      break;
+    case Phase::marking:
+      mark();
+      break;
+    case Phase::rebuilding:
+      rebuild();
+      break;
+    case Phase::clearing:
+      clear_marks();
+      break;
+    case Phase::remark:
+    case Phase::cleanup:
+    case Phase::mixed:
+      pause_for(phase);
+      break;
+  }
+  return true;
+}
+
+void Cycle::start(Pause& pause) {
+  id_ = pause.id();
+  runtime_.remembered.restart_epochs();
+  pause.phase("start marking", [&] { marking_.start(); });
+  record(Recording::overwritten_anywhere);
+  flushes_ = 0;
+  enter(Phase::root_regions);
+  thread_.wake();
+}
+
+void Cycle::scan_root_regions() {
+  if (!work_concurrently(Phase::root_regions,
+                         [&](GoOn go_on) { marking_.scan_root_regions(go_on, Patience::waits); }))
+    return;
+  const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  if (phase_ != Phase::root_regions || !marking_.has_scanned_root_regions()) return;
+  // Every reference that was in a young object at the snapshot has now been seen.
+  space_.recording = Recording::overwritten_in_old;
+  runtime_.safepoints.set_masks(turn, space_.barrier_masks());
+  enter(Phase::marking, "scan root regions");
+}
+
+void Cycle::before_evacuation(Pause& pause) {
+  if (marking_.has_scanned_root_regions()) return;
+  pause.phase("scan root regions", [&] {
+    runtime_.gang.run(runtime_.gang.limit(), [&](WorkerId /*worker*/) {
+      marking_.scan_root_regions([] { return true; }, Patience::leaves);
+    });
+  });
+}
+
+void Cycle::mark() {
+  if (!work_concurrently(Phase::marking,
+                         [&](GoOn go_on) { marking_.mark(go_on, Patience::waits); }))
+    return;
+  const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  if (phase_ != Phase::marking) return;
+  if (flushes_++ < most_flushes) {
+    runtime_.safepoints.handshake_all(
+        turn, [&](MutatorThread& thread) { keep_alive(thread.overwritten.take()); });
+    if (!marking_.has_run_dry()) return;
+  }
+  enter(Phase::remark, "mark");
+}
+
+void Cycle::remark(Pause& pause) {
+  pause.name_as("remark");
+  pause.phase("finish marking", [&] {
+    for (MutatorThread* thread : runtime_.safepoints.threads())
+      keep_alive(thread->overwritten.take());
+    const os::Instant deadline = os::Clock::now() + runtime_.options.pause / 4;
+    // Each try does some work, however late it is.
+    std::size_t asked = 0;
+    marking_.mark([&] { return ++asked < 8 || os::Clock::now() < deadline; }, Patience::leaves);
+  });
+  if (!marking_.has_run_dry()) {  // A saved reference led to more than a pause should trace.
+    flushes_ = 0;
+    return enter(Phase::marking);
+  }
+  std::size_t reclaimed = 0;
+  pause.phase("free regions", [&] {
+    marking_.finish();
+    space_.marks_are_final = true;
+    reclaimed = free_dead_regions();
+  });
+  pause.phase("choose candidates", [&] {
+    owner_.on_marked(reclaimed);
+    rebuilder_.start();
+  });
+  record(runtime_.remembered.any_tracked() ? Recording::tracked : Recording::nothing);
+  enter(Phase::rebuilding);
+}
+
+std::size_t Cycle::free_dead_regions() {
+  const os::Instant now = os::Clock::now();
+  const std::size_t before = space_.used_bytes();
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    if (!region.is_old() || region.live != 0) return;
+    runtime_.remembered.forget_slots_in(at, space_.span_of(at));
+    space_.free(at, now);
+  });
+  return before - std::min(before, space_.used_bytes());
+}
+
+void Cycle::rebuild() {
+  if (!work_concurrently(Phase::rebuilding,
+                         [&](GoOn go_on) { rebuilder_.work(go_on, Patience::waits); }))
+    return;
+  const Suspension::Member member(runtime_.suspension);
+  if (phase_ == Phase::rebuilding && rebuilder_.is_finished())
+    enter(Phase::cleanup, "scrub and rebuild");
+}
+
+void Cycle::cleanup(Pause& pause) {
+  pause.name_as("cleanup");
+  pause.phase("order candidates", [&] {
+    space_.marks_are_final = false;
+    space_.for_each_region([&](RegionIndex at, const Region& region) {
+      if (region.mark_top != 0) marked_regions_.add(at);
+    });
+    owner_.on_rebuilt();
+  });
+  if (!runtime_.remembered.any_tracked()) record(Recording::nothing);
+  enter(Phase::clearing);
+}
+
+void Cycle::clear_marks() {
+  const auto clear = [&](RegionIndex at) {
+    space_.clear_marks(at);
+    space_[at].mark_top = 0;
+  };
+  if (!work_concurrently(Phase::clearing,
+                         [&](GoOn go_on) { marked_regions_.work(go_on, Patience::leaves, clear); }))
+    return;
+  const Suspension::Member member(runtime_.suspension);
+  if (phase_ != Phase::clearing || !marked_regions_.is_finished()) return;
+  enter(space_.recording == Recording::tracked ? Phase::mixed : Phase::idle, "clear marks");
+}
+
+void Cycle::end_mixed_phase() {
+  record(Recording::nothing);
+  enter(Phase::idle);
+}
+
+void Cycle::abort() {
+  marking_.abandon();
+  rebuilder_.abandon();
+  marked_regions_.clear();
+  space_.marks_are_final = false;
+  space_.for_each_region([&](RegionIndex at, Region& region) {
+    if (std::exchange(region.mark_top, 0) != 0) space_.clear_marks(at);
+  });
+  record(Recording::nothing);
+  enter(Phase::idle);
+}
+
+void Cycle::help(GoOn go_on) {
+  const Phase phase = phase_;
+  if (phase == Phase::root_regions) marking_.scan_root_regions(go_on, Patience::leaves);
+  if (phase <= Phase::remark) marking_.mark(go_on, Patience::leaves);
+  if (phase == Phase::rebuilding) rebuilder_.work(go_on, Patience::leaves);
+}
+
+void Cycle::pause_for(Phase phase) {
+  // Young pauses may leave no gap, and the cycle cannot wait for ever.
+  const os::Instant latest = os::Clock::now() + 2 * runtime_.options.pause;
+  Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  while (phase_ == phase && !thread_.is_stopping()) {
+    const os::Instant start =
+        std::min(owner_.earliest_pause(phase), phase == Phase::mixed ? os::Instant::max() : latest);
+    if (start > os::Clock::now()) {
+      turn.unlock();
+      thread_.sleep_until(start);
+      turn.lock();
+      continue;
+    }
+    if (phase == Phase::mixed) return runtime_.requests.collect(turn, cause);
+    Pause pause(runtime_, turn, cause);
+    phase == Phase::remark ? remark(pause) : cleanup(pause);
+    return owner_.after_cycle_pause(pause);
+  }
+}
+
+/// Runs `job(GoOn)` on the cycle's threads if it is at `phase`. Returns whether that was left to
+/// run to its end.
+template <class Job>
+bool Cycle::work_concurrently(Phase phase, Job&& job) {
+  const Suspension::Member member(runtime_.suspension);
+  if (phase_ != phase) return false;
+  const auto go_on = [&] { return !runtime_.suspension.is_requested() && !thread_.is_stopping(); };
+  pool_.run(pool_.limit(), [&](WorkerId /*worker*/) { job(go_on); });
+  return go_on();
+}
+
+void Cycle::record(Recording recording) {
+  space_.recording = recording;
+  runtime_.safepoints.set_masks(space_.barrier_masks());
+}
+
+void Cycle::enter(Phase next, std::string_view ended) {
+  const os::Instant now = os::Clock::now();
+  if (!ended.empty()) {
+    const Event event{Event::Kind::concurrent, ended, cause, id_, phase_start_, now - phase_start_};
+    runtime_.telemetry.publish({&event, 1});
+    runtime_.telemetry.deliver();
+  }
+  phase_start_ = now;
+  phase_ = next;
+}
+
+}  // namespace tessera::runtime::regional

@@ -1,0 +1,63 @@
+#include "runtime/collectors/regional/eden_gauge.hpp"
+
+namespace tessera::runtime::regional {
+
+double EdenGauge::dirty_cards() const {
+  return new_cards(bytes_) + (refinement_.swept_until() == 0 ? real(cards_left_) : 0);
+}
+
+bool EdenGauge::is_spent() const {
+  const std::size_t bytes = bytes_;
+  return bytes >= space_.geometry.region_bytes() / 8 &&
+         costs_.is_spent(real(bytes), new_cards(bytes), real(sets_.young_slots()));
+}
+
+void EdenGauge::on_allocation(std::size_t bytes) {
+  const std::size_t total = bytes_ += bytes;
+  if (!refinement_.is_idle() || sets_.young_is_full()) return;
+  const std::size_t threads =
+      refinement_threads(dirty_cards(), costs_.per_card, target_, cards_a_second_.get(),
+                         seconds_per_swept_card_.get());
+  if (threads != 0) refinement_.request(threads, total);
+}
+
+std::size_t EdenGauge::set(const Predictor& predictor, const YoungPlanner& planner,
+                           const Work& fixed, double target, std::size_t most_regions) {
+  const std::size_t region_bytes = space_.geometry.region_bytes();
+  target_ = target;
+  costs_.region_bytes = real(region_bytes);
+  costs_.per_card = predictor.predict({.cards = 1});
+  costs_.per_slot = predictor.predict({.slots = 1});
+  costs_.allowance = eden_allowance(target, predictor.predict(fixed));
+  os::Vector<double>& totals = costs_.by_regions;
+  totals.assign(1, 0);
+  do {
+    const auto expected = planner.forecast_region(totals.size() - 1, region_bytes);
+    totals.push_back(totals.back() + predictor.predict({.regions = 1,
+                                                        .young_bytes_copied = expected.copied_bytes,
+                                                        .young_bytes_kept = expected.kept_bytes}));
+  } while (totals.size() <= std::min(most_regions, growth_limit_) &&
+           totals.back() < costs_.allowance);
+  return totals.size() - 1;
+}
+
+void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
+  const Refinement::Totals swept = refinement_.restart();
+  const std::size_t bytes = bytes_.exchange(0);
+  const std::size_t cards = result.cards + swept.cards;
+  const double fresh = real(cards - std::min(cards, cards_left_));
+  cards_per_byte_.add(fresh, real(bytes));
+  cards_a_second_.add(fresh, seconds);
+  seconds_per_swept_card_.add(os::seconds(swept.time), real(swept.cards));
+  cards_left_ = result.cards_left;
+  growth_limit_ = std::max(
+      {std::size_t{2}, growth_limit_ - growth_limit_ / 8, 2 * space_.geometry.regions_for(bytes)});
+}
+
+void EdenGauge::on_compacted() {
+  refinement_.restart();
+  bytes_ = 0;
+  cards_left_ = 0;
+}
+
+}  // namespace tessera::runtime::regional

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+
+#include "runtime/collectors/regional/policy.hpp"
+#include "runtime/collectors/regional/predictor.hpp"
+#include "runtime/evacuation/young_planner.hpp"
+#include "runtime/remembered/refinement.hpp"
+#include "runtime/remembered/remembered_sets.hpp"
+
+namespace tessera::runtime::regional {
+
+/// Sizes eden by time. It follows what the next pause would cost as the program allocates and
+/// dirties cards, has the cards refined when they add up, and says when the pause is due.
+class EdenGauge {
+ public:
+  EdenGauge(const Space& space, const RememberedSets& sets, Refinement& refinement)
+      : space_(space), sets_(sets), refinement_(refinement) {}
+
+  /// For running threads.
+  [[nodiscard]] bool is_spent() const;
+  void on_allocation(std::size_t bytes);
+
+  // In a pause.
+  /// Lets eden grow to `most_regions`, or until the pause would take `target`. Returns the number
+  /// of regions that it can reach.
+  std::size_t set(const Predictor& predictor, const YoungPlanner& planner, const Work& fixed,
+                  double target, std::size_t most_regions);
+  /// Starts again with an empty eden. The program ran for `seconds` since the last time.
+  void on_evacuated(const EvacuationResult& result, double seconds);
+  void on_compacted();
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// The dirty cards that the last evacuation left, and an estimate of those there are now.
+  [[nodiscard]] std::size_t cards_left() const { return cards_left_; }
+  [[nodiscard]] double dirty_cards() const;
+
+ private:
+  [[nodiscard]] double new_cards(std::size_t bytes) const {
+    return cards_per_byte_.get() * real(bytes - std::min(bytes, refinement_.swept_until()));
+  }
+
+  const Space& space_;
+  const RememberedSets& sets_;
+  Refinement& refinement_;
+  EdenCosts costs_;
+  double target_ = 0;
+  std::size_t growth_limit_ = 2;  ///< In regions, so that a guess is never far beyond experience.
+  std::size_t cards_left_ = 0;
+  Rate cards_per_byte_;
+  Rate cards_a_second_;
+  Rate seconds_per_swept_card_{100e-9};
+  alignas(os::cache_line_bytes) std::atomic<std::size_t> bytes_{0};
+};
+
+}  // namespace tessera::runtime::regional

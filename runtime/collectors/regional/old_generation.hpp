@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+
+#include "runtime/collectors/regional/policy.hpp"
+#include "runtime/heap/capacity.hpp"
+#include "runtime/heap/space.hpp"
+
+namespace tessera::runtime::regional {
+
+/// The books of the old generation: how fast it grows, how much of it is live, how long a cycle
+/// takes, and so how large the heap should be and when marking should start. Only in pauses.
+class OldGeneration {
+ public:
+  OldGeneration(const Options& options, const Space& space) : space_(space), capacity_(options) {}
+
+  /// In `seconds`, the program made `allocated` bytes of small objects, of which `promoted` became
+  /// old, and `born_old` bytes of large ones.
+  void on_evacuated(double allocated, double promoted, double born_old, double seconds) {
+    promoted_share_.add(promoted, allocated);
+    growth_.add(promoted + born_old, seconds);
+    allocated_since_trace_ += allocated + born_old;
+  }
+  void on_traced(std::size_t live_bytes) {
+    live_ = live_bytes;
+    allocated_since_trace_ = 0;
+  }
+  void on_cycle_start() { bytes_at_start_ = bytes(); }
+  void on_rebuilt(double cycle_seconds) { seconds_per_byte_.add(cycle_seconds, bytes_at_start_); }
+  /// A cycle or a full collection has reclaimed all it will. What was promoted meanwhile may be
+  /// dead already, so it does not count as left over.
+  void on_reclaimed() { left_over_ = std::min(bytes(), real(live_) / live_threshold); }
+  void on_time_spent(os::Duration collecting, os::Duration elapsed) {
+    capacity_.learn(collecting, elapsed);
+  }
+
+  [[nodiscard]] double bytes() const {
+    return real(space_.geometry.bytes_of(space_.old_regions()));
+  }
+  [[nodiscard]] double live_bytes() const { return real(live_); }
+  [[nodiscard]] double promoted_share() const { return std::min(promoted_share_.get(), 1.0); }
+  [[nodiscard]] double cycle_seconds() const { return seconds_per_byte_.get() * bytes(); }
+
+  /// In regions, when `wanted` more are about to be allocated.
+  [[nodiscard]] std::size_t capacity(std::size_t wanted = 0) const {
+    return capacity_.regions_for(space_.geometry.regions_for(live_) + wanted);
+  }
+  [[nodiscard]] double capacity_bytes() const { return real(space_.geometry.bytes_of(capacity())); }
+
+  [[nodiscard]] double threshold(double next_eden_bytes) const {
+    const double old = bytes();
+    if (old_is_stale(allocated_since_trace_, old, capacity_bytes())) return 0;
+    return marking_threshold({capacity_bytes(), left_over_, growth_.get(), cycle_seconds(),
+                              next_eden_bytes * promoted_share()});
+  }
+
+ private:
+  const Space& space_;
+  Capacity capacity_;
+  Rate promoted_share_{0.5};
+  Rate growth_;
+  Rate seconds_per_byte_{2e-9};
+  std::size_t live_ = 0;
+  double left_over_ = 0;
+  double bytes_at_start_ = 0;
+  double allocated_since_trace_ = 0;
+};
+
+}  // namespace tessera::runtime::regional

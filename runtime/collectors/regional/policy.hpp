@@ -1,0 +1,178 @@
+// The regional collector's rules, as functions of plain numbers. Sizes are in bytes and times in
+// seconds.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "os/clock.hpp"
+#include "os/metadata.hpp"
+#include "runtime/heap/address.hpp"
+
+namespace tessera::runtime::regional {
+
+inline double real(std::size_t count) { return static_cast<double>(count); }
+inline os::Duration duration_of(double seconds) {
+  return std::chrono::duration_cast<os::Duration>(std::chrono::duration<double>(seconds));
+}
+
+/// A ratio of two sums in which older terms count for less.
+class Rate {
+ public:
+  explicit Rate(double initial = 0) : initial_(initial) {}
+  void add(double amount, double per) {
+    amount_ = 0.7 * amount_ + amount;
+    per_ = 0.7 * per_ + per;
+  }
+  [[nodiscard]] double get() const { return per_ > 0 ? amount_ / per_ : initial_; }
+
+ private:
+  double initial_;
+  double amount_ = 0;
+  double per_ = 0;
+};
+
+struct Occupancy {
+  double capacity;
+  double old_after_cycle;  ///< What the last cycle, or full collection, left.
+  double promotion_rate;   ///< Bytes a second.
+  double cycle_seconds;    ///< From the start of marking until it frees memory.
+  double next_promotion;   ///< By the pause at which marking could next start.
+};
+
+/// The size of the old generation at which marking starts: early enough to end with some room
+/// still free. It lies above what the last cycle left, so that a full heap does not cycle in vain.
+inline double marking_threshold(const Occupancy& heap) {
+  const double room = std::max(0.0, heap.capacity - heap.old_after_cycle);
+  const double slack = std::min(heap.capacity / 5, room / 2);
+  const double growth = heap.next_promotion + 1.3 * heap.promotion_rate * heap.cycle_seconds;
+  return std::max(heap.capacity - slack - growth, heap.old_after_cycle + room / 16 + 1);
+}
+
+struct Candidate {
+  RegionIndex region;
+  double live;
+  double garbage;
+  double seconds = 0;  ///< To evacuate it.
+
+  [[nodiscard]] double efficiency() const { return garbage / seconds; }
+};
+
+struct CycleBalance {
+  double seconds;    ///< What finding the garbage has cost.
+  double reclaimed;  ///< In wholly dead regions.
+  double needed;     ///< To be reclaimed even if that is slow.
+
+  double tolerated;  ///< Garbage that is not worth a mixed phase.
+};
+
+/// A region this full is never evacuated.
+inline constexpr double live_threshold = 0.85;
+
+/// Sorts `regions` by garbage reclaimed per unit of time, and keeps those worth evacuating: as many
+/// as are needed, and then each that yields more for its time than the whole cycle does.
+/// Together they hold at most `most_live`.
+inline void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance,
+                              double most_live) {
+  std::erase_if(regions, [](const Candidate& each) {
+    return each.live > live_threshold * (each.live + each.garbage);
+  });
+  std::ranges::sort(regions, std::greater(), &Candidate::efficiency);
+  std::size_t count = 0;
+  double garbage = 0;
+  for (const Candidate& each : regions) {
+    const double reclaimed = balance.reclaimed + garbage;
+    const bool pays = reclaimed < balance.needed || each.efficiency() * balance.seconds > reclaimed;
+    if (!pays || (most_live -= each.live) < 0) break;
+    balance.seconds += each.seconds;
+    garbage += each.garbage;
+    ++count;
+  }
+  regions.erase(
+      regions.begin() + (garbage > balance.tolerated ? static_cast<std::ptrdiff_t>(count) : 0),
+      regions.end());
+}
+
+/// What the next pause would cost if it came now, beyond what no choice of its time can change.
+struct EdenCosts {
+  /// To evacuate an eden of 0, 1, 2... regions. The last entry is the largest eden allowed.
+  os::Vector<double> by_regions{0, 0};
+  double region_bytes = 1;
+  double per_card = 0;
+  double per_slot = 0;
+  double allowance = 0;
+
+  [[nodiscard]] double most_bytes() const { return real(by_regions.size() - 1) * region_bytes; }
+
+  [[nodiscard]] bool is_spent(double eden_bytes, double cards, double slots) const {
+    if (eden_bytes >= most_bytes()) return true;
+    const double regions = eden_bytes / region_bytes;
+    const auto whole = static_cast<std::size_t>(regions);
+    const double copying =
+        std::lerp(by_regions[whole], by_regions[whole + 1], regions - real(whole));
+    return copying + cards * per_card + slots * per_slot >= allowance;
+  }
+};
+
+/// The part of a pause of `target` that eden may take. When the fixed part leaves little, the goal
+/// is lost anyway, and a tiny eden would only lose throughput too.
+inline double eden_allowance(double target, double fixed) {
+  return std::max(target - fixed, fixed / 3);
+}
+
+/// How many threads should sweep the cards now: none while a pause could scan `cards` in a small
+/// part of its `target`, and otherwise enough to keep up with the program.
+inline std::size_t refinement_threads(double cards, double pause_seconds_per_card, double target,
+                                      double cards_a_second, double sweep_seconds_per_card) {
+  if (cards * pause_seconds_per_card < target / 8) return 0;
+  return static_cast<std::size_t>(
+      std::clamp(std::ceil(1.25 * cards_a_second * sweep_seconds_per_card), 1.0, 1024.0));
+}
+
+/// How long a cycle has yet to run. One that is overdue is taken to be four fifths done.
+inline double seconds_left(double expected, double elapsed) {
+  return std::max(expected - elapsed, elapsed / 4);
+}
+
+/// The least time that promoting a byte may take, for `headroom` to outlast the cycle.
+inline double pace(double headroom, double cycle_seconds_left) {
+  return cycle_seconds_left / std::max(headroom, 1.0);
+}
+
+/// Spaces pauses so that they take at most `goal` of any window twice as long: a minimum mutator
+/// utilisation of one half.
+class PauseSpacing {
+ public:
+  explicit PauseSpacing(os::Duration goal) : goal_(goal) {}
+
+  void record(os::Instant start, os::Instant end) {
+    while (!pauses_.empty() && pauses_.front().end < end - 2 * goal_) pauses_.pop_front();
+    // Several collections may share a pause.
+    pauses_.push_back({pauses_.empty() ? start : std::max(start, pauses_.back().end), end});
+  }
+
+  /// The first moment from `now` at which a pause of `length` fits.
+  [[nodiscard]] os::Instant earliest(os::Instant now, os::Duration length) const {
+    length = std::min(length, goal_);
+    os::Duration spare = goal_ - length;
+    for (auto pause = pauses_.rbegin(); pause != pauses_.rend(); ++pause) {
+      // The window that ends with the new pause may reach only so far back into this one.
+      if (pause->end - pause->start > spare)
+        return std::max(now, pause->end - spare + 2 * goal_ - length);
+      spare -= pause->end - pause->start;
+    }
+    return now;
+  }
+
+ private:
+  struct Span {
+    os::Instant start;
+    os::Instant end;
+  };
+
+  os::Duration goal_;
+  os::Deque<Span> pauses_;
+};
+
+}  // namespace tessera::runtime::regional

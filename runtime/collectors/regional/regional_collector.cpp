@@ -1,0 +1,317 @@
+// The garbage-first collector, which keeps a pause goal. docs/regional.md describes it.
+//
+// 1. Threads allocate until the gauge predicts that a pause would take its share of the goal.
+// 2. That pause evacuates the young generation. In the mixed phase it also takes the best old
+//    candidates that should fit, and then more for as long as time is really left.
+// 3. If the old generation has reached its threshold, the pause starts a cycle (cycle.cpp), and
+//    until that frees memory the pacer keeps allocation from outrunning it.
+// 4. If memory runs out all the same, a full collection aborts the cycle and compacts the heap.
+#include "runtime/collectors/regional/regional_collector.hpp"
+
+#include "runtime/compaction/compactor.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+
+using namespace regional;
+
+namespace {
+
+constexpr std::string_view large_allocation = "large allocation";
+
+std::size_t concurrent_threads(std::size_t workers) {
+  return workers <= 4 ? divide_up(workers, 2) : std::max<std::size_t>(2, workers / 4);
+}
+
+/// Replaces the forecast amounts in `work` by the real ones.
+Work measured(Work work, const EvacuationResult& result) {
+  work.roots = real(result.roots);
+  work.cards = real(result.cards);
+  work.slots = real(result.slots);
+  work.young_bytes_copied = work.young_bytes_kept = work.old_bytes_copied = 0;
+  for (const auto& region : result.regions) {
+    if (region.kind == RegionKind::large_young) continue;
+    (region.kind == RegionKind::old ? work.old_bytes_copied
+     : region.fate == Fate::copied  ? work.young_bytes_copied
+                                    : work.young_bytes_kept) += real(region.live);
+  }
+  return work;
+}
+
+}  // namespace
+
+RegionalCollector::RegionalCollector(Runtime& runtime)
+    : runtime_(runtime),
+      space_(runtime.space),
+      evacuator_(runtime),
+      planner_(space_.geometry, static_cast<unsigned>(runtime.options.tenuring)),
+      spacing_(runtime.options.pause),
+      old_(runtime.options, space_),
+      candidates_(space_, runtime.remembered, predictor_),
+      refinement_(runtime, divide_up(runtime.options.workers, 2)),
+      gauge_(space_, runtime.remembered, refinement_),
+      cycle_(runtime, *this, concurrent_threads(runtime.options.workers)),
+      pacer_(runtime, cycle_) {
+  size_eden(0);
+}
+
+void RegionalCollector::stop() {
+  cycle_.stop();
+  refinement_.stop();
+}
+
+std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std::size_t least,
+                                     std::size_t wanted) {
+  if (kind == RegionKind::eden) {
+    wanted = pacer_.admit(thread, least, wanted, promoted_share_);
+    if (runtime_.options.young == 0 && gauge_.is_spent())
+      runtime_.requests.collect_early(thread, "allocation");
+    gauge_.on_allocation(wanted);
+    return wanted;
+  }
+  const bool old = kind == RegionKind::large_old;
+  if (cycle_.phase() == Phase::idle &&
+      real(large_young_bytes_ + large_old_bytes_ + wanted) > large_bytes_until_marking_) {
+    wanted_old_bytes_ = old ? wanted : 0;
+    runtime_.requests.collect_early(thread, large_allocation);
+  }
+  pacer_.admit(thread, wanted, wanted, old ? 1 : 0);
+  (old ? large_old_bytes_ : large_young_bytes_) += wanted;
+  return wanted;
+}
+
+void RegionalCollector::collect(Pause& pause, Effort effort, std::size_t wanted_regions) {
+  if (effort == Effort::thorough) {
+    collect_full(pause);
+  } else {
+    evacuate(pause);
+    consider_marking(pause);
+  }
+  if (effort == Effort::usual)
+    old_.on_time_spent(pause.elapsed(), os::Clock::now() - last_pause_end_);
+  size_eden(wanted_regions);
+  account_for(pause);
+}
+
+void RegionalCollector::evacuate(Pause& pause) {
+  cycle_.before_evacuation(pause);
+  Work work = fixed_work();
+  EvacuationPlan plan = plan_young(work);
+  const bool mixed = cycle_.phase() == Phase::mixed;
+  if (mixed) {
+    // Only part of the time that should be left is promised; the rest goes to optional regions.
+    const double left = target() - predictor_.predict(work);
+    const bool must = put_off_candidates_ || left > target() / 3;
+    candidates_.take({0.8 * left, free_bytes() - 1.5 * work.young_bytes_copied, must}, plan, work);
+    put_off_candidates_ = work.old_bytes_copied == 0;
+    plan.may_continue = !candidates_.empty();
+  }
+  plan.workers = workers_for(work);
+  const os::Duration before = pause.elapsed();
+  const EvacuationResult result = evacuator_.evacuate(pause, plan);
+  predictor_.judge(predictor_.predict(work), os::seconds(pause.elapsed()), goal());
+  predictor_.learn(measured(work, result), os::seconds(pause.elapsed() - before));
+  planner_.learn(plan, result);
+  roots_ = result.roots;
+
+  const os::Duration lost = pacer_.lost() - std::exchange(lost_before_, pacer_.lost());
+  const os::Duration since = os::Clock::now() - std::exchange(last_evacuation_, os::Clock::now());
+  const double seconds = os::seconds(std::max(since - lost, since / 8));
+  old_.on_evacuated(real(gauge_.bytes() + large_young_bytes_.exchange(0)),
+                    real(result.promoted_bytes), real(large_old_bytes_.exchange(0)), seconds);
+  gauge_.on_evacuated(result, seconds);
+
+  if (mixed) {
+    if (!result.failed) evacuate_optional(pause);
+    if (candidates_.empty()) {
+      candidates_.drop_all();
+      cycle_.end_mixed_phase();
+      old_.on_reclaimed();
+    }
+  }
+  pause.name_as(mixed ? "mixed" : "young");
+  runtime_.telemetry.update([&](Statistics& statistics) {
+    ++statistics.young_collections;
+    statistics.mixed_collections += mixed ? 1 : 0;
+  });
+}
+
+EvacuationPlan RegionalCollector::plan_young(Work& work) {
+  // Survivors are traced again by the next pause, so they may take only part of its time.
+  const double affordable = target() / 3 / predictor_.predict({.young_bytes_copied = 1});
+  const double room = std::max(0.0, old_.capacity_bytes() - old_.bytes()) / 3;
+  YoungPlanner::Forecast forecast;
+  EvacuationPlan plan = planner_.plan(
+      space_,
+      1 + static_cast<std::size_t>(std::min(2 * affordable, room)) / space_.geometry.region_bytes(),
+      forecast);
+
+  // A large object that stays young is reclaimed by the first pause after its death, but the cards
+  // of the references to it stay dirty.
+  if (predictor_.predict({.cards = real(gauge_.cards_left())}) < target() / 4) {
+    for (auto& [region, fate] : plan.regions) {
+      if (space_[region].is_large()) fate = Fate::kept_young;
+    }
+  }
+  work.regions = real(plan.regions.size());
+  work.cards = gauge_.dirty_cards();
+  work.slots = real(runtime_.remembered.young_slots());
+  work.young_bytes_copied = forecast.copied_bytes;
+  work.young_bytes_kept = forecast.kept_bytes;
+  return plan;
+}
+
+void RegionalCollector::evacuate_optional(Pause& pause) {
+  for (bool failed = false; !failed;) {
+    Work work{.rounds = 1, .roots = real(roots_)};
+    EvacuationPlan plan;
+    const os::Duration before = pause.elapsed();
+    const double left = target() - os::seconds(before) - predictor_.predict(work);
+    candidates_.take({0.8 * left, free_bytes(), false}, plan, work);
+    if (plan.regions.empty()) return;
+    plan.workers = workers_for(work);
+    const EvacuationResult result = evacuator_.evacuate_more(pause, plan);
+    predictor_.learn(measured(work, result), os::seconds(pause.elapsed() - before));
+    failed = result.failed;
+  }
+}
+
+void RegionalCollector::consider_marking(Pause& pause) {
+  const double wanted = real(wanted_old_bytes_.exchange(0));
+  if (cycle_.phase() != Phase::idle) return;
+  const double eden = real(space_.geometry.bytes_of(eden_regions_));
+  if (cycle_asked_for_.exchange(false) ||
+      (old_.bytes() > 0 && old_.bytes() + wanted >= old_.threshold(eden))) {
+    pause.name_as("concurrent start");
+    old_.on_cycle_start();
+    pacer_.on_cycle_start(old_.cycle_seconds());
+    helped_before_ = pacer_.helped();
+    cycle_.start(pause);
+  } else if (pause.cause() == large_allocation) {
+    // The pause was to start a cycle, but has reclaimed the large objects that called for it.
+    pause.phase("undo concurrent start", [] {});
+  }
+}
+
+void RegionalCollector::on_marked(std::size_t reclaimed) {
+  std::size_t live = 0;
+  space_.for_each_region([&](RegionIndex /*at*/, const Region& region) {
+    if (region.is_old()) live += region.live - (region.used - region.mark_top);
+  });
+  old_.on_traced(live);
+  runtime_.telemetry.update([&](Statistics& statistics) {
+    ++statistics.marking_cycles;
+    statistics.live_bytes = live;
+  });
+  const double garbage = old_.bytes() + real(reclaimed) - old_.live_bytes();
+  candidates_.choose({.seconds = os::seconds(pacer_.since_cycle_start()) / 2,
+                      .reclaimed = real(reclaimed),
+                      .needed = garbage - (old_.capacity_bytes() - old_.live_bytes()) / 2,
+
+                      .tolerated = tolerated_garbage()});
+}
+
+void RegionalCollector::on_rebuilt() {
+  old_.on_rebuilt(os::seconds(pacer_.since_cycle_start() + pacer_.helped() - helped_before_));
+  candidates_.settle(goal(), tolerated_garbage());
+  if (candidates_.empty()) old_.on_reclaimed();
+}
+
+void RegionalCollector::after_cycle_pause(const Pause& pause) {
+  size_eden(0);
+  account_for(pause);
+}
+
+os::Instant RegionalCollector::earliest_pause(Phase phase) const {
+  const double seconds = phase == Phase::mixed
+                             ? std::min(target(), fixed_seconds_ + candidates_.seconds())
+                             : std::min(goal() / 4, 1e-3);
+  return spacing_.earliest(os::Clock::now(), duration_of(seconds));
+}
+
+void RegionalCollector::collect_full(Pause& pause) {
+  cycle_.abort();
+  candidates_.drop_all();
+  runtime_.remembered.discard(runtime_.remembered.take_young());
+  old_.on_traced(compact_heap(runtime_, pause, {}));
+  old_.on_reclaimed();
+  gauge_.on_compacted();
+  large_young_bytes_ = large_old_bytes_ = 0;
+}
+
+void RegionalCollector::size_eden(std::size_t wanted_regions) {
+  const Geometry& geometry = space_.geometry;
+  const std::size_t used = space_.frames.used();
+  const std::size_t young = runtime_.options.young / runtime_.options.region;
+  const std::size_t capacity = old_.capacity(wanted_regions);
+  // A heap that is over its capacity goes on growing until a cycle has shown what is live.
+  const std::size_t room =
+      std::min(geometry.frames - used,
+               std::max({capacity - std::min(capacity, used), used / 8, std::size_t{4}}));
+  const Work fixed = fixed_work();
+  const bool mixed = !candidates_.empty() && cycle_.phase() >= Phase::clearing;
+  const double old_copied = mixed ? candidates_.live_within(target()) : 0;
+  const auto reserve_for = [&](std::size_t eden) {
+    const YoungPlanner::Forecast forecast = planner_.forecast_eden(eden);
+    // What a pause keeps must leave room for the next eden, and for a cycle to run.
+    const double bytes =
+        std::max(1.2 * (fixed.young_bytes_copied + forecast.copied_bytes) + old_copied,
+                 forecast.retained_bytes / 2);
+    return geometry.regions_for(static_cast<std::size_t>(bytes)) + 2;
+  };
+  const std::size_t budget = young != 0 ? young : largest_eden(room, reserve_for);
+  const std::size_t in_eden = gauge_.bytes() / geometry.region_bytes();
+  const std::size_t by_time =
+      gauge_.set(predictor_, planner_, fixed, mixed ? target() / 2 : target(), in_eden + budget);
+  eden_regions_ = young != 0 ? young : by_time;
+  copy_reserve_ =
+      geometry.regions_for(static_cast<std::size_t>(
+          1.2 * (fixed.young_bytes_copied + planner_.forecast_eden(eden_regions_).copied_bytes) +
+          old_copied)) +
+      2;
+  runtime_.allocator.set_budget(young != 0 ? young - std::min(young, in_eden) : budget);
+  space_.service.expect(used + eden_regions_ + copy_reserve_);
+
+  const double old = old_.bytes();
+  const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, geometry.frames / 24)));
+  pacer_.set_headroom(real(geometry.bytes_of(geometry.frames - used + in_eden)) - reserve -
+                      real(gauge_.bytes()) * old_.promoted_share());
+  promoted_share_ = old_.promoted_share();
+  fixed_seconds_ = predictor_.predict(fixed);
+  large_bytes_until_marking_ = std::max(old_.threshold(0) - old, real(geometry.bytes_of(room)) / 8);
+}
+
+void RegionalCollector::account_for(const Pause& pause) {
+  last_pause_end_ = os::Clock::now();
+  spacing_.record(pause.start(), last_pause_end_);
+}
+
+double RegionalCollector::goal() const { return os::seconds(runtime_.options.pause); }
+
+/// That can be copied into now, less the ends of regions that copying leaves unused.
+double RegionalCollector::free_bytes() const {
+  return (real(space_.frames.ready()) - 1) * 0.9 * real(space_.geometry.region_bytes());
+}
+
+double RegionalCollector::tolerated_garbage() const {
+  return std::max(old_.capacity_bytes() - old_.live_bytes(), 0.0) / 32;
+}
+
+/// The work of a young pause with an empty eden.
+Work RegionalCollector::fixed_work() const {
+  const YoungPlanner::Forecast survivors = planner_.forecast_survivors(space_);
+  return {.rounds = 1,
+          .roots = real(roots_),
+          .old_bytes_swept = old_.bytes(),
+          .cards = real(gauge_.cards_left()),
+          .young_bytes_copied = survivors.copied_bytes,
+          .young_bytes_kept = survivors.kept_bytes};
+}
+
+std::size_t RegionalCollector::workers_for(const Work& work) const {
+  // The predictor has learned the times of whole gangs.
+  const std::size_t some = runtime_.gang.merited(duration_of(predictor_.predict(work)));
+  return runtime_.gang.merited(duration_of(predictor_.predict(work) * real(some)));
+}
+
+}  // namespace tessera::runtime

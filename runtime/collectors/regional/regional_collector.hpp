@@ -1,0 +1,87 @@
+#pragma once
+
+#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/regional/candidates.hpp"
+#include "runtime/collectors/regional/cycle.hpp"
+#include "runtime/collectors/regional/eden_gauge.hpp"
+#include "runtime/collectors/regional/old_generation.hpp"
+#include "runtime/collectors/regional/pacer.hpp"
+#include "runtime/evacuation/evacuator.hpp"
+
+namespace tessera::runtime {
+
+class RegionalCollector final : public Collector, private regional::Cycle::Owner {
+ public:
+  explicit RegionalCollector(Runtime& runtime);
+
+  [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
+  void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
+  std::size_t admit(MutatorThread& thread, RegionKind kind, std::size_t least,
+                    std::size_t wanted) override;
+  void keep_alive(std::span<Word> overwritten) override { cycle_.keep_alive(overwritten); }
+  void on_pause() override { refinement_.interrupt(); }
+  void stop() override;
+
+  // For tests.
+  /// Has the next young pause start a cycle, if none is running.
+  void ask_for_cycle() { cycle_asked_for_ = true; }
+  regional::Cycle& cycle() { return cycle_; }
+  Evacuator& evacuator() { return evacuator_; }
+  Refinement& refinement() { return refinement_; }
+
+ private:
+  void evacuate(Pause& pause);
+  EvacuationPlan plan_young(regional::Work& work);
+  void evacuate_optional(Pause& pause);
+  void consider_marking(Pause& pause);
+  void collect_full(Pause& pause);
+  void size_eden(std::size_t wanted_regions);
+  void account_for(const Pause& pause);
+
+  [[nodiscard]] os::Instant earliest_pause(regional::Phase phase) const override;
+  void on_marked(std::size_t reclaimed) override;
+  void on_rebuilt() override;
+  void after_cycle_pause(const Pause& pause) override;
+
+  [[nodiscard]] double goal() const;
+  [[nodiscard]] double target() const { return predictor_.target(goal()); }
+  [[nodiscard]] double free_bytes() const;
+  [[nodiscard]] double tolerated_garbage() const;
+  [[nodiscard]] regional::Work fixed_work() const;
+  [[nodiscard]] std::size_t workers_for(const regional::Work& work) const;
+
+  Runtime& runtime_;
+  Space& space_;
+  Evacuator evacuator_;
+  YoungPlanner planner_;
+  regional::Predictor predictor_;
+  regional::PauseSpacing spacing_;
+  regional::OldGeneration old_;
+  regional::Candidates candidates_;
+
+  // Running threads read these, which change only in pauses.
+  double large_bytes_until_marking_ = 0;
+  double promoted_share_ = 0;
+  // What they have allocated in large objects since the last evacuation.
+  std::atomic<std::size_t> large_young_bytes_{0};
+  std::atomic<std::size_t> large_old_bytes_{0};
+  std::atomic<std::size_t> wanted_old_bytes_{0};  ///< By the one that has asked for this pause.
+  std::atomic<bool> cycle_asked_for_{false};
+
+  std::size_t copy_reserve_ = 0;
+  std::size_t eden_regions_ = 0;
+  std::size_t roots_ = 0;
+  double fixed_seconds_ = 0;
+  bool put_off_candidates_ = false;
+  os::Instant last_pause_end_ = os::Clock::now();
+  os::Instant last_evacuation_ = last_pause_end_;
+  os::Duration lost_before_{};    ///< To pacing, by the last evacuation.
+  os::Duration helped_before_{};  ///< By the start of the cycle.
+
+  Refinement refinement_;
+  regional::EdenGauge gauge_;
+  regional::Cycle cycle_;
+  regional::Pacer pacer_;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "runtime/heap/space.hpp"
+#include "runtime/workers/shared_work.hpp"
+#include "runtime/workers/task_stack.hpp"
+
+namespace tessera::runtime {
+
+class Runtime;
+
+/// Marks the old objects that were reachable at one pause, the snapshot, while the program runs.
+/// Whatever is young, or becomes old later, counts as live. Any thread that keeps pauses away, as a
+/// running mutator or a member of the suspension does, may work on it for as long as it likes.
+class ConcurrentMarking {
+ public:
+  ConcurrentMarking(Runtime& runtime, std::size_t most_threads);
+
+  /// Takes the snapshot, in a pause that has left eden empty.
+  void start();
+
+  /// The survivors of that pause are roots. They must be scanned before they next move.
+  void scan_root_regions(GoOn go_on, Patience patience);
+  [[nodiscard]] bool has_scanned_root_regions() const { return root_regions_.is_finished(); }
+
+  /// Takes what the snapshot barrier has saved.
+  void keep_alive(std::span<Word> overwritten);
+
+  /// Returns false, at once, if too many threads are marking already.
+  bool mark(GoOn go_on, Patience patience);
+  /// Marking is complete when this holds and no thread has an unreported reference.
+  [[nodiscard]] bool has_run_dry() const { return packets_.is_finished(); }
+
+  // In a pause.
+  /// Sets `live` for every old region.
+  void finish();
+  /// Drops the work that is left. The marks stay.
+  void abandon();
+
+ private:
+  using Packet = os::Vector<Word>;
+  /// What a thread needs in order to mark.
+  struct Hand : os::Metadata {
+    TaskStack stack;
+    os::Vector<std::uint32_t> live;  ///< Marked bytes, by region.
+    bool in_use = false;
+  };
+
+  Hand* take_hand();
+
+  Runtime& runtime_;
+  Space& space_;
+  const std::size_t most_threads_;
+  SharedWork<Interval> root_regions_;
+  SharedWork<Packet> packets_;
+  std::mutex hands_mutex_;
+  os::Vector<std::unique_ptr<Hand>> hands_;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+
+#include "os/futex.hpp"
+#include "os/thread.hpp"
+
+namespace tessera::runtime {
+
+/// A collector's thread that sleeps until it is woken, and then runs `step` until that returns
+/// false. A wake-up that comes meanwhile is not lost.
+class BackgroundThread {
+ public:
+  BackgroundThread(const char* name, std::function<bool()> step) : step_(std::move(step)) {
+    thread_.emplace(name, [this] { run(); });
+  }
+  ~BackgroundThread() { stop(); }
+
+  void wake() {
+    woken_ = true;
+    notifier_.notify_all();
+  }
+
+  /// Returns when the thread has ended, which is after the current step.
+  void stop() {
+    stopping_ = true;
+    notifier_.notify_all();
+    thread_.reset();
+  }
+
+  // For the step.
+  [[nodiscard]] bool is_stopping() const { return stopping_; }
+  /// Returns early if stopped.
+  void sleep_until(os::Instant deadline) {
+    notifier_.await_until([&] { return stopping_.load(); }, deadline);
+  }
+
+ private:
+  void run() {
+    while (!stopping_) {
+      if (woken_.exchange(false) || busy_) {
+        busy_ = step_();
+      } else {
+        notifier_.await([&] { return stopping_ || woken_; }, os::Duration::zero());
+      }
+    }
+  }
+
+  std::function<bool()> step_;
+  bool busy_ = false;
+  std::atomic<bool> woken_{false};
+  std::atomic<bool> stopping_{false};
+  os::Notifier notifier_;
+  std::optional<os::Thread> thread_;
+};
+
+}  // namespace tessera::runtime
