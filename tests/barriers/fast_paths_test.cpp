@@ -15,7 +15,9 @@ constexpr Word old = Word{1} << 42;
 constexpr Word bad = Word{1} << 41;
 
 std::vector<Word> healed;
-std::vector<Word> overwritten;
+/// A slot, what it held, and what is stored in it.
+using Stores = std::vector<std::array<Word, 3>>;
+Stores recorded;
 
 }  // namespace
 
@@ -23,7 +25,9 @@ Word heal(Word* slot, Word value) noexcept {
   healed.push_back(value);
   return *slot = value ^ bad ^ young;
 }
-void remember_overwritten(Word value) noexcept { overwritten.push_back(value); }
+void record_store(Word slot, Word previous, Word value) noexcept {
+  recorded.push_back({slot, previous, value});
+}
 Word coloured_slot(const Word* slot) noexcept { return reinterpret_cast<Word>(slot); }
 
 namespace {
@@ -33,14 +37,13 @@ class FastPaths : public ::testing::Test {
   static constexpr std::size_t card_words = (1 << card_shift) / word_bytes;
 
   FastPaths() {
-    const auto address = reinterpret_cast<Word>(slots.data());
     masks = {.bad = bad,
              .watched = address,
-             .marking = 0,
+             .diverted = 0,
              .remembered = young,
              .cards = reinterpret_cast<Word>(cards.data()) - (address >> card_shift)};
     healed.clear();
-    overwritten.clear();
+    recorded.clear();
   }
   ~FastPaths() override { masks = {}; }
 
@@ -48,6 +51,7 @@ class FastPaths : public ::testing::Test {
   static constexpr Cards clean{};
 
   alignas(1 << card_shift) std::array<Word, 3 * card_words> slots{};
+  const Word address = reinterpret_cast<Word>(slots.data());
   BarrierMasks& masks = tessera_context_v1.masks;
   Cards cards{};
 };
@@ -75,25 +79,26 @@ TEST_F(FastPaths, AStoreOfARememberedColourDirtiesTheCardOfItsSlot) {
   store<SlotKind::reference>(&slots[2 * card_words - 1], young | 64);
   EXPECT_EQ(cards, (Cards{0, dirty_card, 0}));
   EXPECT_EQ(slots[2 * card_words - 1], young | 64);
-  EXPECT_TRUE(overwritten.empty());
+  EXPECT_TRUE(recorded.empty());
 }
 
 TEST_F(FastPaths, AStoreToASlotThatIsNotWatchedLeavesNoRecord) {
-  masks.watched = ~reinterpret_cast<Word>(slots.data());
-  masks.marking = 1;
+  masks.watched = ~address;
+  masks.diverted = 1;
   slots[0] = old | 64;
   store<SlotKind::reference>(slots.data(), young | 64);
   EXPECT_EQ(slots[0], young | 64);
   EXPECT_EQ(cards, clean);
-  EXPECT_TRUE(overwritten.empty());
+  EXPECT_TRUE(recorded.empty());
 }
 
-TEST_F(FastPaths, WhileMarkingAStoreReportsWhatItOverwrites) {
-  masks.marking = 1;
+TEST_F(FastPaths, ADivertedStoreReportsItsSlotAndBothValues) {
+  masks.diverted = 1;
   slots[0] = old | 64;
   store<SlotKind::reference>(slots.data(), old | 72);
   store<SlotKind::tagged>(slots.data(), 1);
-  EXPECT_EQ(overwritten, (std::vector{old | 64, old | 72}));
+  EXPECT_EQ(recorded, (Stores{{address, old | 64, old | 72}, {address, old | 72, 1}}));
+  EXPECT_EQ(slots[0], 1U);
 }
 
 TEST_F(FastPaths, ANewThreadTakesTheSlowPathsWhateverTheMasksOfOthers) {
@@ -104,7 +109,7 @@ TEST_F(FastPaths, ANewThreadTakesTheSlowPathsWhateverTheMasksOfOthers) {
     store<SlotKind::reference>(&slots[1], 0);
   }).join();
   EXPECT_EQ(healed, std::vector{old | 64});
-  EXPECT_EQ(overwritten, std::vector{old | 72});
+  EXPECT_EQ(recorded, (Stores{{address + word_bytes, old | 72, 0}}));
 }
 
 TEST(Allocation, BumpsUpToTheLimitAndRefusesAnUnregisteredType) {
