@@ -84,6 +84,8 @@ void print_outcome(const Plan& plan, const Heap& heap, const Outcome& outcome, b
                           {"objects_compared", outcome.objects_compared},
                           {"pauses", statistics.pauses},
                           {"young_collections", statistics.young_collections},
+                          {"mixed_collections", statistics.mixed_collections},
+                          {"marking_cycles", statistics.marking_cycles},
                           {"full_collections", statistics.full_collections},
                           {"squeezes", outcome.squeezes},
                           {"digest", digest}});
@@ -96,14 +98,17 @@ void print_outcome(const Plan& plan, const Heap& heap, const Outcome& outcome, b
                     {"operations"},
                     {"compared"},
                     {"pauses"},
+                    {"markings"},
+                    {"mixed"},
                     {"full"},
                     {"squeezes"},
                     {"digest"}});
-  table.add_row({std::to_string(plan.seed), collector, std::to_string(plan.threads),
-                 fmt::format("{:.1f}", outcome.time.count()), std::to_string(outcome.operations),
-                 std::to_string(outcome.objects_compared), std::to_string(statistics.pauses),
-                 std::to_string(statistics.full_collections), std::to_string(outcome.squeezes),
-                 digest});
+  table.add_row(
+      {std::to_string(plan.seed), collector, std::to_string(plan.threads),
+       fmt::format("{:.1f}", outcome.time.count()), std::to_string(outcome.operations),
+       std::to_string(outcome.objects_compared), std::to_string(statistics.pauses),
+       std::to_string(statistics.marking_cycles), std::to_string(statistics.mixed_collections),
+       std::to_string(statistics.full_collections), std::to_string(outcome.squeezes), digest});
   table.print();
 }
 
