@@ -11,7 +11,7 @@ namespace tessera::os {
 
 /// Throws std::bad_alloc.
 [[nodiscard]] void* allocate_metadata(std::size_t bytes, std::size_t alignment);
-void free_metadata(void* memory, std::size_t bytes, std::size_t alignment) noexcept;
+void free_metadata(void* memory) noexcept;
 
 /// What is allocated now, in the whole process.
 std::size_t metadata_bytes() noexcept;
@@ -27,9 +27,7 @@ struct MetadataAllocator {
   T* allocate(std::size_t count) {
     return static_cast<T*>(allocate_metadata(count * sizeof(T), alignof(T)));
   }
-  void deallocate(T* memory, std::size_t count) noexcept {
-    free_metadata(memory, count * sizeof(T), alignof(T));
-  }
+  void deallocate(T* memory, std::size_t /*count*/) noexcept { free_metadata(memory); }
 
   friend bool operator==(MetadataAllocator, MetadataAllocator) noexcept { return true; }
 };
@@ -46,13 +44,12 @@ struct Metadata {
   static void* operator new(std::size_t bytes, std::align_val_t alignment) {
     return allocate_metadata(bytes, static_cast<std::size_t>(alignment));
   }
-  static void operator delete(void* memory, std::size_t bytes, std::align_val_t alignment) {
-    free_metadata(memory, bytes, static_cast<std::size_t>(alignment));
+  // Unsized, because GCC calls no other form when an over-aligned constructor throws.
+  static void operator delete(void* memory, std::align_val_t /*alignment*/) {
+    free_metadata(memory);
   }
   static void* operator new(std::size_t bytes) { return operator new(bytes, usual); }
-  static void operator delete(void* memory, std::size_t bytes) {
-    operator delete(memory, bytes, usual);
-  }
+  static void operator delete(void* memory) { free_metadata(memory); }
 };
 
 inline constexpr std::size_t cache_line_bytes = 64;

@@ -14,7 +14,7 @@ namespace tessera::runtime {
 /// How hard a collection tries.
 enum class Effort : std::uint8_t {
   usual,     ///< Whatever the collector's policy thinks is due.
-  young,     ///< The young generation alone.
+  young,     ///< The young generation, and never the whole heap.
   thorough,  ///< Frees everything that can be freed.
 };
 

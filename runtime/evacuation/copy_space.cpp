@@ -6,12 +6,12 @@
 
 namespace tessera::runtime {
 
-CopySpace::CopySpace(Space& space, RegionKind kind, std::size_t region_limit,
+CopySpace::CopySpace(Space& space, RegionKind kind, std::size_t most_bytes,
                      std::atomic<std::ptrdiff_t>* ration)
     : space_(space),
       kind_(kind),
       ration_(ration),
-      regions_left_(static_cast<std::ptrdiff_t>(region_limit)),
+      bytes_left_(static_cast<std::ptrdiff_t>(most_bytes)),
       current_(space.topology) {
   if (kind != RegionKind::old) return;
   for (const numa::Node node : space.topology.by_distance(numa::Node{})) {
@@ -38,14 +38,8 @@ void CopySpace::fill(Interval dead) const {
 }
 
 bool CopySpace::open_region(Current& current, numa::Node node) {
-  const auto frame = --regions_left_ >= 0
-                         ? space_.frames.take(node, colour(), FramePool::Reach::any_node)
-                         : std::nullopt;
-  if (frame) {
-    current.region = space_.open(*frame, kind_);
-  } else {
-    exhausted_ = true;
-  }
+  const auto frame = space_.frames.take(node, colour(), FramePool::Reach::any_node);
+  if (frame) current.region = space_.open(*frame, kind_);
   return frame.has_value();
 }
 
@@ -59,10 +53,14 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
   const auto room = [&] {
     return current.region ? space_.geometry.region_bytes() - space_[*current.region].used : 0;
   };
-  if (room() < least && !open_region(current, node)) return std::nullopt;
+  if (bytes_left_ <= 0 || (room() < least && !open_region(current, node))) {
+ exhausted_ = true;
+ return std::nullopt;
+ }
   const std::size_t bytes = std::min(room(), round_up(std::max(least, wanted), card_bytes));
   const Offset begin = space_.objects_of(*current.region).end;
   space_[*current.region].used += bytes;
+ bytes_left_ -= static_cast<std::ptrdiff_t>(bytes);
   return Interval{begin, begin + bytes};
 }
 

@@ -12,9 +12,9 @@ namespace tessera::runtime {
 /// A piece is a whole number of cards, so no card is both being scanned and being copied into.
 class CopySpace {
  public:
-  /// Opens at most `region_limit` regions, and only committed ones. If there is a `ration`, pieces
+  /// Hands out about `most_bytes` at most, from committed regions. If there is a `ration`, pieces
   /// are as small as can be, each takes one from it, and there are none once it has run out.
-  CopySpace(Space& space, RegionKind kind, std::size_t region_limit,
+  CopySpace(Space& space, RegionKind kind, std::size_t most_bytes,
             std::atomic<std::ptrdiff_t>* ration);
 
   /// Takes between `least` and `wanted` bytes, on `node` if it has room.
@@ -41,7 +41,7 @@ class CopySpace {
   Space& space_;
   RegionKind kind_;
   std::atomic<std::ptrdiff_t>* ration_;
-  std::atomic<std::ptrdiff_t> regions_left_;
+  std::atomic<std::ptrdiff_t> bytes_left_;
   std::atomic<bool> exhausted_{false};  ///< Only a hint, to keep workers away from the locks.
   numa::PerNode<Current> current_;
 };

@@ -89,8 +89,8 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
   CopyContext context{space_,
                       fates_.data(),
                       plan.tenuring_threshold,
-                      CopySpace(space_, RegionKind::survivor, plan.survivor_regions, ration),
-                      CopySpace(space_, RegionKind::old, space_.geometry.frames, ration),
+                      CopySpace(space_, RegionKind::survivor, plan.survivor_bytes, ration),
+                      CopySpace(space_, RegionKind::old, runtime_.options.heap, ration),
                       runtime_.remembered,
                       sources.follows_old,
                       plan.may_continue && round == Round::first};
@@ -179,6 +179,7 @@ void Evacuator::tidy(RegionIndex at) {
       });
     });
     region.used = end - objects.begin;
+    if (flagged) space_.cards().clear({CardTable::align_up(end), space_.extent_of(at).end});
   }
   space_.clear_marks(at);
 }

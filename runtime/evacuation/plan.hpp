@@ -27,7 +27,7 @@ struct EvacuationPlan {
   /// Every young region, and any old ones that have a complete remembered set.
   os::Vector<PlannedRegion> regions;
   unsigned tenuring_threshold = 0;   ///< An object that has survived this often is promoted.
-  std::size_t survivor_regions = 0;  ///< What overflows these is promoted too.
+  std::size_t survivor_bytes = 0;  ///< What overflows this is promoted too.
   std::size_t workers = 1;
   bool may_continue = false;  ///< More old regions may be evacuated later in the same pause.
 };

@@ -45,10 +45,19 @@ class SurvivalCurve {
   }
 
   [[nodiscard]] bool is_known() const { return !rates_.empty(); }
+  /// How much more than `at` has lately survived at times.
+  [[nodiscard]] double excess_at(std::size_t recency) const {
+    return excess_.empty() ? 0 : excess_[std::min(recency, excess_.size() - 1)];
+  }
 
   /// Takes one collection's samples, most recent region first.
   void learn(const os::Vector<double>& rates) {
     if (rates.empty()) return;
+    excess_.resize(std::max(excess_.size(), rates.size()));
+    for (std::size_t i = 0; i < excess_.size(); ++i) {
+      const bool comparable = i < rates.size() && is_known();
+      excess_[i] = std::max(0.9 * excess_[i], comparable ? (rates[i] - at(i)) / 2 : 0);
+    }
     for (std::size_t i = 0; i < rates_.size(); ++i) {
       // What was not seen this time is older, so it survives no better than the oldest that was.
       rates_[i] = i < rates.size() ? 0.3 * rates_[i] + 0.7 * rates[i]
@@ -59,6 +68,7 @@ class SurvivalCurve {
 
  private:
   os::Vector<double> rates_;
+  os::Vector<double> excess_;
 };
 
 /// The lowest age at which objects are promoted, such that the younger ones fit in `room` bytes.

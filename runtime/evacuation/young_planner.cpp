@@ -12,7 +12,8 @@ constexpr double dense_share = 0.75;
 constexpr double long_lived_share = 0.8;
 
 /// How often to age some survivors all the same, in case they have begun to die sooner.
-constexpr std::size_t probe_interval = 8;
+constexpr std::size_t probe_interval = 4;
+constexpr std::size_t sample_bytes = 128 * kib;
 
 }  // namespace
 
@@ -50,9 +51,9 @@ YoungPlanner::Forecast YoungPlanner::forecast_survivors(const Space& space) cons
   return total;
 }
 
-EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_regions,
+EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_bytes,
                                   Forecast& forecast) const {
-  EvacuationPlan plan{{}, threshold_, survivor_regions, 1};
+  EvacuationPlan plan{{}, threshold_, probing_ ? std::min(survivor_bytes, sample_bytes) : survivor_bytes, 1};
   space.for_each_region([&](RegionIndex at, const Region& region) {
     if (region.is_young()) plan.regions.push_back({at, Fate::copied});
   });
@@ -71,9 +72,9 @@ EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_regio
       // These cost little to age, and only a trace of the whole heap would free them once old.
       fate = region.age < max_tenuring_ ? Fate::kept_young : Fate::kept_old;
     } else if (expected.kept_bytes > 0) {
-      const bool stays_young = region.age < threshold_ && plan.survivor_regions > 1;
+      const bool stays_young = region.age < threshold_ && plan.survivor_bytes > geometry_.region_bytes();
       fate = stays_young ? Fate::kept_young : Fate::kept_old;
-      plan.survivor_regions -= stays_young ? 1 : 0;
+      plan.survivor_bytes -= stays_young ? geometry_.region_bytes() : 0;
     }
   }
   return plan;
@@ -83,16 +84,17 @@ void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& res
   os::Vector<double> rates;
   std::size_t survivors_live = 0;
   std::size_t survivors_used = 0;
-  std::size_t room = plan.survivor_regions;
+  std::size_t room = plan.survivor_bytes;
   for (const auto& region : result.regions) {
     if (region.kind == RegionKind::eden) {
-      rates.push_back(static_cast<double>(region.live) /
-                      static_cast<double>(std::max(region.used, geometry_.region_bytes() / 4)));
+      // A region that has hardly been used says little.
+      rates.push_back(region.used < geometry_.region_bytes() / 8 ? eden_.at(rates.size())
+                          : static_cast<double>(region.live) / static_cast<double>(region.used));
     } else if (region.kind == RegionKind::survivor) {
       survivors_live += region.live;
       survivors_used += region.used;
     }
-    if (region.fate == Fate::kept_young && region.kind != RegionKind::large_young) ++room;
+    if (region.fate == Fate::kept_young && region.kind != RegionKind::large_young) room += geometry_.region_bytes();
   }
   eden_.learn(rates);
   if (const std::size_t before = std::min(survivor_bytes_, survivors_used); before != 0) {
@@ -102,12 +104,11 @@ void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& res
   survivor_bytes_ = 0;
   for (const std::size_t bytes : result.ages) survivor_bytes_ += bytes;
 
-  threshold_ = tenuring_threshold(result.ages, geometry_.bytes_of(room) / 2, max_tenuring_);
+  threshold_ = tenuring_threshold(result.ages, room / 2, max_tenuring_);
   // A few survivors cost nothing to age, whatever becomes of them.
   const std::size_t found = survivor_bytes_ + result.promoted_bytes;
-  if (survivors_.mean() >= long_lived_share && found > geometry_.region_bytes()) {
-    threshold_ = std::min(threshold_, ++collections_ % probe_interval == 0 ? 1U : 0U);
-  }
+  probing_ = survivors_.mean() >= long_lived_share && found > sample_bytes;
+  if (probing_) threshold_ = std::min(threshold_, ++collections_ % probe_interval == 0 ? 1U : 0U);
 }
 
 }  // namespace tessera::runtime

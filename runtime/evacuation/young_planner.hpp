@@ -34,11 +34,15 @@ class YoungPlanner {
   [[nodiscard]] Forecast forecast_region(std::size_t recency, std::size_t used) const;
   [[nodiscard]] Forecast forecast_eden(std::size_t regions) const;
 
+  /// The bytes by which such a region may well exceed its forecast.
+  [[nodiscard]] double excess_of_region(std::size_t recency) const {
+    return eden_.excess_at(recency) * static_cast<double>(geometry_.region_bytes());
+  }
   /// For the survivors of the last evacuation.
   [[nodiscard]] Forecast forecast_survivors(const Space& space) const;
 
-  /// Starts a plan with every young region. Survivors should fit in `survivor_regions`.
-  EvacuationPlan plan(const Space& space, std::size_t survivor_regions, Forecast& forecast) const;
+  /// Starts a plan with every young region. Survivors should fit in `survivor_bytes`.
+  EvacuationPlan plan(const Space& space, std::size_t survivor_bytes, Forecast& forecast) const;
 
   void learn(const EvacuationPlan& plan, const EvacuationResult& result);
 
@@ -53,6 +57,7 @@ class YoungPlanner {
   Average survivors_{0.5, 0.5};  ///< The share of survivors that survive once more.
   std::size_t survivor_bytes_ = 0;
   std::size_t collections_ = 0;
+  bool probing_ = false;
 };
 
 }  // namespace tessera::runtime

@@ -99,21 +99,21 @@ void ConcurrentMarking::keep_alive(std::span<Word> overwritten) {
   if (count != 0) packets_.add(Packet(overwritten.data(), overwritten.data() + count));
 }
 
-ConcurrentMarking::Hand* ConcurrentMarking::take_hand() {
+ConcurrentMarking::Hand* ConcurrentMarking::take_hand(Patience patience) {
   const std::scoped_lock lock(hands_mutex_);
   for (const auto& hand : hands_) {
     if (!std::exchange(hand->in_use, true)) return hand.get();
   }
-  if (hands_.size() == most_threads_) return nullptr;
+  if (hands_.size() >= most_threads_ && patience == Patience::leaves) return nullptr;
   Hand& hand = *hands_.emplace_back(std::make_unique<Hand>());
   hand.live.resize(space_.geometry.frames);
   hand.in_use = true;
   return &hand;
 }
 
-bool ConcurrentMarking::mark(GoOn go_on, Patience patience) {
-  Hand* const hand = take_hand();
-  if (hand == nullptr) return false;
+void ConcurrentMarking::mark(GoOn go_on, Patience patience) {
+  Hand* const hand = take_hand(patience);
+  if (hand == nullptr) return;
   TaskStack& stack = hand->stack;
   Marker<true, Snapshot> marker(space_, Snapshot(space_), stack, hand->live.data());
   const auto put_back = [&](std::size_t count) {
@@ -132,7 +132,6 @@ bool ConcurrentMarking::mark(GoOn go_on, Patience patience) {
   });
   const std::scoped_lock lock(hands_mutex_);
   hand->in_use = false;
-  return true;
 }
 
 void ConcurrentMarking::finish() {

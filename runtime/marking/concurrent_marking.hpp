@@ -29,8 +29,8 @@ class ConcurrentMarking {
   /// Takes what the snapshot barrier has saved.
   void keep_alive(std::span<Word> overwritten);
 
-  /// Returns false, at once, if too many threads are marking already.
-  bool mark(GoOn go_on, Patience patience);
+  /// A thread that does not wait is also turned away if too many are marking already.
+  void mark(GoOn go_on, Patience patience);
   /// Marking is complete when this holds and no thread has an unreported reference.
   [[nodiscard]] bool has_run_dry() const { return packets_.is_finished(); }
 
@@ -49,7 +49,7 @@ class ConcurrentMarking {
     bool in_use = false;
   };
 
-  Hand* take_hand();
+  Hand* take_hand(Patience patience);
 
   Runtime& runtime_;
   Space& space_;

@@ -49,8 +49,9 @@ class Marker {
     const Offset offset = geometry_.offset(address);
     if (space_.live_map.is_marked(offset)) return;
     const Object object(address);
-    if (geometry_.is_large(object.bytes)) [[unlikely]] {
-      return mark_large(object);
+    if (object.bytes > slice_bytes) [[unlikely]] {
+      if (geometry_.is_large(object.bytes)) return mark_large(object);
+      queue_.check_soon();
     }
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
     live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);

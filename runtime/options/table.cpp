@@ -61,7 +61,7 @@ constexpr std::array table{
         "Threads that work in a pause, counting the one that asked for it. By default as "
         "many as the job merits, up to one for each of the first 8 CPUs and 5 for each 8 more."},
     OptionSpec{"tenuring", count(&Options::tenuring, 0, Header::max_age),
-               "The most young collections that an object survives before it is promoted."},
+               "The most young collections that a small object survives before it is promoted."},
     OptionSpec{"pretouch", choice<&Options::pretouch>(switch_names),
                "Commits the whole heap at start, uses all of it, and never gives any back."},
     OptionSpec{"huge-pages", choice<&Options::huge_pages>(switch_names),

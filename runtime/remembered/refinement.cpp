@@ -39,8 +39,9 @@ bool Refinement::sweep() {
   pool_.run(threads_, [&](WorkerId /*worker*/) { refine_pieces(); });
   if (next_piece_ >= pieces_.size()) {
     sweeping_ = false;
-    swept_until_ = requested_at_.load();
+    swept_until_ = std::max(swept_until_.load(), requested_at_.load());
     requested_ = false;
+    ended_.notify_all();
   }
   return false;
 }
@@ -98,6 +99,7 @@ void Refinement::refine_pieces() {
 
 void Refinement::interrupt() {
   requested_ = false;
+  ended_.notify_all();
   if (!std::exchange(sweeping_, false)) return;
   const CardTable& table = *space_.swapped_cards();
   const std::size_t bytes = table.bytes_for(pieces_.size() * piece_bytes);

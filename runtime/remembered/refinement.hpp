@@ -29,6 +29,10 @@ class Refinement {
   /// Every card that was dirtied before this `progress` has been swept.
   [[nodiscard]] std::size_t swept_until() const { return swept_until_; }
   [[nodiscard]] bool is_idle() const { return !requested_; }
+  /// Not with the turn.
+  void await_idle() {
+    ended_.await([&] { return is_idle(); });
+  }
 
   // In a pause.
   /// Ends any sweep, moving the cards that it has not reached back to the table in use.
@@ -48,6 +52,7 @@ class Refinement {
   Space& space_;
 
   std::atomic<bool> requested_{false};
+  os::Notifier ended_;
   std::atomic<std::size_t> threads_{1};
   std::atomic<std::size_t> requested_at_{0};
   std::atomic<std::size_t> swept_until_{0};

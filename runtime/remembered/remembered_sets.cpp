@@ -5,30 +5,29 @@
 
 namespace tessera::runtime {
 
-// With two card tables, a fortieth comes to 2.9% of the heap.
 RememberedSets::RememberedSets(const Space& space)
     : space_(space),
-      limit_(std::max(128 * kib, space.geometry.bytes_of(space.geometry.frames) / 40)),
+
       tracking_(space.geometry.regions()),
       valid_from_(space.geometry.regions()) {}
 
 void RememberedSets::add(std::span<const Writer::Addition> additions) {
   const std::scoped_lock lock(mutex_);
   const bool takes_young = !young_is_full();
-  std::size_t grown = 0;
+  const std::size_t largest_set = std::min(limit() / 4, space_.geometry.region_bytes());
+  const auto grow = [&](SlotSet& set, Offset slot) {
+    if (const std::size_t grown = set.add(slot, epoch_); grown != 0) bytes_ += grown;
+  };
   for (const auto [target, slot] : additions) {
-    if (target != Writer::young_target) {
-      if (is_tracked(target)) grown += sets_[index(target)].add(slot, epoch_);
-    } else if (takes_young) {
-      grown += young_.add(slot, epoch_);
-    } else {
-      space_.cards().set(slot, Card::dirty);
+    if (target == Writer::young_target) {
+      takes_young ? grow(young_, slot) : space_.cards().set(slot, Card::dirty);
+    } else if (is_tracked(target)) {
+      grow(sets_[index(target)], slot);
+      if (sets_[index(target)].bytes() > largest_set) untrack(target);
     }
   }
   young_slots_ = young_.slots();
-  for (bytes_ += grown; bytes_ > limit_ && !ranked_.empty(); ranked_.pop_back()) {
-    untrack(ranked_.back());
-  }
+  for (; bytes_ > limit() && !ranked_.empty(); ranked_.pop_back()) untrack(ranked_.back());
 }
 
 void RememberedSets::track(std::span<const RegionIndex> regions) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
@@ -20,7 +21,8 @@ enum class Tracking : std::uint8_t {
 /// is about to be evacuated. What is not here yet has a dirty card.
 ///
 /// Their memory has a limit. Past it the least wanted regions stop being tracked, and young
-/// references are left to their cards.
+/// references are left to their cards. So does a region with so many referrers that its set would
+/// crowd out the others.
 class RememberedSets {
  public:
   explicit RememberedSets(const Space& space);
@@ -72,10 +74,13 @@ class RememberedSets {
 
   [[nodiscard]] std::size_t young_slots() const { return young_slots_; }
   [[nodiscard]] bool young_is_full() const {
-    return young_slots_ * sizeof(std::uint32_t) > limit_ / 4 || bytes_ > limit_;
+    return young_slots_ * sizeof(std::uint32_t) > limit() / 4 || bytes_ > limit();
   }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  [[nodiscard]] std::size_t limit() const { return limit_; }
+  /// With two card tables, a fortieth comes to 2.9% of the heap. A tiny heap needs more.
+  [[nodiscard]] std::size_t limit() const {
+    return std::max(128 * kib, space_.geometry.bytes_of(space_.frames.committed()) / 40);
+  }
 
   // The rest only in a pause.
 
@@ -107,7 +112,7 @@ class RememberedSets {
   void add(std::span<const Writer::Addition> additions);
 
   const Space& space_;
-  const std::size_t limit_;
+
   os::Vector<std::atomic<Tracking>> tracking_;  ///< By region, as is the next.
   os::Vector<Epoch> valid_from_;
   Epoch epoch_{};

@@ -32,9 +32,9 @@ class BackgroundThread {
 
   // For the step.
   [[nodiscard]] bool is_stopping() const { return stopping_; }
-  /// Returns early if stopped.
+  /// Returns early if woken or stopped. The step must then return true.
   void sleep_until(os::Instant deadline) {
-    notifier_.await_until([&] { return stopping_.load(); }, deadline);
+    notifier_.await_until([&] { return stopping_ || woken_.exchange(false); }, deadline);
   }
 
  private:

@@ -27,11 +27,10 @@ class Suspension {
   [[nodiscard]] bool is_requested() const { return requested_; }
 
   // For the holder of the turn.
-  void request() {
+  /// Returns when every member has left.
+  void begin() {
     requested_ = true;
     changed.notify_all();
-  }
-  void await_members() {
     left_.await([&] { return members_ == 0; });
   }
   void end() {

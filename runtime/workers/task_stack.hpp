@@ -39,6 +39,9 @@ class TaskStack {
     hold_at_start(0);
   }
 
+  /// For a task that is long: has `drain` ask `go_on` straight after it.
+  void check_soon() { until_check_ = 1; }
+
   /// Runs tasks until none is left, or `go_on()`, which is asked now and then, returns false.
   /// Each task waits in a short line between `prefetch(task)` and `run(task)`, so that several
   /// cache misses are in flight at once.
@@ -51,7 +54,11 @@ class TaskStack {
       }
       if (served == entered) return;
       run(line[served++ % line_length]);
-      if (served % tasks_between_checks == 0 && !go_on()) [[unlikely]] {
+      if (--until_check_ != 0) [[likely]] {
+        continue;
+      }
+      until_check_ = tasks_between_checks;
+      if (!go_on()) {
         while (served != entered) push(line[served++ % line_length]);
         return;
       }
@@ -60,7 +67,7 @@ class TaskStack {
 
  private:
   static constexpr std::size_t line_length = 8;
-  static constexpr std::size_t tasks_between_checks = 128;
+  static constexpr unsigned tasks_between_checks = 128;
   static constexpr std::size_t usual_bytes = 256 * kib;
 
   void hold_at_start(std::size_t count) {
@@ -85,6 +92,7 @@ class TaskStack {
   Word* top_ = nullptr;
   Word* end_ = nullptr;
   Word* bottom_ = nullptr;
+  unsigned until_check_ = tasks_between_checks;
   std::optional<os::Mapping> memory_;  ///< Mapped, so that it takes only what is used.
 };
 

@@ -49,7 +49,7 @@ void ParallelCollector::collect_young(Pause& pause) {
   const std::size_t survivor_regions =
       1 + (before.capacity - std::min(before.capacity, before.old)) / 3;
   YoungPlanner::Forecast forecast;
-  EvacuationPlan plan = planner_.plan(space_, survivor_regions, forecast);
+  EvacuationPlan plan = planner_.plan(space_, space_.geometry.bytes_of(survivor_regions), forecast);
   plan.workers =
       runtime_.gang.merited(rough_trace_time(forecast.traced_bytes() + cards_ * card_bytes));
 

@@ -23,7 +23,7 @@ void Candidates::choose(const CycleBalance& balance) {
 
 void Candidates::settle(double goal, double tolerated) {
   // A goal that no region could meet must not leave the old generation to full collections.
-  const double longest = std::max(goal, 4 * cost(real(space_.geometry.region_bytes()), 0));
+  longest_ = std::max(goal, 2 * cost(real(space_.geometry.region_bytes()), 0));
   double live = 0;
   double slots = 0;
   double garbage = 0;
@@ -33,7 +33,7 @@ void Candidates::settle(double goal, double tolerated) {
     live += each.live;
     slots += own_slots;
     each.seconds = cost(each.live, own_slots);
-    if (each.seconds > longest) {
+    if (each.seconds > longest_) {
       sets_.untrack(each.region);
     } else {
       garbage += each.garbage;
@@ -54,9 +54,9 @@ void Candidates::drop_all() {
 void Candidates::take(Budget budget, EvacuationPlan& plan, Work& work) {
   auto next = regions_.begin();
   for (; next != regions_.end(); ++next) {
-    if (space_[next->region].is_pinned()) sets_.untrack(next->region);
-    if (sets_.tracking(next->region) != Tracking::complete) continue;
     const double slots = real(sets_.of(next->region).slots());
+    if (space_[next->region].is_pinned() || cost(next->live, slots) > longest_) sets_.untrack(next->region);
+    if (sets_.tracking(next->region) != Tracking::complete) continue;
     budget.seconds -= cost(next->live, slots);
     budget.bytes -= next->live;
     if (!std::exchange(budget.at_least_one, false) && (budget.seconds < 0 || budget.bytes < 0))

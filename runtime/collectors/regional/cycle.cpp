@@ -16,7 +16,6 @@
 namespace tessera::runtime::regional {
 namespace {
 
-constexpr std::string_view cause = "marking cycle";
 /// Threads' snapshot buffers are collected by handshake up to this often before remark.
 constexpr std::size_t most_flushes = 3;
 
@@ -178,6 +177,7 @@ void Cycle::clear_marks() {
   if (!work_concurrently(Phase::clearing,
                          [&](GoOn go_on) { marked_regions_.work(go_on, Patience::leaves, clear); }))
     return;
+  if (runtime_.remembered.bytes() != 0) owner_.before_mixed_phase();
   const Suspension::Member member(runtime_.suspension);
   if (phase_ != Phase::clearing || !marked_regions_.is_finished()) return;
   enter(space_.recording == Recording::tracked ? Phase::mixed : Phase::idle, "clear marks");

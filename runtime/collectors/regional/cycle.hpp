@@ -27,7 +27,7 @@ enum class Phase : std::uint8_t {
 /// The concurrent cycle, and the thread that drives it.
 class Cycle {
  public:
-  /// The decisions that a cycle leaves to its collector. All are made with the turn.
+  /// The decisions that a cycle leaves to its collector. All but the last are made with the turn.
   class Owner {
    public:
     /// The first moment at which the pause of `phase` may start.
@@ -37,10 +37,13 @@ class Cycle {
     /// The remembered sets are complete. Drop those of regions that will not be evacuated.
     virtual void on_rebuilt() = 0;
     virtual void after_cycle_pause(const Pause& pause) = 0;
+    virtual void before_mixed_phase() = 0;
 
    protected:
     ~Owner() = default;
   };
+
+  static constexpr std::string_view cause = "marking cycle";
 
   Cycle(Runtime& runtime, Owner& owner, std::size_t threads);
   ~Cycle() { stop(); }

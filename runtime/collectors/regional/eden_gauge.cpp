@@ -18,24 +18,35 @@ void EdenGauge::on_allocation(std::size_t bytes) {
   const std::size_t threads =
       refinement_threads(dirty_cards(), costs_.per_card, target_, cards_a_second_.get(),
                          seconds_per_swept_card_.get());
-  if (threads != 0) refinement_.request(threads, total);
+  // Stores that come with no allocation escape the estimate, so look now and then in any case.
+  const os::Instant now = os::Clock::now();
+  if (threads == 0 && now < next_look_.load()) return;
+  next_look_ = now + look_interval();
+  refinement_.request(std::max<std::size_t>(threads, 1), total);
 }
 
 std::size_t EdenGauge::set(const Predictor& predictor, const YoungPlanner& planner,
                            const Work& fixed, double target, std::size_t most_regions) {
   const std::size_t region_bytes = space_.geometry.region_bytes();
   target_ = target;
+  tracking_ = sets_.any_tracked();
   costs_.region_bytes = real(region_bytes);
   costs_.per_card = predictor.predict({.cards = 1});
   costs_.per_slot = predictor.predict({.slots = 1});
-  costs_.allowance = eden_allowance(target, predictor.predict(fixed));
+  const Work unavoidable{
+      .rounds = 1, .roots = fixed.roots, .old_bytes_swept = fixed.old_bytes_swept};
+  costs_.allowance =
+      eden_allowance(target, predictor.predict(fixed), predictor.predict(unavoidable));
   os::Vector<double>& totals = costs_.by_regions;
   totals.assign(1, 0);
   do {
     const auto expected = planner.forecast_region(totals.size() - 1, region_bytes);
-    totals.push_back(totals.back() + predictor.predict({.regions = 1,
-                                                        .young_bytes_copied = expected.copied_bytes,
-                                                        .young_bytes_kept = expected.kept_bytes}));
+    totals.push_back(
+        totals.back() +
+        predictor.predict({.regions = 1,
+                           .young_bytes_copied =
+                               expected.copied_bytes + planner.excess_of_region(totals.size() - 1),
+                           .young_bytes_kept = expected.kept_bytes}));
   } while (totals.size() <= std::min(most_regions, growth_limit_) &&
            totals.back() < costs_.allowance);
   return totals.size() - 1;
@@ -46,10 +57,13 @@ void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
   const std::size_t bytes = bytes_.exchange(0);
   const std::size_t cards = result.cards + swept.cards;
   const double fresh = real(cards - std::min(cards, cards_left_));
-  cards_per_byte_.add(fresh, real(bytes));
+  cards_per_byte_[tracking_ ? 1 : 0].add(fresh, real(bytes));
+  if (cards_per_byte_.back().get() < cards_per_byte_.front().get())
+    cards_per_byte_.back().add(2 * fresh, real(bytes));
   cards_a_second_.add(fresh, seconds);
   seconds_per_swept_card_.add(os::seconds(swept.time), real(swept.cards));
   cards_left_ = result.cards_left;
+  next_look_ = os::Clock::now() + look_interval();
   growth_limit_ = std::max(
       {std::size_t{2}, growth_limit_ - growth_limit_ / 8, 2 * space_.geometry.regions_for(bytes)});
 }

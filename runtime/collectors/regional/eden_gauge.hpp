@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "runtime/collectors/regional/policy.hpp"
@@ -37,7 +38,12 @@ class EdenGauge {
 
  private:
   [[nodiscard]] double new_cards(std::size_t bytes) const {
-    return cards_per_byte_.get() * real(bytes - std::min(bytes, refinement_.swept_until()));
+    return cards_per_byte_[tracking_ ? 1 : 0].get() *
+           real(bytes - std::min(bytes, refinement_.swept_until()));
+  }
+
+  [[nodiscard]] os::Duration look_interval() const {
+    return duration_of(std::max(0.1, 20 * target_));
   }
 
   const Space& space_;
@@ -47,10 +53,12 @@ class EdenGauge {
   double target_ = 0;
   std::size_t growth_limit_ = 2;  ///< In regions, so that a guess is never far beyond experience.
   std::size_t cards_left_ = 0;
-  Rate cards_per_byte_;
+  bool tracking_ = false;  ///< More stores dirty a card while old regions are tracked.
+  std::array<Rate, 2> cards_per_byte_;
   Rate cards_a_second_;
   Rate seconds_per_swept_card_{100e-9};
   alignas(os::cache_line_bytes) std::atomic<std::size_t> bytes_{0};
+  std::atomic<os::Instant> next_look_{os::Instant::max()};
 };
 
 }  // namespace tessera::runtime::regional

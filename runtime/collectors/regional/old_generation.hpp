@@ -20,9 +20,18 @@ class OldGeneration {
     promoted_share_.add(promoted, allocated);
     growth_.add(promoted + born_old, seconds);
     allocated_since_trace_ += allocated + born_old;
+    left_over_ = std::min(left_over_, bytes());
   }
-  void on_traced(std::size_t live_bytes) {
-    live_ = live_bytes;
+  /// Every old region's `live` has been set. A large object is as costly as its regions.
+  void on_traced() {
+    live_ = 0;
+    space_.for_each_region([&](RegionIndex at, const Region& region) {
+      if (!counts(region)) return;
+      // What lies above the top at mark start was not traced, and may be dead.
+      live_ += region.is_large()
+                   ? space_.extent_of(at).bytes()
+                   : region.live - (space_.marks_are_final ? region.used - region.mark_top : 0);
+    });
     allocated_since_trace_ = 0;
   }
   void on_cycle_start() { bytes_at_start_ = bytes(); }
@@ -35,7 +44,11 @@ class OldGeneration {
   }
 
   [[nodiscard]] double bytes() const {
-    return real(space_.geometry.bytes_of(space_.old_regions()));
+    std::size_t total = 0;
+    space_.for_each_region([&](RegionIndex at, const Region& region) {
+      total += counts(region) ? space_.extent_of(at).bytes() : 0;
+    });
+    return real(total);
   }
   [[nodiscard]] double live_bytes() const { return real(live_); }
   [[nodiscard]] double promoted_share() const { return std::min(promoted_share_.get(), 1.0); }
@@ -55,6 +68,12 @@ class OldGeneration {
   }
 
  private:
+  /// A large object that stays young is as good as old once it has survived: if a dead old object
+  /// refers to it, only a cycle can free it.
+  static bool counts(const Region& region) {
+    return region.is_old() || (region.is_large() && region.age > 0);
+  }
+
   const Space& space_;
   Capacity capacity_;
   Rate promoted_share_{0.5};

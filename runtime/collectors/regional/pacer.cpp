@@ -32,16 +32,24 @@ std::size_t Pacer::admit(MutatorThread& thread, std::size_t least, std::size_t w
   if (per_byte * real(wanted) > slice) {
     wanted = std::max(least, barriers::round_to_words(static_cast<std::size_t>(slice / per_byte)));
   }
-  headroom_ -= share * real(wanted);
+  const bool has_room = (headroom_ -= share * real(wanted)) >= 0;
+  const os::Duration longest = 10 * slice_;
 
   // Time not spent allocating is credit, but only a little of it.
   const os::Duration cost = duration_of(per_byte * real(wanted));
   os::Instant paid = paid_until_;
   os::Instant due;
   do {
-    due = std::clamp(paid, now - 4 * slice_, now + slice_) + cost;
+    due = std::clamp(paid, now - 4 * slice_, now + longest) + cost;
   } while (!paid_until_.compare_exchange_weak(paid, due));
 
+  // What one allocation does not pay, later ones do. But for an object that there is no room for,
+  // even the rest of the cycle is better than a full collection.
+  if (least <= least_per_slice) {
+    due = std::min(due, now + slice_);
+  } else if (has_room) {
+    due = std::min(due, now + longest);
+  }
   for (; now < due && cycle_.is_racing(); now = os::Clock::now()) {
     spend(thread, now, std::min(due, now + slice_));
     runtime_.safepoints.serve(thread);

@@ -45,8 +45,8 @@ struct Occupancy {
 /// still free. It lies above what the last cycle left, so that a full heap does not cycle in vain.
 inline double marking_threshold(const Occupancy& heap) {
   const double room = std::max(0.0, heap.capacity - heap.old_after_cycle);
-  const double slack = std::min(heap.capacity / 5, room / 2);
-  const double growth = heap.next_promotion + 1.3 * heap.promotion_rate * heap.cycle_seconds;
+  const double slack = std::min(heap.capacity / 8, room / 2);
+  const double growth = heap.next_promotion + heap.promotion_rate * heap.cycle_seconds;
   return std::max(heap.capacity - slack - growth, heap.old_after_cycle + room / 16 + 1);
 }
 
@@ -115,10 +115,11 @@ struct EdenCosts {
   }
 };
 
-/// The part of a pause of `target` that eden may take. When the fixed part leaves little, the goal
-/// is lost anyway, and a tiny eden would only lose throughput too.
-inline double eden_allowance(double target, double fixed) {
-  return std::max(target - fixed, fixed / 3);
+/// The part of a pause of `target` that eden may take, when an empty one would cost `fixed`. If the
+/// part of that which no later pause will be rid of leaves little, the goal is lost anyway, and a
+/// tiny eden would only lose throughput too.
+inline double eden_allowance(double target, double fixed, double unavoidable) {
+  return std::max({target - fixed, target / 8, unavoidable / 3});
 }
 
 /// How many threads should sweep the cards now: none while a pause could scan `cards` in a small

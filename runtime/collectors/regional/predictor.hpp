@@ -64,7 +64,7 @@ class Predictor {
 
   /// What to plan for so as to stay within `goal`: the less, the worse recent forecasts were.
   [[nodiscard]] double target(double goal) const {
-    return goal / std::clamp(misses_.padded(4), 1.6, 3.0);
+    return goal / std::clamp(misses_.padded(4), 1.8, 3.0);
   }
 
  private:

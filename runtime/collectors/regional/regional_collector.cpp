@@ -23,6 +23,22 @@ std::size_t concurrent_threads(std::size_t workers) {
   return workers <= 4 ? divide_up(workers, 2) : std::max<std::size_t>(2, workers / 4);
 }
 
+std::size_t newly_aged_large_bytes(const Space& space) {
+  std::size_t bytes = 0;
+  space.for_each_region([&](RegionIndex at, const Region& region) {
+    if (region.kind == RegionKind::large_young && region.age == 1)
+      bytes += space.extent_of(at).bytes();
+  });
+  return bytes;
+}
+
+std::size_t large_objects(const Space& space) {
+  std::size_t count = 0;
+  space.for_each_region(
+      [&](RegionIndex /*at*/, const Region& region) { count += region.is_large() ? 1U : 0U; });
+  return count;
+}
+
 /// Replaces the forecast amounts in `work` by the real ones.
 Work measured(Work work, const EvacuationResult& result) {
   work.roots = real(result.roots);
@@ -84,8 +100,9 @@ void RegionalCollector::collect(Pause& pause, Effort effort, std::size_t wanted_
   if (effort == Effort::thorough) {
     collect_full(pause);
   } else {
-    evacuate(pause);
-    consider_marking(pause);
+    const std::size_t large_before = large_objects(space_);
+    const bool mixed = evacuate(pause);
+    if (!mixed) consider_marking(pause, large_objects(space_) < large_before);
   }
   if (effort == Effort::usual)
     old_.on_time_spent(pause.elapsed(), os::Clock::now() - last_pause_end_);
@@ -93,12 +110,13 @@ void RegionalCollector::collect(Pause& pause, Effort effort, std::size_t wanted_
   account_for(pause);
 }
 
-void RegionalCollector::evacuate(Pause& pause) {
+/// Returns whether it took any old region.
+bool RegionalCollector::evacuate(Pause& pause) {
   cycle_.before_evacuation(pause);
   Work work = fixed_work();
   EvacuationPlan plan = plan_young(work);
-  const bool mixed = cycle_.phase() == Phase::mixed;
-  if (mixed) {
+  const bool takes_old = cycle_.phase() == Phase::mixed;
+  if (takes_old) {
     // Only part of the time that should be left is promised; the rest goes to optional regions.
     const double left = target() - predictor_.predict(work);
     const bool must = put_off_candidates_ || left > target() / 3;
@@ -113,16 +131,20 @@ void RegionalCollector::evacuate(Pause& pause) {
   predictor_.learn(measured(work, result), os::seconds(pause.elapsed() - before));
   planner_.learn(plan, result);
   roots_ = result.roots;
+  cards_per_survivor_byte_.add(real(result.cards_left),
+                               real(std::reduce(result.ages.begin(), result.ages.end())));
 
   const os::Duration lost = pacer_.lost() - std::exchange(lost_before_, pacer_.lost());
   const os::Duration since = os::Clock::now() - std::exchange(last_evacuation_, os::Clock::now());
   const double seconds = os::seconds(std::max(since - lost, since / 8));
   old_.on_evacuated(real(gauge_.bytes() + large_young_bytes_.exchange(0)),
-                    real(result.promoted_bytes), real(large_old_bytes_.exchange(0)), seconds);
+                    real(result.promoted_bytes + newly_aged_large_bytes(space_)),
+                    real(large_old_bytes_.exchange(0)), seconds);
   gauge_.on_evacuated(result, seconds);
 
-  if (mixed) {
-    if (!result.failed) evacuate_optional(pause);
+  bool mixed = work.old_bytes_copied > 0;
+  if (takes_old) {
+    if (!result.failed) mixed |= evacuate_optional(pause);
     if (candidates_.empty()) {
       candidates_.drop_all();
       cycle_.end_mixed_phase();
@@ -134,17 +156,18 @@ void RegionalCollector::evacuate(Pause& pause) {
     ++statistics.young_collections;
     statistics.mixed_collections += mixed ? 1 : 0;
   });
+  return mixed;
 }
 
 EvacuationPlan RegionalCollector::plan_young(Work& work) {
   // Survivors are traced again by the next pause, so they may take only part of its time.
-  const double affordable = target() / 3 / predictor_.predict({.young_bytes_copied = 1});
+  const double affordable =
+      target() / 3 /
+      predictor_.predict({.cards = cards_per_survivor_byte_.get(), .young_bytes_copied = 1});
   const double room = std::max(0.0, old_.capacity_bytes() - old_.bytes()) / 3;
   YoungPlanner::Forecast forecast;
-  EvacuationPlan plan = planner_.plan(
-      space_,
-      1 + static_cast<std::size_t>(std::min(2 * affordable, room)) / space_.geometry.region_bytes(),
-      forecast);
+  EvacuationPlan plan =
+      planner_.plan(space_, static_cast<std::size_t>(std::min(affordable, room)), forecast);
 
   // A large object that stays young is reclaimed by the first pause after its death, but the cards
   // of the references to it stay dirty.
@@ -161,24 +184,26 @@ EvacuationPlan RegionalCollector::plan_young(Work& work) {
   return plan;
 }
 
-void RegionalCollector::evacuate_optional(Pause& pause) {
-  for (bool failed = false; !failed;) {
+/// Returns whether there was time for any.
+bool RegionalCollector::evacuate_optional(Pause& pause) {
+  for (bool any = false;; any = true) {
     Work work{.rounds = 1, .roots = real(roots_)};
     EvacuationPlan plan;
     const os::Duration before = pause.elapsed();
     const double left = target() - os::seconds(before) - predictor_.predict(work);
     candidates_.take({0.8 * left, free_bytes(), false}, plan, work);
-    if (plan.regions.empty()) return;
+    if (plan.regions.empty()) return any;
     plan.workers = workers_for(work);
     const EvacuationResult result = evacuator_.evacuate_more(pause, plan);
     predictor_.learn(measured(work, result), os::seconds(pause.elapsed() - before));
-    failed = result.failed;
+    if (result.failed) return true;
   }
 }
 
-void RegionalCollector::consider_marking(Pause& pause) {
+void RegionalCollector::consider_marking(Pause& pause, bool reclaimed_large) {
   const double wanted = real(wanted_old_bytes_.exchange(0));
-  if (cycle_.phase() != Phase::idle) return;
+  // A cycle that led straight to the next could keep an idle program collecting for ever.
+  if (cycle_.phase() != Phase::idle || pause.cause() == Cycle::cause) return;
   const double eden = real(space_.geometry.bytes_of(eden_regions_));
   if (cycle_asked_for_.exchange(false) ||
       (old_.bytes() > 0 && old_.bytes() + wanted >= old_.threshold(eden))) {
@@ -187,18 +212,18 @@ void RegionalCollector::consider_marking(Pause& pause) {
     pacer_.on_cycle_start(old_.cycle_seconds());
     helped_before_ = pacer_.helped();
     cycle_.start(pause);
-  } else if (pause.cause() == large_allocation) {
+  } else if (pause.cause() == large_allocation && reclaimed_large) {
     // The pause was to start a cycle, but has reclaimed the large objects that called for it.
     pause.phase("undo concurrent start", [] {});
   }
 }
 
 void RegionalCollector::on_marked(std::size_t reclaimed) {
+  old_.on_traced();
   std::size_t live = 0;
   space_.for_each_region([&](RegionIndex /*at*/, const Region& region) {
-    if (region.is_old()) live += region.live - (region.used - region.mark_top);
+    if (region.is_old()) live += region.live;
   });
-  old_.on_traced(live);
   runtime_.telemetry.update([&](Statistics& statistics) {
     ++statistics.marking_cycles;
     statistics.live_bytes = live;
@@ -213,13 +238,19 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
 
 void RegionalCollector::on_rebuilt() {
   old_.on_rebuilt(os::seconds(pacer_.since_cycle_start() + pacer_.helped() - helped_before_));
-  candidates_.settle(goal(), tolerated_garbage());
+  candidates_.settle(target(), tolerated_garbage());
   if (candidates_.empty()) old_.on_reclaimed();
 }
 
 void RegionalCollector::after_cycle_pause(const Pause& pause) {
   size_eden(0);
   account_for(pause);
+}
+
+/// A program that stores without allocating has had no pause and no sweep since remark.
+void RegionalCollector::before_mixed_phase() {
+  refinement_.request(1, 0);
+  refinement_.await_idle();
 }
 
 os::Instant RegionalCollector::earliest_pause(Phase phase) const {
@@ -233,7 +264,8 @@ void RegionalCollector::collect_full(Pause& pause) {
   cycle_.abort();
   candidates_.drop_all();
   runtime_.remembered.discard(runtime_.remembered.take_young());
-  old_.on_traced(compact_heap(runtime_, pause, {}));
+  compact_heap(runtime_, pause, {});
+  old_.on_traced();
   old_.on_reclaimed();
   gauge_.on_compacted();
   large_young_bytes_ = large_old_bytes_ = 0;
@@ -302,7 +334,7 @@ Work RegionalCollector::fixed_work() const {
   const YoungPlanner::Forecast survivors = planner_.forecast_survivors(space_);
   return {.rounds = 1,
           .roots = real(roots_),
-          .old_bytes_swept = old_.bytes(),
+          .old_bytes_swept = real(space_.geometry.bytes_of(space_.old_regions())),
           .cards = real(gauge_.cards_left()),
           .young_bytes_copied = survivors.copied_bytes,
           .young_bytes_kept = survivors.kept_bytes};

@@ -30,10 +30,10 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   Refinement& refinement() { return refinement_; }
 
  private:
-  void evacuate(Pause& pause);
+  bool evacuate(Pause& pause);
   EvacuationPlan plan_young(regional::Work& work);
-  void evacuate_optional(Pause& pause);
-  void consider_marking(Pause& pause);
+  bool evacuate_optional(Pause& pause);
+  void consider_marking(Pause& pause, bool reclaimed_large);
   void collect_full(Pause& pause);
   void size_eden(std::size_t wanted_regions);
   void account_for(const Pause& pause);
@@ -42,6 +42,7 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   void on_marked(std::size_t reclaimed) override;
   void on_rebuilt() override;
   void after_cycle_pause(const Pause& pause) override;
+  void before_mixed_phase() override;
 
   [[nodiscard]] double goal() const;
   [[nodiscard]] double target() const { return predictor_.target(goal()); }
@@ -71,6 +72,7 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   std::size_t copy_reserve_ = 0;
   std::size_t eden_regions_ = 0;
   std::size_t roots_ = 0;
+  regional::Rate cards_per_survivor_byte_;
   double fixed_seconds_ = 0;
   bool put_off_candidates_ = false;
   os::Instant last_pause_end_ = os::Clock::now();

@@ -22,7 +22,7 @@ struct Statistics {
   std::uint64_t copied_bytes = 0;
   std::uint64_t promoted_bytes = 0;  ///< Became old in a young collection, by copying or in place.
 
-  std::size_t live_bytes = 0;  ///< Found by the last collection that traced the whole heap.
+  std::size_t live_bytes = 0;  ///< In the old generation, by its last marking or full collection.
   std::size_t used_bytes = 0;  ///< In regions that are not free.
   std::size_t committed_bytes = 0;
   std::size_t huge_page_bytes = 0;  ///< The part of `committed_bytes` that is in huge pages.

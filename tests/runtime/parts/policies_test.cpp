@@ -182,7 +182,7 @@ RC_GTEST_PROP(ParallelSizing, EdenIsTheLargestThatFitsWithItsReserveButNeverNoth
   const auto reserve_for = [&](std::size_t eden) { return fixed + eden * percent / 100; };
   std::size_t expected = room;
   while (expected > 1 && expected + reserve_for(expected) > room) --expected;
-  RC_ASSERT(parallel::largest_eden(room, reserve_for) == expected);
+  RC_ASSERT(largest_eden(room, reserve_for) == expected);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ struct Guest {
     for (; !stop.stop_requested(); std::this_thread::yield()) {
       if (habit == Habit::blocked) continue;
       ++steps;
-      marking = barriers::tessera_context_v1.masks.marking;
+      marking = barriers::tessera_context_v1.masks.diverted;
       if (habit == Habit::polls_flag) {
         if (barriers::poll_flag(block)) barriers::poll_slow(block);
       } else if (barriers::poll_page(block)) {
@@ -181,13 +181,13 @@ TEST_F(SafepointsTest, TheFirstThreadToPollAPageNoticesARequestAlreadyMade) {
 
 TEST_F(SafepointsTest, MasksSetByHandshakeReachPresentAndLaterThreads) {
   invite_one_of_each();
-  safepoints.set_masks(safepoints.take_turn(), {.marking = 7});
+  safepoints.set_masks(safepoints.take_turn(), {.diverted = 7});
   guests.emplace_back(heap, Habit::polls_page);
   for (const std::size_t running : {0U, 1U, 3U, 4U}) {
     guests[running].wait_for_steps();
-    EXPECT_EQ(guests[running].marking, 7U);
+    EXPECT_EQ(guests[running].diverted, 7U);
   }
-  EXPECT_EQ(guests[2].record.load()->masks.marking, 7U);
+  EXPECT_EQ(guests[2].record.load()->masks.diverted, 7U);
 }
 
 }  // namespace
