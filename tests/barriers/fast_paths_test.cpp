@@ -147,6 +147,7 @@ TEST(Poll, ReadsThePageAtAFixedDistanceFromTheBlock) {
   ASSERT_NE(memory, MAP_FAILED);
   ASSERT_EQ(::mprotect(memory, 4096, PROT_READ | PROT_WRITE), 0);
   ThreadBlock& block = *new (memory) ThreadBlock;
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH(poll_page(block), "");
   ASSERT_EQ(::mprotect(memory + poll_distance, 4096, PROT_READ), 0);
   EXPECT_FALSE(poll_page(block));

@@ -16,6 +16,9 @@ using ::testing::HasSubstr;
 using ::testing::Values;
 using ::testing::ValuesIn;
 
+/// ThreadSanitizer, the one single-view build, makes these runs some twenty times slower.
+constexpr std::uint64_t scale_down = barriers::single_view ? 4 : 1;
+
 stress::Outcome run_stress(Heap& heap, std::uint64_t seed, std::uint64_t operations) {
   return stress::run(heap, {seed, 3, operations, std::nullopt}, [](std::uint64_t /*done*/) {});
 }
@@ -25,7 +28,10 @@ class StressModel : public ::testing::TestWithParam<Setup> {};
 
 TEST_P(StressModel, AgreesWithTheHeap) {
   const auto [collector, verify, workers] = GetParam();
-  const std::uint64_t operations = verify == "off" ? 300'000 : verify == "on" ? 150'000 : 6'000;
+  const std::uint64_t operations = (verify == "off"  ? 300'000
+                                    : verify == "on" ? 150'000
+                                                     : 6'000) /
+                                   scale_down;
   Heap heap(Options::parse(
       fmt::format("collector={},heap=6M,region=64K,verify={},workers={},stress-interval=50",
                   collector, verify, workers)));
@@ -46,6 +52,8 @@ INSTANTIATE_TEST_SUITE_P(Every, StressModel,
 
 class Stress : public ::testing::TestWithParam<std::string_view> {
  protected:
+  Stress() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+
   static Options options(std::string_view rest) {
     return Options::parse(fmt::format("collector={},{}", GetParam(), rest));
   }
@@ -67,7 +75,7 @@ TEST_P(Stress, SurvivesRunningOutOfMemory) {
   stress::Ballast ballast(heap.options());
   stress::Graph graph(mutator, 1, heap.options().heap, heap.options().region);
   stress::Visit visit(mutator, graph, ballast);
-  for (int squeeze = 0; squeeze < 4; ++squeeze) {
+  for (std::uint64_t squeeze = 0; squeeze < 4 / scale_down; ++squeeze) {
     ballast.fill(mutator);
     EXPECT_GT(heap.statistics().used_bytes, heap.options().heap / 10 * 9);
     for (int i = 0; i < 1000; ++i) visit.step();
