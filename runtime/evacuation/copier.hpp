@@ -162,8 +162,8 @@ class Copier {
     return Address((object.raw() & ~(young_ | old_)) | colour);
   }
 
-  [[nodiscard]] Address destination(Address object, Header claimed) const {
-    return claimed.forwarded() ? claimed.forwardee() : recolour(object, old_);
+  static Address destination(Address object, Header claimed) {
+    return claimed.forwarded() ? claimed.forwardee() : object;
   }
 
   /// On failure, sets `header` to the winner's.
@@ -221,10 +221,9 @@ class Copier {
     if (!claim(object.address, header, header.kept(true))) {
       return destination(object.address, header);
     }
-    const Address kept = recolour(object.address, old_);
-    keep(object.at(kept), region);
+    keep(object, region);
     std::atomic_ref(space_[region].holds_failures).store(true, std::memory_order_relaxed);
-    return kept;
+    return object.address;
   }
 
   [[gnu::always_inline]] void keep(const Object& object, RegionIndex region) {

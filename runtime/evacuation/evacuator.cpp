@@ -136,18 +136,18 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
   os::Vector<RegionIndex> kept;
   for (const auto [at, fate] : plan.regions) {
     Region& region = space_[at];
-    region.live = live_.take(at);
+    const std::size_t live_before = std::exchange(region.live, live_.take(at));
     if (region.is_large() && space_.live_map.is_marked(space_.geometry.start(at))) {
       region.live = region.used;
     }
-    result.regions.push_back({region.kind, fate, region.used, region.live});
+    result.regions.push_back({region.kind, fate, region.used, live_before, region.live});
     result.failed |= region.holds_failures;
     if (region.live == 0 || (fate == Fate::copied && !region.holds_failures)) {
       space_.free(at, now);
       continue;
     }
     kept.push_back(at);
-    if (fate == Fate::kept_young) {
+    if (region.is_young() && fate != Fate::kept_old) {
       if (region.kind == RegionKind::eden) region.kind = RegionKind::survivor;
       region.age = static_cast<std::uint8_t>(std::min(region.age + 1U, Header::max_age));
       result.ages[region.age] += region.live;

@@ -13,7 +13,7 @@ namespace tessera::runtime {
 /// What happens to the live objects of a region.
 enum class Fate : std::uint8_t {
   untouched,  ///< Not in the collection set.
-  copied,     ///< Any that find no room stay where they are, and the region becomes old.
+  copied,     ///< Any that find no room stay where they are, and so does the region.
   kept_young,
   kept_old,
 };
@@ -26,8 +26,8 @@ struct PlannedRegion {
 struct EvacuationPlan {
   /// Every young region, and any old ones that have a complete remembered set.
   os::Vector<PlannedRegion> regions;
-  unsigned tenuring_threshold = 0;   ///< An object that has survived this often is promoted.
-  std::size_t survivor_bytes = 0;  ///< What overflows this is promoted too.
+  unsigned tenuring_threshold = 0;  ///< An object that has survived this often is promoted.
+  std::size_t survivor_bytes = 0;   ///< What overflows this is promoted too.
   std::size_t workers = 1;
   bool may_continue = false;  ///< More old regions may be evacuated later in the same pause.
 };
@@ -40,6 +40,7 @@ struct EvacuationResult {
     RegionKind kind;  ///< Before the evacuation.
     Fate fate;
     std::size_t used;
+    std::size_t live_before;  ///< Zero unless an earlier trace left the region in place.
     std::size_t live;
   };
 

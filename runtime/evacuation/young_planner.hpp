@@ -17,11 +17,13 @@ class YoungPlanner {
   struct Forecast {
     double copied_bytes = 0;
     double kept_bytes = 0;
+    double excess_bytes = 0;    ///< By which the copies may well exceed the forecast.
     double retained_bytes = 0;  ///< The copies, and the whole of the regions that are kept.
 
     Forecast& operator+=(const Forecast& other) {
       copied_bytes += other.copied_bytes;
       kept_bytes += other.kept_bytes;
+      excess_bytes += other.excess_bytes;
       retained_bytes += other.retained_bytes;
       return *this;
     }
@@ -34,10 +36,6 @@ class YoungPlanner {
   [[nodiscard]] Forecast forecast_region(std::size_t recency, std::size_t used) const;
   [[nodiscard]] Forecast forecast_eden(std::size_t regions) const;
 
-  /// The bytes by which such a region may well exceed its forecast.
-  [[nodiscard]] double excess_of_region(std::size_t recency) const {
-    return eden_.excess_at(recency) * static_cast<double>(geometry_.region_bytes());
-  }
   /// For the survivors of the last evacuation.
   [[nodiscard]] Forecast forecast_survivors(const Space& space) const;
 
@@ -54,10 +52,12 @@ class YoungPlanner {
   unsigned max_tenuring_;
   unsigned threshold_;
   SurvivalCurve eden_;
-  Average survivors_{0.5, 0.5};  ///< The share of survivors that survive once more.
-  std::size_t survivor_bytes_ = 0;
+  // The share of survivors that survive once more. Whole regions of them, such as the contents of
+  // a queue, often fare quite differently from scattered ones.
+  Average copied_{0.5, 0.5};
+  Average kept_{0.5, 0.5};
+  std::size_t found_bytes_ = 0;  ///< Alive, by the last evacuation.
   std::size_t collections_ = 0;
-  bool probing_ = false;
 };
 
 }  // namespace tessera::runtime

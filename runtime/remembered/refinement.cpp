@@ -41,6 +41,7 @@ bool Refinement::sweep() {
     sweeping_ = false;
     swept_until_ = std::max(swept_until_.load(), requested_at_.load());
     requested_ = false;
+    ++ends_;
     ended_.notify_all();
   }
   return false;
@@ -99,6 +100,7 @@ void Refinement::refine_pieces() {
 
 void Refinement::interrupt() {
   requested_ = false;
+  ++ends_;
   ended_.notify_all();
   if (!std::exchange(sweeping_, false)) return;
   const CardTable& table = *space_.swapped_cards();

@@ -29,9 +29,10 @@ class Refinement {
   /// Every card that was dirtied before this `progress` has been swept.
   [[nodiscard]] std::size_t swept_until() const { return swept_until_; }
   [[nodiscard]] bool is_idle() const { return !requested_; }
-  /// Not with the turn.
+  /// Returns when the sweep that is asked for, if any, has ended. Not with the turn.
   void await_idle() {
-    ended_.await([&] { return is_idle(); });
+    const std::uint64_t seen = ends_;
+    ended_.await([&] { return is_idle() || ends_ != seen; });
   }
 
   // In a pause.
@@ -52,6 +53,7 @@ class Refinement {
   Space& space_;
 
   std::atomic<bool> requested_{false};
+  std::atomic<std::uint64_t> ends_{0};
   os::Notifier ended_;
   std::atomic<std::size_t> threads_{1};
   std::atomic<std::size_t> requested_at_{0};

@@ -11,9 +11,9 @@ Pause::Pause(Runtime& runtime, const Safepoints::Turn& turn, std::string_view ca
     : runtime_(runtime), turn_(turn) {
   event_.cause = cause;
   event_.id = runtime_.telemetry.totals().pauses;
-  // The program need not stand still while the collector's own threads put their work away.
-  runtime_.suspension.begin();
   event_.start = os::Clock::now();
+  // Other threads need not stand still while the collector's own threads put their work away.
+  runtime_.suspension.begin();
   runtime_.safepoints.stop_all(turn_);
   event_.time_to_stop = os::Clock::now() - event_.start;
   event_.used_before = runtime_.space.used_bytes();

@@ -29,10 +29,10 @@ void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_
       (effort == Effort::usual && parallel::full_is_due(snapshot(0)))) {
     collect_full(pause, effort);
   } else {
-    collect_young(pause);
+    const bool failed = !collect_young(pause);
     // Survivors, or a large object, may need more room than a young collection can make.
     const parallel::Snapshot after = snapshot(0);
-    if (effort == Effort::usual && after.used + wanted_regions > after.capacity) {
+    if (effort == Effort::usual && (failed || after.used + wanted_regions > after.capacity)) {
       pause.verify();
       collect_full(pause, effort);
     }
@@ -43,7 +43,8 @@ void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_
   size_generations(wanted_regions);
 }
 
-void ParallelCollector::collect_young(Pause& pause) {
+/// Returns whether every survivor found room.
+bool ParallelCollector::collect_young(Pause& pause) {
   pause.name_as("young");
   const parallel::Snapshot before = snapshot(0);
   const std::size_t survivor_regions =
@@ -58,6 +59,7 @@ void ParallelCollector::collect_young(Pause& pause) {
   cards_ = result.cards;
   promotion_.add(static_cast<double>(snapshot(0).old - before.old));
   runtime_.telemetry.update([](Statistics& statistics) { ++statistics.young_collections; });
+  return !result.failed;
 }
 
 void ParallelCollector::collect_full(Pause& pause, Effort effort) {
@@ -86,7 +88,8 @@ void ParallelCollector::size_generations(std::size_t wanted_regions) {
   const double survivors = planner_.forecast_survivors(space_).copied_bytes;
   const auto reserve_for = [&](std::size_t eden) -> std::size_t {
     if (parallel::full_is_due(heap)) return 0;
-    const double copied = 1.2 * (survivors + planner_.forecast_eden(eden).copied_bytes);
+    const YoungPlanner::Forecast forecast = planner_.forecast_eden(eden);
+    const double copied = 1.2 * (survivors + forecast.copied_bytes + forecast.excess_bytes);
     return space_.geometry.regions_for(static_cast<std::size_t>(copied)) + 2;
   };
   const std::size_t room = heap.capacity - std::min(heap.capacity, heap.used);

@@ -16,7 +16,7 @@ class ParallelCollector final : public Collector {
   void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
 
  private:
-  void collect_young(Pause& pause);
+  bool collect_young(Pause& pause);
   void collect_full(Pause& pause, Effort effort);
   void size_generations(std::size_t wanted_regions);
   [[nodiscard]] parallel::Snapshot snapshot(std::size_t wanted_regions) const;

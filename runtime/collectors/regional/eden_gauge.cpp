@@ -44,8 +44,7 @@ std::size_t EdenGauge::set(const Predictor& predictor, const YoungPlanner& plann
     totals.push_back(
         totals.back() +
         predictor.predict({.regions = 1,
-                           .young_bytes_copied =
-                               expected.copied_bytes + planner.excess_of_region(totals.size() - 1),
+                           .young_bytes_copied = expected.copied_bytes + expected.excess_bytes,
                            .young_bytes_kept = expected.kept_bytes}));
   } while (totals.size() <= std::min(most_regions, growth_limit_) &&
            totals.back() < costs_.allowance);

@@ -45,11 +45,7 @@ std::size_t Pacer::admit(MutatorThread& thread, std::size_t least, std::size_t w
 
   // What one allocation does not pay, later ones do. But for an object that there is no room for,
   // even the rest of the cycle is better than a full collection.
-  if (least <= least_per_slice) {
-    due = std::min(due, now + slice_);
-  } else if (has_room) {
-    due = std::min(due, now + longest);
-  }
+  if (has_room || least <= least_per_slice) due = std::min(due, now + longest);
   for (; now < due && cycle_.is_racing(); now = os::Clock::now()) {
     spend(thread, now, std::min(due, now + slice_));
     runtime_.safepoints.serve(thread);

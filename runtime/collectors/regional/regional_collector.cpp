@@ -283,24 +283,24 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const Work fixed = fixed_work();
   const bool mixed = !candidates_.empty() && cycle_.phase() >= Phase::clearing;
   const double old_copied = mixed ? candidates_.live_within(target()) : 0;
+  const auto copy_regions = [&](const YoungPlanner::Forecast& eden) {
+    const double young_copied = fixed.young_bytes_copied + eden.copied_bytes + eden.excess_bytes;
+    return geometry.regions_for(static_cast<std::size_t>(1.2 * young_copied + old_copied)) + 2;
+  };
   const auto reserve_for = [&](std::size_t eden) {
+    // An evacuation that fails leaves a little in every region, so some room is kept whatever the
+    // forecast. What a pause retains must also leave room for the next eden, and for a cycle.
     const YoungPlanner::Forecast forecast = planner_.forecast_eden(eden);
-    // What a pause keeps must leave room for the next eden, and for a cycle to run.
-    const double bytes =
-        std::max(1.2 * (fixed.young_bytes_copied + forecast.copied_bytes) + old_copied,
-                 forecast.retained_bytes / 2);
-    return geometry.regions_for(static_cast<std::size_t>(bytes)) + 2;
+    return std::max({copy_regions(forecast), std::min(eden / 2, capacity / 10),
+                     geometry.regions_for(static_cast<std::size_t>(forecast.retained_bytes / 2))});
   };
   const std::size_t budget = young != 0 ? young : largest_eden(room, reserve_for);
   const std::size_t in_eden = gauge_.bytes() / geometry.region_bytes();
   const std::size_t by_time =
       gauge_.set(predictor_, planner_, fixed, mixed ? target() / 2 : target(), in_eden + budget);
   eden_regions_ = young != 0 ? young : by_time;
-  copy_reserve_ =
-      geometry.regions_for(static_cast<std::size_t>(
-          1.2 * (fixed.young_bytes_copied + planner_.forecast_eden(eden_regions_).copied_bytes) +
-          old_copied)) +
-      2;
+  copy_reserve_ = std::max(copy_regions(planner_.forecast_eden(eden_regions_)),
+                           std::min(eden_regions_ / 2, capacity / 10));
   runtime_.allocator.set_budget(young != 0 ? young - std::min(young, in_eden) : budget);
   space_.service.expect(used + eden_regions_ + copy_reserve_);
 
