@@ -24,6 +24,7 @@ void Requests::pause_for(const Safepoints::Turn& turn, std::string_view cause,
                          os::FunctionRef<void(Pause&)> work) {
   FramePool& frames = runtime_.space.frames;
   const std::size_t reserve = runtime_.collector->copy_reserve();
+  runtime_.space.service.hold();  // Or it might give the reserve back as fast as it is committed.
   while (frames.ready() < reserve && frames.grow(runtime_.topology.current())) {
   }
   [&]() noexcept {  // A half-collected heap cannot go on.

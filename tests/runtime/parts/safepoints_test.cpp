@@ -37,7 +37,7 @@ struct Guest {
     for (; !stop.stop_requested(); std::this_thread::yield()) {
       if (habit == Habit::blocked) continue;
       ++steps;
-      marking = barriers::tessera_context_v1.masks.diverted;
+      diverted = barriers::tessera_context_v1.masks.diverted;
       if (habit == Habit::polls_flag) {
         if (barriers::poll_flag(block)) barriers::poll_slow(block);
       } else if (barriers::poll_page(block)) {
@@ -59,7 +59,7 @@ struct Guest {
 
   std::atomic<MutatorThread*> record{nullptr};
   std::atomic<std::uint64_t> steps{0};
-  std::atomic<Word> marking{0};
+  std::atomic<Word> diverted{0};
   std::jthread thread;
 };
 
