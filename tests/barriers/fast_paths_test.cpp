@@ -25,8 +25,8 @@ Word heal(Word* slot, Word value) noexcept {
   healed.push_back(value);
   return *slot = value ^ bad ^ young;
 }
-void record_store(Word slot, Word previous, Word value) noexcept {
-  recorded.push_back({slot, previous, value});
+void record_store(Word slot, Word overwritten, Word value) noexcept {
+  recorded.push_back({slot, overwritten, value});
 }
 Word coloured_slot(const Word* slot) noexcept { return reinterpret_cast<Word>(slot); }
 

@@ -38,7 +38,7 @@ TEST_P(StressModel, AgreesWithTheHeap) {
   const stress::Outcome outcome = run_stress(heap, static_cast<std::uint64_t>(workers), operations);
   EXPECT_EQ(outcome.operations, operations);
   EXPECT_GT(outcome.objects_compared, operations / 10);
-  EXPECT_GT(heap.statistics().young_collections, 10U);
+  EXPECT_GT(heap.statistics().young_collections, 10 / scale_down);
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, StressModel,

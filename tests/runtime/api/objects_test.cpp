@@ -32,6 +32,7 @@ constexpr auto lengths = std::to_array<std::size_t>({0, 1, 100, 5'000, 20'000, 1
 TEST_P(Objects, MoveAndKeepTheirIdentityAndTheirCycles) {
   Heap heap(options("verify=on"));
   Mutator m(heap);
+  make_garbage(m, kib);  // Or compaction could slide the objects back to where they began.
   const Local<Node> first(m, m.make<Node>(nullptr, 1));
   const Local<Node> second(m, m.make<Node>(first, 2));
   first->next = second;
