@@ -24,12 +24,15 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 
 }  // namespace
 
-// Collectors that move objects only in pauses leave every reference good, so a bad one is a
-// mistake.
-Word barriers::heal(Word* /*slot*/, Word value) noexcept {
-  os::fatal(running_thread().runtime->space.geometry.contains(value)
-                ? "stale reference: it was kept across a call that takes the Mutator"
-                : "a reference into another heap, or into none, was loaded");
+Word barriers::heal(Word* slot, Word value) noexcept {
+  MutatorThread& thread = running_thread();
+  if (!thread.runtime->space.geometry.contains(value))
+    os::fatal("a reference into another heap, or into none, was loaded");
+  // Collectors that move objects only in pauses leave every reference good.
+  Background* const background = thread.runtime->collector->background();
+  const Word good = background != nullptr ? background->heal(thread, slot, value) : 0;
+  if (good == 0) os::fatal("stale reference: it was kept across a call that takes the Mutator");
+  return good;
 }
 
 void barriers::record_store(Word slot, Word overwritten, Word value) noexcept {
@@ -73,21 +76,25 @@ Word* abi::acquire_root() {
 }
 
 void abi::store_root(Word* slot, Word value) noexcept {
-  if (!running_thread().runtime->roots.owns(slot)) {
+  MutatorThread& thread = running_thread();
+  if (!thread.runtime->roots.owns(slot))
     os::fatal("a Root was assigned by a thread running in another heap");
-  }
-  *slot = value;
+  const Word overwritten = RootTable::load(slot);
+  if (refers_to(overwritten, thread.masks.snapshot) && thread.overwritten.add(overwritten))
+    report_overwritten(thread);
+  RootTable::store(slot, value);
 }
 
 void abi::release_root(Word* slot) noexcept { RootTable::release(slot); }
 
 abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
-  // Regions to move are chosen in a pause, which cannot begin while this thread is running.
+  // The choice of regions to move is made final in a pause, which cannot begin while this thread is
+  // running.
   Space& space = running_thread(block).runtime->space;
   const Offset start = space.geometry.offset(Address(object));
   const RegionIndex region = space.geometry.region(start);
   Word* const root = acquire_root();
-  *root = object;
+  RootTable::store(root, object);
   ++space[region].pins;
   for (std::size_t i = 0; i < space.span_of(region); ++i)
     space.views.touch(region + i, Colour::plain);

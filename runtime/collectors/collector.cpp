@@ -1,5 +1,6 @@
 #include "runtime/collectors/collector.hpp"
 
+#include "runtime/collectors/concurrent/concurrent_collector.hpp"
 #include "runtime/collectors/parallel/parallel_collector.hpp"
 #include "runtime/collectors/regional/regional_collector.hpp"
 #include "runtime/runtime.hpp"
@@ -28,6 +29,8 @@ std::unique_ptr<Collector> make_collector(Runtime& runtime) {
       return std::make_unique<ParallelCollector>(runtime);
     case CollectorKind::regional:
       return std::make_unique<RegionalCollector>(runtime);
+    case CollectorKind::concurrent:
+      return std::make_unique<ConcurrentCollector>(runtime);
     case CollectorKind::none:
       return std::make_unique<NoCollector>(runtime);
   }

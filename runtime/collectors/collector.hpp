@@ -8,6 +8,8 @@
 #include "runtime/heap/region.hpp"
 #include "runtime/safepoints/mutator_thread.hpp"
 #include "runtime/safepoints/pause.hpp"
+#include "runtime/verify/verifier.hpp"
+#include "runtime/workers/shared_work.hpp"
 
 namespace tessera::runtime {
 
@@ -16,6 +18,21 @@ enum class Effort : std::uint8_t {
   usual,     ///< Whatever the collector's policy thinks is due.
   young,     ///< The young generation, and never the whole heap.
   thorough,  ///< Frees everything that can be freed.
+};
+
+/// The side of a collector that moves objects beside the program, and so has no pause in which a
+/// whole collection happens.
+class Background : public MovingHeap {
+ public:
+  /// The load barrier's slow path.
+  virtual Word heal(MutatorThread& thread, Word* slot, Word value) = 0;
+  /// Collects, as hard as it takes for `take` to succeed. Returns false if memory has run out.
+  virtual bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) = 0;
+  /// Returns after a collection that began after the call.
+  virtual void await_collection(MutatorThread& thread, Effort effort, std::string_view cause) = 0;
+
+ protected:
+  ~Background() = default;
 };
 
 /// A policy, and a sequence of phases over the shared parts.
@@ -43,6 +60,10 @@ class Collector : public os::Metadata {
   }
   /// Takes references that the snapshot barrier has saved, and may change the span's contents.
   virtual void keep_alive(std::span<Word> /*overwritten*/) {}
+  /// Does the collector's work on a running thread while `go_on()`, and there is some to be had.
+  virtual void help(MutatorThread& /*thread*/, GoOn /*go_on*/) {}
+  /// If there is one, it is asked in place of `collect`.
+  virtual Background* background() { return nullptr; }
   /// Called when the world has stopped, before anything looks at the heap.
   virtual void on_pause() {}
   /// Ends the collector's threads.

@@ -43,6 +43,8 @@ void Requests::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
 bool Requests::collect_for(MutatorThread& thread, std::size_t regions,
                            os::FunctionRef<bool()> take) {
   if (!runtime_.collector->collects()) return take();
+  if (Background* background = runtime_.collector->background())
+    return background->stall(thread, take);
   bool has_room = true;
   pause_unless_merged(thread, collections_, "allocation", [&](Pause& pause) {
     run(pause, Effort::usual, regions);
@@ -57,6 +59,10 @@ bool Requests::collect_for(MutatorThread& thread, std::size_t regions,
 void Requests::collect(MutatorThread& thread, Collection extent) {
   if (!runtime_.options.explicit_gc || !runtime_.collector->collects()) return;
   const bool full = extent == Collection::full;
+  if (Background* background = runtime_.collector->background()) {
+    return background->await_collection(thread, full ? Effort::thorough : Effort::young,
+                                        "explicit");
+  }
   pause_unless_merged(
       thread, full ? thorough_collections_ : collections_, "explicit",
       [&](Pause& pause) { run(pause, full ? Effort::thorough : Effort::young, 0); });
@@ -73,6 +79,9 @@ void Requests::collect(const Safepoints::Turn& turn, std::string_view cause) {
 
 void Requests::stress(MutatorThread& thread) {
   if (++chances_ % runtime_.options.stress_interval != 0 || !runtime_.collector->collects()) return;
+  if (Background* background = runtime_.collector->background()) {
+    return background->await_collection(thread, Effort::thorough, "stress");
+  }
   // The young collection exposes a missing barrier; the full one moves or recolours everything.
   pause_unless_merged(thread, thorough_collections_, "stress", [&](Pause& pause) {
     run(pause, Effort::young, 0);

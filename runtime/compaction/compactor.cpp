@@ -20,6 +20,7 @@ namespace {
 
 /// Follows every reference. Young regions keep no object starts, and the summary needs them.
 struct WholeHeap {
+  static Word load(Address slot) { return load_word(slot); }
   static bool includes(Word value) { return refers_to(value, ~Word{0}); }
 
   void on_marked(Offset offset, const Object& object) const {

@@ -54,14 +54,21 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
     return current.region ? space_.geometry.region_bytes() - space_[*current.region].used : 0;
   };
   if (bytes_left_ <= 0 || (room() < least && !open_region(current, node))) {
- exhausted_ = true;
- return std::nullopt;
- }
+    exhausted_ = true;
+    return std::nullopt;
+  }
   const std::size_t bytes = std::min(room(), round_up(std::max(least, wanted), card_bytes));
   const Offset begin = space_.objects_of(*current.region).end;
   space_[*current.region].used += bytes;
- bytes_left_ -= static_cast<std::ptrdiff_t>(bytes);
+  bytes_left_ -= static_cast<std::ptrdiff_t>(bytes);
   return Interval{begin, begin + bytes};
+}
+
+void CopySpace::adopt(RegionIndex region) {
+  Current& current = current_[space_[region].node];
+  const std::scoped_lock lock(current.mutex);
+  if (!current.region || space_[*current.region].used > space_[region].used)
+    current.region = region;
 }
 
 void CopySpace::give_back(numa::Node node, Interval rest) {

@@ -8,7 +8,7 @@
 
 namespace tessera::runtime {
 
-/// The survivor or old regions that one evacuation copies into, cut into pieces for its workers.
+/// The survivor or old regions that objects are being copied into, cut into pieces for threads.
 /// A piece is a whole number of cards, so no card is both being scanned and being copied into.
 class CopySpace {
  public:
@@ -23,6 +23,10 @@ class CopySpace {
   /// Returns the unused end of a piece, or failing that makes it a filler.
   void give_back(numa::Node node, Interval rest);
 
+  /// Goes on in what is left of `region`, whose objects end on a card.
+  void adopt(RegionIndex region);
+  void fill(Interval dead) const;
+
   [[nodiscard]] Colour colour() const { return space_.colour_of(kind_); }
   [[nodiscard]] bool is_exhausted() const { return exhausted_.load(std::memory_order_relaxed); }
 
@@ -36,7 +40,6 @@ class CopySpace {
   };
 
   bool open_region(Current& current, numa::Node node);
-  void fill(Interval dead) const;
 
   Space& space_;
   RegionKind kind_;

@@ -67,11 +67,17 @@ constexpr bool refers_to(Word value, Word mask) {
 enum class Colour : std::uint8_t { young0, young1, old0, old1, plain };
 inline constexpr std::size_t view_count = 5;
 
+enum class Generation : std::uint8_t { young, old };
+constexpr std::size_t index(Generation generation) { return static_cast<std::size_t>(generation); }
+
 /// The colour that each generation's objects are known by at the moment.
 struct Colours {
   Colour young = Colour::young0;
   Colour old = Colour::old0;
 
+  [[nodiscard]] Colour of(Generation generation) const {
+    return generation == Generation::young ? young : old;
+  }
   [[nodiscard]] Colours flipped() const {
     return {young == Colour::young0 ? Colour::young1 : Colour::young0,
             old == Colour::old0 ? Colour::old1 : Colour::old0};
@@ -113,6 +119,10 @@ struct Geometry {
 
   [[nodiscard]] Word bit(Colour colour) const {
     return colour == Colour::plain ? 0 : view_bytes() << index(colour);
+  }
+  /// Both of a generation's colours.
+  [[nodiscard]] Word bits(Generation generation) const {
+    return view_bytes() * 3 << 2 * index(generation);
   }
   [[nodiscard]] Word colour_mask() const { return view_bytes() * 0xF; }
   [[nodiscard]] bool contains(Word address) const {

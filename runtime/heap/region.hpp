@@ -35,7 +35,7 @@ struct Region {
   std::uint64_t serial;  ///< Orders regions by when they came into use.
   /// Top at mark start: concurrent marking covers this many bytes from the start, and whatever
   /// lies above is live. Zero except from the start of marking until the marks are cleared.
-  std::size_t mark_top;
+  std::atomic<std::size_t> mark_top;
 
   [[nodiscard]] bool is_young() const {
     const RegionKind now = kind;

@@ -107,6 +107,8 @@ class Space {
   void begin_pause();
   void end_pause();
 
+  [[nodiscard]] bool is_guarded() const { return guarded_; }
+
   /// The table that the barrier dirties.
   [[nodiscard]] const CardTable& cards() const { return *cards_; }
   /// The other table, if there is one. It is clean except between a swap and the end of a sweep.
@@ -118,7 +120,7 @@ class Space {
 
   /// Below this place in an old region, an unmarked object is dead and must not be read.
   [[nodiscard]] Offset trusted_from(RegionIndex region) const {
-    return geometry.start(region) + (marks_are_final ? (*this)[region].mark_top : 0);
+    return geometry.start(region) + (marks_are_final ? (*this)[region].mark_top.load() : 0);
   }
 
   [[nodiscard]] barriers::BarrierMasks barrier_masks() const;

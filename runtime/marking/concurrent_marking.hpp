@@ -1,12 +1,9 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
 #include <span>
 
 #include "runtime/heap/space.hpp"
-#include "runtime/workers/shared_work.hpp"
-#include "runtime/workers/task_stack.hpp"
+#include "runtime/marking/mark_packets.hpp"
 
 namespace tessera::runtime {
 
@@ -27,12 +24,12 @@ class ConcurrentMarking {
   [[nodiscard]] bool has_scanned_root_regions() const { return root_regions_.is_finished(); }
 
   /// Takes what the snapshot barrier has saved.
-  void keep_alive(std::span<Word> overwritten);
+  void keep_alive(std::span<Word> overwritten) { packets_.add_unmarked(overwritten, snapshot()); }
 
   /// A thread that does not wait is also turned away if too many are marking already.
   void mark(GoOn go_on, Patience patience);
   /// Marking is complete when this holds and no thread has an unreported reference.
-  [[nodiscard]] bool has_run_dry() const { return packets_.is_finished(); }
+  [[nodiscard]] bool has_run_dry() const { return packets_.has_run_dry(); }
 
   // In a pause.
   /// Sets `live` for every old region.
@@ -41,23 +38,12 @@ class ConcurrentMarking {
   void abandon();
 
  private:
-  using Packet = os::Vector<Word>;
-  /// What a thread needs in order to mark.
-  struct Hand : os::Metadata {
-    TaskStack stack;
-    os::Vector<std::uint32_t> live;  ///< Marked bytes, by region.
-    bool in_use = false;
-  };
-
-  Hand* take_hand(Patience patience);
+  [[nodiscard]] BelowMarkTop snapshot() const { return {space_, space_.colours.old}; }
 
   Runtime& runtime_;
   Space& space_;
-  const std::size_t most_threads_;
   SharedWork<Interval> root_regions_;
-  SharedWork<Packet> packets_;
-  std::mutex hands_mutex_;
-  os::Vector<std::unique_ptr<Hand>> hands_;
+  MarkPackets packets_;
 };
 
 }  // namespace tessera::runtime

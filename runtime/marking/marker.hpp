@@ -11,12 +11,13 @@ namespace tessera::runtime {
 /// One worker's part in tracing objects into the live map. A task is an object that may not be
 /// marked yet, or a slice of a large object.
 ///
-/// `Scope` says which references to follow, by `bool includes(Word value)`, and hears of each small
-/// object once, by `on_marked(Offset, const Object&)`.
-template <bool shared, class Scope>
+/// `Scope` reads slots, by `Word load(Address)`, says which references to follow, by
+/// `bool includes(Word value)`, and hears of each small object once, by `on_marked(Offset, const
+/// Object&)`.
+template <bool shared, class Scope, class Count = std::uint32_t>
 class Marker {
  public:
-  Marker(const Space& space, Scope scope, TaskStack& queue, std::uint32_t* live)
+  Marker(const Space& space, Scope scope, TaskStack& queue, Count* live)
       : space_(space), geometry_(space.geometry), scope_(scope), queue_(queue), live_(live) {}
 
   [[gnu::always_inline]] void visit(Word value) {
@@ -57,7 +58,7 @@ class Marker {
     live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);
     scope_.on_marked(offset, object);
     object.for_each_slot([&](Address slot)
-                             __attribute__((always_inline)) { visit(load_word(slot)); });
+                             __attribute__((always_inline)) { visit(scope_.load(slot)); });
   }
 
   [[gnu::noinline]] void mark_large(Object object) {
@@ -77,14 +78,14 @@ class Marker {
       }
     }
     object.for_each_slot_in(slice, slice + slice_bytes,
-                            [&](Address slot) { visit(load_word(slot)); });
+                            [&](Address slot) { visit(scope_.load(slot)); });
   }
 
   const Space& space_;
   const Geometry geometry_;
   Scope scope_;
   TaskStack& queue_;
-  std::uint32_t* live_;
+  Count* live_;
 };
 
 }  // namespace tessera::runtime

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using Names = std::string_view;
 
-constexpr std::array<Names, 3> collector_names{"regional", "parallel", "none"};
+constexpr std::array<Names, 4> collector_names{"regional", "parallel", "concurrent", "none"};
 constexpr std::array<Names, 2> switch_names{"off", "on"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
 
@@ -39,6 +39,7 @@ constexpr std::size_t largest_heap = 1024 * gib;
 constexpr std::array table{
     OptionSpec{"collector", choice<&Options::collector>(collector_names),
                "Which collector runs: `regional` keeps a pause goal, `parallel` is for throughput, "
+               "`concurrent` for latency, "
                "and `none` never collects."},
     OptionSpec{"heap", size(&Options::heap, 512 * kib, largest_heap),
                "The most memory that objects may take, rounded down to whole regions. By default a "

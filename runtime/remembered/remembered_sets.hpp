@@ -98,7 +98,7 @@ class RememberedSets {
   /// Hands a set over for an evacuation. Its memory still counts until it is given to `discard`.
   SlotSet take_young();
   SlotSet take(RegionIndex region);
-  void discard(SlotSet set) { bytes_ -= set.bytes(); }
+  void discard(SlotSet&& set) { bytes_ -= std::exchange(set, {}).bytes(); }
 
   /// Voids the entries, in every set, whose slots are in `count` regions from `first`.
   void forget_slots_in(RegionIndex first, std::size_t count);

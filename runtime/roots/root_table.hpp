@@ -16,7 +16,7 @@ class RootTable;
 
 /// Slots for Roots. A chunk is aligned to its size, so a slot's address leads to it.
 struct alignas(512) RootChunk : os::Metadata {
-  static constexpr std::size_t capacity = 61;
+  static constexpr std::size_t capacity = 60;
   static constexpr std::uint64_t all_free = (std::uint64_t{1} << capacity) - 1;
 
   /// Set when the chunk was full and its thread moved on. Whoever frees a slot then lists it again.
@@ -36,6 +36,7 @@ struct alignas(512) RootChunk : os::Metadata {
   }
 
   std::atomic<std::uint64_t> free{all_free};
+  std::atomic<std::uint64_t> dying{0};  ///< Released during a concurrent scan.
   RootTable* table;
   RootChunk* next_listed = nullptr;
   std::array<Word, capacity> slots{};
@@ -51,6 +52,17 @@ class RootTable {
   static void release(Word* slot) noexcept;
   [[nodiscard]] bool owns(const Word* slot) const { return RootChunk::of(slot)->table == this; }
 
+  // Relaxed, as for a field.
+  static Word load(const Word* slot) { return __atomic_load_n(slot, __ATOMIC_RELAXED); }
+  static void store(Word* slot, Word value) { __atomic_store_n(slot, value, __ATOMIC_RELAXED); }
+
+  /// In a pause: starts a scan beside the program, and returns the number of chunks that it covers.
+  /// Until its end a released slot stays a root. That is the snapshot barrier for a thread that
+  /// need not be attached.
+  std::size_t begin_scan();
+  void end_scan();
+  [[nodiscard]] RootChunk& chunk(std::size_t number);
+
   /// Only in a pause.
   [[nodiscard]] std::span<const std::unique_ptr<RootChunk>> chunks() const { return chunks_; }
 
@@ -58,7 +70,10 @@ class RootTable {
 
  private:
   RootChunk* take_chunk();
+  static void free_slots(RootChunk& chunk, std::uint64_t slots) noexcept;
 
+  std::atomic<bool> scanning_{false};
+  std::atomic<bool> any_dying_{false};
   std::mutex mutex_;
   os::Vector<std::unique_ptr<RootChunk>> chunks_;
   RootChunk* listed_ = nullptr;  ///< Chunks with a free slot and no thread.

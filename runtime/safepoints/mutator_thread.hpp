@@ -8,6 +8,7 @@
 #include "runtime/allocation/buffer_sizer.hpp"
 #include "runtime/heap/address.hpp"
 #include "runtime/marking/snapshot_buffer.hpp"
+#include "runtime/relocation/copy_rooms.hpp"
 #include "tessera/barriers/thread_block.hpp"
 
 namespace tessera::runtime {
@@ -40,6 +41,7 @@ struct MutatorThread : barriers::ThreadBlock {
   /// The record of this thread in the heap that it is running in, if any.
   static MutatorThread* current() { return static_cast<MutatorThread*>(barriers::current_block()); }
 
+  [[nodiscard]] bool is_wanted() const { return (flags & requests) != 0; }
   [[nodiscard]] std::span<Word> locals() const {
     return {static_cast<Word*>(locals_memory.range().data()), locals_top};
   }
@@ -58,6 +60,8 @@ struct MutatorThread : barriers::ThreadBlock {
 
   std::atomic<std::size_t> scopes{0};  ///< Mutators and Enters that have not ended.
   bool stays_attached = false;
+  bool is_paced = true;
+  CopyRooms copy_rooms;  ///< For the objects that it moves in its load barrier.
   SnapshotBuffer overwritten;
 };
 

@@ -71,6 +71,7 @@ MutatorThread& Safepoints::create_record() {
 
 void Safepoints::detach(MutatorThread& thread) {
   thread.stays_attached = false;
+  thread.is_paced = true;
   const std::scoped_lock lock(spare_mutex_);
   spare_.push_back(&thread);
   --attached_;
@@ -102,15 +103,19 @@ void Safepoints::become_running(MutatorThread& thread) {
       flags, held ? flags | MutatorThread::waiting : flags & ~MutatorThread::safe));
   if (held) released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; });
   set_context({thread.masks, &thread});
+  if (held) serve_handshake(thread);  // A pause may have left one that must come before any work.
+}
+
+void Safepoints::serve_handshake(MutatorThread& thread) {
+  if ((thread.flags & MutatorThread::handshake) == 0) return;
+  (*handshake_)(thread);
+  set_context({thread.masks, &thread});
+  thread.flags &= ~MutatorThread::handshake;
+  arrived_.notify_all();
 }
 
 void Safepoints::serve_requests(MutatorThread& thread) {
-  if ((thread.flags & MutatorThread::handshake) != 0) {
-    (*handshake_)(thread);
-    set_context({thread.masks, &thread});
-    thread.flags &= ~MutatorThread::handshake;
-    arrived_.notify_all();
-  }
+  serve_handshake(thread);
   if ((thread.flags & MutatorThread::stop) != 0) {
     become_safe(thread);
     become_running(thread);
@@ -185,7 +190,17 @@ void Safepoints::handshake(const Turn& /*turn*/, MutatorThread& thread, Handshak
 void Safepoints::run_handshake(Threads targets, Handshake operation) {
   handshake_ = operation;
   request(targets, MutatorThread::handshake);
+  complete_handshake(targets);
+}
 
+void Safepoints::post_handshake(const Turn& /*turn*/, Handshake operation) {
+  handshake_ = operation;
+  for (MutatorThread* thread : threads_) thread->flags |= MutatorThread::handshake;
+}
+
+void Safepoints::await_handshake(const Turn& /*turn*/) { complete_handshake(threads_); }
+
+void Safepoints::complete_handshake(Threads targets) {
   // A safe thread cannot start running while its flag is set, and a running one clears the flag
   // before it next becomes safe, so exactly one side runs the operation.
   constexpr std::uint32_t ours = MutatorThread::handshake | MutatorThread::safe;
@@ -199,7 +214,7 @@ void Safepoints::run_handshake(Threads targets, Handshake operation) {
     });
     for (MutatorThread* thread : targets) {
       if (!is_ours(thread)) continue;
-      operation(*thread);
+      (*handshake_)(*thread);
       end_request(*thread, MutatorThread::handshake);
       released_.notify_all();
     }

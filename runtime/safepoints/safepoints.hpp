@@ -62,6 +62,10 @@ class Safepoints {
   /// the caller while the thread is safe. No thread waits for another.
   void handshake_all(const Turn& turn, Handshake operation);
   void handshake(const Turn& turn, MutatorThread& thread, Handshake operation);
+  /// In a pause: has `operation` run for each thread before that next touches the heap. After the
+  /// pause, `await_handshake` does it for those that stay safe, and returns when all are done.
+  void post_handshake(const Turn& turn, Handshake operation);
+  void await_handshake(const Turn& turn);
 
   /// Changes every thread's barriers, in a pause.
   void set_masks(const barriers::BarrierMasks& masks);
@@ -79,6 +83,8 @@ class Safepoints {
 
   MutatorThread& create_record();
   void serve_requests(MutatorThread& thread);
+  void serve_handshake(MutatorThread& thread);
+  void complete_handshake(Threads targets);
   void run_handshake(Threads targets, Handshake operation);
   void request(Threads targets, MutatorThread::Flag flag);
   void end_request(MutatorThread& thread, MutatorThread::Flag flag);

@@ -24,7 +24,7 @@ class Verifier {
       : runtime_(runtime),
         space_(runtime.space),
         geometry_(space_.geometry),
-        words_(space_.geometry.regions()) {}
+        moving_(runtime.collector->background()) {}
 
   void run() {
     list_remembered();
@@ -33,7 +33,7 @@ class Verifier {
     // A card scan reads old objects until they are known to be dead, so their references must be as
     // good as any.
     space_.for_each_region([&](RegionIndex at, const Region& region) {
-      if (!region.is_old()) return;
+      if (!region.is_old() || moving_ != nullptr) return;
       const Address from = space_.address_of(geometry_.start(at));
       for_each_object(from, from + region.used, [&](const Object& object) {
         if (object.has_slots() && !is_known_dead(geometry_.offset(object.address)))
@@ -65,6 +65,7 @@ class Verifier {
 
   void walk(RegionIndex at, const Region& region) {
     const Interval objects = space_.objects_of(at);
+    words_.resize(index(at) + 1);  // Regions come in ascending order.
     auto& words = words_[index(at)];
     words.resize(region.is_large() ? 1 : objects.bytes() / word_bytes);
     for (Offset offset = objects.begin; offset < objects.end;) {
@@ -78,9 +79,10 @@ class Verifier {
       }
       if (!is_filler(header))
         words[(offset - objects.begin) / word_bytes] = WordState::starts_object;
-      if (region.kind == RegionKind::old) check_starts(offset, object);
+      if (region.kind == RegionKind::old && !is_unsettled(at)) check_starts(offset, object);
       offset += object.bytes;
     }
+    if (is_unsettled(at)) return;
     const Offset end = region.is_large() ? objects.begin + word_bytes : space_.extent_of(at).end;
     if (const Offset marked = space_.live_map.next_marked(objects.begin + region.mark_top, end);
         marked < end) {
@@ -97,7 +99,12 @@ class Verifier {
     }
   }
 
+  [[nodiscard]] bool is_unsettled(RegionIndex at) const {
+    return moving_ != nullptr && moving_->is_unsettled(at);
+  }
+
   [[nodiscard]] bool is_known_dead(Offset object) const {
+    if (moving_ != nullptr) return moving_->was_missed(object);
     return object < space_.trusted_from(geometry_.region(object)) &&
            !space_.live_map.is_marked(object);
   }
@@ -130,7 +137,10 @@ class Verifier {
     const RegionIndex target = geometry_.region(Address(value));
     const Offset slot = geometry_.offset(from.slot);
     if (!space_[source].is_old() || space_.cards().get(slot) != Card::clean) return;
-    if (space_[target].is_young()) {
+    if (moving_ != nullptr &&
+        (space_.swapped_cards()->get(slot) != Card::clean || moving_->is_unsettled(source)))
+      return;
+    if (refers_to(value, geometry_.bits(Generation::young))) {
       if (!std::ranges::binary_search(remembered_, Remembered(slot, std::nullopt))) {
         fail("remembered", "is young, and was stored with no barrier", value, from);
       }
@@ -143,9 +153,14 @@ class Verifier {
   void follow(Referrer from, Word value) {
     if (!refers_to(value, ~Word{0})) return;
     if (!geometry_.contains(value)) fail("valid-reference", "is outside the heap", value, from);
+    const Word stored = value;
+    if (moving_ != nullptr && (value = moving_->locate(stored)) == 0)
+      fail("remapped", "is stale, although marking has ended since its colour was good", stored,
+           from);
     const Offset offset = geometry_.offset(Address(value));
     const RegionIndex at = geometry_.region(offset);
-    auto& words = words_[index(at)];
+    const auto words =
+        index(at) < words_.size() ? std::span(words_[index(at)]) : std::span<WordState>();
     const std::size_t word = (offset - geometry_.start(at)) / word_bytes;
     if (word >= words.size() || words[word] == WordState::inside) {
       fail("valid-reference", "is not an object; was it kept across a collection unrooted?", value,
@@ -156,7 +171,7 @@ class Verifier {
     }
     if (is_known_dead(offset))
       fail("marked", "is reachable, but marking has ended without it", value, from);
-    if (from.object != nullptr) check_remembered(from, value);
+    if (from.object != nullptr) check_remembered(from, stored);
     if (std::exchange(words[word], WordState::visited) != WordState::visited) {
       pending_.emplace_back(value);
     }
@@ -165,6 +180,7 @@ class Verifier {
   Runtime& runtime_;
   const Space& space_;
   const Geometry& geometry_;
+  const MovingHeap* moving_;
   os::Vector<os::Vector<WordState>> words_;  ///< By region.
   os::Vector<Address> pending_;
   os::Vector<Remembered> remembered_;  ///< Sorted.

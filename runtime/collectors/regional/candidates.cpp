@@ -55,7 +55,8 @@ void Candidates::take(Budget budget, EvacuationPlan& plan, Work& work) {
   auto next = regions_.begin();
   for (; next != regions_.end(); ++next) {
     const double slots = real(sets_.of(next->region).slots());
-    if (space_[next->region].is_pinned() || cost(next->live, slots) > longest_) sets_.untrack(next->region);
+    if (space_[next->region].is_pinned() || cost(next->live, slots) > longest_)
+      sets_.untrack(next->region);
     if (sets_.tracking(next->region) != Tracking::complete) continue;
     budget.seconds -= cost(next->live, slots);
     budget.bytes -= next->live;

@@ -43,7 +43,7 @@ class Candidates {
   RememberedSets& sets_;
   const Predictor& predictor_;
   os::Vector<Candidate> regions_;
- double longest_ = 0;  ///< A candidate that would take longer is dropped.
+  double longest_ = 0;  ///< A candidate that would take longer is dropped.
   Rate slots_per_live_byte_{1.0 / 48};
 };
 

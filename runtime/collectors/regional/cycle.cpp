@@ -194,7 +194,7 @@ void Cycle::abort() {
   marked_regions_.clear();
   space_.marks_are_final = false;
   space_.for_each_region([&](RegionIndex at, Region& region) {
-    if (std::exchange(region.mark_top, 0) != 0) space_.clear_marks(at);
+    if (region.mark_top.exchange(0) != 0) space_.clear_marks(at);
   });
   record(Recording::nothing);
   enter(Phase::idle);

@@ -67,7 +67,8 @@ RegionalCollector::RegionalCollector(Runtime& runtime)
       refinement_(runtime, divide_up(runtime.options.workers, 2)),
       gauge_(space_, runtime.remembered, refinement_),
       cycle_(runtime, *this, concurrent_threads(runtime.options.workers)),
-      pacer_(runtime, cycle_) {
+      pacer_(runtime,
+             std::min<os::Duration>(runtime.options.pause / 20, std::chrono::microseconds(500))) {
   size_eden(0);
 }
 
@@ -79,7 +80,7 @@ void RegionalCollector::stop() {
 std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                                      std::size_t wanted) {
   if (kind == RegionKind::eden) {
-    wanted = pacer_.admit(thread, least, wanted, promoted_share_);
+    wanted = pace(thread, least, wanted, promoted_share_);
     if (runtime_.options.young == 0 && gauge_.is_spent())
       runtime_.requests.collect_early(thread, "allocation");
     gauge_.on_allocation(wanted);
@@ -91,8 +92,19 @@ std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std
     wanted_old_bytes_ = old ? wanted : 0;
     runtime_.requests.collect_early(thread, large_allocation);
   }
-  pacer_.admit(thread, wanted, wanted, old ? 1 : 0);
+  pace(thread, wanted, wanted, old ? 1 : 0);
   (old ? large_old_bytes_ : large_young_bytes_) += wanted;
+  return wanted;
+}
+
+/// `share` of what the thread takes is expected to become old.
+std::size_t RegionalCollector::pace(MutatorThread& thread, std::size_t least, std::size_t wanted,
+                                    double share) {
+  if (!cycle_.is_racing()) return wanted;
+  const double left = seconds_left(cycle_seconds_, os::seconds(os::Clock::now() - cycle_start_));
+  const Pacer::Pace pace{share * runtime::pace(headroom_, left), headroom_ >= share * real(least)};
+  wanted = pacer_.admit(thread, least, wanted, pace, [&] { return cycle_.is_racing(); });
+  headroom_ -= share * real(wanted);
   return wanted;
 }
 
@@ -209,7 +221,8 @@ void RegionalCollector::consider_marking(Pause& pause, bool reclaimed_large) {
       (old_.bytes() > 0 && old_.bytes() + wanted >= old_.threshold(eden))) {
     pause.name_as("concurrent start");
     old_.on_cycle_start();
-    pacer_.on_cycle_start(old_.cycle_seconds());
+    cycle_start_ = os::Clock::now();
+    cycle_seconds_ = old_.cycle_seconds();
     helped_before_ = pacer_.helped();
     cycle_.start(pause);
   } else if (pause.cause() == large_allocation && reclaimed_large) {
@@ -229,7 +242,7 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
     statistics.live_bytes = live;
   });
   const double garbage = old_.bytes() + real(reclaimed) - old_.live_bytes();
-  candidates_.choose({.seconds = os::seconds(pacer_.since_cycle_start()) / 2,
+  candidates_.choose({.seconds = os::seconds(os::Clock::now() - cycle_start_) / 2,
                       .reclaimed = real(reclaimed),
                       .needed = garbage - (old_.capacity_bytes() - old_.live_bytes()) / 2,
 
@@ -237,7 +250,7 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
 }
 
 void RegionalCollector::on_rebuilt() {
-  old_.on_rebuilt(os::seconds(pacer_.since_cycle_start() + pacer_.helped() - helped_before_));
+  old_.on_rebuilt(os::seconds(os::Clock::now() - cycle_start_ + pacer_.helped() - helped_before_));
   candidates_.settle(target(), tolerated_garbage());
   if (candidates_.empty()) old_.on_reclaimed();
 }
@@ -294,20 +307,21 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
     return std::max({copy_regions(forecast), std::min(eden / 2, capacity / 10),
                      geometry.regions_for(static_cast<std::size_t>(forecast.retained_bytes / 2))});
   };
-  const std::size_t budget = young != 0 ? young : largest_eden(room, reserve_for);
+  const std::size_t budget = largest_eden(young != 0 ? geometry.frames - used : room, reserve_for);
   const std::size_t in_eden = gauge_.bytes() / geometry.region_bytes();
   const std::size_t by_time =
       gauge_.set(predictor_, planner_, fixed, mixed ? target() / 2 : target(), in_eden + budget);
-  eden_regions_ = young != 0 ? young : by_time;
+  eden_regions_ = young != 0 ? std::min(young, in_eden + budget) : by_time;
   copy_reserve_ = std::max(copy_regions(planner_.forecast_eden(eden_regions_)),
                            std::min(eden_regions_ / 2, capacity / 10));
-  runtime_.allocator.set_budget(young != 0 ? young - std::min(young, in_eden) : budget);
+  runtime_.allocator.set_budget(young != 0 ? eden_regions_ - std::min(eden_regions_, in_eden)
+                                           : budget);
   space_.service.expect(used + eden_regions_ + copy_reserve_);
 
   const double old = old_.bytes();
   const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, geometry.frames / 24)));
-  pacer_.set_headroom(real(geometry.bytes_of(geometry.frames - used + in_eden)) - reserve -
-                      real(gauge_.bytes()) * old_.promoted_share());
+  headroom_ = real(geometry.bytes_of(geometry.frames - used + in_eden)) - reserve -
+              real(gauge_.bytes()) * old_.promoted_share();
   promoted_share_ = old_.promoted_share();
   fixed_seconds_ = predictor_.predict(fixed);
   large_bytes_until_marking_ = std::max(old_.threshold(0) - old, real(geometry.bytes_of(room)) / 8);

@@ -5,8 +5,8 @@
 #include "runtime/collectors/regional/cycle.hpp"
 #include "runtime/collectors/regional/eden_gauge.hpp"
 #include "runtime/collectors/regional/old_generation.hpp"
-#include "runtime/collectors/regional/pacer.hpp"
 #include "runtime/evacuation/evacuator.hpp"
+#include "runtime/pacing/pacer.hpp"
 
 namespace tessera::runtime {
 
@@ -20,6 +20,7 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
                     std::size_t wanted) override;
   void keep_alive(std::span<Word> overwritten) override { cycle_.keep_alive(overwritten); }
   void on_pause() override { refinement_.interrupt(); }
+  void help(MutatorThread& /*thread*/, GoOn go_on) override { cycle_.help(go_on); }
   void stop() override;
 
   // For tests.
@@ -35,6 +36,7 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   bool evacuate_optional(Pause& pause);
   void consider_marking(Pause& pause, bool reclaimed_large);
   void collect_full(Pause& pause);
+  std::size_t pace(MutatorThread& thread, std::size_t least, std::size_t wanted, double share);
   void size_eden(std::size_t wanted_regions);
   void account_for(const Pause& pause);
 
@@ -63,16 +65,19 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   // Running threads read these, which change only in pauses.
   double large_bytes_until_marking_ = 0;
   double promoted_share_ = 0;
+  os::Instant cycle_start_;
+  double cycle_seconds_ = 0;  ///< Expected.
   // What they have allocated in large objects since the last evacuation.
   std::atomic<std::size_t> large_young_bytes_{0};
   std::atomic<std::size_t> large_old_bytes_{0};
   std::atomic<std::size_t> wanted_old_bytes_{0};  ///< By the one that has asked for this pause.
+  std::atomic<double> headroom_{0};               ///< What may yet become old.
   std::atomic<bool> cycle_asked_for_{false};
 
   std::size_t copy_reserve_ = 0;
   std::size_t eden_regions_ = 0;
   std::size_t roots_ = 0;
-  regional::Rate cards_per_survivor_byte_;
+  Rate cards_per_survivor_byte_;
   double fixed_seconds_ = 0;
   bool put_off_candidates_ = false;
   os::Instant last_pause_end_ = os::Clock::now();
@@ -83,7 +88,7 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   Refinement refinement_;
   regional::EdenGauge gauge_;
   regional::Cycle cycle_;
-  regional::Pacer pacer_;
+  Pacer pacer_;
 };
 
 }  // namespace tessera::runtime

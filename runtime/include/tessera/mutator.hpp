@@ -80,6 +80,14 @@ class Mutator {
   /// Collects now, unless the option `explicit-gc` is off.
   void collect(Collection extent = Collection::full) { abi::collect(moving(), extent); }
 
+  /// Does the collector's work, if it has any, for up to `time`: for a thread that would otherwise
+  /// be idle. Returns whether all of that time was used.
+  bool help_for(std::chrono::nanoseconds time) noexcept { return abi::help_for(moving(), time); }
+
+  /// Whether this thread may be delayed, or made to help, when the program is outrunning the
+  /// collector. One that is not paced waits only when memory is really gone. The default is true.
+  void set_paced(bool paced) noexcept { abi::set_paced(block(), paced); }
+
  protected:
   Mutator(Heap& heap, abi::Stay stay) : entry_(abi::enter(heap, stay, detail::polls_page)) {}
 

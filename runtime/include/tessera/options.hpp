@@ -8,7 +8,7 @@
 
 namespace tessera::inline v1 {
 
-enum class CollectorKind : std::uint8_t { regional, parallel, none };
+enum class CollectorKind : std::uint8_t { regional, parallel, concurrent, none };
 enum class Verify : std::uint8_t { off, on, stress };
 
 /// The name that `collector=` knows a collector by.

@@ -1,6 +1,7 @@
 // The library's entry points that the inline half of the API calls, apart from the barriers'.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -45,6 +46,8 @@ void leave(Entry entry) noexcept;
 void begin_blocking(ThreadBlock& block) noexcept;
 void end_blocking(ThreadBlock& block) noexcept;
 void collect(ThreadBlock& block, Collection extent);
+bool help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept;
+void set_paced(ThreadBlock& block, bool paced) noexcept;
 
 /// Takes a root slot, which holds null, in the heap that the thread is running in.
 Word* acquire_root();

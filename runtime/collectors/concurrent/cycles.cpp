@@ -1,0 +1,201 @@
+// Each generation's cycle:
+//
+// 1. mark start      Pause: take the snapshot. An old cycle starts only along with a young one.
+// 2. marking         Trace, healing the references that the last relocation left stale.
+// 3. mark end        Pause: if nothing is left after a moment's work, end; otherwise go back to 2.
+// 4. selecting       Drop the last forwarding tables, and choose the regions to empty or promote.
+// 5. relocate start  Pause: flip the generation's colour, which makes every reference to it stale.
+// 6. relocating      Move objects, unless a mutator has met them first, and free each region.
+//
+// A pause only flips state. Each thread's Locals are seen to afterwards, before it runs again.
+#include "runtime/collectors/concurrent/cycles.hpp"
+
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime::concurrent {
+namespace {
+
+/// Threads' snapshot buffers are collected by handshake up to this often before a try at ending.
+constexpr std::size_t most_flushes = 2;
+constexpr os::Duration mark_end_limit = std::chrono::microseconds(40);
+
+std::string_view by(Generation generation, std::string_view young, std::string_view old) {
+  return generation == Generation::young ? young : old;
+}
+
+}  // namespace
+
+Cycles::Cycles(Runtime& runtime, Pacer& pacer)
+    : runtime_(runtime),
+      space_(runtime.space),
+      pacer_(pacer),
+      relocator_(runtime, [this](std::span<Word> values) { marking_.keep_alive(values); }),
+      marking_(runtime, relocator_, 2 * runtime.gang.limit() + 2),
+      selector_(runtime, marking_, relocator_) {}
+
+void Cycles::start(std::string_view cause, bool major, Selector::Zeal zeal) {
+  const auto begin = [&](Generation generation) {
+    Cycle& cycle = of(generation);
+    cycle.cause = cause;
+    cycle.zeal = zeal;
+    cycle.id = runtime_.telemetry.totals().pauses;
+    cycle.flushes = 0;
+  };
+  begin(Generation::young);
+  if (major) begin(Generation::old);
+  const auto flip = [&] {
+    runtime_.allocator.close_eden();
+    marking_.start(major);
+  };
+  const auto take_locals = [&](MutatorThread& thread) { marking_.take_locals(thread); };
+  pause(Generation::young, major ? "mark start" : "young mark start", flip, take_locals);
+  marking_.post();
+  enter(Generation::young, Step::marking);
+  if (major) enter(Generation::old, Step::marking);
+}
+
+bool Cycles::can_advance(Generation generation) const {
+  const Step now = step(generation);
+  if (now == Step::marking) return marking_.has_run_dry(generation);
+  if (now == Step::relocating) return relocator_.is_finished(generation);
+  return now != Step::idle;
+}
+
+bool Cycles::advance(Generation generation) {
+  if (!can_advance(generation)) return false;
+  switch (step(generation)) {
+    case Step::marking:
+      flush(generation);
+      break;
+    case Step::mark_end:
+      end_marking(generation);
+      break;
+    case Step::selecting:
+      select(generation);
+      break;
+    case Step::relocate_start:
+      start_relocation(generation);
+      break;
+    case Step::relocating:
+    case Step::idle:
+      relocator_.end(generation);
+      enter(generation, Step::idle, by(generation, "young relocate", "old relocate"));
+      break;
+  }
+  return true;
+}
+
+void Cycles::flush(Generation generation) {
+  if (of(generation).flushes++ < most_flushes) {
+    const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+    runtime_.safepoints.handshake_all(
+        turn, [&](MutatorThread& thread) { keep_alive(thread.overwritten.take()); });
+    if (!marking_.has_run_dry(generation)) return;
+  }
+  enter(generation, Step::mark_end, by(generation, "young mark", "old mark"));
+}
+
+void Cycles::end_marking(Generation generation) {
+  const auto try_to_end = [&] {
+    for (MutatorThread* thread : runtime_.safepoints.threads())
+      keep_alive(thread->overwritten.take());
+    const os::Instant deadline = os::Clock::now() + mark_end_limit;
+    CopyRooms rooms;
+    std::size_t asked = 0;  // Each try does some work, however late it is.
+    marking_.work(generation, rooms, [&] { return ++asked < 8 || os::Clock::now() < deadline; });
+    relocator_.retire(rooms);
+    const bool ended = marking_.has_run_dry(generation);
+    if (ended) marking_.end(generation);
+    of(generation).flushes = 0;
+    enter(generation, ended ? Step::selecting : Step::marking);
+  };
+  pause(generation, by(generation, "young mark end", "old mark end"), try_to_end, std::nullopt);
+}
+
+void Cycles::select(Generation generation) {
+  Cycle& cycle = of(generation);
+  cycle.selection = selector_.select(generation, cycle.zeal);
+  cycle.live_bytes = cycle.selection.live_bytes;
+  {
+    const Suspension::Member member(runtime_.suspension);
+    if (generation == Generation::young) runtime_.roots.end_scan();
+    relocator_.forget(generation);
+  }
+  enter(generation, Step::relocate_start, by(generation, "young select", "old select"));
+}
+
+void Cycles::start_relocation(Generation generation) {
+  Selector::Selection& selection = of(generation).selection;
+  // Under stress every reference changes colour, so that a stale one faults.
+  const bool always_flips = runtime_.options.verify == Verify::stress;
+  std::size_t promoted = 0;
+  for (const Move& move : selection.moves)
+    promoted += move.kind == Move::Kind::promoted ? space_[move.region].live : 0;
+  runtime_.telemetry.update([&](Statistics& statistics) { statistics.promoted_bytes += promoted; });
+
+  const auto flip = [&] {
+    relocator_.start(generation, std::move(selection.moves), selection.tenuring, always_flips);
+  };
+  const auto heal_locals = [&](MutatorThread& thread) {
+    for (Word& local : thread.locals()) {
+      if (refers_to(local, thread.masks.bad)) local = relocator_.resolve(local, thread.copy_rooms);
+    }
+  };
+  pause(generation, by(generation, "young relocate start", "old relocate start"), flip,
+        heal_locals);
+  relocator_.post(generation);
+  enter(generation, Step::relocating);
+}
+
+void Cycles::pause(Generation generation, std::string_view name, os::FunctionRef<void()> flip,
+                   std::optional<Safepoints::Handshake> on_locals) {
+  const auto timed = [&](MutatorThread& thread) {
+    const os::Instant start = os::Clock::now();
+    (*on_locals)(thread);
+    if (&thread == MutatorThread::current()) pacer_.charge(os::Clock::now() - start);
+  };
+  const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  {
+    Pause pause(runtime_, turn, of(generation).cause);
+    pause.name_as(name);
+    flip();
+    set_masks();
+    if (on_locals) runtime_.safepoints.post_handshake(turn, timed);
+  }
+  if (on_locals) runtime_.safepoints.await_handshake(turn);
+}
+
+void Cycles::set_masks() {
+  barriers::BarrierMasks masks = space_.barrier_masks();
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    if (!marking_.is_active(generation)) continue;
+    masks.watched |= space_.geometry.bit(space_.colours.of(generation));
+    masks.snapshot |= space_.geometry.bits(generation);
+    masks.diverted = 1;
+  }
+  runtime_.safepoints.set_masks(masks);
+}
+
+bool Cycles::has_work(Generation generation) const {
+  return marking_.has_work(generation) || relocator_.has_work(generation);
+}
+
+void Cycles::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
+  if (marking_.is_active(generation)) marking_.work(generation, rooms, go_on);
+  relocator_.work(generation, rooms, go_on);
+}
+
+void Cycles::enter(Generation generation, Step next, std::string_view ended) {
+  Cycle& cycle = of(generation);
+  const os::Instant now = os::Clock::now();
+  if (!ended.empty()) {
+    const Event event{Event::Kind::concurrent, ended, cycle.cause, cycle.id, cycle.step_start,
+                      now - cycle.step_start};
+    runtime_.telemetry.publish({&event, 1});
+    runtime_.telemetry.deliver();
+  }
+  cycle.step_start = now;
+  cycle.step = next;
+}
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+
+#include "runtime/collectors/concurrent/selector.hpp"
+#include "runtime/pacing/pacer.hpp"
+#include "runtime/safepoints/pause.hpp"
+
+namespace tessera::runtime::concurrent {
+
+/// What a generation's cycle does next.
+enum class Step : std::uint8_t { idle, marking, mark_end, selecting, relocate_start, relocating };
+
+/// The steps of the young and the old cycle. One thread takes them, and any may do their work.
+class Cycles {
+ public:
+  Cycles(Runtime& runtime, Pacer& pacer);
+
+  // For the thread that drives the cycles.
+  /// Starts a young cycle, and with `major` an old one too.
+  void start(std::string_view cause, bool major, Selector::Zeal zeal);
+  /// Takes the generation's next step, if its work allows, and returns whether it did.
+  bool advance(Generation generation);
+  [[nodiscard]] bool can_advance(Generation generation) const;
+  /// As of the generation's last marking.
+  [[nodiscard]] std::size_t live_bytes(Generation generation) const {
+    return of(generation).live_bytes;
+  }
+
+  // For a running mutator, or a member of the suspension.
+  [[nodiscard]] Step step(Generation generation) const { return of(generation).step; }
+  [[nodiscard]] bool has_work(Generation generation) const;
+  void work(Generation generation, CopyRooms& rooms, GoOn go_on);
+  void keep_alive(std::span<Word> overwritten) { marking_.keep_alive(overwritten); }
+  Relocator& relocator() { return relocator_; }
+  [[nodiscard]] const Relocator& relocator() const { return relocator_; }
+
+ private:
+  struct Cycle {
+    std::atomic<Step> step{Step::idle};
+    std::string_view cause;
+    Selector::Zeal zeal = Selector::Zeal::usual;
+    std::uint64_t id = 0;
+    os::Instant step_start;
+    std::size_t flushes = 0;
+    std::size_t live_bytes = 0;
+    Selector::Selection selection;
+  };
+
+  Cycle& of(Generation generation) { return cycles_[index(generation)]; }
+  [[nodiscard]] const Cycle& of(Generation generation) const { return cycles_[index(generation)]; }
+
+  void flush(Generation generation);
+  void end_marking(Generation generation);
+  void select(Generation generation);
+  void start_relocation(Generation generation);
+  void pause(Generation generation, std::string_view name, os::FunctionRef<void()> flip,
+             std::optional<Safepoints::Handshake> on_locals);
+  void set_masks();
+  void enter(Generation generation, Step next, std::string_view ended = {});
+
+  Runtime& runtime_;
+  Space& space_;
+  Pacer& pacer_;
+  Relocator relocator_;
+  Marking marking_;
+  Selector selector_;
+  std::array<Cycle, 2> cycles_;
+};
+
+}  // namespace tessera::runtime::concurrent

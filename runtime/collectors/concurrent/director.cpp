@@ -1,0 +1,177 @@
+#include "runtime/collectors/concurrent/director.hpp"
+
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime::concurrent {
+namespace {
+
+constexpr auto no_look = std::numeric_limits<std::uint64_t>::max();
+constexpr std::size_t young = index(Generation::young);
+constexpr std::size_t old = index(Generation::old);
+
+}  // namespace
+
+Director::Director(Runtime& runtime, const Pacer& pacer)
+    : runtime_(runtime),
+      space_(runtime.space),
+      pacer_(pacer),
+      uses_all_workers_(runtime.gang.merited({}) == runtime.gang.limit()),
+      capacity_(runtime.options) {
+  races_[young].start = os::Clock::now();
+  space_.service.expect(capacity_.regions_for(0));
+}
+
+bool Director::on_allocation(std::size_t bytes) {
+  return (allocated_ += bytes) >= look_at_ && look_at_.exchange(no_look) != no_look;
+}
+
+/// What is free, less a little for relocation to start with.
+double Director::headroom() const {
+  const Geometry& geometry = space_.geometry;
+  return real(geometry.bytes_of(geometry.frames)) - real(space_.used_bytes()) -
+         real(geometry.bytes_of(1 + geometry.frames / 48));
+}
+
+Pacer::Pace Director::pace(std::size_t bytes) const {
+  const os::Instant now = os::Clock::now();
+  const double left =
+      std::max(races_[young].seconds_left(now), promoted_share_ * races_[old].seconds_left(now));
+  const double room = headroom();
+  return {runtime::pace(room, left), room >= real(bytes)};
+}
+
+double Director::wanted_capacity() const {
+  // A small live set still needs room for what is allocated during a cycle.
+  const double racing = std::min(6 * rate_.mean() * young_seconds_.mean(), real(64 * mib));
+  const std::size_t by_live =
+      capacity_.regions_for(space_.geometry.regions_for(static_cast<std::size_t>(live_)));
+  return std::max(real(space_.geometry.bytes_of(by_live)),
+                  std::min(live_ + racing, real(runtime_.options.soft_heap)));
+}
+
+/// A heap that is over what it should be goes on growing until an old cycle has shown what is live.
+double Director::capacity() const {
+  return std::min(std::max(wanted_capacity(), 1.25 * used_at_end_), real(runtime_.options.heap));
+}
+
+double Director::old_bytes() const {
+  std::size_t regions = 0;
+  space_.for_each_index(
+      [&](RegionIndex at) { regions += space_[at].kind >= RegionKind::old ? 1U : 0U; });
+  return real(space_.geometry.bytes_of(regions));
+}
+
+Gauges Director::gauges() const {
+  const os::Instant now = os::Clock::now();
+  const double bytes = capacity();
+  const os::Duration idle_after =
+      std::max<os::Duration>(runtime_.options.uncommit_delay, std::chrono::seconds(1));
+  return {.capacity = bytes,
+          .used = real(space_.used_bytes()),
+          .allocated = real(allocated_ - allocated_at_start_),
+          .allocated_since_major = real(allocated_ - allocated_at_major_),
+          .least_eden = std::max(real(space_.geometry.region_bytes()), (bytes - used_at_end_) / 8),
+          .fixed_eden = real(runtime_.options.young),
+          .rate = rate_.padded(),
+          .young_seconds = young_seconds_.padded(),
+          .cycles = cycles_,
+          .since_cycle = os::seconds(now - races_[young].start.load()),
+          .is_idle = !races_[old].is_on && now - last_allocation_seen_ >= idle_after};
+}
+
+std::optional<std::string_view> Director::due() {
+  for (;;) {
+    const os::Instant now = os::Clock::now();
+    const std::uint64_t seen = allocated_;
+    if (std::exchange(allocated_at_look_, seen) != seen) last_allocation_seen_ = now;
+    const Gauges heap = gauges();
+    if (const auto rule = due_rule(heap)) return rule;
+
+    // A heap that has been seen to be idle sleeps until the next allocation.
+    const bool sleeps = heap.is_idle && heap.allocated == 0;
+    next_look_ = sleeps ? os::Instant::max() : now + std::chrono::seconds(1);
+    look_at_ = seen + (sleeps ? 1
+                              : 1 + static_cast<std::uint64_t>(std::min(
+                                        until_warm_up(heap), until_allocation_rate(heap))));
+    if (allocated_ < look_at_) return std::nullopt;
+  }
+}
+
+bool Director::old_is_due() const {
+  const double bytes = old_bytes();
+  const double whole = wanted_capacity();
+  if (old_is_stale(real(allocated_ - allocated_at_major_), bytes, whole)) return true;
+  // Young cycles need room for a few cycles' allocation, and may have half of what there is.
+  const double for_young =
+      std::min(3 * rate_.mean() * young_seconds_.mean(), std::max(0.0, whole - left_over_) / 2);
+  const double next_promotion = promoted_share_ * std::max(0.0, real(space_.used_bytes()) - bytes);
+  return bytes > 0 &&
+         bytes >= marking_threshold({whole - for_young, left_over_, growth_.get(),
+                                     old_seconds_per_byte_.get() * bytes, next_promotion});
+}
+
+std::size_t Director::workers(bool hurried) const {
+  const std::size_t limit = runtime_.gang.limit();
+  if (uses_all_workers_) return limit;
+  // A worker that takes a mutator's core stalls it for a whole time slice.
+  const std::size_t spare =
+      std::max<std::size_t>(1, limit - std::min(limit, runtime_.safepoints.attached()));
+  if (hurried) return std::max(spare, limit - 1);
+  const double work = young_work_.padded() * (races_[old].is_on ? 2 : 1);
+  return workers_needed(
+      work, (capacity() - real(space_.used_bytes())) / std::max(rate_.padded(), 1.0), spare);
+}
+
+void Director::on_start(bool major) {
+  const os::Instant now = os::Clock::now();
+  const os::Duration since = now - races_[young].start.load();
+  const os::Duration lost = pacer_.lost() - std::exchange(lost_at_start_, pacer_.lost());
+  const double seconds = os::seconds(std::max(since - lost, since / 8));
+  const double allocated = real(allocated_ - std::exchange(allocated_at_start_, allocated_));
+  const double bytes = old_bytes();
+  const double grown = std::exchange(grown_, 0);
+  rate_.add(allocated / seconds);
+  growth_.add(grown, seconds);
+  promotion_.add(grown, allocated);
+  promoted_share_ = std::min(promotion_.get(), 1.0);
+  look_at_ = no_look;
+
+  for (std::size_t race = young; race <= (major ? old : young); ++race) {
+    races_[race].start = now;
+    races_[race].expected_seconds =
+        race == young ? young_seconds_.padded() : old_seconds_per_byte_.get() * bytes;
+    races_[race].is_on = true;
+    helped_at_start_[race] = pacer_.helped();
+  }
+  if (major) {
+    allocated_at_major_ = allocated_;
+    old_at_major_ = bytes;
+  }
+}
+
+void Director::on_end(Generation generation, os::Duration work) {
+  Race& race = races_[index(generation)];
+  const os::Instant now = os::Clock::now();
+  const os::Duration elapsed = now - race.start.load();
+  const double unhelped =
+      os::seconds(elapsed + pacer_.helped() - helped_at_start_[index(generation)]);
+  const double bytes = old_bytes();
+  race.is_on = false;
+  if (generation == Generation::young) {
+    ++cycles_;
+    young_seconds_.add(unhelped);
+    young_work_.add(os::seconds(work));
+    capacity_.learn(elapsed / 4, now - std::exchange(last_young_end_, now));
+    grown_ += std::max(0.0, bytes - old_at_end_);
+  } else {
+    old_seconds_per_byte_.add(unhelped, old_at_major_);
+    left_over_ = std::min(bytes, live_ / 0.7);
+  }
+  old_at_end_ = bytes;
+  // What has been allocated since the young snapshot is mostly garbage, so it does not count.
+  used_at_end_ =
+      std::max(bytes, real(space_.used_bytes()) - real(allocated_ - allocated_at_start_));
+  space_.service.expect(space_.geometry.regions_for(static_cast<std::size_t>(capacity())));
+}
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "runtime/collectors/concurrent/policy.hpp"
+#include "runtime/evacuation/survival.hpp"
+#include "runtime/heap/capacity.hpp"
+#include "runtime/heap/space.hpp"
+#include "runtime/pacing/pacer.hpp"
+
+namespace tessera::runtime::concurrent {
+
+/// Keeps the figures that the rules go by, and applies them: when cycles start, how many workers
+/// they get, and how fast the program may allocate meanwhile.
+class Director {
+ public:
+  Director(Runtime& runtime, const Pacer& pacer);
+
+  // For running threads.
+  /// Returns whether the rules should be looked at again.
+  bool on_allocation(std::size_t bytes);
+  [[nodiscard]] Pacer::Pace pace(std::size_t bytes) const;
+
+  // For the thread that drives the cycles.
+  /// The rule that starts a young cycle now. If there is none, arranges for `on_allocation` to say
+  /// when there may be.
+  std::optional<std::string_view> due();
+  /// When to ask again in any case.
+  [[nodiscard]] os::Instant next_look() const { return next_look_; }
+  /// Whether a young cycle that starts now should take the old generation along.
+  [[nodiscard]] bool old_is_due() const;
+  [[nodiscard]] std::size_t workers(bool hurried) const;
+  /// Whether the old generation leaves so little room that fuller regions are worth emptying.
+  [[nodiscard]] bool is_crowded() const { return old_bytes() > 0.6 * capacity(); }
+
+  void on_start(bool major);
+  void on_old_marked(std::size_t live_bytes) { live_ = real(live_bytes); }
+  void on_end(Generation generation, os::Duration work);
+
+ private:
+  /// A generation's cycle in progress. Running threads read it.
+  struct Race {
+    std::atomic<bool> is_on{false};
+    std::atomic<os::Instant> start{};
+    std::atomic<double> expected_seconds{0};
+
+    [[nodiscard]] double seconds_left(os::Instant now) const {
+      return is_on ? runtime::seconds_left(expected_seconds, os::seconds(now - start.load())) : 0;
+    }
+  };
+
+  [[nodiscard]] Gauges gauges() const;
+  [[nodiscard]] double wanted_capacity() const;
+  [[nodiscard]] double capacity() const;
+  [[nodiscard]] double old_bytes() const;
+  [[nodiscard]] double headroom() const;
+
+  Runtime& runtime_;
+  Space& space_;
+  const Pacer& pacer_;
+  const bool uses_all_workers_;
+  Capacity capacity_;
+
+  std::array<Race, 2> races_;
+  std::array<os::Duration, 2> helped_at_start_{};
+  std::atomic<double> promoted_share_{0};
+
+  Average rate_;
+  Average young_seconds_{1e-3};
+  Average young_work_{1e-3};
+  Rate old_seconds_per_byte_{3e-9};
+  Rate growth_;
+  Rate promotion_;
+  double live_ = 0;  ///< In the old generation.
+  double left_over_ = 0;
+  double old_at_major_ = 0;
+  double old_at_end_ = 0;  ///< Of the last cycle of either kind.
+  double grown_ = 0;       ///< Since the last young cycle started.
+  double used_at_end_ = 0;
+  std::size_t cycles_ = 0;
+  std::uint64_t allocated_at_start_ = 0;
+  std::uint64_t allocated_at_major_ = 0;
+  std::uint64_t allocated_at_look_ = 0;
+  os::Duration lost_at_start_{};
+  os::Instant last_allocation_seen_ = os::Clock::now();
+  os::Instant last_young_end_ = last_allocation_seen_;
+  os::Instant next_look_ = os::Instant::max();
+
+  alignas(os::cache_line_bytes) std::atomic<std::uint64_t> allocated_{0};
+  std::atomic<std::uint64_t> look_at_{0};
+};
+
+}  // namespace tessera::runtime::concurrent

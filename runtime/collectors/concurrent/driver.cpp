@@ -1,0 +1,184 @@
+#include "runtime/collectors/concurrent/driver.hpp"
+
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime::concurrent {
+namespace {
+
+constexpr std::array generations{Generation::young, Generation::old};
+/// A worker changes generation this often, so that one core is enough to run both cycles.
+constexpr os::Duration quantum = std::chrono::microseconds(500);
+
+}  // namespace
+
+Driver::Driver(Runtime& runtime, Cycles& cycles, Director& director)
+    : runtime_(runtime),
+      cycles_(cycles),
+      director_(director),
+      pool_("tessera-cycle", runtime.gang.limit(), WorkerPool::Sizing::always_all),
+      thread_("tessera-cycle", [this] { return step(); }) {}
+
+Driver::Ticket Driver::ask(Wish wish, std::string_view cause) {
+  std::unique_lock lock(mutex_);
+  Wishes& wishes = of(wish);
+  const std::uint64_t number = wishes.asked = wishes.started + 1;
+  wishes.cause = cause;
+  lock.unlock();
+  wake();
+  return {wish, number};
+}
+
+void Driver::wake() {
+  woken_ = true;
+  runtime_.suspension.changed.notify_all();
+  thread_.wake();
+}
+
+void Driver::stop() {
+  stopping_ = true;
+  wake();
+  thread_.stop();
+}
+
+bool Driver::step() {
+  woken_ = false;
+  if (cycles_.step(Generation::young) == Step::idle) start_what_is_due();
+  std::array<bool, 2> running{};
+  for (const Generation generation : generations) {
+    if (cycles_.step(generation) == Step::idle || is_held(generation)) continue;
+    running[index(generation)] = true;
+    if (!cycles_.advance(generation)) continue;
+    if (cycles_.step(generation) == Step::idle) on_end(generation);
+    return true;
+  }
+  if (running[0] || running[1]) {
+    work(running);
+  } else {
+    thread_.sleep_until(cycles_.step(Generation::young) == Step::idle ? director_.next_look()
+                                                                      : os::Instant::max());
+  }
+  return true;
+}
+
+void Driver::start_what_is_due() {
+  const bool old_is_idle = cycles_.step(Generation::old) == Step::idle;
+  std::unique_lock lock(mutex_);
+  if (thorough_ == Thorough::no && of(Wish::thorough).are_waiting()) {
+    ++of(Wish::thorough).started;
+    thorough_cause_ = of(Wish::thorough).cause;
+    thorough_ = Thorough::promoting;
+    lock.unlock();
+    return start(thorough_cause_, false, true);
+  }
+  if (thorough_ == Thorough::waiting && old_is_idle) {
+    thorough_ = Thorough::major;
+    thorough_young_ = of(Wish::young).started + 1;
+    lock.unlock();
+    return start(thorough_cause_, true, true);
+  }
+  const bool wants_major = old_is_idle && of(Wish::major).are_waiting();
+  const bool wished = wants_major || of(Wish::young).are_waiting();
+  const auto cause = wished ? of(wants_major ? Wish::major : Wish::young).cause : director_.due();
+  lock.unlock();
+  if (cause)
+    start(*cause, old_is_idle && (wants_major || cause == idle_rule || director_.old_is_due()),
+          false);
+}
+
+void Driver::start(std::string_view cause, bool major, bool thorough) {
+  {
+    const std::scoped_lock lock(mutex_);
+    ++of(Wish::young).started;
+    if (major) ++of(Wish::major).started;
+  }
+  using Zeal = Selector::Zeal;
+  director_.on_start(major);
+  cycles_.start(cause, major,
+                thorough                 ? Zeal::thorough
+                : director_.is_crowded() ? Zeal::crowded
+                                         : Zeal::usual);
+}
+
+void Driver::on_end(Generation generation) {
+  const bool is_young = generation == Generation::young;
+  if (!is_young) director_.on_old_marked(cycles_.live_bytes(generation));
+  director_.on_end(generation, os::Duration(worked_[index(generation)].exchange(0)));
+  if (is_young && thorough_ == Thorough::promoting) thorough_ = Thorough::waiting;
+  // Either half of a major cycle may end first.
+  const bool ends_thorough =
+      thorough_ == Thorough::major && cycles_.step(Generation::old) == Step::idle &&
+      (cycles_.step(Generation::young) == Step::idle || of(Wish::young).started > thorough_young_);
+  runtime_.telemetry.update([&](Statistics& statistics) {
+    ++(is_young ? statistics.young_collections : statistics.marking_cycles);
+    if (!is_young) statistics.live_bytes = cycles_.live_bytes(generation);
+    if (ends_thorough) ++statistics.full_collections;
+  });
+  ++of(is_young ? Wish::young : Wish::major).ended;
+  if (ends_thorough) {
+    thorough_ = Thorough::no;
+    ++of(Wish::thorough).ended;
+  }
+  ended_.notify_all();
+}
+
+void Driver::work(std::array<bool, 2> running) {
+  Suspension& suspension = runtime_.suspension;
+  const Suspension::Member member(suspension);
+  const auto any = [&](auto&& holds) {
+    return std::ranges::any_of(
+        generations, [&](Generation each) { return running[index(each)] && holds(each); });
+  };
+  const auto may_go_on = [&] { return !suspension.is_requested() && !woken_ && !stopping_; };
+  const auto is_over = [&] {
+    return !may_go_on() || any([&](Generation each) { return cycles_.can_advance(each); });
+  };
+  const bool hurried = thorough_ != Thorough::no || of(Wish::young).asked > of(Wish::young).ended;
+  // The rules that go by time are looked at between jobs.
+  const os::Instant look =
+      cycles_.step(Generation::young) == Step::idle ? director_.next_look() : os::Instant::max();
+
+  pool_.run(director_.workers(hurried), [&](WorkerId worker) {
+    CopyRooms rooms;
+    for (std::size_t turn = index(worker); !is_over() && os::Clock::now() < look; ++turn) {
+      const Generation generation = generations[turn % 2];
+      if (running[index(generation)] && cycles_.has_work(generation)) {
+        const os::Instant start = os::Clock::now();
+        cycles_.work(generation, rooms,
+                     [&] { return may_go_on() && os::Clock::now() < start + quantum; });
+        worked_[index(generation)] += (os::Clock::now() - start).count();
+      } else {
+        suspension.changed.await_until(
+            [&] {
+              return is_over() || any([&](Generation each) { return cycles_.has_work(each); });
+            },
+            look, os::Notifier::default_spin);
+      }
+    }
+    // What let this worker leave may no longer hold, and the others must not wait for it.
+    woken_ = true;
+    suspension.changed.notify_all();
+    cycles_.relocator().retire(rooms);
+  });
+}
+
+bool Driver::is_held(Generation generation) {
+  Hold& hold = holds_[index(generation)];
+  const Step step = cycles_.step(generation);
+  if (hold.at != step) return false;
+  hold.seen_at = step;
+  ended_.notify_all();
+  return true;
+}
+
+void Driver::hold(Generation generation, std::optional<Step> step) {
+  holds_[index(generation)].seen_at = Step::idle;
+  holds_[index(generation)].at = step.value_or(Step::idle);
+  wake();
+}
+
+void Driver::await_held(Generation generation) {
+  const Hold& hold = holds_[index(generation)];
+  ended_.await([&] { return hold.seen_at == hold.at; });
+}
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "runtime/collectors/concurrent/cycles.hpp"
+#include "runtime/collectors/concurrent/director.hpp"
+#include "runtime/workers/background_thread.hpp"
+#include "runtime/workers/worker_pool.hpp"
+
+namespace tessera::runtime::concurrent {
+
+/// The thread that starts cycles, takes their steps, and shares workers between the generations.
+class Driver {
+ public:
+  Driver(Runtime& runtime, Cycles& cycles, Director& director);
+  ~Driver() { stop(); }
+
+  enum class Wish : std::uint8_t {
+    young,
+    major,
+    /// A young cycle that promotes everything, and then a major one. No dead old object is then
+    /// left to keep a young one alive.
+    thorough,
+  };
+  /// Numbers the cycles that fulfil one kind of wish.
+  struct Ticket {
+    Wish wish;
+    std::uint64_t number;
+  };
+  /// Asks for a collection that begins after this call. Wishes that are waiting merge.
+  Ticket ask(Wish wish, std::string_view cause);
+  [[nodiscard]] bool is_fulfilled(Ticket ticket) const {
+    return of(ticket.wish).ended >= ticket.number;
+  }
+  /// For a thread that is safe.
+  void await(Ticket ticket) {
+    ended_.await([&] { return is_fulfilled(ticket); });
+  }
+
+  /// Has the director consulted.
+  void wake();
+  void stop();
+
+  // For tests.
+  /// Leaves a generation's cycle alone while it is at `step`. The other goes on.
+  void hold(Generation generation, std::optional<Step> step);
+  void await_held(Generation generation);
+
+ private:
+  struct Wishes {
+    std::atomic<std::uint64_t> asked{0};
+    std::atomic<std::uint64_t> started{0};
+    std::atomic<std::uint64_t> ended{0};
+    std::string_view cause;
+
+    [[nodiscard]] bool are_waiting() const { return asked > started; }
+  };
+  enum class Thorough : std::uint8_t { no, promoting, waiting, major };
+  struct Hold {
+    std::atomic<Step> at{Step::idle};  ///< Idle is no hold.
+    std::atomic<Step> seen_at{Step::idle};
+  };
+
+  Wishes& of(Wish wish) { return wishes_[static_cast<std::size_t>(wish)]; }
+  [[nodiscard]] const Wishes& of(Wish wish) const {
+    return wishes_[static_cast<std::size_t>(wish)];
+  }
+
+  bool step();
+  void start_what_is_due();
+  void start(std::string_view cause, bool major, bool thorough);
+  void on_end(Generation generation);
+  bool is_held(Generation generation);
+  void work(std::array<bool, 2> generations);
+
+  Runtime& runtime_;
+  Cycles& cycles_;
+  Director& director_;
+
+  std::mutex mutex_;  ///< Orders asking against starting.
+  std::array<Wishes, 3> wishes_;
+  os::Notifier ended_;
+  Thorough thorough_ = Thorough::no;
+  std::string_view thorough_cause_;
+  std::uint64_t thorough_young_ = 0;  ///< The number of the young half of its major cycle.
+  std::array<Hold, 2> holds_;
+  std::atomic<bool> woken_{false};
+  std::atomic<bool> stopping_{false};
+  std::array<std::atomic<os::Duration::rep>, 2> worked_{};
+
+  WorkerPool pool_;
+  BackgroundThread thread_;
+};
+
+}  // namespace tessera::runtime::concurrent

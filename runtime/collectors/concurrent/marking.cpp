@@ -1,0 +1,189 @@
+#include "runtime/collectors/concurrent/marking.hpp"
+
+#include "runtime/evacuation/card_scanner.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime::concurrent {
+namespace {
+
+constexpr std::size_t root_chunks_per_task = 8;
+/// How much is scanned between two questions of whether to go on.
+constexpr std::size_t card_stride = 32 * kib;
+constexpr std::size_t card_range_bytes = 4 * mib;
+
+}  // namespace
+
+/// Reads slots for a marking: heals the references that concern it, and passes on its seeds.
+class Marking::Finder {
+ public:
+  Finder(Marking& marking, Generation generation, CopyRooms& rooms)
+      : relocator_(marking.relocator_),
+        rooms_(rooms),
+        seed_(marking.old_, marking.snapshot(Generation::old)) {
+    const Space& space = marking.space_;
+    const Geometry& geometry = space.geometry;
+    good_ = geometry.bit(space.colours.young) | geometry.bit(space.colours.old);
+    seeds_ = generation == Generation::young && marking.seeds_old_;
+    // At the old snapshot a stale young reference may be one to an object that has been promoted.
+    const Word healed = marking.seeds_old_ ? geometry.colour_mask() : geometry.bits(generation);
+    special_ = (healed & ~good_) | (seeds_ ? geometry.bits(Generation::old) : 0);
+  }
+
+  [[gnu::always_inline]] Word load(Word* slot) {
+    const Word value = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    return refers_to(value, special_) ? resolve(slot, value) : value;
+  }
+
+  /// For Marker.
+  struct Scope : BelowMarkTop {
+    [[gnu::always_inline]] [[nodiscard]] Word load(Address slot) const {
+      return finder->load(memory_at(slot));
+    }
+    static void on_marked(Offset /*offset*/, const Object& /*object*/) {}
+    Finder* finder;
+  };
+
+ private:
+  [[gnu::noinline]] Word resolve(Word* slot, Word value) {
+    if ((value & good_) == 0) value = relocator_.heal(slot, value, rooms_);
+    if (seeds_) seed_(value);
+    return value;
+  }
+
+  Relocator& relocator_;
+  CopyRooms& rooms_;
+  MarkPackets::Gatherer seed_;
+  Word good_;
+  Word special_;
+  bool seeds_;
+};
+
+Marking::Marking(Runtime& runtime, Relocator& relocator, std::size_t most_threads)
+    : runtime_(runtime),
+      space_(runtime.space),
+      relocator_(relocator),
+      young_(space_, runtime.suspension.changed, most_threads),
+      old_(space_, runtime.suspension.changed, most_threads),
+      roots_(runtime.suspension.changed),
+      cards_(runtime.suspension.changed) {
+  space_.add_card_table();
+}
+
+void Marking::start(bool major) {
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    if (generation == Generation::old && !major) continue;
+    active_[index(generation)] = true;
+    regions_[index(generation)].clear();
+    relocator_.on_mark_start(generation);
+  }
+  seeds_old_ = major;
+  space_.swap_cards();
+  root_chunks_ = runtime_.roots.begin_scan();
+  old_at_start_.clear();
+  space_.for_each_region([&](RegionIndex at, Region& region) {
+    const bool is_old = region.is_old();
+    if (is_old) old_at_start_.push_back({at, space_.objects_of(at), region.is_large()});
+    if (is_old && !major) return;
+    region.mark_top.store(region.used,
+                          std::memory_order_relaxed);  // The end of the pause publishes it.
+    regions_[index(is_old ? Generation::old : Generation::young)].push_back(at);
+  });
+}
+
+void Marking::post() {
+  for (const CardRange& whole : old_at_start_) {
+    for (Offset at = whole.left.begin; at < whole.left.end; at += card_range_bytes) {
+      cards_.add(
+          {whole.head, {at, std::min(whole.left.end, at + card_range_bytes)}, whole.is_large});
+    }
+  }
+  for (std::size_t first = 0; first < root_chunks_; first += root_chunks_per_task) {
+    roots_.add({first, std::min(root_chunks_, first + root_chunks_per_task)});
+  }
+}
+
+void Marking::end(Generation generation) {
+  active_[index(generation)] = false;
+  if (generation == Generation::young) seeds_old_ = false;
+  relocator_.on_mark_end(generation);
+}
+
+void Marking::take_locals(const MutatorThread& thread) {
+  young_.add_unmarked(thread.locals(), snapshot(Generation::young));
+  if (seeds_old_) old_.add_unmarked(thread.locals(), snapshot(Generation::old));
+}
+
+void Marking::keep_alive(std::span<Word> values) {
+  // A generation that is marking has finished moving, so this only looks up.
+  const Word good =
+      space_.geometry.bit(space_.colours.young) | space_.geometry.bit(space_.colours.old);
+  CopyRooms unused;
+  for (Word& value : values) {
+    if (value != 0 && (value & good) == 0) value = relocator_.resolve(value, unused);
+  }
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    if (is_active(generation)) packets(generation).add_unmarked(values, snapshot(generation));
+  }
+}
+
+void Marking::scan_roots(RootRange range, CopyRooms& rooms) {
+  Finder finder(*this, Generation::young, rooms);
+  MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
+  for (; range.first < range.end; ++range.first) {
+    runtime_.roots.chunk(range.first).for_each_root([&](Word& root) {
+      gather(finder.load(&root));
+    });
+  }
+}
+
+void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
+  const CardTable& table = *space_.swapped_cards();
+  const Word young = space_.geometry.bits(Generation::young);
+  Finder finder(*this, Generation::young, rooms);
+  MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
+  const auto visit = [&](Address slot) __attribute__((always_inline)) {
+    // The object may be dead, and then its old references can be anything.
+    if (!refers_to(load_word(slot), young)) return;
+    const Word value = finder.load(memory_at(slot));
+    if (!refers_to(value, young)) return;
+    space_.cards().set(space_.geometry.offset(slot), Card::dirty);
+    gather(value);
+  };
+
+  for (Interval& left = range.left; left.begin < left.end;) {
+    const bool emptying = relocator_.is_emptying(range.head);
+    if (!emptying && (left.begin = table.next_marked(left.begin, left.end)) >= left.end) return;
+    const Interval part{left.begin, std::min(left.end, left.begin + card_stride)};
+    if (!emptying) {
+      const CardTask task{
+          part, range.is_large ? std::optional(space_.geometry.start(range.head)) : std::nullopt};
+      take_marked_cards(space_, table, task,
+                        [&](Interval run) { runtime::scan_cards(space_, task, run, visit); });
+    } else if (!relocator_.move_carded(range.head, part, rooms)) {
+      continue;
+    }
+    left.begin = part.end;
+    if (left.begin < left.end && !go_on()) return cards_.add(range);
+  }
+}
+
+void Marking::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
+  if (generation == Generation::young) {
+    roots_.work(go_on, Patience::leaves, [&](RootRange range) { scan_roots(range, rooms); });
+    cards_.work(go_on, Patience::leaves, [&](CardRange range) { scan_cards(range, rooms, go_on); });
+  }
+  Finder finder(*this, generation, rooms);
+  packets(generation).mark(Finder::Scope{snapshot(generation), &finder}, go_on, Patience::leaves);
+}
+
+bool Marking::has_work(Generation generation) const {
+  if (generation == Generation::old) return old_.has_packets();
+  return roots_.has_tasks() || cards_.has_tasks() || young_.has_packets();
+}
+
+bool Marking::has_run_dry(Generation generation) const {
+  if (generation == Generation::old) return !seeds_old_ && old_.has_run_dry();
+  return roots_.is_finished() && cards_.is_finished() && young_.has_run_dry();
+}
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+
+#include "runtime/marking/mark_packets.hpp"
+#include "runtime/relocation/relocator.hpp"
+#include "runtime/safepoints/mutator_thread.hpp"
+
+namespace tessera::runtime::concurrent {
+
+/// The marking of both generations. Each has its own snapshot, and heals every stale reference to
+/// its generation that it meets.
+///
+/// A young marking starts from the roots and the swapped cards. An old one has no roots of its own:
+/// it starts with a young one, which *seeds* it with every old reference that it finds.
+class Marking {
+ public:
+  Marking(Runtime& runtime, Relocator& relocator, std::size_t most_threads);
+
+  // In a pause.
+  /// Takes the young snapshot, and the old one too if `major`.
+  void start(bool major);
+  void end(Generation generation);
+
+  /// After `start`, outside the pause: lists the work.
+  void post();
+  /// For a thread that has not run since `start`.
+  void take_locals(const MutatorThread& thread);
+
+  /// Takes references, which may be stale, that a barrier has saved.
+  void keep_alive(std::span<Word> values);
+
+  /// Marks while `go_on()`, and there is work to be had.
+  void work(Generation generation, CopyRooms& rooms, GoOn go_on);
+  [[nodiscard]] bool has_work(Generation generation) const;
+  /// A marking is complete when this holds and no thread has an unreported reference.
+  [[nodiscard]] bool has_run_dry(Generation generation) const;
+  [[nodiscard]] bool is_active(Generation generation) const { return active_[index(generation)]; }
+
+  // After `end`.
+  /// The regions that the snapshot covered.
+  [[nodiscard]] std::span<const RegionIndex> regions(Generation generation) const {
+    return regions_[index(generation)];
+  }
+  MarkPackets::Count take_count(Generation generation, RegionIndex region) {
+    return packets(generation).take_count(region);
+  }
+
+ private:
+  class Finder;
+  struct CardRange {
+    RegionIndex head;
+    Interval left;
+    bool is_large;
+  };
+  struct RootRange {
+    std::size_t first;
+    std::size_t end;
+  };
+
+  MarkPackets& packets(Generation generation) {
+    return generation == Generation::young ? young_ : old_;
+  }
+  [[nodiscard]] BelowMarkTop snapshot(Generation generation) const {
+    return {space_, space_.colours.of(generation)};
+  }
+  void scan_roots(RootRange range, CopyRooms& rooms);
+  void scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on);
+
+  Runtime& runtime_;
+  Space& space_;
+  Relocator& relocator_;
+  MarkPackets young_;
+  MarkPackets old_;
+  SharedWork<RootRange> roots_;
+  SharedWork<CardRange> cards_;
+
+  // These change only in pauses.
+  std::array<bool, 2> active_{};
+  bool seeds_old_ = false;
+  std::array<os::Vector<RegionIndex>, 2> regions_;
+  os::Vector<CardRange> old_at_start_;
+  std::size_t root_chunks_ = 0;
+};
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,98 @@
+// The concurrent collector's rules, as functions of plain numbers. Sizes are in bytes and times in
+// seconds.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "runtime/heap/address.hpp"
+#include "runtime/pacing/rates.hpp"
+
+namespace tessera::runtime::concurrent {
+
+/// What the rules for starting a cycle go by.
+struct Gauges {
+  double capacity = 0;
+  double used = 0;
+  double allocated = 0;  ///< Since the last young cycle started.
+  double allocated_since_major = 0;
+  double least_eden = 0;
+  double fixed_eden = 0;  ///< Or zero.
+  double rate = 0;        ///< Of allocation, erring high.
+  double young_seconds = 0;
+  std::size_t cycles = 0;
+  double since_cycle = 0;
+  bool is_idle = false;  ///< Nothing has been allocated for a while.
+};
+
+inline constexpr double never = std::numeric_limits<double>::infinity();
+inline constexpr std::size_t warm_up_cycles = 3;
+inline constexpr double timer_seconds = 60;
+
+// The first two rules give how much more may be allocated before they start a young cycle.
+
+/// Cycles come early until there are some to learn from.
+inline double until_warm_up(const Gauges& heap) {
+  if (heap.cycles >= warm_up_cycles || heap.fixed_eden != 0) return never;
+  return std::max(heap.capacity / 8, heap.least_eden) - heap.allocated;
+}
+
+/// A cycle starts when what is free would only just outlast it, were it half as slow again.
+inline double until_allocation_rate(const Gauges& heap) {
+  if (heap.fixed_eden != 0) return heap.fixed_eden - heap.allocated;
+  const double spare = heap.capacity * 15 / 16 - heap.used - 1.5 * heap.rate * heap.young_seconds;
+  return std::max(spare, heap.least_eden - heap.allocated);
+}
+
+/// So that garbage does not wait for ever in a program that allocates slowly.
+inline bool timer_is_due(const Gauges& heap) {
+  return heap.allocated > 0 && heap.since_cycle >= timer_seconds;
+}
+
+/// A program that has gone quiet gets one cycle of both generations, and so its memory back.
+inline bool idle_is_due(const Gauges& heap) {
+  return heap.is_idle && heap.allocated_since_major > heap.used / 8;
+}
+
+inline constexpr std::string_view idle_rule = "idle";
+
+/// The name of a rule that starts a cycle now.
+inline std::optional<std::string_view> due_rule(const Gauges& heap) {
+  if (until_allocation_rate(heap) <= 0) return "allocation rate";
+  if (until_warm_up(heap) <= 0) return "warm-up";
+  if (idle_is_due(heap)) return idle_rule;
+  if (timer_is_due(heap)) return "timer";
+  return std::nullopt;
+}
+
+/// Enough workers to do `work_seconds` before memory runs out in `seconds`, within `limit`.
+inline std::size_t workers_needed(double work_seconds, double seconds, std::size_t limit) {
+  return static_cast<std::size_t>(
+      std::clamp(std::ceil(1.25 * work_seconds / std::max(seconds, 1e-6)), 1.0, real(limit)));
+}
+
+struct Marked {
+  RegionIndex region;
+  std::size_t live;
+  std::size_t table_bytes;  ///< For its forwarding.
+};
+
+/// Sorts `regions` emptiest first, and returns how many of them to empty: those with at most
+/// `most_live`, while their forwarding tables fit in `table_budget`.
+inline std::size_t choose_relocation_set(std::span<Marked> regions, std::size_t most_live,
+                                         std::size_t table_budget) {
+  std::ranges::sort(regions, {}, &Marked::live);
+  std::size_t count = 0;
+  for (; count < regions.size() && regions[count].live <= most_live &&
+         regions[count].table_bytes <= table_budget;
+       ++count) {
+    table_budget -= regions[count].table_bytes;
+  }
+  return count;
+}
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,121 @@
+#include "runtime/collectors/concurrent/selector.hpp"
+
+#include <numeric>
+
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime::concurrent {
+namespace {
+
+/// When this share of survivors lives on, ageing them only has them traced again.
+constexpr double long_lived_share = 0.7;
+/// How often to age them all the same, in case they have begun to die sooner.
+constexpr std::size_t probe_interval = 12;
+
+}  // namespace
+
+struct Selector::Survey {
+  os::Vector<Marked> movable;
+  os::Vector<RegionIndex> fixed;  ///< Large or pinned.
+  os::Vector<RegionIndex> dead;
+  os::Vector<std::uint32_t> objects;  ///< By region.
+  AgeTable ages{};
+  double survivors_before = 0;
+  double survivors_after = 0;
+};
+
+Selector::Selector(Runtime& runtime, Marking& marking, Relocator& relocator)
+    : runtime_(runtime), space_(runtime.space), marking_(marking), relocator_(relocator) {}
+
+Selector::Survey Selector::survey(Generation generation, Selection& selection) {
+  Survey found;
+  found.objects.resize(space_.frames.high_water());
+  const os::Instant now = os::Clock::now();
+  const Suspension::Member member(runtime_.suspension);
+  for (const RegionIndex at : marking_.regions(generation)) {
+    Region& region = space_[at];
+    const std::size_t live_before = region.live != 0 ? region.live : region.used.load();
+    if (region.is_large()) {
+      region.live = space_.live_map.is_marked(space_.geometry.start(at)) ? region.used.load() : 0;
+    } else {
+      const MarkPackets::Count count = marking_.take_count(generation, at);
+      region.live = count.bytes;
+      found.objects[index(at)] = count.objects;
+    }
+    region.mark_top = 0;
+    selection.live_bytes += region.live;
+    if (region.kind == RegionKind::survivor) {
+      found.survivors_before += real(live_before);
+      found.survivors_after += real(region.live);
+    }
+    if (region.live == 0 && generation == Generation::young) {
+      space_.free(at, now);
+      continue;
+    }
+    relocator_.set_unsettled(at);
+    if (region.live == 0) {
+      found.dead.push_back(at);
+    } else if (region.is_large() || region.is_pinned()) {
+      found.fixed.push_back(at);
+    } else {
+      found.movable.push_back({at, region.live, Forwarding::bytes_for(found.objects[index(at)])});
+      found.ages[std::min(region.age + 1U, Header::max_age)] += region.live;
+    }
+  }
+  return found;
+}
+
+unsigned Selector::choose_tenuring(const Survey& found) {
+  if (found.survivors_before != 0) survival_.add(found.survivors_after / found.survivors_before);
+  const auto limit = static_cast<unsigned>(runtime_.options.tenuring);
+  const unsigned fitting = tenuring_threshold(found.ages, runtime_.options.soft_heap / 3, limit);
+  const bool are_few =
+      std::reduce(found.ages.begin(), found.ages.end()) < space_.geometry.region_bytes() / 8;
+  if (survival_.mean() < long_lived_share || are_few) return fitting;
+  return std::min(fitting, ++young_cycles_ % probe_interval == 0 ? 1U : 0U);
+}
+
+/// A young region that stays where it is ages, and in the end is promoted there.
+Move Selector::leave(Generation generation, RegionIndex at, unsigned tenuring) {
+  Region& region = space_[at];
+  if (generation == Generation::old) return {at};
+  if (region.age >= tenuring) return {at, Move::Kind::promoted, nullptr, true};
+  ++region.age;
+  if (region.kind == RegionKind::eden) region.kind = RegionKind::survivor;
+  return {at};
+}
+
+Selector::Selection Selector::select(Generation generation, Zeal zeal) {
+  Selection selection;
+  Survey found = survey(generation, selection);
+  const bool is_young = generation == Generation::young;
+  const bool thorough = zeal == Zeal::thorough;
+  if (is_young && !thorough) selection.tenuring = choose_tenuring(found);
+
+  const std::size_t sixteenths = thorough ? 15 : zeal == Zeal::crowded ? 13 : is_young ? 12 : 10;
+  const std::size_t committed = space_.geometry.bytes_of(space_.frames.committed());
+  const std::size_t chosen = choose_relocation_set(
+      found.movable, space_.geometry.region_bytes() / 16 * sixteenths,
+      std::max(space_.geometry.region_bytes(), committed / (thorough ? 4 : 20)));
+  // An old region that is dead may still have its cards scanned, so it too is emptied by the rules.
+  const auto empty = [&](RegionIndex at, std::size_t objects) {
+    selection.moves.push_back({at, Move::Kind::emptied,
+                               std::make_unique<Forwarding>(space_.geometry.start(at), objects),
+                               objects != 0});
+  };
+  for (const RegionIndex at : found.dead) empty(at, 0);
+  for (const Marked& each : std::span(found.movable).first(chosen))
+    empty(each.region, found.objects[index(each.region)]);
+
+  const Suspension::Member member(runtime_.suspension);
+  for (const Marked& each : std::span(found.movable).subspan(chosen)) {
+    selection.moves.push_back(leave(generation, each.region, selection.tenuring));
+  }
+  // These cost little to age, and only an old cycle would free them once they are promoted.
+  const unsigned longest = thorough ? 0 : static_cast<unsigned>(runtime_.options.tenuring);
+  for (const RegionIndex at : found.fixed)
+    selection.moves.push_back(leave(generation, at, longest));
+  return selection;
+}
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "runtime/collectors/concurrent/marking.hpp"
+#include "runtime/collectors/concurrent/policy.hpp"
+#include "runtime/evacuation/survival.hpp"
+
+namespace tessera::runtime::concurrent {
+
+/// Decides, after a generation's marking, what becomes of each region that it covered.
+class Selector {
+ public:
+  Selector(Runtime& runtime, Marking& marking, Relocator& relocator);
+
+  enum class Zeal : std::uint8_t {
+    usual,
+    crowded,   ///< Fuller regions are worth emptying.
+    thorough,  ///< Nearly all are, and every young object is promoted.
+  };
+  struct Selection {
+    os::Vector<Move> moves;
+    unsigned tenuring = 0;
+    std::size_t live_bytes = 0;
+  };
+  /// Frees the dead young regions at once. For the thread that drives the cycles, outside pauses.
+  Selection select(Generation generation, Zeal zeal);
+
+ private:
+  struct Survey;
+  Survey survey(Generation generation, Selection& selection);
+  unsigned choose_tenuring(const Survey& found);
+  Move leave(Generation generation, RegionIndex at, unsigned tenuring);
+
+  Runtime& runtime_;
+  Space& space_;
+  Marking& marking_;
+  Relocator& relocator_;
+  Average survival_{0.5, 0.5};  ///< The share of survivors that survive once more.
+  std::size_t young_cycles_ = 0;
+};
+
+}  // namespace tessera::runtime::concurrent

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "runtime/marking/marker.hpp"
+#include "runtime/workers/shared_work.hpp"
+
+namespace tessera::runtime {
+
+/// Whether a reference with `colour` is to an object below its region's top at mark start.
+struct BelowMarkTop {
+  BelowMarkTop(const Space& space, Colour generation)
+      : regions(&space[RegionIndex{}]),
+        geometry(space.geometry),
+        colour(geometry.bit(generation)) {}
+
+  /// Relaxed: the top of a region that a snapshot covers was set in a pause, and any other is zero.
+  [[gnu::always_inline]] [[nodiscard]] bool includes(Word value) const {
+    return refers_to(value, colour) &&
+           (value & (geometry.region_bytes() - 1)) <
+               regions[index(geometry.region(Address(value)))].mark_top.load(
+                   std::memory_order_relaxed);
+  }
+
+  const Region* regions;
+  Geometry geometry;
+  Word colour;
+};
+
+/// The references that a concurrent marking has yet to follow, in packets that any thread can take.
+/// The thread must keep pauses away, as a running mutator or a member of the suspension does.
+class MarkPackets {
+ public:
+  MarkPackets(const Space& space, os::Notifier& changed, std::size_t most_threads)
+      : space_(space), most_threads_(most_threads), packets_(changed) {}
+
+  /// Gathers the references that a filter includes into packets.
+  class Gatherer {
+   public:
+    Gatherer(MarkPackets& packets, BelowMarkTop filter) : owner_(packets), filter_(filter) {}
+    Gatherer(const Gatherer&) = delete;
+    Gatherer& operator=(const Gatherer&) = delete;
+    ~Gatherer() { flush(); }
+
+    void operator()(Word value) {
+      if (!filter_.includes(value) || (!packet_.empty() && packet_.back() == value)) return;
+      packet_.push_back(value);
+      if (packet_.size() == packet_size) flush();
+    }
+
+   private:
+    void flush() {
+      if (!packet_.empty()) owner_.packets_.add(std::exchange(packet_, {}));
+    }
+
+    MarkPackets& owner_;
+    BelowMarkTop filter_;
+    os::Vector<Word> packet_;
+  };
+
+  /// Takes those of `values` that `filter` includes and that are not marked yet.
+  void add_unmarked(std::span<const Word> values, BelowMarkTop filter);
+
+  /// Marks with a `Scope` as Marker describes. A thread that does not wait is also turned away if
+  /// too many are marking already.
+  template <class Scope>
+  void mark(Scope scope, GoOn go_on, Patience patience) {
+    if (patience == Patience::leaves && !packets_.has_tasks()) return;
+    Hand* const hand = take_hand(patience);
+    if (hand == nullptr) return;
+    TaskStack& stack = hand->stack;
+    Marker<true, Scope, Count> marker(space_, scope, stack, hand->live.data());
+    const auto put_back = [&](std::size_t count) {
+      packets_.add(stack.take_oldest(std::min(count, packet_size)));
+    };
+
+    packets_.work(go_on, patience, [&](const Packet& packet) {
+      stack.push_all(packet);
+      marker.drain([&] {
+        while (stack.size() > 2 * packet_size) put_back(packet_size);
+        if (stack.size() > 1 && !packets_.has_tasks()) put_back(stack.size() / 2);
+        return go_on();
+      });
+      while (!stack.empty()) put_back(stack.size());
+      stack.reset();
+    });
+    const std::scoped_lock lock(hands_mutex_);
+    hand->in_use = false;
+  }
+
+  [[nodiscard]] bool has_packets() const { return packets_.has_tasks(); }
+  /// Marking is complete when this holds and no thread has an unreported reference.
+  [[nodiscard]] bool has_run_dry() const { return packets_.is_finished(); }
+
+  /// What was marked in a region.
+  struct Count {
+    void operator+=(std::uint32_t object_bytes) {
+      bytes += object_bytes;
+      ++objects;
+    }
+    std::uint32_t bytes = 0;
+    std::uint32_t objects = 0;
+  };
+  // While nobody marks.
+  /// Returns the count for a region of small objects, and resets it.
+  Count take_count(RegionIndex region);
+  /// Drops the work that is left, and the counts. The marks stay.
+  void clear();
+
+ private:
+  /// A thread holds at most two packets' worth of tasks, so it can put them back at once.
+  static constexpr std::size_t packet_size = 1024;
+  using Packet = os::Vector<Word>;
+
+  /// What a thread needs in order to mark.
+  struct Hand : os::Metadata {
+    TaskStack stack;
+    os::Vector<Count> live;  ///< By region.
+    bool in_use = false;
+  };
+
+  Hand* take_hand(Patience patience);
+
+  const Space& space_;
+  const std::size_t most_threads_;
+  SharedWork<Packet> packets_;
+  std::mutex hands_mutex_;
+  os::Vector<std::unique_ptr<Hand>> hands_;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,170 @@
+// A relocation from its start to its end. relocator.cpp has the moving of objects.
+#include <limits>
+#include <ranges>
+
+#include "runtime/heap/marked_objects.hpp"
+#include "runtime/relocation/relocator.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// How much of a region is done between two questions of whether to go on.
+constexpr std::size_t stride = 16 * kib;
+
+}  // namespace
+
+Relocator::Relocator(Runtime& runtime, Reporter report)
+    : runtime_(runtime),
+      space_(runtime.space),
+      geometry_(space_.geometry),
+      report_(std::move(report)),
+      young_(runtime.suspension.changed),
+      old_(runtime.suspension.changed),
+      unsettled_(geometry_.regions()) {
+  young_.by_region.resize(geometry_.regions());
+  old_.by_region.resize(geometry_.regions());
+  on_mark_start(Generation::young);
+  on_mark_start(Generation::old);
+  young_.is_marking = old_.is_marking = false;
+}
+
+void Relocator::on_mark_start(Generation generation) {
+  constexpr std::size_t no_limit = std::numeric_limits<std::ptrdiff_t>::max();
+  side(generation)
+      .target.emplace(space_,
+                      generation == Generation::young ? RegionKind::survivor : RegionKind::old,
+                      no_limit, nullptr);
+  side(generation).is_marking = true;
+}
+
+void Relocator::on_mark_end(Generation generation) {
+  side(generation).is_marking = false;
+  side(generation).has_stale = false;
+}
+
+void Relocator::forget(Generation generation) {
+  Side& own = side(generation);
+  for (const Move& move : own.moves) own.by_region[index(move.region)] = nullptr;
+  own.moves.clear();
+}
+
+void Relocator::start(Generation generation, os::Vector<Move> moves, unsigned tenuring,
+                      bool always_flips) {
+  Side& own = side(generation);
+  own.moves = std::move(moves);
+  own.tenuring = tenuring;
+  own.source = space_.is_guarded() ? Colour::plain : space_.colours.of(generation);
+  own.has_stale = always_flips;
+  for (Move& move : own.moves) {
+    Region& region = space_[move.region];
+    if (move.kind == Move::Kind::emptied && move.has_objects && region.is_pinned())
+      move.kind = Move::Kind::stays;
+    if (move.kind == Move::Kind::stays) continue;
+    own.by_region[index(move.region)] = &move;
+    own.has_stale |= move.has_objects;
+    if (move.kind == Move::Kind::promoted)
+      region.kind = region.is_large() ? RegionKind::large_old : RegionKind::old;
+  }
+  own.active = true;
+  if (!own.has_stale) return;
+
+  const Colours flipped = space_.colours.flipped();
+  (generation == Generation::young ? space_.colours.young : space_.colours.old) =
+      flipped.of(generation);
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    if (region.is_young() == (generation == Generation::young) &&
+        own.by_region[index(at)] == nullptr)
+      own.recoloured.push_back(at);
+  });
+}
+
+void Relocator::post(Generation generation) {
+  Side& own = side(generation);
+  // The last added is the first taken, and the moves come in the order of their urgency.
+  for (const Move& move : std::views::reverse(own.moves))
+    own.tasks.add({move.region, &move, geometry_.start(move.region)});
+  for (const RegionIndex at : own.recoloured) own.tasks.add({at, nullptr, {}});
+  own.recoloured.clear();
+}
+
+void Relocator::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
+  SharedWork<Task>& tasks = side(generation).tasks;
+  tasks.work(go_on, Patience::leaves, [&](Task task) {
+    while (!advance(generation, task, rooms)) {
+      if (!go_on()) return tasks.add(task);
+    }
+  });
+}
+
+/// Does about a stride of a task, and returns whether that was the last.
+bool Relocator::advance(Generation generation, Task& task, CopyRooms& rooms) {
+  if (task.move == nullptr) {
+    space_.serve(task.region, space_.colours.of(generation));
+    return true;
+  }
+  const Move& move = *task.move;
+  if (move.kind != Move::Kind::emptied) {
+    if (move.kind == Move::Kind::promoted && !promote(task, rooms)) return false;
+    space_.clear_marks(task.region);
+    unsettled_[index(task.region)] = false;
+    return true;
+  }
+
+  if (!move.forwarding->retain()) {
+    move.forwarding->await_finish();
+    return true;
+  }
+  const Offset end = space_.objects_of(task.region).end;
+  Interval left{move.has_objects ? space_.live_map.next_marked(task.next, end) : end, end};
+  left.end = std::min(end, left.begin + stride);
+  const bool has_room = copy_objects(generation, move, left, rooms);
+  move.forwarding->release();
+  task.next = left.begin;
+  if (has_room && task.next < end) return false;
+  has_room ? free_emptied(generation, move) : compact_in_place(generation, move, rooms);
+  move.forwarding->await_finish();
+  return true;
+}
+
+/// Makes a stride of a young region like any old one: no dead object's references are left for a
+/// card scan to follow, and the live ones' young references are remembered.
+bool Relocator::promote(Task& task, CopyRooms& rooms) {
+  const Colour colour = space_.colours.old;
+  const Interval objects = space_.objects_of(task.region);
+  if (task.next == objects.begin) space_.serve(task.region, colour);
+  if (space_[task.region].is_large()) return true;
+
+  const Word young = geometry_.bits(Generation::young);
+  const Word good = geometry_.bit(space_.colours.young);
+  for (const Offset stop = std::min(objects.end, task.next + stride); task.next < stop;) {
+    const Offset live = space_.live_map.next_marked(task.next, objects.end);
+    fill_old(space_, {task.next, live}, colour);
+    if ((task.next = live) == objects.end) break;
+    const Object object(geometry_.address(live, colour));
+    space_.starts.record(live, object.bytes);
+    object.for_each_slot([&](Address slot) {
+      Word value = load_word(slot);
+      if (refers_to(value, young & ~good)) value = heal(memory_at(slot), value, rooms);
+      if (refers_to(value, good)) space_.cards().set(geometry_.offset(slot), Card::dirty);
+    });
+    task.next += object.bytes;
+  }
+  return task.next == objects.end;
+}
+
+Word Relocator::locate(Word value) const {
+  const Generation generation = generation_of(value);
+  if ((value & geometry_.bit(space_.colours.of(generation))) != 0) return value;
+  const Side& from = side(generation);
+  if (!from.has_stale) return 0;
+  Place place{geometry_.offset(Address(value)), generation};
+  if (const Move* move = from.by_region[index(geometry_.region(place.offset))]) {
+    if (move->kind == Move::Kind::promoted) place.generation = Generation::old;
+    if (move->kind == Move::Kind::emptied)
+      place = move->forwarding->find(place.offset).value_or(place);
+  }
+  return address_of(place).raw();
+}
+
+}  // namespace tessera::runtime

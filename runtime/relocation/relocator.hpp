@@ -1,0 +1,151 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "runtime/evacuation/copy_space.hpp"
+#include "runtime/objects/object.hpp"
+#include "runtime/relocation/copy_rooms.hpp"
+#include "runtime/relocation/forwarding.hpp"
+#include "runtime/workers/shared_work.hpp"
+
+namespace tessera::runtime {
+
+class Runtime;
+
+/// What a relocation does with a region of its generation.
+struct Move {
+  enum class Kind : std::uint8_t {
+    stays,
+    promoted,  ///< In place.
+    emptied,   ///< Its objects, if it has any, are copied.
+  };
+
+  RegionIndex region;
+  Kind kind = Kind::stays;
+  std::unique_ptr<Forwarding> forwarding = {};  ///< If it is emptied.
+  bool has_objects = false;
+};
+
+/// Moves objects beside the program, in either generation or both at once, and turns references
+/// from before a move into good ones. Whoever needs an object first moves it.
+///
+/// Callers keep pauses away, as a running mutator or a member of the suspension does.
+class Relocator {
+ public:
+  /// Is told of the references that a young marking would miss because their old object has moved.
+  using Reporter = std::function<void(std::span<Word>)>;
+
+  Relocator(Runtime& runtime, Reporter report);
+
+  /// The good form of a stale reference, or zero if its generation should have none.
+  Word resolve(Word stale, CopyRooms& rooms);
+  /// The same, and stores it in `slot` unless that has changed.
+  [[gnu::always_inline]] Word heal(Word* slot, Word stale, CopyRooms& rooms) {
+    const Word good = resolve(stale, rooms);
+    // Pairs with the loads of other threads, which reach a copy through the slot.
+    if (good != 0)
+      __atomic_compare_exchange_n(slot, &stale, good, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    return good;
+  }
+
+  /// Does a relocation's work while `go_on()`, and there is some to be had.
+  void work(Generation generation, CopyRooms& rooms, GoOn go_on);
+  [[nodiscard]] bool has_work(Generation generation) const {
+    return side(generation).tasks.has_tasks();
+  }
+  [[nodiscard]] bool is_finished(Generation generation) const {
+    return side(generation).tasks.is_finished();
+  }
+  /// Gives up a thread's rooms, and counts what it has copied.
+  void retire(CopyRooms& rooms);
+
+  /// Whether the old region or large object `head` is yet to be emptied.
+  [[nodiscard]] bool is_emptying(RegionIndex head) const {
+    const Move* const move = old_.active ? old_.by_region[index(head)] : nullptr;
+    return move != nullptr && !move->forwarding->is_finished();
+  }
+  /// For a scan of the swapped `cards` of such a region: moves the objects on them, and cleans
+  /// them. Returns false if the region has been finished with meanwhile.
+  bool move_carded(RegionIndex head, Interval cards, CopyRooms& rooms);
+
+  // In a pause.
+  /// No region that the coming marking covers may be copied into again.
+  void on_mark_start(Generation generation);
+  /// No live reference to the generation is stale any more.
+  void on_mark_end(Generation generation);
+  /// Makes `moves` final, but for pinned regions, and flips the colour if that is needed. Young
+  /// objects that have survived `tenuring` cycles are promoted.
+  void start(Generation generation, os::Vector<Move> moves, unsigned tenuring, bool always_flips);
+
+  // For the thread that drives the cycle, outside pauses.
+  /// After `start`: lists the work.
+  void post(Generation generation);
+  /// When that is finished.
+  void end(Generation generation) { side(generation).active = false; }
+  /// After `on_mark_end`: frees the last relocation's tables.
+  void forget(Generation generation);
+
+  // For the verifier; see MovingHeap.
+  [[nodiscard]] Word locate(Word value) const;
+  [[nodiscard]] bool is_unsettled(RegionIndex region) const { return unsettled_[index(region)]; }
+  void set_unsettled(RegionIndex region) { unsettled_[index(region)] = true; }
+  [[nodiscard]] bool has_stale(Generation generation) const { return side(generation).has_stale; }
+
+ private:
+  using Place = Forwarding::Place;
+  struct Task {
+    RegionIndex region;
+    const Move* move;  ///< Null for a region that only changes view.
+    Offset next;
+  };
+  struct Side {
+    explicit Side(os::Notifier& changed) : tasks(changed) {}
+
+    os::Vector<Move> moves;
+    os::Vector<const Move*> by_region;  ///< Null for one that stays.
+    os::Vector<RegionIndex> recoloured;
+    Colour source = Colour::plain;  ///< The view that objects are copied from.
+    unsigned tenuring = 0;
+    bool has_stale = false;
+    bool is_marking = false;
+    std::atomic<bool> active{false};
+    std::optional<CopySpace> target;
+    SharedWork<Task> tasks;
+  };
+
+  Side& side(Generation generation) { return generation == Generation::young ? young_ : old_; }
+  [[nodiscard]] const Side& side(Generation generation) const {
+    return generation == Generation::young ? young_ : old_;
+  }
+  [[nodiscard]] Generation generation_of(Word value) const {
+    return (value & geometry_.bits(Generation::young)) != 0 ? Generation::young : Generation::old;
+  }
+  [[nodiscard]] Address address_of(Place place) const {
+    return geometry_.address(place.offset, space_.colours.of(place.generation));
+  }
+
+  Place relocate(Generation generation, const Move& move, Offset object, CopyRooms& rooms);
+  std::optional<Place> copy(Generation generation, const Move& move, const Object& object,
+                            CopyRooms& rooms);
+  bool refill(Generation generation, std::size_t bytes, CopyRooms& rooms);
+  void give_up(Generation generation, CopyRooms& rooms);
+  void remember(const Object& copy, CopyRooms& rooms);
+  bool copy_objects(Generation generation, const Move& move, Interval& left, CopyRooms& rooms);
+  void compact_in_place(Generation generation, const Move& move, CopyRooms& rooms);
+  void free_emptied(Generation generation, const Move& move);
+  void clear_cards(RegionIndex region) const;
+  bool advance(Generation generation, Task& task, CopyRooms& rooms);
+  bool promote(Task& task, CopyRooms& rooms);
+
+  Runtime& runtime_;
+  Space& space_;
+  const Geometry geometry_;
+  Reporter report_;
+  Side young_;
+  Side old_;
+  os::Vector<std::atomic<bool>> unsettled_;
+};
+
+}  // namespace tessera::runtime
