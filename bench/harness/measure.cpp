@@ -61,6 +61,12 @@ class Gate {
   std::exception_ptr first_error_;
 };
 
+/// Spins for the last part, because a sleep overruns.
+void wait_until(Clock::time_point due) {
+  std::this_thread::sleep_until(due - std::chrono::microseconds(500));
+  while (Clock::now() < due) __builtin_ia32_pause();
+}
+
 struct Run {
   const Plan& plan;
   const Port& port;
@@ -84,9 +90,16 @@ class TimedCopy final : public Copy {
         run_.start = Clocks::now();
       });
     });
-    Clock::time_point last = Clock::now();
+    const Clock::time_point first = Clock::now();
+    Clock::time_point last = first;
     for (nanoseconds& step : steps_) {
       if (run_.gate.failed()) break;
+      if (run_.plan.rate != 0) {
+        // A step that starts late has been kept waiting, so its time counts from when it was due.
+        const auto due = first + std::chrono::duration_cast<nanoseconds>(std::chrono::duration<double>((index - warm_up) / run_.plan.rate));
+        if (last < due) blocking([due] { wait_until(due); });
+        last = due;
+      }
       workload.step(index++);
       const Clock::time_point now = Clock::now();
       step = now - last;

@@ -41,11 +41,15 @@ struct Plan {
   static constexpr double max_scale = 100;
   static constexpr int max_live = 100;
   static constexpr int max_threads = 1024;
+  static constexpr double min_rate = 1;
+  static constexpr double max_rate = 1e9;
 
   std::size_t workload = 0;
   double scale = 1;
   int live = 1;
   int threads = 1;
+ /// Steps a second for each copy, or zero for as fast as they go.
+ double rate = 0;
 
   [[nodiscard]] bool within_limits() const {
     return scale >= min_scale && scale <= max_scale && live >= 1 && live <= max_live &&

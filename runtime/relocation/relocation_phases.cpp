@@ -84,6 +84,10 @@ void Relocator::post(Generation generation) {
   // The last added is the first taken, and the moves come in the order of their urgency.
   for (const Move& move : std::views::reverse(own.moves))
     own.tasks.add({move.region, &move, geometry_.start(move.region)});
+  // Before all else, since until then the kernel counts these regions twice.
+  for (const Move& move : own.moves) {
+    if (move.kind == Move::Kind::promoted) own.recoloured.push_back(move.region);
+  }
   for (const RegionIndex at : own.recoloured) own.tasks.add({at, nullptr, {}});
   own.recoloured.clear();
 }
@@ -100,7 +104,7 @@ void Relocator::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
 /// Does about a stride of a task, and returns whether that was the last.
 bool Relocator::advance(Generation generation, Task& task, CopyRooms& rooms) {
   if (task.move == nullptr) {
-    space_.serve(task.region, space_.colours.of(generation));
+    space_.serve(task.region, space_.colour_of(space_[task.region].kind));
     return true;
   }
   const Move& move = *task.move;
@@ -132,7 +136,7 @@ bool Relocator::advance(Generation generation, Task& task, CopyRooms& rooms) {
 bool Relocator::promote(Task& task, CopyRooms& rooms) {
   const Colour colour = space_.colours.old;
   const Interval objects = space_.objects_of(task.region);
-  if (task.next == objects.begin) space_.serve(task.region, colour);
+  
   if (space_[task.region].is_large()) return true;
 
   const Word young = geometry_.bits(Generation::young);

@@ -101,7 +101,7 @@ void Safepoints::become_running(MutatorThread& thread) {
     held = (flags & MutatorThread::requests) != 0;
   } while (!thread.flags.compare_exchange_weak(
       flags, held ? flags | MutatorThread::waiting : flags & ~MutatorThread::safe));
-  if (held) released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; });
+  if (held) released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; }, spin_);
   set_context({thread.masks, &thread});
   if (held) serve_handshake(thread);  // A pause may have left one that must come before any work.
 }

@@ -73,6 +73,9 @@ class Safepoints {
   /// Changes them by handshake.
   void set_masks(const Turn& turn, const barriers::BarrierMasks& masks);
 
+  /// How long a stopped thread spins before it sleeps. Only before any has attached.
+  void set_spin(os::Duration spin) { spin_ = spin; }
+
   /// Every record, attached or not.
   [[nodiscard]] std::span<MutatorThread* const> threads() const { return threads_; }
 
@@ -93,6 +96,7 @@ class Safepoints {
 
   Runtime* owner_;
   bool stress_;
+ os::Duration spin_ = os::Notifier::default_spin;
   os::Mapping memory_;  ///< The records, a page each, and then their polling pages.
 
   os::FairLock turns_;

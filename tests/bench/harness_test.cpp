@@ -3,6 +3,7 @@
 #include <atomic>
 #include <numeric>
 #include <vector>
+#include <thread>
 
 #include "bench/harness/measure.hpp"
 
@@ -46,6 +47,18 @@ TEST(Harness, TimingCoversEveryCopysStepsButNotTheWarmUp) {
   EXPECT_EQ(result.checksum, 149 * 150 / 2 + 1'000'000);
   EXPECT_LE(result.step_p999, result.step_max);
   EXPECT_LE(result.step_max, result.wall);
+}
+
+// Lower bounds only, which no slow machine can break.
+TEST(Harness, AtARateStepsWaitForTheirTurnAndLatenessAddsUp) {
+  Plan plan{.workload = workload_index("trees"), .scale = 0.001, .rate = 4000};
+  EXPECT_GE(measure(plan, port_of([](int index) { return index; })).wall.count(), 119.0 / 4000);
+
+  const Port slow = port_of([](int index) {
+    std::this_thread::sleep_for(std::chrono::microseconds(500));
+    return index;
+  });
+  EXPECT_GE(measure(plan, slow).step_max.count(), 120 * 0.5 - 119 * 0.25);
 }
 
 TEST(Harness, CopiesThatDisagreeAreAnError) {

@@ -23,7 +23,8 @@ cli::Record record_of(const Plan& plan, const HeapRun& run) {
       {"threads", plan.threads},
       {"heap_mib", mib(run.options.heap)},
       {"checksum", measured.checksum},
-      {"seconds", measured.wall.count()},
+      {"steps", plan.timed_steps()},
+{"seconds", measured.wall.count()},
       {"cpu_seconds", measured.cpu.count()},
       {"pause_total_ms", if_seen(pauses.total.count())},
       {"step_p999_ms", measured.step_p999.count()},
@@ -73,7 +74,7 @@ std::vector<std::string> row_of(const Plan& plan, const HeapRun& run) {
 }
 
 /// Prints the rows that it has even if a workload fails.
-cli::ExitStatus run_selection(const Selection& selection) {
+cli::ExitStatus run_selection(const Selection& selection, double rate) {
   cli::Table table = empty_table();
   cli::Progress progress;
   std::size_t rows = 0;
@@ -81,7 +82,8 @@ cli::ExitStatus run_selection(const Selection& selection) {
     progress.clear();
     if (rows > 0) table.print();
   };
-  const std::vector<Plan> plans = selection.plans();
+  std::vector<Plan> plans = selection.plans();
+ for (Plan& plan : plans) plan.rate = rate;
   for (const Plan& plan : plans) {
     const Options options = selection.heap_options(plan, selection.heap);
     progress.show(
@@ -111,9 +113,10 @@ cli::ExitStatus run_selection(const Selection& selection) {
 
 cli::Command command() {
   const auto selection = std::make_shared<Selection>();
-  return {"bench", "Run the reference workloads",
-          selection->arguments("tight, roomy (the default), a size such as 2G, or auto"),
-          [selection] { return run_selection(*selection); }};
+  const auto rate = std::make_shared<double>(0);
+  auto arguments = selection->arguments("tight, roomy (the default), a size such as 2G, or auto");
+  arguments.push_back({"--rate", rate.get(), "Steps a second for each copy; latency counts from when each was due", cli::Range{Plan::min_rate, Plan::max_rate}});
+  return {"bench", "Run the reference workloads", arguments, [selection, rate] { return run_selection(*selection, *rate); }};
 }
 
 }  // namespace tessera::bench

@@ -28,6 +28,9 @@ ConcurrentCollector::ConcurrentCollector(Runtime& runtime)
       cycles_(runtime, pacer_),
       director_(runtime, pacer_),
       driver_(runtime, cycles_, director_) {
+  // A thread that sleeps through a pause may be woken on a core that a worker is using, and wait
+  // there for many times as long.
+  if (runtime.options.workers > 1) runtime.safepoints.set_spin(std::chrono::microseconds(400));
   runtime.allocator.set_budget(std::numeric_limits<std::ptrdiff_t>::max() / 2);
 }
 
