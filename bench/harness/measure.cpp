@@ -96,7 +96,9 @@ class TimedCopy final : public Copy {
       if (run_.gate.failed()) break;
       if (run_.plan.rate != 0) {
         // A step that starts late has been kept waiting, so its time counts from when it was due.
-        const auto due = first + std::chrono::duration_cast<nanoseconds>(std::chrono::duration<double>((index - warm_up) / run_.plan.rate));
+        const auto due =
+            first + std::chrono::duration_cast<nanoseconds>(
+                        std::chrono::duration<double>((index - warm_up) / run_.plan.rate));
         if (last < due) blocking([due] { wait_until(due); });
         last = due;
       }

@@ -48,8 +48,8 @@ struct Plan {
   double scale = 1;
   int live = 1;
   int threads = 1;
- /// Steps a second for each copy, or zero for as fast as they go.
- double rate = 0;
+  /// Steps a second for each copy, or zero for as fast as they go.
+  double rate = 0;
 
   [[nodiscard]] bool within_limits() const {
     return scale >= min_scale && scale <= max_scale && live >= 1 && live <= max_live &&

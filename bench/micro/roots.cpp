@@ -29,7 +29,11 @@ void pauses_with_roots(benchmark::State& state) {
   state.counters["pauses"] = static_cast<double>(pauses.size());
   state.counters["pause_p99_ms"] = Milliseconds(percentile(pauses, 990)).count();
 }
-BENCHMARK(pauses_with_roots)->Arg(1)->Arg(1'000'000)->Iterations(200'000)->Unit(benchmark::kMicrosecond);
+BENCHMARK(pauses_with_roots)
+    ->Arg(1)
+    ->Arg(1'000'000)
+    ->Iterations(200'000)
+    ->Unit(benchmark::kMicrosecond);
 
 }  // namespace
 }  // namespace tessera::bench

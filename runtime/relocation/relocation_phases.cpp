@@ -136,7 +136,7 @@ bool Relocator::advance(Generation generation, Task& task, CopyRooms& rooms) {
 bool Relocator::promote(Task& task, CopyRooms& rooms) {
   const Colour colour = space_.colours.old;
   const Interval objects = space_.objects_of(task.region);
-  
+
   if (space_[task.region].is_large()) return true;
 
   const Word young = geometry_.bits(Generation::young);

@@ -96,7 +96,7 @@ class Safepoints {
 
   Runtime* owner_;
   bool stress_;
- os::Duration spin_ = os::Notifier::default_spin;
+  os::Duration spin_ = os::Notifier::default_spin;
   os::Mapping memory_;  ///< The records, a page each, and then their polling pages.
 
   os::FairLock turns_;

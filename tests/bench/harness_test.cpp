@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 #include <atomic>
 #include <numeric>
-#include <vector>
 #include <thread>
+#include <vector>
 
 #include "bench/harness/measure.hpp"
 

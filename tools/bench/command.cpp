@@ -24,7 +24,7 @@ cli::Record record_of(const Plan& plan, const HeapRun& run) {
       {"heap_mib", mib(run.options.heap)},
       {"checksum", measured.checksum},
       {"steps", plan.timed_steps()},
-{"seconds", measured.wall.count()},
+      {"seconds", measured.wall.count()},
       {"cpu_seconds", measured.cpu.count()},
       {"pause_total_ms", if_seen(pauses.total.count())},
       {"step_p999_ms", measured.step_p999.count()},
@@ -83,7 +83,7 @@ cli::ExitStatus run_selection(const Selection& selection, double rate) {
     if (rows > 0) table.print();
   };
   std::vector<Plan> plans = selection.plans();
- for (Plan& plan : plans) plan.rate = rate;
+  for (Plan& plan : plans) plan.rate = rate;
   for (const Plan& plan : plans) {
     const Options options = selection.heap_options(plan, selection.heap);
     progress.show(
@@ -115,8 +115,11 @@ cli::Command command() {
   const auto selection = std::make_shared<Selection>();
   const auto rate = std::make_shared<double>(0);
   auto arguments = selection->arguments("tight, roomy (the default), a size such as 2G, or auto");
-  arguments.push_back({"--rate", rate.get(), "Steps a second for each copy; latency counts from when each was due", cli::Range{Plan::min_rate, Plan::max_rate}});
-  return {"bench", "Run the reference workloads", arguments, [selection, rate] { return run_selection(*selection, *rate); }};
+  arguments.push_back({"--rate", rate.get(),
+                       "Steps a second for each copy; latency counts from when each was due",
+                       cli::Range{Plan::min_rate, Plan::max_rate}});
+  return {"bench", "Run the reference workloads", arguments,
+          [selection, rate] { return run_selection(*selection, *rate); }};
 }
 
 }  // namespace tessera::bench
