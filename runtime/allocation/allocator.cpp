@@ -120,6 +120,10 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
     }
     const auto take = [&] {
       room = take_collected(eden, node, least, wanted);
+      // Outside a pause, what was freed may have been given back already.
+      while (!room && runtime_.collector->background() != nullptr && space_.frames.grow(node)) {
+        room = take_collected(eden, node, least, wanted);
+      }
       // A frame that has yet to be committed can wait for the pause to end, unless that has failed.
       return room ||
              (opened == Opened::over_budget && space_.frames.used() < space_.geometry.frames);

@@ -34,8 +34,8 @@ Heap::~Heap() {
     [[maybe_unused]] const runtime::Runtime* const abandoned = runtime_.release();
     return;
   }
-  runtime_->collector->stop();
   runtime::close_to_threads(*runtime_);
+  runtime_->collector->stop();
   if (!runtime_->roots.empty()) os::fatal("a Heap was destroyed before one of its Roots or Pins");
   if (runtime_->telemetry.has_listeners()) {
     os::fatal("a Heap was destroyed before one of its Subscriptions");

@@ -64,8 +64,8 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
   return Interval{begin, begin + bytes};
 }
 
-void CopySpace::adopt(RegionIndex region) {
-  Current& current = current_[space_[region].node];
+void CopySpace::adopt(numa::Node node, RegionIndex region) {
+  Current& current = current_[node];
   const std::scoped_lock lock(current.mutex);
   if (!current.region || space_[*current.region].used > space_[region].used)
     current.region = region;

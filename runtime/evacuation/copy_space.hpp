@@ -24,7 +24,7 @@ class CopySpace {
   void give_back(numa::Node node, Interval rest);
 
   /// Goes on in what is left of `region`, whose objects end on a card.
-  void adopt(RegionIndex region);
+  void adopt(numa::Node node, RegionIndex region);
   void fill(Interval dead) const;
 
   [[nodiscard]] Colour colour() const { return space_.colour_of(kind_); }

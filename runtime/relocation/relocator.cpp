@@ -182,7 +182,7 @@ void Relocator::compact_in_place(Generation generation, const Move& move, CopyRo
   }
   space_.clear_marks(move.region);
   unsettled_[index(move.region)] = false;
-  target.adopt(move.region);
+  target.adopt(space_.topology.current(), move.region);
   move.forwarding->finish();
 }
 

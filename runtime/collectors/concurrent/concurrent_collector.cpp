@@ -20,6 +20,17 @@ namespace {
 /// A little under 200 µs, since a slice ends only between two strides of work.
 constexpr os::Duration slice = std::chrono::microseconds(150);
 
+class Counted {
+ public:
+  explicit Counted(std::atomic<std::size_t>& count) : count_(count) { ++count_; }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --count_; }
+
+ private:
+  std::atomic<std::size_t>& count_;
+};
+
 }  // namespace
 
 ConcurrentCollector::ConcurrentCollector(Runtime& runtime)
@@ -37,7 +48,7 @@ ConcurrentCollector::ConcurrentCollector(Runtime& runtime)
 std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*/,
                                        std::size_t least, std::size_t wanted) {
   // What is freed goes first to the threads that have none.
-  while (stalled_ != 0) pacer_.take_slice(thread);
+  while (stalled_ != 0 && thread.is_paced) pacer_.take_slice(thread);
   const auto is_racing = [&] {
     return cycles_.step(Generation::young) != Step::idle ||
            cycles_.step(Generation::old) != Step::idle;
@@ -53,7 +64,7 @@ void ConcurrentCollector::help(MutatorThread& thread, GoOn go_on) {
 }
 
 bool ConcurrentCollector::stall(MutatorThread& thread, os::FunctionRef<bool()> take) {
-  ++stalled_;
+  const Counted counted(stalled_);
   std::unique_lock head(stall_queue_, std::defer_lock);
   {
     const SafeScope safe(runtime_.safepoints, thread);
@@ -72,7 +83,7 @@ bool ConcurrentCollector::stall(MutatorThread& thread, os::FunctionRef<bool()> t
       if (!is_last_try) pacer_.take_slice(thread);
     }
   }
-  --stalled_;
+
   return taken;
 }
 

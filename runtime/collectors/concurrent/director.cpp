@@ -56,8 +56,12 @@ double Director::capacity() const {
 
 double Director::old_bytes() const {
   std::size_t regions = 0;
-  space_.for_each_index(
-      [&](RegionIndex at) { regions += space_[at].kind >= RegionKind::old ? 1U : 0U; });
+  bool is_old = false;  // Of the last region that was not a tail. Only kinds are safe to read here.
+  space_.for_each_index([&](RegionIndex at) {
+    if (const RegionKind kind = space_[at].kind; kind != RegionKind::large_tail)
+      is_old = kind >= RegionKind::old;
+    regions += is_old ? 1 : 0;
+  });
   return real(space_.geometry.bytes_of(regions));
 }
 
