@@ -10,6 +10,8 @@ set_target_properties(tessera PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(tessera PUBLIC cxx_std_20)
 target_compile_options(tessera PRIVATE -fno-semantic-interposition -mpopcnt)
 target_compile_definitions(tessera PUBLIC $<$<BOOL:${TESSERA_CHECKED}>:TESSERA_CHECKED>)
+set_source_files_properties(runtime/telemetry/log_format.cpp PROPERTIES
+                            COMPILE_DEFINITIONS TESSERA_VERSION="${PROJECT_VERSION}")
 target_include_directories(tessera PUBLIC barriers/include runtime/include PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera PUBLIC Threads::Threads
                       PRIVATE ${TESSERA_PRIVATE_JEMALLOC} ${TESSERA_URING} ${TESSERA_NUMA} ${CMAKE_DL_LIBS} m)

@@ -25,9 +25,9 @@ Thread::Thread(const char* name, std::function<void()> body) : name_(name), body
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) ::sigdelset(&blocked, fault);
   ::pthread_sigmask(SIG_SETMASK, &blocked, &previous);
   const auto start = [](void* argument) -> void* {
-    const auto* self = static_cast<Thread*>(argument);
+    auto* const self = static_cast<Thread*>(argument);
     ::pthread_setname_np(::pthread_self(), self->name_);
-    self->body_();
+    std::exchange(self->body_, nullptr)();
     return nullptr;
   };
   const int error = ::pthread_create(&handle_, nullptr, start, this);
@@ -35,7 +35,13 @@ Thread::Thread(const char* name, std::function<void()> body) : name_(name), body
   if (error != 0) throw_error("tessera: starting a thread", error);
 }
 
+void Thread::detach() noexcept {
+  ::pthread_detach(handle_);
+  detached_ = true;
+}
+
 Thread::~Thread() {
+  if (detached_) return;
   // The join must finish even in a host thread that has been cancelled.
   int previous = 0;
   ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous);

@@ -31,6 +31,10 @@ class Thread {
   Thread& operator=(const Thread&) = delete;
   ~Thread();
 
+  /// Gives up joining it. This object must still outlive the start of the body, as it does if the
+  /// body's captures own it: the thread destroys those when it ends.
+  void detach() noexcept;
+
   /// Replaces the CPUs that it inherited from its creator, if the kernel allows.
   void run_on(const CpuSet& cpus) const noexcept;
 
@@ -38,6 +42,7 @@ class Thread {
   const char* name_;
   std::function<void()> body_;
   pthread_t handle_{};
+  bool detached_ = false;
 };
 
 }  // namespace tessera::os

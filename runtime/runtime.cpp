@@ -16,6 +16,7 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
       topology(std::move(nodes)),
       space(options, topology),
       remembered(space),
+      recorder(*this),
       safepoints(this, space.barrier_masks(), options.verify == Verify::stress),
       gang("tessera-worker", topology, options.workers,
            requested.workers == 0 ? WorkerPool::Sizing::by_work : WorkerPool::Sizing::always_all),
@@ -23,6 +24,8 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
       requests(*this),
       collector(make_collector(*this)) {
   register_fillers();
+  gang.observe(recorder.pause_observer());
+  if (recorder.is_on()) safepoints.note_arrivals();
   if (options.pretouch) space.pretouch();
 }
 
@@ -36,6 +39,7 @@ Statistics Runtime::statistics() const {
   statistics.metadata_bytes = space.side_table_bytes() + os::metadata_bytes();
   statistics.remembered_bytes = remembered.bytes() + space.card_table_bytes();
   statistics.threads = safepoints.attached();
+  statistics.dropped_lines = recorder.dropped_lines();
   return statistics;
 }
 

@@ -12,6 +12,8 @@
 #include "runtime/remembered/remembered_sets.hpp"
 #include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/safepoints.hpp"
+#include "runtime/telemetry/profile.hpp"
+#include "runtime/telemetry/recorder.hpp"
 #include "runtime/telemetry/telemetry.hpp"
 #include "runtime/workers/gang.hpp"
 #include "runtime/workers/suspension.hpp"
@@ -37,6 +39,8 @@ class Runtime : public os::Metadata {
   Space space;
   RememberedSets remembered;
   RootTable roots;
+  Recorder recorder;
+  Profile profile;
   Safepoints safepoints;
   Suspension suspension;
   Gang gang;

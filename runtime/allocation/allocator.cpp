@@ -15,6 +15,20 @@ Allocator::Allocator(Runtime& runtime)
 
 std::optional<Address> Allocator::allocate(MutatorThread& thread, const Type& type,
                                            std::size_t bytes) {
+  thread.sample_point.restore_limit(thread);
+  const auto object = place(thread, type, bytes);
+  runtime_.recorder.on_allocation_end();
+  if (!runtime_.options.sampling) return object;
+  if (object) {
+    const auto weight = thread.sample_point.count(bytes, runtime_.options.sample_interval);
+    if (weight) runtime_.profile.add_sample(type, *weight);
+  }
+  thread.sample_point.lower_limit(thread);
+  return object;
+}
+
+std::optional<Address> Allocator::place(MutatorThread& thread, const Type& type,
+                                        std::size_t bytes) {
   if (!space_.geometry.is_large(bytes)) return allocate_small(thread, bytes);
   // Stores between old objects leave no record, so only an object with no references can be proved
   // dead by a young collection without being traced by it.
@@ -46,6 +60,7 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
 }
 
 void Allocator::retire_buffer(MutatorThread& thread) {
+  thread.sample_point.restore_limit(thread);
   write_filler(Address(thread.top), thread.limit - thread.top);
   thread.top = thread.limit = 0;
 }

@@ -28,6 +28,10 @@ class Allocator {
     budget_ = std::max<std::ptrdiff_t>(1, static_cast<std::ptrdiff_t>(regions));
   }
 
+  [[nodiscard]] std::size_t budget() const {
+    return static_cast<std::size_t>(std::max<std::ptrdiff_t>(0, budget_));
+  }
+
   [[nodiscard]] std::uint64_t allocated_bytes() const;
 
  private:
@@ -39,6 +43,7 @@ class Allocator {
 
   enum class Opened : std::uint8_t { yes, needs_commit, over_budget };
 
+  std::optional<Address> place(MutatorThread& thread, const Type& type, std::size_t bytes);
   std::optional<Address> allocate_small(MutatorThread& thread, std::size_t bytes);
   std::optional<Address> allocate_large(MutatorThread& thread, RegionKind kind, std::size_t bytes);
   std::optional<Interval> take_from_eden(MutatorThread& thread, std::size_t least,

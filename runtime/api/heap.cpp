@@ -46,6 +46,8 @@ const Options& Heap::options() const noexcept { return runtime_->options; }
 
 Statistics Heap::statistics() const { return runtime_->statistics(); }
 
+std::string Heap::allocation_profile() const { return runtime_->profile.folded(); }
+
 Heap::Subscription Heap::listen(std::function<void(const Event&)> listener) {
   if (!listener) throw std::invalid_argument("tessera: the listener is empty");
   Subscription subscription;

@@ -6,6 +6,7 @@
 #include "os/error.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/objects/types.hpp"
+#include "runtime/telemetry/census.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::runtime {
@@ -131,6 +132,11 @@ void abi::collect(ThreadBlock& block, Collection extent) {
   ++thread.calls;
   thread.runtime->requests.collect(thread, extent);
   thread.runtime->safepoints.serve(thread);
+}
+
+std::vector<TypeCount> abi::census(ThreadBlock& block) {
+  const os::SavedErrno saved;
+  return take_census(running_thread(block));
 }
 
 }  // namespace tessera::inline v1

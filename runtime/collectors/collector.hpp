@@ -30,6 +30,8 @@ class Background : public MovingHeap {
   virtual bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) = 0;
   /// Returns after a collection that began after the call.
   virtual void await_collection(MutatorThread& thread, Effort effort, std::string_view cause) = 0;
+  /// For a thread that is safe: has `pause` called where the collector's own pauses are made.
+  virtual void between_steps(os::FunctionRef<void()> pause) = 0;
 
  protected:
   ~Background() = default;

@@ -73,6 +73,22 @@ void Requests::collect_early(MutatorThread& thread, std::string_view cause) {
                       [&](Pause& pause) { run(pause, Effort::usual, 0); });
 }
 
+void Requests::inspect(MutatorThread& thread, std::string_view cause,
+                       os::FunctionRef<void(Pause&)> look) {
+  if (Background* background = runtime_.collector->background()) {
+    const SafeScope safe(runtime_.safepoints, thread);
+    return background->between_steps([&] {
+      const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+      pause_for(turn, cause, look);
+    });
+  }
+  const std::atomic<std::uint64_t> never_merges{0};
+  pause_unless_merged(thread, never_merges, cause, [&](Pause& pause) {
+    if (runtime_.collector->collects()) run(pause, Effort::thorough, 0);
+    look(pause);
+  });
+}
+
 void Requests::collect(const Safepoints::Turn& turn, std::string_view cause) {
   pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual, 0); });
 }

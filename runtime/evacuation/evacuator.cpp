@@ -58,6 +58,7 @@ EvacuationResult Evacuator::run(Pause& pause, const EvacuationPlan& plan, Round 
       runtime_.remembered.discard(std::move(set));
     }
   });
+  runtime_.recorder.on_evacuated(plan, result);
   runtime_.telemetry.update([&](Statistics& statistics) {
     statistics.copied_bytes += result.copied_bytes;
     statistics.promoted_bytes += result.promoted_bytes;

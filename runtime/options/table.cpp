@@ -76,6 +76,18 @@ constexpr std::array table{
                "chance, and makes stale addresses fault."},
     OptionSpec{"stress-interval", count(&Options::stress_interval, 1, 1'000'000'000),
                "Under `verify=stress`, collects only at every Nth chance."},
+    OptionSpec{"log", OptionSpec::Path{&Options::log},
+               "Writes a GC log to this file, in the JVM's unified format."},
+    OptionSpec{"trace", OptionSpec::Path{&Options::trace},
+               "Writes pauses, safepoints and each worker's phases to this file, for Perfetto."},
+    OptionSpec{"log-size", size(&Options::log_size, 16 * kib, largest_heap),
+               "The size at which the log, or the trace, moves on to a new file."},
+    OptionSpec{"log-files", count(&Options::log_files, 1, 1000),
+               "How many earlier files of the log, and of the trace, are kept."},
+    OptionSpec{"sampling", choice<&Options::sampling>(switch_names),
+               "Samples the call stacks of allocations, for `Heap::allocation_profile`."},
+    OptionSpec{"sample-interval", size(&Options::sample_interval, kib, gib),
+               "How much a thread allocates between samples, on average."},
 };
 
 }  // namespace

@@ -32,6 +32,10 @@ struct OptionSpec {
     void (*set)(Options&, std::size_t);
     std::span<const std::string_view> names;
   };
+  /// A file's name, in which "%p", "%t" and "%%" are replaced. None is written "off".
+  struct Path {
+    std::string Options::*member;
+  };
 
   /// Throws OptionError.
   void parse(std::string_view text, Options& options) const;
@@ -41,7 +45,7 @@ struct OptionSpec {
   [[nodiscard]] std::string range() const;
 
   std::string_view name;
-  std::variant<Number, Time, Choice> kind;
+  std::variant<Number, Time, Choice, Path> kind;
   std::string_view help;
 };
 

@@ -99,6 +99,20 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+constexpr std::string_view no_path = "off";
+
+/// Whether `path` means something, and would read back the same from a string of options.
+bool is_valid_path(std::string_view path) {
+  constexpr std::size_t longest = 1024;
+  constexpr std::string_view codes = "pt%";
+  for (std::size_t at = 0; at < path.size(); ++at) {
+    if (path[at] == ',' || static_cast<unsigned char>(path[at]) < ' ') return false;
+    if (path[at] == '%' && (++at == path.size() || codes.find(path[at]) == codes.npos))
+      return false;
+  }
+  return path.size() <= longest && path == trimmed(path) && path != no_path;
+}
+
 [[noreturn]] void reject(const OptionSpec& spec, std::string_view text) {
   throw OptionError("option " + std::string(spec.name) + " cannot be " + quoted(text) +
                     ": it takes " + spec.range());
@@ -113,6 +127,11 @@ void OptionSpec::parse(std::string_view text, Options& options) const {
                           choice.set(options,
                                      static_cast<std::size_t>(found - choice.names.begin()));
                         },
+                        [&](const Path& path) {
+                          if (text != no_path && (text.empty() || !is_valid_path(text)))
+                            reject(*this, text);
+                          options.*path.member = text == no_path ? "" : text;
+                        },
                         [&](const auto& quantity) {
                           const auto parsed = scale_of(quantity).parse(text);
                           if (!parsed) reject(*this, text);
@@ -125,6 +144,7 @@ void OptionSpec::parse(std::string_view text, Options& options) const {
 void OptionSpec::check(const Options& options) const {
   const bool valid = std::visit(
       Overloaded{[&](const Choice& choice) { return choice.get(options) < choice.names.size(); },
+                 [&](const Path& path) { return is_valid_path(options.*path.member); },
                  [&](const auto& quantity) {
                    return scale_of(quantity).allows(raw(options.*quantity.member));
                  }},
@@ -138,6 +158,10 @@ std::string OptionSpec::value(const Options& options) const {
                                  return chosen < choice.names.size()
                                             ? std::string(choice.names[chosen])
                                             : std::to_string(chosen);
+                               },
+                               [&](const Path& path) {
+                                 const std::string& file = options.*path.member;
+                                 return file.empty() ? std::string(no_path) : file;
                                },
                                [&](const auto& quantity) {
                                  return scale_of(quantity).format(raw(options.*quantity.member));
@@ -153,6 +177,9 @@ std::string OptionSpec::range() const {
                      text.append(&each == &choice.names.back() ? " or " : ", ").append(each);
                    }
                    return text;
+                 },
+                 [](const Path& /*path*/) {
+                   return std::string("off or a path, with %p, %t or %% and no comma");
                  },
                  [](const auto& quantity) {
                    const Scale scale = scale_of(quantity);

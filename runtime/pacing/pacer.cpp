@@ -55,6 +55,7 @@ void Pacer::take_slice(MutatorThread& thread, os::Instant end) {
 
 void Pacer::charge(os::Duration time) {
   lost_ += time.count();
+  runtime_.recorder.on_time_lost(time);
   runtime_.telemetry.update([&](Statistics& statistics) { statistics.paced += time; });
 }
 

@@ -15,6 +15,7 @@ Refinement::Refinement(Runtime& runtime, std::size_t most_threads)
       space_(runtime.space),
       pool_("tessera-refine", most_threads, WorkerPool::Sizing::always_all),
       thread_("tessera-refine", [this] { return sweep(); }) {
+  pool_.observe(runtime.recorder.concurrent_observer("refine cards"));
   space_.add_card_table();
 }
 

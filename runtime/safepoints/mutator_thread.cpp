@@ -15,6 +15,7 @@ MutatorThread::MutatorThread(Runtime* owner)
   // No two records ever count the same, so a Ref that crosses threads or heaps is seen as stale.
   static constinit std::atomic<std::uint64_t> records{0};
   calls = ++records << 40;
+  sample_point = SamplePoint(calls);
 }
 
 }  // namespace tessera::runtime

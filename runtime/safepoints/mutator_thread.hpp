@@ -5,7 +5,9 @@
 #include <span>
 
 #include "os/mapping.hpp"
+#include "os/this_thread.hpp"
 #include "runtime/allocation/buffer_sizer.hpp"
+#include "runtime/allocation/sample_point.hpp"
 #include "runtime/heap/address.hpp"
 #include "runtime/marking/snapshot_buffer.hpp"
 #include "runtime/relocation/copy_rooms.hpp"
@@ -56,7 +58,12 @@ struct MutatorThread : barriers::ThreadBlock {
   barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
   os::Mapping locals_memory;
   BufferSizer sizer;
+  SamplePoint sample_point;
   RootChunk* root_chunk = nullptr;
+
+  /// When it last became safe because it was asked to stop, and who it was then.
+  os::Instant stopped_at;
+  os::ThreadName stopped_as;
 
   std::atomic<std::size_t> scopes{0};  ///< Mutators and Enters that have not ended.
   bool stays_attached = false;

@@ -11,12 +11,14 @@ Pause::Pause(Runtime& runtime, const Safepoints::Turn& turn, std::string_view ca
     : runtime_(runtime), turn_(turn) {
   event_.cause = cause;
   event_.id = runtime_.telemetry.totals().pauses;
+  runtime_.recorder.on_stopping();
   event_.start = os::Clock::now();
   // Other threads need not stand still while the collector's own threads put their work away.
   runtime_.suspension.begin();
   runtime_.safepoints.stop_all(turn_);
   event_.time_to_stop = os::Clock::now() - event_.start;
   event_.used_before = runtime_.space.used_bytes();
+  runtime_.recorder.on_stopped(runtime_.safepoints.last_to_stop(event_.start));
   runtime_.space.begin_pause();
   for (MutatorThread* thread : runtime_.safepoints.threads()) Allocator::retire_buffer(*thread);
   runtime_.collector->on_pause();
@@ -34,8 +36,10 @@ Pause::~Pause() {
   space.end_pause();
   event_.used_after = space.used_bytes();
   event_.committed = space.geometry.bytes_of(space.frames.committed());
+  runtime_.recorder.on_resuming();
   event_.duration = runtime_.safepoints.resume_all(turn_) - event_.start;
 
+  runtime_.recorder.on_resumed(event_, events_);
   events_.push_back(event_);
   runtime_.telemetry.publish(events_);
   runtime_.telemetry.update([&](Statistics& statistics) {

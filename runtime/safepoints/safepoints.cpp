@@ -89,6 +89,11 @@ void Safepoints::use_polling_pages(MutatorThread& thread) {
 void Safepoints::become_safe(MutatorThread& thread) {
   ++thread.calls;
   set_context({});
+  // Written while the thread still owns its record. One that misses the flag here is not late.
+  if (notes_arrivals_ && (thread.flags & MutatorThread::stop) != 0) {
+    thread.stopped_as = os::ThreadName::of_this_thread();
+    thread.stopped_at = os::Clock::now();
+  }
   if ((thread.flags.fetch_or(MutatorThread::safe) & MutatorThread::requests) != 0) {
     arrived_.notify_all();
   }
@@ -168,6 +173,12 @@ void Safepoints::stop_all(const Turn& /*turn*/) {
   for (const MutatorThread* thread : threads_) {
     arrived_.await([&] { return (thread->flags & MutatorThread::safe) != 0; });
   }
+}
+
+std::optional<os::ThreadName> Safepoints::last_to_stop(os::Instant since) const {
+  if (!notes_arrivals_ || threads_.empty()) return std::nullopt;
+  const MutatorThread* last = std::ranges::max(threads_, {}, &MutatorThread::stopped_at);
+  return last->stopped_at >= since ? std::optional(last->stopped_as) : std::nullopt;
 }
 
 os::Instant Safepoints::resume_all(const Turn& /*turn*/) {

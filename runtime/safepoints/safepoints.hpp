@@ -55,6 +55,12 @@ class Safepoints {
   /// Returns when every thread is safe, and keeps them so until `resume_all`.
   void stop_all(const Turn& turn);
 
+  /// Has threads note when they stop. Only before any attaches.
+  void note_arrivals() { notes_arrivals_ = true; }
+
+  /// After `stop_all`, which began at `since`: the last thread that it had to wait for, if any.
+  [[nodiscard]] std::optional<os::ThreadName> last_to_stop(os::Instant since) const;
+
   /// Returns the moment from which the last thread could run.
   os::Instant resume_all(const Turn& turn);
 
@@ -97,6 +103,7 @@ class Safepoints {
   Runtime* owner_;
   bool stress_;
   os::Duration spin_ = os::Notifier::default_spin;
+  bool notes_arrivals_ = false;
   os::Mapping memory_;  ///< The records, a page each, and then their polling pages.
 
   os::FairLock turns_;

@@ -17,6 +17,7 @@ class Gang {
 
   [[nodiscard]] std::size_t limit() const { return pool_.limit(); }
   [[nodiscard]] std::size_t merited(os::Duration work) const { return pool_.merited(work); }
+  void observe(WorkerPool::Observer observer) { pool_.observe(std::move(observer)); }
 
   /// Calls `work(shared, WorkerId, WorkQueue&)` on each worker that turns up. It ends by calling
   /// `find_work` until that fails. `shared` is std::false_type when only one worker runs, so that
@@ -24,7 +25,10 @@ class Gang {
   template <class Work>
   void trace(std::size_t workers, Work&& work) {
     queues_.begin(workers);
-    if (workers == 1) return work(std::false_type(), WorkerId{}, *queues_.join(WorkerId{}));
+    if (workers == 1) {
+      return pool_.run(1,
+                       [&](WorkerId only) { work(std::false_type(), only, *queues_.join(only)); });
+    }
     pool_.run(workers, [&](WorkerId worker) {
       if (WorkQueue* queue = queues_.join(worker)) work(std::true_type(), worker, *queue);
     });

@@ -36,14 +36,25 @@ void WorkerPool::start_helpers(std::size_t count) {
   }
 }
 
+void WorkerPool::work(Job job, WorkerId worker) const {
+  if (!observer_) return job(worker);
+  const auto cpu = [&] {
+    return worker == WorkerId{} ? os::CpuTime() : os::CpuTime::of_this_thread();
+  };
+  const os::CpuTime cpu_before = cpu();
+  const os::Instant start = os::Clock::now();
+  job(worker);
+  observer_({worker, start, os::Clock::now(), cpu() - cpu_before});
+}
+
 void WorkerPool::run(std::size_t workers, Job job) {
-  if (workers <= 1) return job(WorkerId{});
+  if (workers <= 1) return work(job, WorkerId{});
   start_helpers(workers - 1);
   job_ = job;
   state_ = State{static_cast<std::uint16_t>(state_.load().generation + 1),
                  static_cast<std::uint16_t>(workers - 1), 0, 0};
   opened_.notify_all();
-  job(WorkerId{});
+  work(job, WorkerId{});
   update([](State& state) {
     state.seats = 0;
     return true;
@@ -66,7 +77,7 @@ void WorkerPool::help() {
     });
     if (!joined) continue;
     served = joined->generation;
-    (*job_)(static_cast<WorkerId>(joined->joined));
+    work(*job_, static_cast<WorkerId>(joined->joined));
     update([](State& state) {
       --state.present;
       return true;

@@ -2,11 +2,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "os/function_ref.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
+#include "os/this_thread.hpp"
 #include "os/thread.hpp"
 
 namespace tessera::runtime {
@@ -15,10 +17,21 @@ namespace tessera::runtime {
 enum class WorkerId : std::uint32_t {};
 constexpr std::size_t index(WorkerId worker) { return static_cast<std::size_t>(worker); }
 
+/// One worker's part in one job.
+struct Shift {
+  WorkerId worker;
+  os::Instant start;
+  os::Instant end;
+  os::CpuTime helper_cpu;  ///< None for worker zero.
+};
+
 /// Threads that help with one parallel job at a time. They are started when first needed.
 class WorkerPool {
  public:
   using Job = os::FunctionRef<void(WorkerId)>;
+
+  /// Called by each worker as it leaves a job, before the job returns.
+  using Observer = std::function<void(const Shift&)>;
 
   enum class Sizing : bool { by_work, always_all };
 
@@ -27,6 +40,9 @@ class WorkerPool {
   ~WorkerPool();
 
   [[nodiscard]] std::size_t limit() const { return limit_; }
+
+  /// Only before the first job.
+  void observe(Observer observer) { observer_ = std::move(observer); }
 
   /// How many workers a job merits that would take one of them `work`.
   [[nodiscard]] std::size_t merited(os::Duration work) const;
@@ -49,12 +65,14 @@ class WorkerPool {
   std::optional<State> update(Change change);
   void start_helpers(std::size_t count);
   void help();
+  void work(Job job, WorkerId worker) const;
 
   const char* name_;
   std::size_t limit_;
   Sizing sizing_;
   /// Those of the pool's maker. The thread that starts the helpers may be pinned to one.
   os::CpuSet cpus_ = os::CpuSet::of_this_thread();
+  Observer observer_;
   std::optional<Job> job_;
   std::atomic<State> state_{};
   std::atomic<bool> stopping_{false};

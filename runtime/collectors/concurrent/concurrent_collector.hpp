@@ -29,6 +29,7 @@ class ConcurrentCollector final : public Collector, private Background {
   }
   bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) override;
   void await_collection(MutatorThread& thread, Effort effort, std::string_view cause) override;
+  void between_steps(os::FunctionRef<void()> pause) override { driver_.inspect(pause); }
 
   [[nodiscard]] Word locate(Word value) const override { return cycles_.relocator().locate(value); }
   [[nodiscard]] bool is_unsettled(RegionIndex region) const override {

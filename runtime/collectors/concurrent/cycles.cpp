@@ -40,6 +40,7 @@ void Cycles::start(std::string_view cause, bool major, Selector::Zeal zeal) {
     cycle.zeal = zeal;
     cycle.id = runtime_.telemetry.totals().pauses;
     cycle.flushes = 0;
+    runtime_.recorder.on_generation_start(generation, cause);
   };
   begin(Generation::young);
   if (major) begin(Generation::old);
@@ -193,6 +194,7 @@ void Cycles::enter(Generation generation, Step next, std::string_view ended) {
                       now - cycle.step_start};
     runtime_.telemetry.publish({&event, 1});
     runtime_.telemetry.deliver();
+    runtime_.recorder.on_generation_phase(generation, event, next == Step::idle);
   }
   cycle.step_start = now;
   cycle.step = next;

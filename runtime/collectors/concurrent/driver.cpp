@@ -16,7 +16,9 @@ Driver::Driver(Runtime& runtime, Cycles& cycles, Director& director)
       cycles_(cycles),
       director_(director),
       pool_("tessera-cycle", runtime.gang.limit(), WorkerPool::Sizing::always_all),
-      thread_("tessera-cycle", [this] { return step(); }) {}
+      thread_("tessera-cycle", [this] { return step(); }) {
+  pool_.observe(runtime.recorder.concurrent_observer("cycle work"));
+}
 
 Driver::Ticket Driver::ask(Wish wish, std::string_view cause) {
   std::unique_lock lock(mutex_);
@@ -26,6 +28,13 @@ Driver::Ticket Driver::ask(Wish wish, std::string_view cause) {
   lock.unlock();
   wake();
   return {wish, number};
+}
+
+void Driver::inspect(os::FunctionRef<void()> pause) {
+  const std::scoped_lock lock(inspectors_);
+  inspection_ = &pause;
+  wake();
+  ended_.await([&] { return inspection_ == nullptr; });
 }
 
 void Driver::wake() {
@@ -42,6 +51,11 @@ void Driver::stop() {
 
 bool Driver::step() {
   woken_ = false;
+  if (const auto* pause = inspection_.load()) {
+    (*pause)();
+    inspection_ = nullptr;
+    ended_.notify_all();
+  }
   if (cycles_.step(Generation::young) == Step::idle) start_what_is_due();
   std::array<bool, 2> running{};
   for (const Generation generation : generations) {

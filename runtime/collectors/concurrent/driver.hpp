@@ -38,6 +38,9 @@ class Driver {
     ended_.await([&] { return is_fulfilled(ticket); });
   }
 
+  /// For a thread that is safe: has the driver call `pause` between two steps, and waits for that.
+  void inspect(os::FunctionRef<void()> pause);
+
   /// Has the director consulted.
   void wake();
   void stop();
@@ -85,6 +88,8 @@ class Driver {
   std::string_view thorough_cause_;
   std::uint64_t thorough_young_ = 0;  ///< The number of the young half of its major cycle.
   std::array<Hold, 2> holds_;
+  os::FairLock inspectors_;
+  std::atomic<const os::FunctionRef<void()>*> inspection_{nullptr};
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};
   std::array<std::atomic<os::Duration::rep>, 2> worked_{};

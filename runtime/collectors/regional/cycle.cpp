@@ -19,6 +19,15 @@ namespace {
 /// Threads' snapshot buffers are collected by handshake up to this often before remark.
 constexpr std::size_t most_flushes = 3;
 
+std::optional<std::string_view> recorded_as(Phase phase) {
+  if (phase == Phase::idle || phase == Phase::mixed) return std::nullopt;
+  return phase == Phase::root_regions ? "scan root regions"
+         : phase == Phase::marking    ? "mark"
+         : phase == Phase::rebuilding ? "scrub and rebuild"
+         : phase == Phase::clearing   ? "clear marks"
+                                      : "";
+}
+
 }  // namespace
 
 Cycle::Cycle(Runtime& runtime, Owner& owner, std::size_t threads)
@@ -29,7 +38,9 @@ Cycle::Cycle(Runtime& runtime, Owner& owner, std::size_t threads)
       rebuilder_(space_, runtime.remembered, runtime.suspension.changed),
       marked_regions_(runtime.suspension.changed),
       pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all),
-      thread_("tessera-cycle", [this] { return step(); }) {}
+      thread_("tessera-cycle", [this] { return step(); }) {
+  pool_.observe(runtime.recorder.concurrent_observer("cycle work"));
+}
 
 void Cycle::stop() {
   breakpoint.set(std::nullopt);
@@ -250,6 +261,7 @@ void Cycle::enter(Phase next, std::string_view ended) {
     runtime_.telemetry.publish({&event, 1});
     runtime_.telemetry.deliver();
   }
+  runtime_.recorder.on_cycle(recorded_as(next));
   phase_start_ = now;
   phase_ = next;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "tessera/detail/variant.hpp"
@@ -45,7 +46,8 @@ class Heap {
   };
 
   /// The environment variable TESSERA_OPTIONS overrides `options`. Throws OptionError, or
-  /// std::system_error when the kernel refuses something that the heap cannot do without.
+  /// std::system_error when the kernel refuses something that the heap cannot do without, or a file
+  /// that the options name.
   explicit Heap(const Options& options = {});
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
@@ -62,6 +64,11 @@ class Heap {
   /// Calls `listener` with each later event, in order, on a thread of the heap's and outside
   /// pauses. A listener must not throw.
   Subscription listen(std::function<void(const Event&)> listener);
+
+  /// The bytes allocated so far by each call stack and type, estimated from samples, in the folded
+  /// format of flame graphs. Empty unless the option `sampling` is on. It reads the program's files
+  /// for names, so a thread with a Mutator calls it inside `blocking`.
+  [[nodiscard]] std::string allocation_profile() const;
 
  private:
   friend runtime::Runtime;

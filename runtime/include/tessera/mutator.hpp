@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "tessera/detail/make.hpp"
 #include "tessera/heap.hpp"
@@ -87,6 +88,10 @@ class Mutator {
   /// Whether this thread may be delayed, or made to help, when the program is outrunning the
   /// collector. One that is not paced waits only when memory is really gone. The default is true.
   void set_paced(bool paced) noexcept { abi::set_paced(block(), paced); }
+
+  /// Counts the live objects of each type, most bytes first. It stops the program for about as long
+  /// as a full collection, and may be one, whatever `explicit-gc` says.
+  [[nodiscard]] std::vector<TypeCount> census() { return abi::census(moving()); }
 
  protected:
   Mutator(Heap& heap, abi::Stay stay) : entry_(abi::enter(heap, stay, detail::polls_page)) {}

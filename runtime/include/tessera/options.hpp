@@ -31,6 +31,12 @@ struct Options {
   bool explicit_gc = true;
   Verify verify = Verify::off;
   std::size_t stress_interval = 1;
+  std::string log{};  ///< Empty for none, as is `trace`.
+  std::string trace{};
+  std::size_t log_size = std::size_t{20} << 20;
+  std::size_t log_files = 5;
+  bool sampling = false;
+  std::size_t sample_interval = std::size_t{8} << 20;
 
   /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
   static Options parse(std::string_view text);

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace tessera::inline v1 {
@@ -32,6 +33,17 @@ struct Statistics {
   std::size_t remembered_bytes = 0;  ///< The part of that in card tables and remembered sets.
   std::size_t threads = 0;           ///< Attached now.
   std::uint64_t dropped_events = 0;  ///< Lost because listeners fell too far behind.
+  std::uint64_t dropped_lines = 0;   ///< Of the log and the trace, lost to a slow or full disk.
+};
+
+/// The statistics in Prometheus's text format, with names that begin "tessera_".
+std::string to_prometheus(const Statistics& statistics);
+
+/// A row of a census.
+struct TypeCount {
+  std::string_view type;  ///< As the compiler spells it. Lasts as long as the program.
+  std::size_t objects = 0;
+  std::size_t bytes = 0;  ///< With headers.
 };
 
 /// Something that the collector did. Its strings last as long as the program.
@@ -43,10 +55,10 @@ struct Event {
   };
 
   Kind kind = Kind::pause;
-  /// Of a pause: "young", "concurrent start", "remark", "cleanup", "mixed" or "full". Of a phase,
-  /// for example, "mark".
+  /// Of a pause: "young", "concurrent start", "remark", "cleanup", "mixed" or "full", or "census"
+  /// for one that collects nothing. Of a phase, for example, "mark".
   std::string_view name;
-  /// "allocation", "large allocation", "marking cycle", "explicit" or "stress".
+  /// "allocation", "large allocation", "marking cycle", "explicit", "census" or "stress".
   std::string_view cause;
   /// Shared by a pause and its phases, and by the concurrent phases of a cycle that it starts.
   std::uint64_t id = 0;

@@ -5,11 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "tessera/barriers/slow_paths.hpp"
 
 namespace tessera::inline v1 {
 class Heap;
+struct TypeCount;
 
 /// How much of the heap a collection covers.
 enum class Collection : std::uint8_t { young, full };
@@ -48,6 +50,7 @@ void end_blocking(ThreadBlock& block) noexcept;
 void collect(ThreadBlock& block, Collection extent);
 bool help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept;
 void set_paced(ThreadBlock& block, bool paced) noexcept;
+std::vector<TypeCount> census(ThreadBlock& block);
 
 /// Takes a root slot, which holds null, in the heap that the thread is running in.
 Word* acquire_root();

@@ -1,0 +1,66 @@
+#include "os/ring_writer.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace tessera::os {
+
+RingWriter::RingWriter() noexcept : refusal_(-::io_uring_queue_init(1, &ring_, 0)) {
+  if (refusal_ == 0) ::io_uring_ring_dontfork(&ring_);
+}
+
+RingWriter::~RingWriter() {
+  if (refusal_ == 0) ::io_uring_queue_exit(&ring_);
+}
+
+std::size_t RingWriter::write(int descriptor, std::string_view text) noexcept {
+  constexpr std::size_t most_at_once = 1 << 30;
+  std::size_t written = 0;
+  while (written < text.size()) {
+    const std::ptrdiff_t result = write_some(descriptor, text.substr(written, most_at_once));
+    if (result == -EINTR) continue;
+    if (result <= 0) break;
+    written += static_cast<std::size_t>(result);
+  }
+  return written;
+}
+
+std::ptrdiff_t RingWriter::write_some(int descriptor, std::string_view text) noexcept {
+  if (refusal_ == 0) {
+    const int result = write_through_ring(descriptor, text);
+    if (refusal_ == 0) return result;
+  }
+  const std::ptrdiff_t result = ::write(descriptor, text.data(), text.size());
+  return result < 0 ? -errno : result;
+}
+
+int RingWriter::write_through_ring(int descriptor, std::string_view text) noexcept {
+  constexpr auto current_position = ~__u64{0};
+  ::io_uring_prep_write(::io_uring_get_sqe(&ring_), descriptor, text.data(),
+                        static_cast<unsigned>(text.size()), current_position);
+  const int submitted = ::io_uring_submit_and_wait(&ring_, 1);
+  int result = submitted < 0 ? submitted : -EAGAIN;
+  io_uring_cqe* completion = nullptr;
+  while (submitted == 1 && (result == -EINTR || result == -EAGAIN)) {
+    result = ::io_uring_wait_cqe(&ring_, &completion);
+  }
+  if (result < 0) {
+    give_up_ring(-result);
+    return result;
+  }
+  result = completion->res;
+  ::io_uring_cqe_seen(&ring_, completion);
+  // A kernel before 5.6 lacks the operation, and one that can start no worker cancels it.
+  if (result == -EINVAL || result == -EOPNOTSUPP || result == -ECANCELED || result == -EAGAIN) {
+    give_up_ring(-result);
+  }
+  return result;
+}
+
+void RingWriter::give_up_ring(int error) noexcept {
+  ::io_uring_queue_exit(&ring_);
+  refusal_ = error;
+}
+
+}  // namespace tessera::os

@@ -1,0 +1,109 @@
+#include "runtime/telemetry/census.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <tuple>
+
+#include "runtime/objects/object.hpp"
+#include "runtime/roots/root_tasks.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// By type index.
+class Counts {
+ public:
+  void add(std::size_t type, std::size_t objects, std::size_t bytes) {
+    if (type >= rows.size()) rows.resize(type + 1);
+    rows[type].objects += objects;
+    rows[type].bytes += bytes;
+  }
+
+  os::Vector<TypeCount> rows;
+};
+
+/// For a heap that has just been compacted, and so holds nothing dead.
+Counts count_all(Runtime& runtime) {
+  const Space& space = runtime.space;
+  os::Vector<RegionIndex> regions;
+  space.for_each_region([&](RegionIndex at, const Region& /*region*/) { regions.push_back(at); });
+
+  Counts total;
+  std::mutex mutex;
+  std::atomic<std::size_t> next{0};
+  const std::size_t workers = runtime.gang.merited(rough_trace_time(space.used_bytes() / 4));
+  runtime.gang.run(workers, [&](WorkerId /*worker*/) {
+    Counts own;
+    for (std::size_t taken = next++; taken < regions.size(); taken = next++) {
+      const Interval objects = space.objects_of(regions[taken]);
+      const Address from = space.address_of(objects.begin);
+      for_each_object(from, from + objects.bytes(), [&](const Object& object) {
+        const Header header = Header::of(object.address);
+        if (!is_filler(header)) own.add(static_cast<std::size_t>(header.type()), 1, object.bytes);
+      });
+    }
+    const std::scoped_lock lock(mutex);
+    for (std::size_t type = 0; type < own.rows.size(); ++type) {
+      total.add(type, own.rows[type].objects, own.rows[type].bytes);
+    }
+  });
+  return total;
+}
+
+/// Leaves the collector's marks alone, since a cycle may be under way.
+Counts count_reachable(Runtime& runtime) {
+  using Bits = std::vector<bool, os::MetadataAllocator<bool>>;
+  const Geometry& geometry = runtime.space.geometry;
+  const MovingHeap* const moving = runtime.collector->background();
+  os::Vector<Bits> seen(geometry.regions());
+  os::Vector<Address> pending;
+  const auto follow = [&](Word value) {
+    if (!refers_to(value, ~Word{0})) return;
+    const Address object(moving != nullptr ? moving->locate(value) : value);
+    const Offset offset = geometry.offset(object);
+    const RegionIndex region = geometry.region(offset);
+    Bits& words = seen[index(region)];
+    if (words.empty()) words.resize(geometry.region_bytes() / word_bytes);
+    Bits::reference is_seen = words[(offset - geometry.start(region)) / word_bytes];
+    if (!is_seen) pending.push_back(object);
+    is_seen = true;
+  };
+  RootTasks(runtime.safepoints, runtime.roots).run_all(follow);
+  Counts counts;
+  while (!pending.empty()) {
+    const Object object(pending.back());
+    pending.pop_back();
+    counts.add(static_cast<std::size_t>(Header::of(object.address).type()), 1, object.bytes);
+    object.for_each_slot([&](Address slot) { follow(load_word(slot)); });
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::vector<TypeCount> take_census(MutatorThread& thread) {
+  Runtime& runtime = *thread.runtime;
+  Counts counts;
+  runtime.requests.inspect(thread, "census", [&](Pause& pause) {
+    const bool compacted =
+        runtime.collector->collects() && runtime.collector->background() == nullptr;
+    if (!compacted) pause.name_as("census");
+    pause.phase("count objects",
+                [&] { counts = compacted ? count_all(runtime) : count_reachable(runtime); });
+  });
+
+  // Not in the pause, which must not call the host's allocator.
+  std::vector<TypeCount> census;
+  for (std::size_t type = 0; type < counts.rows.size(); ++type) {
+    const TypeCount& row = counts.rows[type];
+    if (row.objects != 0)
+      census.push_back({type_table[type].details->name, row.objects, row.bytes});
+  }
+  std::ranges::sort(census, [](const TypeCount& a, const TypeCount& b) {
+    return std::tie(b.bytes, a.type) < std::tie(a.bytes, b.type);
+  });
+  return census;
+}
+
+}  // namespace tessera::runtime

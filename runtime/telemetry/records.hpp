@@ -1,0 +1,110 @@
+// What the log and the trace are written from. A record says all that is needed to write it, so any
+// may be dropped.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include "os/metadata.hpp"
+#include "os/this_thread.hpp"
+#include "runtime/evacuation/plan.hpp"
+#include "runtime/workers/worker_pool.hpp"
+#include "tessera/telemetry.hpp"
+
+namespace tessera::runtime {
+
+struct RegionCounts {
+  std::size_t eden = 0;
+  std::size_t survivor = 0;
+  std::size_t old = 0;
+  std::size_t large_young = 0;
+  std::size_t large_old = 0;
+
+  [[nodiscard]] std::size_t all_young() const { return eden + survivor + large_young; }
+  [[nodiscard]] std::size_t all_old() const { return old + large_old; }
+};
+
+/// The sum of a pause's evacuations.
+struct Survival {
+  unsigned threshold = 0;
+  std::size_t room = 0;
+  AgeTable ages{};
+  std::size_t copied_bytes = 0;
+  std::size_t promoted_bytes = 0;
+  bool failed = false;
+};
+
+struct PauseRecord {
+  [[nodiscard]] os::Instant time() const { return pause.start + pause.duration; }
+
+  Event pause;
+  std::uint64_t number = 0;  ///< Of the collection, or of the cycle that the pause is part of.
+  os::Duration since_last{};
+  std::optional<os::ThreadName> last_thread;
+  os::CpuTime cpu;
+  RegionCounts before;
+  RegionCounts after;
+  std::size_t eden_budget = 0;
+  std::optional<Survival> survival;
+  os::Vector<Event> phases;
+  os::Vector<Shift> shifts;
+};
+
+/// For a cycle that both marks and moves one generation.
+struct Collected {
+  Generation generation;
+  std::string_view cause;
+  std::size_t used_before = 0;
+  // At its end.
+  std::size_t used_after = 0;
+  std::size_t committed = 0;
+  std::size_t reclaimed = 0;  ///< Since any cycle last ended, so that overlaps count once.
+};
+
+struct CycleRecord {
+  enum class Step : std::uint8_t { begins, phase_begins, phase_ends, ends, is_aborted };
+
+  [[nodiscard]] os::Instant time() const { return end; }
+
+  Step step;
+  std::uint64_t number;
+  std::string_view phase;
+  os::Instant start;
+  os::Instant end;
+  std::optional<Collected> collected{};
+};
+
+/// Time that allocations lost, outside pauses, to helping the collector or waiting for it.
+struct DelayRecord {
+  /// One this long is a stall, and shorter ones are pacing.
+  static constexpr os::Duration stall = std::chrono::milliseconds(5);
+
+  [[nodiscard]] os::Instant time() const { return end; }
+  [[nodiscard]] bool is_stall() const { return longest >= stall; }
+
+  os::ThreadName thread;
+  os::Instant end;
+  os::Duration total;
+  os::Duration longest = total;
+  std::uint64_t count = 1;
+};
+
+/// One worker's part in a job that ran beside the program.
+struct WorkRecord {
+  [[nodiscard]] os::Instant time() const { return end; }
+
+  std::string_view name;
+  os::ThreadName thread;
+  os::Instant start;
+  os::Instant end;
+};
+
+using Record = std::variant<PauseRecord, CycleRecord, DelayRecord, WorkRecord>;
+
+inline os::Instant time_of(const Record& record) {
+  return std::visit([](const auto& each) { return each.time(); }, record);
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,88 @@
+#include "runtime/telemetry/scribe.hpp"
+
+#include <utility>
+
+namespace tessera::runtime {
+namespace {
+
+constexpr std::size_t flush_bytes = 64 * kib;
+
+}  // namespace
+
+Scribe::Scribe(const FileSettings& settings, Format& format, ScribeCounts& counts)
+    : rotation_bytes_(settings.rotation_bytes),
+      format_(format),
+      counts_(counts),
+      file_(settings.path, settings.kept) {}
+
+int Scribe::open() {
+  const int error = file_.open();
+  if (error == 0) write({}, 0);
+  return error;
+}
+
+void Scribe::write(std::span<const Record> records, std::uint64_t dropped_after) {
+  for (const Record& record : records) {
+    if (file_bytes_ + text_.size() >= rotation_bytes_) rotate();
+    if (text_.size() >= flush_bytes) flush();
+    prepare_for(&record);
+    format_.write(text_, record);
+    entries_.push_back({Entry::Kind::record, text_.size(), format_.lines_in(record)});
+  }
+  unreported_ += dropped_after;
+  prepare_for(nullptr);
+  flush();
+}
+
+void Scribe::finish() {
+  prepare_for(nullptr);
+  format_.end_file(text_, Format::Ending::exit);
+  entries_.push_back({Entry::Kind::note, text_.size(), 0});
+  flush();
+}
+
+void Scribe::prepare_for(const Record* next) {
+  if (!std::exchange(has_banner_, true)) {
+    format_.begin_file(text_, next);
+    entries_.push_back({Entry::Kind::banner, text_.size(), 0});
+  }
+  if (unreported_ != 0) {
+    format_.note_dropped(text_, unreported_);
+    entries_.push_back({Entry::Kind::note, text_.size(), std::exchange(unreported_, 0)});
+  }
+}
+
+/// A file that cannot be moved goes on growing.
+void Scribe::rotate() {
+  flush();
+  if (file_bytes_ < rotation_bytes_) return;
+  if (file_.retire()) {
+    format_.end_file(text_, Format::Ending::rotation);
+    entries_.push_back({Entry::Kind::note, text_.size(), 0});
+    flush();
+    file_.close();
+    has_banner_ = false;
+  }
+  file_bytes_ = 0;
+}
+
+void Scribe::flush() {
+  const std::size_t written = text_.empty() ? 0 : file_.append(text_);
+  std::size_t whole = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.end <= written) {
+      whole = entry.end;
+      continue;
+    }
+    unreported_ += entry.lines;
+    if (entry.kind == Entry::Kind::record) counts_.dropped_lines += entry.lines;
+    if (entry.kind == Entry::Kind::banner) has_banner_ = false;
+  }
+  file_.take_back(written - whole);
+  file_bytes_ += whole;
+  text_.clear();
+  entries_.clear();
+  ++counts_.writes;
+}
+
+}  // namespace tessera::runtime

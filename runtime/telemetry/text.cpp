@@ -1,0 +1,71 @@
+#include "runtime/telemetry/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace tessera::runtime::text {
+namespace {
+
+std::uint64_t power_of_ten(unsigned exponent) {
+  std::uint64_t power = 1;
+  for (; exponent > 0; --exponent) power *= 10;
+  return power;
+}
+
+void put_padded(std::string& out, std::uint64_t number, std::size_t width, int base = 10) {
+  std::array<char, 20> digits{};
+  const char* const end = std::to_chars(digits.begin(), digits.end(), number, base).ptr;
+  const auto length = static_cast<std::size_t>(end - digits.data());
+  if (length < width) out.append(width - length, '0');
+  out.append(digits.data(), length);
+}
+
+}  // namespace
+
+Fixed in_units(os::Duration time, os::Duration unit, unsigned decimals) {
+  const std::uint64_t step = static_cast<std::uint64_t>(unit.count()) / power_of_ten(decimals);
+  const auto nanoseconds = static_cast<std::uint64_t>(std::max(time, os::Duration()).count());
+  return {(nanoseconds + step / 2) / step, decimals};
+}
+
+void put(std::string& out, std::uint64_t number) { put_padded(out, number, 0); }
+
+void put(std::string& out, Fixed number) {
+  const std::uint64_t scale = power_of_ten(number.decimals);
+  put(out, number.value / scale);
+  if (number.decimals == 0) return;
+  out += '.';
+  put_padded(out, number.value % scale, number.decimals);
+}
+
+void put(std::string& out, Escaped host) {
+  for (const char letter : host.bytes) {
+    if (letter >= ' ' && letter <= '~' && host.special.find(letter) == std::string_view::npos) {
+      out += letter;
+    } else {
+      out += host.escape;
+      put_padded(out, static_cast<unsigned char>(letter), 2, 16);
+    }
+  }
+}
+
+void put(std::string& out, Date date) {
+  using namespace std::chrono;
+  const sys_days midnight = floor<days>(date.time);
+  const year_month_day day(midnight);
+  const hh_mm_ss time(floor<milliseconds>(date.time - midnight));
+  const auto field = [&](std::string_view before, std::int64_t number, std::size_t width) {
+    out += before;
+    put_padded(out, static_cast<std::uint64_t>(number), width);
+  };
+  field("", static_cast<int>(day.year()), 4);
+  field("-", static_cast<unsigned>(day.month()), 2);
+  field("-", static_cast<unsigned>(day.day()), 2);
+  field("T", time.hours().count(), 2);
+  field(":", time.minutes().count(), 2);
+  field(":", time.seconds().count(), 2);
+  field(".", time.subseconds().count(), 3);
+}
+
+}  // namespace tessera::runtime::text
