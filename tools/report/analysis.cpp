@@ -66,7 +66,7 @@ void Analysis::keep_time(const Decorations& line, const Message& message) {
   on_uptime_ = line.uptime.has_value();
   timeline.begin(*stamp, on_uptime_);
   // Other lines may be the next run's preamble, with hours of downtime before them.
-  if (message.gc_id || message.is<SafepointBegins, Safepoint, Stall, Exit>())
+  if (message.gc_id || message.is<SafepointBegins, Safepoint, Stall, Pacing, Exit>())
     timeline.advance(*stamp);
 }
 
@@ -174,6 +174,24 @@ void Analysis::on(const Stall& stall) {
   figures_.stall_kinds[stall.kind].add(stall.ms);
 }
 
+void Analysis::on(const Pacing& pacing) {
+  for (Tally* tally : {&figures_.stalls, &figures_.stall_kinds["Pacing"]}) {
+    *tally = {tally->count + pacing.count, tally->total_ms + pacing.total_ms,
+              std::max(tally->max_ms, pacing.max_ms)};
+  }
+}
+
+void Analysis::on(const FormatVersion& format) {
+  if (format.version <= FormatVersion::newest_known) return;
+  note("The log is in a newer format than this program knows, so figures may be missing.");
+}
+
+/// What was dropped may have held pauses, so the gap must not pass for time without any.
+void Analysis::on(const DroppedLines& dropped) {
+  figures_.dropped_lines += dropped.count;
+  if (highest_gc_id_) end_stretch();
+}
+
 void Analysis::add(const Decorations& line, const Message& message) {
   keep_time(line, message);
   date_ = line.date;
@@ -205,6 +223,7 @@ void Analysis::add(const Decorations& line, const Message& message) {
                    infer(Collector::g1);
                    f.heap.on(e);
                  },
+                 [&](const Promotion& e) { f.heap.on(e); },
                  [&](const RegionSize& e) { f.heap.on(e); },
                  [&](const MaxCapacity& e) { f.heap.on(e); },
                  [&](const HeapRow& e) { f.heap.on(e, x()); },

@@ -40,6 +40,9 @@ class Analysis {
   void on(const Cycle& cycle);
   void on(const Safepoint& safepoint);
   void on(const Stall& stall);
+  void on(const Pacing& pacing);
+  void on(const FormatVersion& format);
+  void on(const DroppedLines& dropped);
 
   Figures figures_;
   // Of the line in hand.

@@ -14,6 +14,7 @@ using std::string_view;
 
 /// Eleven days. Anything longer is a damaged line.
 constexpr double longest_ms = 1e9;
+constexpr double largest_count = 1e15;
 
 /// Splits at the last space.
 std::pair<string_view, string_view> split_last_word(string_view text) {
@@ -121,6 +122,11 @@ Event parse_size(Scanner in) {
   return size ? Event(Sized{*size}) : Event();
 }
 
+Event parse_promotion(Scanner in) {
+  const auto bytes = in.until(", ") ? in.number(" bytes promoted") : std::nullopt;
+  return bytes ? Event(Promotion{*bytes / (1024 * 1024)}) : Event();
+}
+
 /// What follows "GC(N) ".
 Event parse_collection(Scanner in) {
   Generation generation = Generation::whole_heap;
@@ -135,6 +141,7 @@ Event parse_collection(Scanner in) {
   if (in.take("Major Collection (")) return parse_cycle(Cycle::Kind::major, in.rest());
   if (in.take("Concurrent cleanup ")) return parse_cleanup(in.rest());
   if (in.take("To-space exhausted")) return EvacuationFailure{};
+  if (in.take("Evacuation: ")) return parse_promotion(in);
   if (in.take("Tenured: ")) return parse_old_space(in.rest(), Collector::serial);
   if (in.take("CMS: ")) return parse_old_space(in.rest(), Collector::cms);
   if (in.take("ParOldGen: ") || in.take("PSOldGen: ")) {
@@ -187,6 +194,20 @@ Event parse_jdk11_safepoint(Scanner in) {
   return total && reaching ? Event(Safepoint{{}, {}, *reaching * 1e3, *total * 1e3}) : Event();
 }
 
+Event parse_pacing(Scanner in) {
+  const auto count = in.number(" delays, longest ");
+  const auto longest = in.number("ms, total ");
+  const auto total = in.number("ms");
+  if (!count || !longest || !total || *count > largest_count || *total > longest_ms) return {};
+  return Pacing{static_cast<std::uint64_t>(*count), *longest, *total};
+}
+
+Event parse_dropped(Scanner in) {
+  const auto count = in.number(" (");
+  if (!count || *count > largest_count) return {};
+  return DroppedLines{static_cast<std::uint64_t>(*count)};
+}
+
 /// A line that belongs to no collection.
 Event parse_general(string_view text) {
   Scanner in(text);
@@ -204,6 +225,9 @@ Event parse_general(string_view text) {
     const auto ms = in.number(" of ");
     return ms && *ms > 0 ? Event(Stall{"Pacing", *ms}) : Event();
   }
+  if (in.take("Pacing: ")) return parse_pacing(in);
+  if (in.take("Dropped lines: ")) return parse_dropped(in);
+  if (in.take("Log format: ")) return FormatVersion{in.number().value_or(0)};
   if (in.take("Out Of Memory (")) return OutOfMemory{};
   if (in.take("Trigger") && in.until(": ")) return parse_trigger(in.rest());
   if (in.take("Using ") || in.take("Initializing ")) return parse_using(in.rest());
@@ -221,10 +245,9 @@ Event parse_general(string_view text) {
 }  // namespace
 
 Message parse_message(std::string_view text) {
-  constexpr double largest_id = 1e15;
   Scanner in(text);
   const auto id = in.take("GC(") ? in.number(")") : std::nullopt;
-  if (!id || *id > largest_id) return {{}, parse_general(text)};
+  if (!id || *id > largest_count) return {{}, parse_general(text)};
   return {static_cast<std::int64_t>(*id), parse_collection(Scanner(trimmed(in.rest())))};
 }
 

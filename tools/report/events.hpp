@@ -26,6 +26,14 @@ struct TesseraBanner {
   std::string_view version;
   std::string_view collector;
 };
+/// Of Tessera's log.
+struct FormatVersion {
+  static constexpr double newest_known = 1;
+  double version;
+};
+struct DroppedLines {
+  std::uint64_t count;
+};
 struct JdkVersion {
   std::string_view version;
 };
@@ -71,6 +79,10 @@ struct OldSpace {
   double growth;
   Collector collector;
 };
+/// What one of Tessera's pauses promoted, exactly.
+struct Promotion {
+  double size;
+};
 /// One of G1's counts of regions, before and after a pause.
 struct Regions {
   bool old;
@@ -90,6 +102,12 @@ struct Stall {
   std::string_view kind;
   double ms;
 };
+/// Tessera's short delays to allocations, summed.
+struct Pacing {
+  std::uint64_t count;
+  double max_ms;
+  double total_ms;
+};
 struct OutOfMemory {};
 /// JDK 11 names the operation on a line before the times.
 struct SafepointBegins {
@@ -103,9 +121,10 @@ struct Safepoint {
 };
 struct Exit {};
 
-using Event = std::variant<std::monostate, UsingCollector, TesseraBanner, JdkVersion, RegionSize,
-                           MaxCapacity, Pause, EvacuationFailure, Cycle, Trigger, Cleanup, OldSpace,
-                           Regions, HeapRow, Stall, OutOfMemory, SafepointBegins, Safepoint, Exit>;
+using Event = std::variant<std::monostate, UsingCollector, TesseraBanner, FormatVersion,
+                           DroppedLines, JdkVersion, RegionSize, MaxCapacity, Pause,
+                           EvacuationFailure, Cycle, Trigger, Cleanup, OldSpace, Promotion, Regions,
+                           HeapRow, Stall, Pacing, OutOfMemory, SafepointBegins, Safepoint, Exit>;
 
 struct Message {
   /// The N of "GC(N)".

@@ -54,6 +54,7 @@ struct Figures {
   std::string tessera_collector;
   std::string version;
   std::uint64_t stretches = 1;
+  std::uint64_t dropped_lines = 0;
   Timeline timeline;
 
   Tally pauses;

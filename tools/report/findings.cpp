@@ -53,6 +53,14 @@ std::string more_headroom(const Figures& f) {
          "-XX:ConcGCThreads.";
 }
 
+Result dropped_lines(const Figures& f) {
+  if (f.dropped_lines == 0) return {};
+  return Finding{"dropped_lines",
+                 fmt::format("A slow or full disk cost the log {}, so the figures are incomplete.",
+                             counted(f.dropped_lines, "line")),
+                 "Point log= at another disk, or lower log-size= or log-files=."};
+}
+
 Result out_of_memory(const Figures& f) {
   if (f.out_of_memory == 0) return {};
   return Finding{"out_of_memory",
@@ -106,7 +114,8 @@ Result slow_safepoints(const Figures& f) {
   if (!all.slowest_thread.empty()) evidence += "; the last thread was " + all.slowest_thread;
   return Finding{"slow_safepoints", evidence + ".",
                  f.is_tessera()
-                     ? "Poll more often in that thread's long loops, and check that it gets a CPU."
+                     ? "Poll more often in that thread's long loops, wait only inside "
+                       "Mutator::blocking, and check that it gets a CPU."
                      : "Name the thread with -XX:+SafepointTimeout -XX:SafepointTimeoutDelay=10. "
                        "If it is in a counted loop, use -XX:+UseCountedLoopSafepoints."};
 }
@@ -121,7 +130,8 @@ Result growing_live_set(const Figures& f) {
                            : fmt::format(", at {:.1f} MiB a minute", *trend);
   }
   return Finding{"growing_live_set", evidence + ".",
-                 f.is_tessera() ? "Look for a leak. If the growth is meant, raise heap=."
+                 f.is_tessera() ? "Look for a leak with Mutator::census and sampling=on. If the "
+                                  "growth is meant, raise heap=."
                                 : "Look for a leak with jcmd PID GC.class_histogram. If the growth "
                                   "is meant, raise -Xmx."};
 }
@@ -140,8 +150,11 @@ Result explicit_collections(const Figures& f) {
 Result tool_collections(const Figures& f) {
   const Cause cause = collections_from(f, Origin::tool);
   if (cause.collections == 0) return {};
-  return Finding{"tool_collections", describe(f, cause, "Heap dumps or other tools caused"),
-                 "Inspect the heap less often, or away from peak load."};
+  return Finding{
+      "tool_collections",
+      describe(f, cause,
+               f.is_tessera() ? "Mutator::census caused" : "Heap dumps or other tools caused"),
+      "Inspect the heap less often, or away from peak load."};
 }
 
 Result metadata_collections(const Figures& f) {
@@ -161,10 +174,11 @@ Result humongous_allocations(const Figures& f) {
 
 Result long_young_pauses(const Figures& f) {
   if (f.young.max_ms <= 200) return {};
-  std::string advice = f.is_tessera() ? "Lower young=, or use collector=concurrent."
-                                      : "Lower -Xmn, or use -XX:+UseZGC.";
+  std::string advice = f.is_tessera()
+                           ? "Lower young=, or keep a pause goal with collector=regional."
+                           : "Lower -Xmn, or use -XX:+UseZGC.";
   if (f.grammar == Collector::g1) {
-    advice = f.is_tessera() ? "Lower pause=, or use collector=concurrent."
+    advice = f.is_tessera() ? "Lower pause=, leave young= to the heap, or raise workers=."
                             : "Lower -XX:MaxGCPauseMillis, or use -XX:+UseZGC.";
   }
   return Finding{"long_young_pauses",
@@ -189,10 +203,10 @@ Result low_throughput(const Figures& f) {
 
 std::vector<Finding> findings_of(const Figures& figures) {
   static constexpr std::array rules{
-      out_of_memory,    full_collections,     evacuation_failures,   degenerated_cycles,
-      stalls,           slow_safepoints,      growing_live_set,      explicit_collections,
-      tool_collections, metadata_collections, humongous_allocations, long_young_pauses,
-      low_throughput};
+      dropped_lines,        out_of_memory,    full_collections,     evacuation_failures,
+      degenerated_cycles,   stalls,           slow_safepoints,      growing_live_set,
+      explicit_collections, tool_collections, metadata_collections, humongous_allocations,
+      long_young_pauses,    low_throughput};
   std::vector<Finding> findings;
   for (const auto rule : rules) {
     if (auto finding = rule(figures)) findings.push_back(std::move(*finding));

@@ -40,7 +40,9 @@ bool floor_keeps_rising(std::span<const Point> points) {
 void HeapAccount::on(const Pause& pause, double x) {
   if (!pause.heap) return;
   const HeapChange& heap = *pause.heap;
-  if (pause.kind == Pause::Kind::young) {
+  if (pending_.promoted) {
+    promote(*pending_.promoted);
+  } else if (pause.kind == Pause::Kind::young) {
     if (pending_.old_growth) promote(*pending_.old_growth);
     if (pending_.old_regions && pending_.regions_before > 0) {
       // Rotation may have taken the header. A region is a power of two, and most are full.

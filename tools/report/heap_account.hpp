@@ -29,6 +29,7 @@ class HeapAccount {
   void on(const HeapRow& row, double x);
   void on(const Regions& regions);
   void on(const OldSpace& old) { pending_.old_growth = old.growth; }
+  void on(const Promotion& promotion) { pending_.promoted = promotion.size; }
   void on(const RegionSize& region) { region_size_ = region.size; }
   void on(const MaxCapacity& capacity) { capacity_ = capacity.size; }
   /// Nothing is known of what happened between the last line and the next.
@@ -48,6 +49,7 @@ class HeapAccount {
  private:
   /// What the lines before a collection's summary said.
   struct Pending {
+    std::optional<double> promoted;
     std::optional<double> old_growth;
     std::optional<double> old_regions;
     std::optional<double> reclaimed;

@@ -65,6 +65,7 @@ Json to_json(const Figures& f) {
       {"safepoints", f.safepoints.stopped.count},
       {"safepoint_total_ms", number(f.safepoints.stopped.total_ms)},
       {"time_to_safepoint_max_ms", number(f.safepoints.reaching.max_ms)},
+      {"dropped_lines", f.dropped_lines},
       {"pause_kinds", to_json(f.kinds)},
       {"causes", to_json(f.causes)},
       {"stall_kinds", to_json(f.stall_kinds)},
