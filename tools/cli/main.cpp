@@ -4,6 +4,7 @@
 #include "tools/bench/command.hpp"
 #include "tools/cli/program.hpp"
 #include "tools/compare/command.hpp"
+#include "tools/doctor/command.hpp"
 #include "tools/report/command.hpp"
 #include "tools/stress/command.hpp"
 
@@ -12,6 +13,7 @@ int main(int argc, char** argv) {
   std::vector<cli::Command> commands;
   commands.push_back(bench::command());
   commands.push_back(compare::command());
+  commands.push_back(doctor::command());
   commands.push_back(report::command());
   commands.push_back(stress::command());
   return static_cast<int>(cli::run_program(commands, {argv, static_cast<std::size_t>(argc)}));
