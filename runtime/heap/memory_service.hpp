@@ -33,12 +33,14 @@ class MemoryService {
   /// While held, the service starts nothing new.
   void hold() { held_ = true; }
   void resume();
+  /// Call after freeing regions outside a pause.
+  void wake();
 
  private:
   void run();
   void commit_ahead();
   [[nodiscard]] std::size_t frames_wanted(numa::Node node) const;
-  void wake();
+
   [[nodiscard]] bool may_work() const { return !held_ && !stopping_; }
 
   Views& views_;

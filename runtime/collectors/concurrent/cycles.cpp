@@ -141,6 +141,7 @@ void Cycles::start_relocation(Generation generation) {
     for (Word& local : thread.locals()) {
       if (refers_to(local, thread.masks.bad)) local = relocator_.resolve(local, thread.copy_rooms);
     }
+    relocator_.retire(thread.copy_rooms);
   };
   pause(generation, by(generation, "young relocate start", "old relocate start"), flip,
         heal_locals);

@@ -176,6 +176,7 @@ void Director::on_end(Generation generation, os::Duration work) {
   used_at_end_ =
       std::max(bytes, real(space_.used_bytes()) - real(allocated_ - allocated_at_start_));
   space_.service.expect(space_.geometry.regions_for(static_cast<std::size_t>(capacity())));
+  space_.service.wake();
 }
 
 }  // namespace tessera::runtime::concurrent
