@@ -7,6 +7,7 @@
  *
  *   stopped  no thread is in the heap during a pause, or while another does its handshake
  *   once     a handshake's operation runs exactly once for each target, and for no other thread
+ *   first    a handshake that is posted in a pause is done before its thread touches the heap
  *   quiet    a page that is armed with no request pending traps once only
  *   live     nobody waits for ever. A poll that notices nothing changes no state, so it is no step,
  *            and a request that a thread would never notice shows as an invalid end state, just as
@@ -33,6 +34,7 @@ bool in_heap[THREADS];
 bool borrowed[THREADS];
 byte served[THREADS];
 bool requests_ended;
+bool posted;
 
 /* The notifiers. */
 
@@ -108,27 +110,39 @@ inline become_safe() {
 #define held has(me, REQUESTS)
 #endif
 
-inline become_running() {
-  if
-  :: atomic { held -> flags[me] = flags[me] | WAITING }
-     await(RELEASED, !has(me, SAFE))
-#ifdef BUG_RUNNING_NOT_ATOMIC
-  :: !held -> flags[me] = flags[me] & ~SAFE
-#else
-  :: atomic { !held -> flags[me] = flags[me] & ~SAFE }
-#endif
-  fi;
-  atomic { in_heap[me] = true; assert(!borrowed[me]) /* stopped */ }
-}
-
-inline serve() {
+inline serve_handshake() {
   if
   :: has(me, HANDSHAKE) ->
      served[me]++;
      flags[me] = flags[me] & ~HANDSHAKE;
      notify_all(ARRIVED)
   :: else
+  fi
+}
+
+inline start_running() {
+  atomic { in_heap[me] = true; assert(!borrowed[me]) /* stopped */ }
+}
+
+inline become_running() {
+  if
+  :: atomic { held -> flags[me] = flags[me] | WAITING }
+     await(RELEASED, !has(me, SAFE));
+     start_running();
+#ifndef BUG_POSTED_HANDSHAKE_LEFT
+     serve_handshake()
+#endif
+#ifdef BUG_RUNNING_NOT_ATOMIC
+  :: !held -> flags[me] = flags[me] & ~SAFE; start_running()
+#else
+  :: atomic { !held -> flags[me] = flags[me] & ~SAFE }; start_running()
+#endif
   fi;
+  assert(!posted || served[me] != 0) /* first */
+}
+
+inline serve() {
+  serve_handshake();
   if
   :: has(me, STOP) -> become_safe(); become_running()
   :: else
@@ -237,8 +251,12 @@ inline resume_all() {
   notify_all(RELEASED)
 }
 
-inline run_handshake() {
-  request(HANDSHAKE);
+inline post_handshake() {
+  each_target { flags[i] = flags[i] | HANDSHAKE }
+  posted = true
+}
+
+inline complete_handshake() {
   do
   :: all_done -> break
   :: else ->
@@ -264,7 +282,13 @@ inline run_handshake() {
       assert(served[i] == (first <= i && i <= last)); /* once */
       served[i] = 0
     }
+    posted = false
   }
+}
+
+inline run_handshake() {
+  request(HANDSHAKE);
+  complete_handshake()
 }
 
 active proctype requester() {
@@ -275,7 +299,11 @@ active proctype requester() {
   bool armed;
 
   do
-  :: atomic { first = 0; last = THREADS - 1 }; stop_all(); resume_all()
+  :: atomic { first = 0; last = THREADS - 1 }; stop_all();
+     if
+     :: resume_all()
+     :: post_handshake(); resume_all(); complete_handshake()
+     fi
   :: atomic { first = 0; last = THREADS - 1 }; run_handshake()
   :: atomic { first = 0; last = 0 }; run_handshake()
   :: requests_ended = true; break
