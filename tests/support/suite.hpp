@@ -28,6 +28,9 @@ class CollectorTest : public ::testing::TestWithParam<std::string_view> {
   /// A child that runs the program afresh has no heap's threads or signal handler to inherit.
   CollectorTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
 
+  /// Whether a collection is a cycle whose pauses only flip state, and not one pause.
+  static bool is_concurrent() { return GetParam() == "concurrent"; }
+
   /// `rest` overrides a small heap of this test's collector.
   static Options options(std::string_view rest = "") {
     return Options::parse(rest, Options::parse("heap=16M,collector=" + std::string(GetParam())));

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "tests/support/collectors.hpp"
+#include "tests/support/one_cpu.hpp"
 #include "tests/tools/run_tessera.hpp"
 #include "tools/stress/run.hpp"
 #include "tools/stress/visit.hpp"
@@ -67,6 +68,15 @@ TEST_P(Stress, TheSeedDecidesTheGraphsAndTheCollectorDoesNot) {
   const std::uint64_t collected = digest(7, options("heap=64M,region=64K,young=512K"));
   EXPECT_EQ(collected, digest(7, Options::parse("collector=none,heap=64M,region=64K")));
   EXPECT_NE(collected, digest(8, options("heap=64M,region=64K,young=512K")));
+}
+
+TEST_P(Stress, AgreesWithTheHeapOnOneCpu) {
+  on_one_cpu([] {
+    constexpr std::uint64_t operations = 100'000 / scale_down;
+    Heap heap(options("heap=6M,region=64K,workers=2"));
+    EXPECT_EQ(run_stress(heap, 5, operations).operations, operations);
+    EXPECT_GT(heap.statistics().copied_bytes, 0U);
+  });
 }
 
 TEST_P(Stress, SurvivesRunningOutOfMemory) {

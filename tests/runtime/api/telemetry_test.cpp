@@ -30,6 +30,21 @@ std::vector<Event> pauses_among(std::vector<Event> events) {
   return events;
 }
 
+/// What a collector calls things.
+struct Words {
+  std::string_view young;  ///< A pause that each young collection has once.
+  std::string_view full;   ///< One that each full collection has once.
+  std::string_view last_of_full;
+  std::string_view marking;
+  std::string_view first_cause;
+};
+
+constexpr Words words_of(bool is_concurrent) {
+  return is_concurrent
+             ? Words{"young mark start", "mark start", "old relocate start", "old mark", "warm-up"}
+             : Words{"young", "full", "full", "mark", "allocation"};
+}
+
 TEST_P(Telemetry, StatisticsCountWhatHappened) {
   constexpr std::size_t length = 10'000;
   constexpr std::size_t live = length * node_bytes;
@@ -64,6 +79,7 @@ TEST_P(Telemetry, StatisticsCountWhatHappened) {
 }
 
 TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
+  const Words words = words_of(is_concurrent());
   Heap heap(options());
   const std::vector<Event> events = events_of(heap, [](Mutator& m) {
     const Local<Node> list(m, make_list(m, 1000));
@@ -77,7 +93,7 @@ TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
     EXPECT_FALSE(event.name.empty());
     if (event.kind == Event::Kind::phase) phases.push_back(event);
     if (event.kind != Event::Kind::pause) continue;
-    EXPECT_FALSE(phases.empty()) << event.name;
+    EXPECT_EQ(phases.empty(), is_concurrent()) << event.name;
     auto earliest = event.start + event.time_to_stop;
     for (const Event& phase : std::exchange(phases, {})) {
       EXPECT_EQ(phase.id, event.id);
@@ -88,13 +104,13 @@ TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
     EXPECT_LE(event.used_after, event.committed);
   }
   EXPECT_TRUE(phases.empty());
-  EXPECT_NE(std::ranges::find(events, "mark", &Event::name), events.end());
+  EXPECT_NE(std::ranges::find(events, words.marking, &Event::name), events.end());
 
   const std::vector<Event> pauses = pauses_among(events);
   ASSERT_GE(pauses.size(), 3U);
-  EXPECT_EQ(pauses.front().cause, "allocation");
-  EXPECT_LT(pauses.front().used_after, pauses.front().used_before);
-  EXPECT_EQ(pauses.back().name, "full");
+  EXPECT_EQ(pauses.front().cause, words.first_cause);
+  EXPECT_EQ(pauses.front().used_after < pauses.front().used_before, !is_concurrent());
+  EXPECT_EQ(pauses.back().name, words.last_of_full);
   EXPECT_EQ(pauses.back().cause, "explicit");
   std::chrono::nanoseconds total{};
   for (const Event& pause : pauses) total += pause.duration;
@@ -103,23 +119,25 @@ TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
 }
 
 TEST_P(Telemetry, AListenerHearsOnlyWhatHappensWhileItIsSubscribed) {
+  const Words words = words_of(is_concurrent());
   Heap heap(options());
   Mutator(heap).collect();
   const auto pauses =
       pauses_among(events_of(heap, [](Mutator& m) { m.collect(Collection::young); }));
-  EXPECT_EQ(std::ranges::count(pauses, "young", &Event::name), 1);
-  EXPECT_EQ(std::ranges::count(pauses, "full", &Event::name), 0);
+  EXPECT_EQ(std::ranges::count(pauses, words.young, &Event::name), 1);
+  EXPECT_EQ(std::ranges::count(pauses, words.full, &Event::name), 0);
   EXPECT_THROW(static_cast<void>(heap.listen(nullptr)), std::invalid_argument);
 }
 
 TEST_P(Telemetry, AStuckListenerHoldsUpNoCollection) {
+  const Words words = words_of(is_concurrent());
   Heap heap(options());
   std::latch released(1);
   std::atomic<int> pauses = 0;
   {
     const Heap::Subscription subscription = heap.listen([&](const Event& event) {
       released.wait();
-      pauses += event.kind == Event::Kind::pause && event.name == "full" ? 1 : 0;
+      pauses += event.kind == Event::Kind::pause && event.name == words.full ? 1 : 0;
     });
     Mutator m(heap);
     for (int i = 0; i < 10; ++i) m.collect();
@@ -141,6 +159,7 @@ TEST_P(Telemetry, StatisticsDoNotWaitForAPause) {
 }
 
 TEST_P(Telemetry, ExplicitCollectionCanBeTurnedOff) {
+  const Words words = words_of(is_concurrent());
   Heap heap(options("explicit-gc=off"));
   const auto pauses = pauses_among(events_of(heap, [&](Mutator& m) {
     m.collect();
@@ -149,10 +168,11 @@ TEST_P(Telemetry, ExplicitCollectionCanBeTurnedOff) {
     make_garbage(m, 32 * mib);
   }));
   ASSERT_FALSE(pauses.empty());
-  EXPECT_EQ(pauses[0].cause, "allocation");
+  EXPECT_EQ(pauses[0].cause, words.first_cause);
 }
 
 TEST_P(Telemetry, StressCollectsAtEveryChanceOrEveryNth) {
+  const Words words = words_of(is_concurrent());
   for (const std::size_t interval : {1U, 4U}) {
     Heap heap(options("verify=stress,stress-interval=" + std::to_string(interval)));
     const auto pauses = pauses_among(events_of(heap, [](Mutator& m) {
@@ -162,7 +182,10 @@ TEST_P(Telemetry, StressCollectsAtEveryChanceOrEveryNth) {
         m.blocking([] {});
       }
     }));
-    EXPECT_EQ(std::ranges::count(pauses, "stress", &Event::cause), 24 / interval);
+    const auto is_stress = [&](const Event& pause) {
+      return pause.cause == "stress" && pause.name == words.full;
+    };
+    EXPECT_EQ(std::ranges::count_if(pauses, is_stress), 24 / interval);
   }
 }
 

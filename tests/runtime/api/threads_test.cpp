@@ -131,16 +131,19 @@ TEST_P(Threads, SeveralHeapsCollectAtOnce) {
 TEST_P(Threads, ConcurrentRequestsForACollectionMerge) {
   constexpr std::size_t count = 8;
   Heap heap(options());
-  for (std::uint64_t round = 1; round <= 5; ++round) {
+  // A cycle has begun before its first pause has, so those who ask after that share a second one.
+  const std::uint64_t most = is_concurrent() ? 2 : 1;
+  for (int round = 0; round < 5; ++round) {
+    const std::uint64_t before = heap.statistics().full_collections;
     // No collection can begin until all are running, nor then until each has asked for one.
     std::latch running(count);
     on_threads(count, [&](std::size_t /*index*/) {
       Mutator m(heap);
       running.arrive_and_wait();
       m.collect();
-      EXPECT_GE(heap.statistics().full_collections, round);
+      EXPECT_GT(heap.statistics().full_collections, before);
     });
-    ASSERT_EQ(heap.statistics().full_collections, round);
+    ASSERT_LE(heap.statistics().full_collections, before + most);
   }
 }
 
