@@ -7,6 +7,7 @@
 namespace tessera::test {
 
 /// All but `none`, which has tests of its own.
-inline constexpr auto collectors = std::to_array<std::string_view>({"regional", "parallel"});
+inline constexpr auto collectors =
+    std::to_array<std::string_view>({"regional", "parallel", "concurrent"});
 
 }  // namespace tessera::test
