@@ -74,7 +74,7 @@ bool ConcurrentCollector::stall(MutatorThread& thread, os::FunctionRef<bool()> t
   }
   using Wish = Driver::Wish;
   bool taken = take();
-  // With no region free the first thorough round may be unable to promote, so there are two.
+  // One thorough round may leave sparse regions, for want of room for their forwarding tables.
   for (const Wish wish : {Wish::young, Wish::thorough, Wish::thorough}) {
     if (taken) break;
     const Driver::Ticket ticket = driver_.ask(wish, "allocation stall");

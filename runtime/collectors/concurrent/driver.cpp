@@ -108,7 +108,8 @@ void Driver::start(std::string_view cause, bool major, bool thorough) {
   using Zeal = Selector::Zeal;
   director_.on_start(major);
   cycles_.start(cause, major,
-                thorough                 ? Zeal::thorough
+                thorough && !major       ? Zeal::promoting
+                : thorough               ? Zeal::thorough
                 : director_.is_crowded() ? Zeal::crowded
                                          : Zeal::usual);
 }

@@ -89,10 +89,14 @@ Selector::Selection Selector::select(Generation generation, Zeal zeal) {
   Selection selection;
   Survey found = survey(generation, selection);
   const bool is_young = generation == Generation::young;
-  const bool thorough = zeal == Zeal::thorough;
+  const bool thorough = zeal >= Zeal::thorough;
   if (is_young && !thorough) selection.tenuring = choose_tenuring(found);
 
-  const std::size_t sixteenths = thorough ? 15 : zeal == Zeal::crowded ? 13 : is_young ? 12 : 10;
+  const std::size_t sixteenths = zeal == Zeal::promoting ? 0
+                                 : thorough              ? 15
+                                 : zeal == Zeal::crowded ? 13
+                                 : is_young              ? 12
+                                                         : 10;
   const std::size_t committed = space_.geometry.bytes_of(space_.frames.committed());
   const std::size_t chosen = choose_relocation_set(
       found.movable, space_.geometry.region_bytes() / 16 * sixteenths,

@@ -13,8 +13,9 @@ class Selector {
 
   enum class Zeal : std::uint8_t {
     usual,
-    crowded,   ///< Fuller regions are worth emptying.
-    thorough,  ///< Nearly all are, and every young object is promoted.
+    crowded,    ///< Fuller regions are worth emptying.
+    thorough,   ///< Nearly all are, and every young object is promoted.
+    promoting,  ///< Every young region is promoted in place, which needs no room.
   };
   struct Selection {
     os::Vector<Move> moves;
