@@ -1,6 +1,12 @@
 find_library(TESSERA_SECCOMP seccomp REQUIRED)
+set(sources *_test.cpp */*_test.cpp)
+# Of these, only the stress tests have threads that share anything.
+if(TESSERA_SANITIZE STREQUAL thread)
+  set(sources stress_test.cpp)
+endif()
+
 tessera_add_tests(tools_tests
-  SOURCES *_test.cpp */*_test.cpp
+  SOURCES ${sources}
   LIBRARIES tessera_commands ${TESSERA_SECCOMP}
   DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(tools_tests tessera_cli)

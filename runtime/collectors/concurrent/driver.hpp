@@ -75,7 +75,7 @@ class Driver {
   void start(std::string_view cause, bool major, bool thorough);
   void on_end(Generation generation);
   bool is_held(Generation generation);
-  void work(std::array<bool, 2> generations);
+  void work(std::array<bool, 2> running);
 
   Runtime& runtime_;
   Cycles& cycles_;
