@@ -57,30 +57,30 @@ namespace tessera::inline v1 {
 
 using namespace runtime;
 
-Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& key, std::size_t length,
+Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_t length,
                              std::span<Word> roots) {
   MutatorThread& thread = running_thread(block);
-  const Type& type = type_of(Header(key.header));
-  const auto bytes = size_of(type, length);
+  const Type& layout = type_of(Header(type.header));
+  const auto bytes = size_of(layout, length);
   if (!bytes || *bytes > thread.runtime->options.heap) return 0;
 
   const os::SavedErrno saved;
   const Rooted rooted(thread, roots);
   poll(thread);
-  const auto object = thread.runtime->allocator.allocate(thread, type, *bytes);
+  const auto object = thread.runtime->allocator.allocate(thread, layout, *bytes);
   if (!object) return 0;
   if (*bytes > always_young_bytes && !thread.runtime->space.geometry.is_large(*bytes)) {
     std::memset(memory_at(*object), 0, *bytes);
   }
-  store_word(*object, key.header);
-  if (type.element_bytes != 0) store_word(*object + word_bytes, length);
+  store_word(*object, type.header);
+  if (layout.element_bytes != 0) store_word(*object + word_bytes, length);
   return object->raw();
 }
 
-void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& key, std::size_t length) {
-  const Type& type = type_of(Header(key.header));
+void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size_t length) {
+  const Type& layout = type_of(Header(type.header));
   const Runtime& runtime = *running_thread(block).runtime;
-  const auto bytes = size_of(type, length);
+  const auto bytes = size_of(layout, length);
   const std::string heap = "the heap of " + std::to_string(runtime.options.heap) + " bytes (heap=)";
   const std::string problem =
       !bytes ? "the size of an array of " + std::to_string(length) + " elements overflows"
@@ -89,7 +89,7 @@ void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& key, std::size_
           : "no room for " + std::to_string(*bytes) + " bytes in " + heap + ", with " +
                 std::to_string(runtime.space.used_bytes()) + " in use";
   throw OutOfMemory("tessera: out of memory: " + problem + ", making " +
-                    std::string(type.details->name));
+                    std::string(layout.details->name));
 }
 
 void barriers::poll_slow(ThreadBlock& block) noexcept {

@@ -1,6 +1,5 @@
 // A relocation from its start to its end. relocator.cpp has the moving of objects.
 #include <limits>
-#include <ranges>
 
 #include "runtime/heap/marked_objects.hpp"
 #include "runtime/relocation/relocator.hpp"
@@ -82,8 +81,9 @@ void Relocator::start(Generation generation, os::Vector<Move> moves, unsigned te
 void Relocator::post(Generation generation) {
   Side& own = side(generation);
   // The last added is the first taken, and the moves come in the order of their urgency.
-  for (const Move& move : std::views::reverse(own.moves))
-    own.tasks.add({move.region, &move, geometry_.start(move.region)});
+  for (auto move = own.moves.rbegin(); move != own.moves.rend(); ++move) {
+    own.tasks.add({move->region, &*move, geometry_.start(move->region)});
+  }
   // Before all else, since until then the kernel counts these regions twice.
   for (const Move& move : own.moves) {
     if (move.kind == Move::Kind::promoted) own.recoloured.push_back(move.region);
