@@ -6,16 +6,15 @@
 #include <cerrno>
 
 #include "os/fatal.hpp"
+#include "os/ring.hpp"
 
 namespace tessera::os {
 
 HolePuncher::HolePuncher(const MemoryFile& file) noexcept
-    : file_(file), ring_open_(::io_uring_queue_init(batch_size, &ring_, 0) == 0) {
-  if (ring_open_) ::io_uring_ring_dontfork(&ring_);
-}
+    : file_(file), ring_open_(open_ring(ring_, batch_size) == 0) {}
 
 HolePuncher::~HolePuncher() {
-  if (ring_open_) ::io_uring_queue_exit(&ring_);
+  if (ring_open_) close_ring(ring_);
 }
 
 void HolePuncher::punch(std::span<const Extent> extents) noexcept {
@@ -24,7 +23,7 @@ void HolePuncher::punch(std::span<const Extent> extents) noexcept {
     extents = extents.subspan(batch.size());
     if (ring_open_) {
       if (punch_through_ring(batch)) continue;
-      ::io_uring_queue_exit(&ring_);  // Discards whatever was not submitted.
+      close_ring(ring_);
       ring_open_ = false;
     }
     for (const Extent extent : batch) file_.punch(extent);

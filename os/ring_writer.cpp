@@ -4,14 +4,14 @@
 
 #include <cerrno>
 
+#include "os/ring.hpp"
+
 namespace tessera::os {
 
-RingWriter::RingWriter() noexcept : refusal_(-::io_uring_queue_init(1, &ring_, 0)) {
-  if (refusal_ == 0) ::io_uring_ring_dontfork(&ring_);
-}
+RingWriter::RingWriter() noexcept : refusal_(open_ring(ring_, 1)) {}
 
 RingWriter::~RingWriter() {
-  if (refusal_ == 0) ::io_uring_queue_exit(&ring_);
+  if (refusal_ == 0) close_ring(ring_);
 }
 
 std::size_t RingWriter::write(int descriptor, std::string_view text) noexcept {
@@ -59,7 +59,7 @@ int RingWriter::write_through_ring(int descriptor, std::string_view text) noexce
 }
 
 void RingWriter::give_up_ring(int error) noexcept {
-  ::io_uring_queue_exit(&ring_);
+  close_ring(ring_);
   refusal_ = error;
 }
 
