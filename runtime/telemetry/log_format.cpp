@@ -59,6 +59,7 @@ class LogFormat final : public Format {
     lines.add({"gc,init"}, "Log format: ", format_version);
     lines.add({"gc,init"}, "Process: ", static_cast<std::uint64_t>(::getpid()));
     lines.add({"gc,init"}, "Options: ", without_words(to_string(options_)));
+    lines.add({"gc,init"}, "Max Capacity: ", options_.heap / unit_, unit_name_);
     // GCToolKit takes the number in the JDK's line for megabytes, whatever its unit.
     if (dialect_.sizes == Dialect::Sizes::regions && unit_ == mib) {
       lines.add({"gc,heap"}, "Heap region size: ", options_.region / mib, "M");

@@ -54,6 +54,7 @@ TEST_F(Report, FiguresOfTheConcurrentCollectorEqualTheHeapsOwn) {
   const Statistics heap = run_heap("heap=8M,collector=concurrent,log=" + folder / "gc", churn);
   const Json log = of_files({folder / "gc"});
   EXPECT_EQ(log["collector"], "concurrent");
+  EXPECT_EQ(log["heap_capacity_mib"], 8);
   EXPECT_EQ(log["pauses"], heap.pauses);
   EXPECT_EQ(log["collections"], heap.young_collections + heap.marking_cycles);
   EXPECT_NEAR(log["safepoint_total_ms"], ms(heap.pause_total), 0.001);
@@ -79,7 +80,7 @@ TEST_F(Report, PacingInTheLogEqualsTheHeapsOwn) {
 // These files never change: they are what released programs wrote.
 TEST_F(Report, ReadsTesserasFormat1) {
   const Json expected = Json::parse(read(recorded("tessera-1/expected.json")));
-  ASSERT_EQ(expected.size(), 3U);
+  ASSERT_EQ(expected.size(), 4U);
   for (const auto& log : expected.items()) {
     const Json actual = of_files({recorded("tessera-1/" + log.key())});
     for (const auto& figure : log.value().items()) {
