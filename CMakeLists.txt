@@ -23,6 +23,7 @@ if(TESSERA_SANITIZE)
   add_link_options(-fsanitize=${TESSERA_SANITIZE})
 endif()
 
+include(cmake/batches.cmake)
 find_package(Threads REQUIRED)
 include(cmake/library.cmake)
 

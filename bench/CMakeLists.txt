@@ -7,6 +7,8 @@ target_link_libraries(tessera_harness PUBLIC Threads::Threads)
 file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.cpp)
 add_library(tessera_workloads STATIC ${workload_sources})
 target_link_libraries(tessera_workloads PUBLIC tessera tessera_harness)
+# Apart, so that what is inlined in one does not depend on the others.
+set_target_properties(tessera_workloads PROPERTIES UNITY_BUILD OFF)
 
 # What `tessera compare` runs. It looks in peers/, beside its own executable.
 set(peers ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/peers)

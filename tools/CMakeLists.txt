@@ -6,6 +6,7 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)
 add_library(tessera_commands STATIC ${sources})
+tessera_batch_by_folder(tessera_commands)
 target_include_directories(tessera_commands PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_commands PUBLIC tessera fmt::fmt nlohmann_json::nlohmann_json
                       PRIVATE CLI11::CLI11)

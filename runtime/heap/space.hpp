@@ -27,7 +27,7 @@ enum class Recording : std::uint8_t {
 class Space {
  public:
   /// `options` has been completed by `resolve`.
-  Space(const Options& options, const numa::Topology& topology);
+  Space(const Options& options, const numa::Topology& nodes);
 
   /// Commits every frame, spread evenly over the nodes. Throws std::system_error.
   void pretouch();

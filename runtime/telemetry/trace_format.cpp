@@ -23,7 +23,9 @@ constexpr std::uint64_t first_worker_track = pause_track + 4;
 text::Fixed microseconds(os::Duration time) { return text::in_units(time, 1us, 3); }
 
 /// A thread's name is bytes, which the kernel may have cut inside a character.
-text::Escaped name_of(const os::ThreadName& thread) { return {thread.text(), "\"\\", "\\u00"}; }
+text::Escaped json_name_of(const os::ThreadName& thread) {
+  return {thread.text(), "\"\\", "\\u00"};
+}
 
 std::string_view phase_at(const PauseRecord& record, os::Instant time) {
   const auto phase = std::ranges::find_if(record.phases, [&](const Event& each) {
@@ -95,7 +97,7 @@ class TraceFormat final : public Format {
   }
 
   std::uint64_t track_of(std::string& out, const os::ThreadName& thread) {
-    return named(out, static_cast<std::uint64_t>(thread.id), name_of(thread));
+    return named(out, static_cast<std::uint64_t>(thread.id), json_name_of(thread));
   }
 
   void describe(std::string& out, const PauseRecord& record) {
@@ -115,7 +117,7 @@ class TraceFormat final : public Format {
     named(out, safepoint_track, "safepoints");
     if (const auto& last = record.last_thread) {
       slice(out, "stopping threads", safepoint_track, pause.start, pause.time_to_stop,
-            R"("last_thread":")", name_of(*last), R"(","last_tid":)",
+            R"("last_thread":")", json_name_of(*last), R"(","last_tid":)",
             static_cast<std::uint64_t>(last->id));
     } else {
       slice(out, "stopping threads", safepoint_track, pause.start, pause.time_to_stop);

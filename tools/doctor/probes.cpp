@@ -175,7 +175,7 @@ std::string probe_cgroup(const Root& root) {
   }
   const os::CgroupLimits limits = os::read_cgroup_limits(root);
   const Options options = default_options(limits);
-  const std::string found = fmt::format(
+  std::string found = fmt::format(
       "{}, {}; heap={}M, workers={}",
       limits.memory_bytes ? fmt::format("memory limit {} MiB", *limits.memory_bytes / mib)
                           : "no memory limit",
@@ -201,8 +201,8 @@ std::string probe_mapping_count(const Root& root) {
       made += 2;
     }
   }
-  const std::string found = fmt::format("made {} of the {} that heap={}M may take{}",
-                                        std::min(made, wanted), wanted, options.heap / mib, limit);
+  std::string found = fmt::format("made {} of the {} that heap={}M may take{}",
+                                  std::min(made, wanted), wanted, options.heap / mib, limit);
   if (made < wanted) throw std::runtime_error(found);
   return found;
 }

@@ -54,13 +54,13 @@ RC_GTEST_PROP(MarkingThreshold, LeavesRoomForWhatIsPromotedDuringTheCycle, ()) {
   RC_ASSERT(marking_threshold(heap) + growth <= heap.capacity);
 }
 
-constexpr double region = 1 << 20;
+constexpr double one_region = 1 << 20;
 
 os::Vector<Candidate> any_regions() {
   os::Vector<Candidate> regions;
   for (std::size_t i = pick(0, 40); i > 0; --i) {
     const double live = real(pick(8, 1 << 20));
-    regions.push_back({static_cast<RegionIndex>(i), live, region - live, 1e-6 + amount(1e-2)});
+    regions.push_back({static_cast<RegionIndex>(i), live, one_region - live, 1e-6 + amount(1e-2)});
   }
   return regions;
 }
@@ -71,12 +71,12 @@ double total(const os::Vector<Candidate>& regions, double Candidate::*part) {
   return sum;
 }
 
-bool is_sparse(const Candidate& each) { return each.live <= live_threshold * region; }
+bool is_sparse(const Candidate& each) { return each.live <= live_threshold * one_region; }
 
 RC_GTEST_PROP(Candidates, AreTheMostEfficientSparseRegionsWithinTheLimits, ()) {
   const os::Vector<Candidate> all = any_regions();
   const CycleBalance balance{amount(1), amount(1e8), amount(1e8), amount(1e7)};
-  const double most_live = real(pick(0, 20)) * region;
+  const double most_live = real(pick(0, 20)) * one_region;
   os::Vector<Candidate> chosen = all;
   choose_candidates(chosen, balance, most_live);
   if (chosen.empty()) return;
@@ -101,15 +101,15 @@ RC_GTEST_PROP(Candidates, YieldWhatIsNeededHoweverSlowly, ()) {
 }
 
 TEST(Candidates, LeaveOutWhatIsNeitherNeededNorCheap) {
-  os::Vector<Candidate> regions{{RegionIndex{0}, region / 2, region / 2, 1},
-                                {RegionIndex{1}, 8, region - 8, 1e-6}};
-  choose_candidates(regions, {1e-3, 10 * region, 0, 0}, 1e12);
+  os::Vector<Candidate> regions{{RegionIndex{0}, one_region / 2, one_region / 2, 1},
+                                {RegionIndex{1}, 8, one_region - 8, 1e-6}};
+  choose_candidates(regions, {1e-3, 10 * one_region, 0, 0}, 1e12);
   ASSERT_EQ(regions.size(), 1U);
   EXPECT_EQ(regions.front().region, RegionIndex{1});
 }
 
 RC_GTEST_PROP(EdenCosts, OnceSpentStaySpentAndAreSpentAtTheLargestEden, ()) {
-  EdenCosts costs{{0}, region, amount(1e-6), amount(1e-7), amount(1e-1)};
+  EdenCosts costs{{0}, one_region, amount(1e-6), amount(1e-7), amount(1e-1)};
   for (std::size_t i = pick(1, 10); i > 0; --i)
     costs.by_regions.push_back(costs.by_regions.back() + amount(1e-2));
   RC_ASSERT(!costs.is_spent(0, 0, 0));
