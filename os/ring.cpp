@@ -1,4 +1,5 @@
 #include "os/ring.hpp"
+#include "os/thread.hpp"
 
 #include <atomic>
 
@@ -14,8 +15,12 @@ constinit std::atomic<unsigned> turnover{0};
 int open_ring(io_uring& ring, unsigned entries) noexcept {
   const int error = -::io_uring_queue_init(entries, &ring, 0);
   ++turnover;
-  if (error == 0) ::io_uring_ring_dontfork(&ring);
-  return error;
+  if (error != 0) return error;
+  ::io_uring_ring_dontfork(&ring);
+  // The kernel's workers would otherwise run on any CPU, whatever this thread's are.
+  const CpuSet cpus = CpuSet::of_this_thread();
+  ::io_uring_register_iowq_aff(&ring, cpus.native().size_bytes(), cpus.native().data());
+  return 0;
 }
 
 void close_ring(io_uring& ring) noexcept {

@@ -13,6 +13,18 @@ CpuSet CpuSet::of_this_thread() noexcept {
   return cpus;
 }
 
+CpuSet CpuSet::of(std::span<const unsigned> cpus) noexcept {
+  CpuSet set;
+  for (const unsigned cpu : cpus) CPU_SET_S(cpu, sizeof set.bits_, set.bits_.data());
+  return set;
+}
+
+bool CpuSet::confine_this_thread() const noexcept {
+  // The kernel drops the CPUs that the process may not use, and fails only if none is left.
+  return ::sched_setaffinity(0, sizeof bits_, bits_.data()) == 0 &&
+         of_this_thread().size() == size();
+}
+
 std::size_t CpuSet::size() const noexcept {
   return static_cast<std::size_t>(CPU_COUNT_S(sizeof bits_, bits_.data()));
 }

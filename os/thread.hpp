@@ -6,20 +6,28 @@
 #include <array>
 #include <cstddef>
 #include <functional>
+#include <span>
 
 namespace tessera::os {
 
 /// The CPUs that a thread may run on.
 class CpuSet {
  public:
+  static constexpr std::size_t limit = 8192;  ///< The most that the kernel supports.
+
   static CpuSet of_this_thread() noexcept;
+  static CpuSet of(std::span<const unsigned> cpus) noexcept;
+
+  /// Returns false unless the kernel grants every one of them.
+  [[nodiscard]] bool confine_this_thread() const noexcept;
+  [[nodiscard]] std::span<const cpu_set_t> native() const noexcept { return bits_; }
 
   [[nodiscard]] std::size_t size() const noexcept;
 
  private:
   friend class Thread;
 
-  std::array<cpu_set_t, 8> bits_{};  // The kernel supports at most 8,192 CPUs.
+  std::array<cpu_set_t, limit / CPU_SETSIZE> bits_{};
 };
 
 /// A thread of the runtime's. It takes none of the host's signals, and is joined when destroyed.

@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <exception>
 
 #include "os/fatal.hpp"
+#include "runtime/options/table.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/safepoints/attachments.hpp"
 
@@ -20,11 +22,37 @@ Options with_environment(const Options& options) {
   }
 }
 
+/// The heap's threads inherit the CPUs of whichever thread builds it, and their number sizes the
+/// workers.
+std::unique_ptr<runtime::Runtime> build(const Options& options) {
+  numa::Topology topology = numa::Topology::discover();
+  if (options.gc_cpus.empty())
+    return std::make_unique<runtime::Runtime>(options, std::move(topology));
+
+  const auto spec =
+      std::ranges::find(runtime::option_table(), "gc-cpus", &runtime::OptionSpec::name);
+  spec->check(options);
+  std::unique_ptr<runtime::Runtime> built;
+  std::exception_ptr error;
+  const auto build_there = [&] {
+    try {
+      if (!os::CpuSet::of(options.gc_cpus).confine_this_thread()) {
+        throw OptionError("option gc-cpus=" + spec->value(options) +
+                          " has a CPU that the process may not use");
+      }
+      built = std::make_unique<runtime::Runtime>(options, std::move(topology));
+    } catch (...) {
+      error = std::current_exception();
+    }
+  };
+  { const os::Thread builder("tessera-start", build_there); }
+  if (error) std::rethrow_exception(error);
+  return built;
+}
+
 }  // namespace
 
-Heap::Heap(const Options& options)
-    : runtime_(std::make_unique<runtime::Runtime>(with_environment(options),
-                                                  numa::Topology::discover())) {
+Heap::Heap(const Options& options) : runtime_(build(with_environment(options))) {
   runtime::open_to_threads(*runtime_);
 }
 

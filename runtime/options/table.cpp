@@ -61,6 +61,9 @@ constexpr std::array table{
         "workers", count(&Options::workers, 1, 1024),
         "Threads that work in a pause, counting the one that asked for it. By default as "
         "many as the job merits, up to one for each of the first 8 CPUs and 5 for each 8 more."},
+    OptionSpec{"gc-cpus", OptionSpec::Cpus{&Options::gc_cpus},
+               "The CPUs that the heap's own threads run on. By default those of the thread that "
+               "makes the heap."},
     OptionSpec{"tenuring", count(&Options::tenuring, 0, Header::max_age),
                "The most young collections that a small object survives before it is promoted."},
     OptionSpec{"pretouch", choice<&Options::pretouch>(switch_names),

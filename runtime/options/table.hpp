@@ -37,6 +37,11 @@ struct OptionSpec {
     std::string Options::*member;
   };
 
+  /// CPU numbers and ranges of them, as in "2-3+6". None is written "auto".
+  struct Cpus {
+    std::vector<unsigned> Options::*member;
+  };
+
   /// Throws OptionError.
   void parse(std::string_view text, Options& options) const;
   void check(const Options& options) const;
@@ -45,7 +50,7 @@ struct OptionSpec {
   [[nodiscard]] std::string range() const;
 
   std::string_view name;
-  std::variant<Number, Time, Choice, Path> kind;
+  std::variant<Number, Time, Choice, Path, Cpus> kind;
   std::string_view help;
 };
 

@@ -1,11 +1,13 @@
 // Options to and from text.
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <optional>
 
+#include "os/thread.hpp"
 #include "runtime/options/table.hpp"
 #include "tessera/errors.hpp"
 
@@ -113,6 +115,39 @@ bool is_valid_path(std::string_view path) {
   return path.size() <= longest && path == trimmed(path) && path != no_path;
 }
 
+std::optional<std::vector<unsigned>> parse_cpus(std::string_view text) {
+  std::bitset<os::CpuSet::limit> listed;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data(); text != "auto"; ++at) {
+    unsigned first = 0;
+    std::from_chars_result read = std::from_chars(at, end, first);
+    unsigned last = first;
+    if (read.ec == std::errc() && read.ptr != end && *read.ptr == '-')
+      read = std::from_chars(read.ptr + 1, end, last);
+    if (read.ec != std::errc() || last < first || last >= listed.size()) return std::nullopt;
+    while (first <= last) listed.set(first++);
+    if ((at = read.ptr) == end) break;
+    if (*at != '+') return std::nullopt;
+  }
+  std::vector<unsigned> cpus;
+  for (unsigned cpu = 0; cpu < listed.size(); ++cpu) {
+    if (listed[cpu]) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+std::string format_cpus(std::span<const unsigned> cpus) {
+  std::string text;
+  for (auto first = cpus.begin(); first != cpus.end();) {
+    auto last = first;
+    while (last + 1 != cpus.end() && last[1] == *last + 1) ++last;
+    text.append(text.empty() ? "" : "+").append(std::to_string(*first));
+    if (last != first) text.append("-").append(std::to_string(*last));
+    first = last + 1;
+  }
+  return text.empty() ? "auto" : text;
+}
+
 [[noreturn]] void reject(const OptionSpec& spec, std::string_view text) {
   throw OptionError("option " + std::string(spec.name) + " cannot be " + quoted(text) +
                     ": it takes " + spec.range());
@@ -132,6 +167,11 @@ void OptionSpec::parse(std::string_view text, Options& options) const {
                             reject(*this, text);
                           options.*path.member = text == no_path ? "" : text;
                         },
+                        [&](const Cpus& cpus) {
+                          auto parsed = parse_cpus(text);
+                          if (!parsed) reject(*this, text);
+                          options.*cpus.member = std::move(*parsed);
+                        },
                         [&](const auto& quantity) {
                           const auto parsed = scale_of(quantity).parse(text);
                           if (!parsed) reject(*this, text);
@@ -145,6 +185,10 @@ void OptionSpec::check(const Options& options) const {
   const bool valid = std::visit(
       Overloaded{[&](const Choice& choice) { return choice.get(options) < choice.names.size(); },
                  [&](const Path& path) { return is_valid_path(options.*path.member); },
+                 [&](const Cpus& cpus) {
+                   return std::ranges::all_of(options.*cpus.member,
+                                              [](unsigned cpu) { return cpu < os::CpuSet::limit; });
+                 },
                  [&](const auto& quantity) {
                    return scale_of(quantity).allows(raw(options.*quantity.member));
                  }},
@@ -163,6 +207,7 @@ std::string OptionSpec::value(const Options& options) const {
                                  const std::string& file = options.*path.member;
                                  return file.empty() ? std::string(no_path) : file;
                                },
+                               [&](const Cpus& cpus) { return format_cpus(options.*cpus.member); },
                                [&](const auto& quantity) {
                                  return scale_of(quantity).format(raw(options.*quantity.member));
                                }},
@@ -171,20 +216,22 @@ std::string OptionSpec::value(const Options& options) const {
 
 std::string OptionSpec::range() const {
   return std::visit(
-      Overloaded{[](const Choice& choice) {
-                   std::string text(choice.names.front());
-                   for (const std::string_view& each : choice.names.subspan(1)) {
-                     text.append(&each == &choice.names.back() ? " or " : ", ").append(each);
-                   }
-                   return text;
-                 },
-                 [](const Path& /*path*/) {
-                   return std::string("off or a path, with %p, %t or %% and no comma");
-                 },
-                 [](const auto& quantity) {
-                   const Scale scale = scale_of(quantity);
-                   return scale.format(scale.least) + " to " + scale.format(scale.most);
-                 }},
+      Overloaded{
+          [](const Choice& choice) {
+            std::string text(choice.names.front());
+            for (const std::string_view& each : choice.names.subspan(1)) {
+              text.append(&each == &choice.names.back() ? " or " : ", ").append(each);
+            }
+            return text;
+          },
+          [](const Path& /*path*/) {
+            return std::string("off or a path, with %p, %t or %% and no comma");
+          },
+          [](const Cpus& /*cpus*/) { return std::string("CPUs from 0 to 8191, as in 2-3+6"); },
+          [](const auto& quantity) {
+            const Scale scale = scale_of(quantity);
+            return scale.format(scale.least) + " to " + scale.format(scale.most);
+          }},
       kind);
 }
 

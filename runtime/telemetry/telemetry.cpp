@@ -43,7 +43,7 @@ void Telemetry::publish(std::span<const Event> events) {
 
 std::uint64_t Telemetry::subscribe(Listener listener) {
   const std::scoped_lock lock(mutex_);
-  if (!thread_) thread_.emplace("tessera-events", [this] { run(); });
+  if (!thread_) thread_.emplace("tessera-events", [this] { run(); }).run_on(cpus_);
   subscribers_.push_back(
       std::make_unique<Subscriber>(Subscriber{{},
                                               ++subscriptions_,

@@ -61,6 +61,7 @@ class Telemetry {
   bool stopping_ = false;
   std::condition_variable queued_;
   std::condition_variable progressed_;
+  os::CpuSet cpus_ = os::CpuSet::of_this_thread();  ///< Not those of the first subscriber.
   std::optional<os::Thread> thread_;
 };
 

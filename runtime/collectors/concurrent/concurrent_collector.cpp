@@ -4,9 +4,7 @@
 // 1. Each refill tells the director, whose rules have the driver start cycles (cycles.cpp).
 // 2. While a cycle runs, the pacer keeps allocation from outrunning it.
 // 3. A thread that finds no memory all the same stalls: it helps with cycles of growing effort
-// until
-//    it gets some, or a thorough one has failed to free enough. The world is never stopped for
-//    that.
+//    until it gets some, or a thorough one has failed to free enough. That never stops the world.
 #include "runtime/collectors/concurrent/concurrent_collector.hpp"
 
 #include "runtime/runtime.hpp"
@@ -41,7 +39,8 @@ ConcurrentCollector::ConcurrentCollector(Runtime& runtime)
       driver_(runtime, cycles_, director_) {
   // A thread that sleeps through a pause may be woken on a core that a worker is using, and wait
   // there for many times as long.
-  if (runtime.options.workers > 1) runtime.safepoints.set_spin(std::chrono::microseconds(400));
+  if (runtime.options.workers > 1 || !runtime.options.gc_cpus.empty())
+    runtime.safepoints.set_spin(std::chrono::microseconds(400));
   runtime.allocator.set_budget(std::numeric_limits<std::ptrdiff_t>::max() / 2);
 }
 

@@ -118,8 +118,8 @@ std::size_t Director::workers(bool hurried) const {
   const std::size_t limit = runtime_.gang.limit();
   if (uses_all_workers_) return limit;
   // A worker that takes a mutator's core stalls it for a whole time slice.
-  const std::size_t spare =
-      std::max<std::size_t>(1, limit - std::min(limit, runtime_.safepoints.attached()));
+  const std::size_t shared = runtime_.options.gc_cpus.empty() ? runtime_.safepoints.attached() : 0;
+  const std::size_t spare = std::max<std::size_t>(1, limit - std::min(limit, shared));
   if (hurried) return std::max(spare, limit - 1);
   const double work = young_work_.padded() * (races_[old].is_on ? 2 : 1);
   return workers_needed(

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tessera::inline v1 {
 
@@ -24,6 +25,7 @@ struct Options {
   std::size_t young = 0;
   std::size_t region = 0;
   std::size_t workers = 0;
+  std::vector<unsigned> gc_cpus{};  ///< Empty for those of the thread that makes the heap.
   std::size_t tenuring = 7;
   bool pretouch = false;
   bool huge_pages = true;

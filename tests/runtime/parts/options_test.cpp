@@ -47,6 +47,13 @@ TEST(OptionText, ReadsUnitsFractionsAndBlanks) {
   EXPECT_EQ(Options::parse(""), Options());
 }
 
+TEST(OptionText, CpusAreSortedAndMerged) {
+  const Options options = Options::parse("gc-cpus=6+2-3+3+8191");
+  EXPECT_THAT(options.gc_cpus, testing::ElementsAre(2, 3, 6, 8191));
+  EXPECT_THAT(to_string(options), HasSubstr("gc-cpus=2-3+6+8191,"));
+  EXPECT_EQ(Options::parse("gc-cpus=auto", options), Options());
+}
+
 TEST(OptionText, LaterSettingsOverrideEarlierOnesAndTheBase) {
   const Options base{.heap = gib, .workers = 3, .tenuring = 1};
   EXPECT_EQ(Options::parse("tenuring=5,heap=auto,tenuring=0", base),
@@ -75,6 +82,13 @@ TEST(OptionText, ABadValueIsNamedWithItsOptionAndRange) {
                                  "uncommit-delay=5",
                                  "uncommit-delay=1us",
                                  "pretouch=yes",
+                                 "gc-cpus=",
+                                 "gc-cpus=3-2",
+                                 "gc-cpus=1+",
+                                 "gc-cpus=1-",
+                                 "gc-cpus=-1",
+                                 "gc-cpus=1 2",
+                                 "gc-cpus=0-8192",
                                  "collector=cms"}) {
     EXPECT_THAT(error_in(text),
                 HasSubstr("option " + text.substr(0, text.find('=')) + " cannot be"))
