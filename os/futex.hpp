@@ -7,6 +7,17 @@
 
 namespace tessera::os {
 
+/// Returns false if `spin` passed first.
+template <class Condition>
+bool spin_until(Condition ready, Duration spin) noexcept {
+  if (ready()) return true;
+  for (const Instant end = Clock::now() + spin; Clock::now() < end;) {
+    for (int i = 0; i < 8; ++i) __builtin_ia32_pause();
+    if (ready()) return true;
+  }
+  return false;
+}
+
 /// Lets threads wait for a condition on sequentially consistent atomics. Whoever may have made the
 /// condition true then calls `notify_all`, which is one load when nobody sleeps.
 class Notifier {
@@ -22,11 +33,7 @@ class Notifier {
   /// Returns false if `deadline` came first.
   template <class Condition>
   bool await_until(Condition ready, Instant deadline, Duration spin = Duration::zero()) noexcept {
-    if (ready()) return true;
-    for (const Instant end = Clock::now() + spin; Clock::now() < end;) {
-      for (int i = 0; i < 8; ++i) __builtin_ia32_pause();
-      if (ready()) return true;
-    }
+    if (spin_until(ready, spin)) return true;
     ++sleepers_;
     bool met = false;
     for (;;) {

@@ -15,15 +15,18 @@ Allocator::Allocator(Runtime& runtime)
 
 std::optional<Address> Allocator::allocate(MutatorThread& thread, const Type& type,
                                            std::size_t bytes) {
-  thread.sample_point.restore_limit(thread);
+  thread.sample_point.catch_up(thread.top);
   const auto object = place(thread, type, bytes);
   runtime_.recorder.on_allocation_end();
-  if (!runtime_.options.sampling) return object;
+  if (!runtime_.options.sampling) {
+    thread.set_limit(thread.buffer_end);
+    return object;
+  }
   if (object) {
     const auto weight = thread.sample_point.count(bytes, runtime_.options.sample_interval);
     if (weight) runtime_.profile.add_sample(type, *weight);
   }
-  thread.sample_point.lower_limit(thread);
+  thread.set_limit(thread.sample_point.limit_in(thread.top, thread.buffer_end));
   return object;
 }
 
@@ -37,14 +40,14 @@ std::optional<Address> Allocator::place(MutatorThread& thread, const Type& type,
 }
 
 std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::size_t bytes) {
-  if (const std::size_t left = thread.limit - thread.top; bytes <= left) {
+  if (const std::size_t left = thread.buffer_end - thread.top; bytes <= left) {
     return Address(std::exchange(thread.top, thread.top + bytes));
   }
   // Under stress there is no buffer, so that every allocation comes here.
   const std::size_t buffer =
       std::min(thread.sizer.buffer_bytes(), space_.geometry.region_bytes() / 4);
   const bool outside = runtime_.options.verify == Verify::stress || bytes > buffer ||
-                       !thread.sizer.should_replace(thread.limit - thread.top);
+                       !thread.sizer.should_replace(thread.buffer_end - thread.top);
   if (!outside) retire_buffer(thread);
   const std::size_t wanted =
       runtime_.collector->admit(thread, RegionKind::eden, bytes, outside ? bytes : buffer);
@@ -54,15 +57,16 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
   thread.sizer.on_taken(room->bytes());
   if (!outside) {
     thread.top = (object + bytes).raw();
-    thread.limit = (object + room->bytes()).raw();
+    thread.buffer_end = (object + room->bytes()).raw();
   }
   return object;
 }
 
 void Allocator::retire_buffer(MutatorThread& thread) {
-  thread.sample_point.restore_limit(thread);
-  write_filler(Address(thread.top), thread.limit - thread.top);
-  thread.top = thread.limit = 0;
+  thread.sample_point.catch_up(thread.top);
+  write_filler(Address(thread.top), thread.buffer_end - thread.top);
+  thread.top = thread.buffer_end = 0;
+  thread.set_limit(0);
 }
 
 std::optional<Interval> Allocator::carve(Region* region, std::size_t least,

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "tessera/barriers/thread_block.hpp"
+#include "tessera/barriers/pointer.hpp"
 
 namespace tessera::runtime {
 
@@ -17,17 +17,16 @@ class SamplePoint {
  public:
   explicit SamplePoint(std::uint64_t seed = 0) : random_(seed) {}
 
-  void lower_limit(barriers::ThreadBlock& block) {
-    counted_to_ = block.top;
-    buffer_end_ = block.limit;
-    block.limit = block.top + std::min(block.limit - block.top, distance_.value_or(0));
+  /// How far the fast path may go in the buffer [top, end).
+  barriers::Word limit_in(barriers::Word top, barriers::Word end) {
+    counted_to_ = top;
+    return top + std::min(end - top, distance_.value_or(0));
   }
 
-  /// Undoes `lower_limit`, if that was done, and counts what the fast path has taken since.
-  void restore_limit(barriers::ThreadBlock& block) {
-    if (buffer_end_ == 0) return;
-    if (distance_) *distance_ -= block.top - counted_to_;
-    block.limit = std::exchange(buffer_end_, 0);
+  /// Counts what the fast path has taken since `limit_in`, if that was called.
+  void catch_up(barriers::Word top) {
+    if (const auto from = std::exchange(counted_to_, 0); from != 0 && distance_)
+      *distance_ -= top - from;
   }
 
   /// Counts an object from the slow path. If it is a sample, returns the bytes that it stands for:
@@ -57,7 +56,6 @@ class SamplePoint {
   std::uint64_t random_;
   std::optional<std::size_t> distance_;  ///< To the next point.
   barriers::Word counted_to_ = 0;
-  barriers::Word buffer_end_ = 0;  ///< The real limit while it is lowered, and otherwise zero.
 };
 
 }  // namespace tessera::runtime

@@ -43,6 +43,10 @@ struct MutatorThread : barriers::ThreadBlock {
   /// The record of this thread in the heap that it is running in, if any.
   static MutatorThread* current() { return static_cast<MutatorThread*>(barriers::current_block()); }
 
+  /// Any thread may set it to zero, which sends the next allocation to the slow path. Relaxed: that
+  /// is only a hint, and the request itself is in `flags`.
+  void set_limit(Word value) { __atomic_store_n(&limit, value, __ATOMIC_RELAXED); }
+
   [[nodiscard]] bool is_wanted() const { return (flags & requests) != 0; }
   [[nodiscard]] std::span<Word> locals() const {
     return {static_cast<Word*>(locals_memory.range().data()), locals_top};
@@ -57,6 +61,7 @@ struct MutatorThread : barriers::ThreadBlock {
   Runtime* runtime;
   barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
   os::Mapping locals_memory;
+  Word buffer_end = 0;  ///< `limit` may be lower.
   BufferSizer sizer;
   SamplePoint sample_point;
   RootChunk* root_chunk = nullptr;

@@ -11,6 +11,9 @@ namespace {
 
 static_assert(sizeof(MutatorThread) <= os::page_bytes);
 
+/// Threads that allocate answer a request within this time, which spares two calls to mprotect.
+constexpr os::Duration grace = std::chrono::microseconds(2);
+
 // Not inlined, so that the context's address is found anew even if the caller changes threads.
 [[gnu::noinline]] void set_context(const barriers::ThreadContext& context) {
   barriers::tessera_context_v1 = context;
@@ -145,12 +148,17 @@ void Safepoints::request(Threads targets, MutatorThread::Flag flag) {
   // Flags first: mprotect can wait behind the host's mmap or fork, and slow paths read the flag.
   bool any_running = false;
   for (MutatorThread* thread : targets) {
-    any_running |= (thread->flags.fetch_or(flag) & MutatorThread::safe) == 0;
+    if ((thread->flags.fetch_or(flag) & MutatorThread::safe) != 0) continue;
+    any_running = true;
+    thread->set_limit(0);  // A program allocates far more often than it polls.
   }
-  if (any_running && pages_polled_ && !stress_) {
-    armed_ = pages_of(targets);
-    set_access(*armed_, os::Access::none);
-  }
+  if (!any_running || !pages_polled_ || stress_) return;
+  const auto has_answered = [flag](const MutatorThread* thread) {
+    return (thread->flags & (flag | MutatorThread::safe)) != flag;
+  };
+  if (os::spin_until([&] { return std::ranges::all_of(targets, has_answered); }, grace)) return;
+  armed_ = pages_of(targets);
+  set_access(*armed_, os::Access::none);
 }
 
 void Safepoints::disarm() {

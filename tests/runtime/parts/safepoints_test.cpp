@@ -190,5 +190,19 @@ TEST_F(SafepointsTest, MasksSetByHandshakeReachPresentAndLaterThreads) {
   EXPECT_EQ(guests[2].record.load()->masks.diverted, 7U);
 }
 
+TEST_F(SafepointsTest, ARequestEndsTheBufferOfARunningThreadAndLosesNoneOfIt) {
+  Mutator m(heap);
+  MutatorThread& self = *MutatorThread::current();
+  m.make_array<Word>(std::size_t{1});
+  const Word end = self.buffer_end;
+  bool served = false;
+  std::jthread requester(
+      [&] { safepoints.handshake(safepoints.take_turn(), self, [&](auto&) { served = true; }); });
+  wait_for([&] { return __atomic_load_n(&self.limit, __ATOMIC_RELAXED) == 0; });
+  m.make_array<Word>(std::size_t{1});
+  EXPECT_TRUE(served);
+  EXPECT_EQ(self.limit, end);
+}
+
 }  // namespace
 }  // namespace tessera::runtime

@@ -59,7 +59,10 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED>
   const std::size_t bytes = type.bytes.load(std::memory_order_acquire) + tail_bytes;
   object = block.top;
   const Word end = object + bytes;
-  if (end > block.limit) [[unlikely]] {
+  // Other threads may zero the limit, and an atomic load would cost an instruction of its own.
+  bool full = false;
+  asm volatile("cmpq %2, %1" : "=@cca"(full) : "r"(end), "m"(block.limit));
+  if (full) [[unlikely]] {
     return false;
   }
   block.top = end;

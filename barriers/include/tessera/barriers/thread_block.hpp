@@ -11,8 +11,8 @@ namespace tessera::inline v1::barriers {
 
 /// One for each attached thread, `poll_distance` bytes below that thread's polling page.
 struct ThreadBlock {
-  Word top = 0;  ///< The allocation buffer is [top, limit).
-  Word limit = 0;
+  Word top = 0;    ///< The allocation buffer is [top, limit).
+  Word limit = 0;  ///< The runtime may zero it at any time, to bring the thread to a slow path.
   Word* locals_top = nullptr;           ///< The next free slot of the side stack of roots.
   std::atomic<std::uint32_t> flags{0};  ///< Not zero when a poll must call the runtime.
 
