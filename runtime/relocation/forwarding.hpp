@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <optional>
 
 #include "os/futex.hpp"
@@ -11,7 +12,8 @@
 namespace tessera::runtime {
 
 /// Where the objects of one region have gone, and who may still read the region. It lives outside
-/// the heap, so the region can be reused as soon as it is empty.
+/// the heap, so the region can be reused as soon as it is empty. Each live object has one entry,
+/// found by counting the objects before it, so neighbours' entries share cache lines.
 class Forwarding : public os::Metadata {
  public:
   struct Place {
@@ -19,28 +21,34 @@ class Forwarding : public os::Metadata {
     Generation generation;
   };
 
-  Forwarding(Offset start, std::size_t objects) : start_(start), entries_(slots_for(objects)) {}
-  static std::size_t bytes_for(std::size_t objects) { return slots_for(objects) * sizeof(Entry); }
+  /// `span` covers the starts of its `objects` live objects, which are then given to `add`.
+  Forwarding(Interval span, std::size_t objects)
+      : start_(span.begin), blocks_(divide_up(span.bytes(), block_bytes)), entries_(objects) {}
+  static std::size_t bytes_for(std::size_t span_bytes, std::size_t objects) {
+    return divide_up(span_bytes, block_bytes) * sizeof(Block) + objects * sizeof(Entry);
+  }
+
+  /// In ascending order, before any other use.
+  void add(Offset object) {
+    Block& block = blocks_[(object - start_) / block_bytes];
+    if (block.starts == 0) block.before = added_;
+    block.starts |= bit_of(object);
+    ++added_;
+  }
 
   [[gnu::always_inline]] [[nodiscard]] std::optional<Place> find(Offset object) const {
-    const Entry key = key_of(object);
-    for (std::size_t at = home_of(key);; at = next(at)) {
-      const Entry entry = entries_[at];
-      if (entry == 0) return std::nullopt;
-      if (entry >> key_shift == key) return place_of(entry);
-    }
+    const std::size_t block = (object - start_) / block_bytes;
+    if (block >= blocks_.size() || (blocks_[block].starts & bit_of(object)) == 0)
+      return std::nullopt;
+    const Entry entry = entries_[rank_of(object)];
+    return entry != 0 ? std::optional(place_of(entry)) : std::nullopt;
   }
 
   /// Publishes a copy. Returns the place of the first that was.
   Place insert(Offset object, Place copy) {
-    const Entry key = key_of(object);
-    const Entry mine =
-        key << key_shift | copy.offset.raw() / word_bytes << 1 | index(copy.generation);
-    for (std::size_t at = home_of(key);; at = next(at)) {
-      Entry entry = 0;
-      if (entries_[at].compare_exchange_strong(entry, mine)) return copy;
-      if (entry >> key_shift == key) return place_of(entry);
-    }
+    Entry first = 0;
+    const Entry mine = copy.offset.raw() | index(copy.generation) << 1 | 1;
+    return entries_[rank_of(object)].compare_exchange_strong(first, mine) ? copy : place_of(first);
   }
 
   /// Keeps the region as it is until `release`, before which the caller waits for nothing. Fails if
@@ -72,29 +80,32 @@ class Forwarding : public os::Metadata {
   }
 
  private:
-  /// From the top: the key (26 bits), the new word number (37), and the generation.
+  /// Zero, or the new offset with its generation in bit 1, and bit 0 set.
   using Entry = std::uint64_t;
-  static constexpr unsigned key_shift = 38;
+  /// Objects are at least this far apart.
+  static constexpr std::size_t granule_bytes = 2 * word_bytes;
+  static constexpr std::size_t block_bytes = 32 * granule_bytes;
+  struct Block {
+    std::uint32_t starts = 0;  ///< A bit for each granule in which a live object starts.
+    std::uint32_t before = 0;  ///< The live objects in earlier blocks.
+  };
   static constexpr std::uint32_t closed = 1U << 31;
   static constexpr std::uint32_t finished = 1U << 30;
 
-  static std::size_t slots_for(std::size_t objects) { return objects + objects / 2 + 1; }
-  /// Never zero. Objects are at least two words apart.
-  [[nodiscard]] Entry key_of(Offset object) const {
-    return (object - start_) / (2 * word_bytes) + 1;
+  [[nodiscard]] std::uint32_t bit_of(Offset object) const {
+    return 1U << (object - start_) % block_bytes / granule_bytes;
   }
-  [[nodiscard]] std::size_t home_of(Entry key) const {
-    return static_cast<std::uint32_t>(key * 0x9E3779B1U) * entries_.size() >> 32;
-  }
-  [[nodiscard]] std::size_t next(std::size_t at) const {
-    return at + 1 == entries_.size() ? 0 : at + 1;
+  [[nodiscard]] std::size_t rank_of(Offset object) const {
+    const Block block = blocks_[(object - start_) / block_bytes];
+    return block.before + static_cast<unsigned>(std::popcount(block.starts & (bit_of(object) - 1)));
   }
   static Place place_of(Entry entry) {
-    return {Offset((entry % (Entry{1} << key_shift) >> 1) * word_bytes),
-            static_cast<Generation>(entry & 1)};
+    return {Offset(entry & ~barriers::immediate_mask), static_cast<Generation>(entry >> 1 & 1)};
   }
 
   const Offset start_;
+  std::uint32_t added_ = 0;
+  os::Vector<Block> blocks_;
   os::Vector<std::atomic<Entry>> entries_;
   std::atomic<std::uint32_t> state_{0};  ///< Two flags, and the number of threads that retain it.
   os::Notifier changed_;

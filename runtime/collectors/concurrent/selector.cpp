@@ -12,6 +12,18 @@ constexpr double long_lived_share = 0.7;
 /// How often to age them all the same, in case they have begun to die sooner.
 constexpr std::size_t probe_interval = 12;
 
+std::unique_ptr<Forwarding> table_for(const Space& space, RegionIndex region, std::size_t objects) {
+  Interval span = space.objects_of(region);
+  if (objects == 0) span.end = span.begin;
+  auto table = std::make_unique<Forwarding>(span, objects);
+  const Address view = space.geometry.address(Offset(), space.colour_of(space[region].kind));
+  space.live_map.for_each_run(span, [&](Interval run) {
+    for_each_object(view + run.begin.raw(), view + run.end.raw(),
+                    [&](const Object& object) { table->add(Offset(object.address - view)); });
+  });
+  return table;
+}
+
 }  // namespace
 
 struct Selector::Survey {
@@ -58,7 +70,8 @@ Selector::Survey Selector::survey(Generation generation, Selection& selection) {
     } else if (region.is_large() || region.is_pinned()) {
       found.fixed.push_back(at);
     } else {
-      found.movable.push_back({at, region.live, Forwarding::bytes_for(found.objects[index(at)])});
+      found.movable.push_back(
+          {at, region.live, Forwarding::bytes_for(region.used, found.objects[index(at)])});
       found.ages[std::min(region.age + 1U, Header::max_age)] += region.live;
     }
   }
@@ -103,9 +116,8 @@ Selector::Selection Selector::select(Generation generation, Zeal zeal) {
       std::max(space_.geometry.region_bytes(), committed / (thorough ? 4 : 20)));
   // An old region that is dead may still have its cards scanned, so it too is emptied by the rules.
   const auto empty = [&](RegionIndex at, std::size_t objects) {
-    selection.moves.push_back({at, Move::Kind::emptied,
-                               std::make_unique<Forwarding>(space_.geometry.start(at), objects),
-                               objects != 0});
+    selection.moves.push_back(
+        {at, Move::Kind::emptied, table_for(space_, at, objects), objects != 0});
   };
   for (const RegionIndex at : found.dead) empty(at, 0);
   for (const Marked& each : std::span(found.movable).first(chosen))
