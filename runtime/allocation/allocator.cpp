@@ -154,8 +154,25 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
   return room;
 }
 
+bool Allocator::extend(MutatorThread& thread, RegionIndex head, std::size_t bytes) {
+  if (const std::size_t held = space_.extent_of(head).bytes(); bytes > held) {
+    {
+      const SafeScope safe(runtime_.safepoints, thread);
+      if (!space_.widen_large(head, space_.geometry.regions_for(bytes))) return false;
+    }
+    const auto more = allocate_large(thread, space_[head].kind, bytes - held, head);
+    runtime_.recorder.on_allocation_end();
+    if (!more) return false;
+  }
+  space_.lengthen_large(head, bytes);
+  return true;
+}
+
+/// With `after`, the regions are added to that large object.
 std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKind kind,
-                                                 std::size_t bytes) {
+                                                 std::size_t bytes,
+                                                 std::optional<RegionIndex> after) {
+  const auto at = after ? std::optional(*after + space_.span_of(*after)) : std::nullopt;
   const std::size_t count = space_.geometry.regions_for(bytes);
   runtime_.collector->admit(thread, kind, space_.geometry.bytes_of(count),
                             space_.geometry.bytes_of(count));
@@ -178,10 +195,10 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
     std::optional<RegionIndex> first;
     {
       const SafeScope safe(runtime_.safepoints, thread);
-      first = space_.prepare_large(held, bytes, colour);
+      first = space_.prepare_large(held, bytes, colour, at);
     }
     if (first) {
-      space_.open_large(*first, held, bytes, kind);
+      after ? space_.add_tails(*after, held) : space_.open_large(*first, held, bytes, kind);
       space_.service.note_demand(node);
       eden_[node].allocated += bytes;
       return space_.address_of(space_.geometry.start(*first));

@@ -21,6 +21,11 @@ class Allocator {
   /// A large object comes zeroed.
   std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::size_t bytes);
 
+  /// Has the large object at `head`, which the caller keeps alive, cover `bytes` where it is, if
+  /// there are addresses and memory for that. The caller gives it its new length before its next
+  /// safepoint.
+  [[nodiscard]] bool extend(MutatorThread& thread, RegionIndex head, std::size_t bytes);
+
   // In a pause.
   static void retire_buffer(MutatorThread& thread);
   void close_eden();
@@ -45,7 +50,8 @@ class Allocator {
 
   std::optional<Address> place(MutatorThread& thread, const Type& type, std::size_t bytes);
   std::optional<Address> allocate_small(MutatorThread& thread, std::size_t bytes);
-  std::optional<Address> allocate_large(MutatorThread& thread, RegionKind kind, std::size_t bytes);
+  std::optional<Address> allocate_large(MutatorThread& thread, RegionKind kind, std::size_t bytes,
+                                        std::optional<RegionIndex> after = {});
   std::optional<Interval> take_from_eden(MutatorThread& thread, std::size_t least,
                                          std::size_t wanted);
   std::optional<Interval> take_collected(Eden& eden, numa::Node node, std::size_t least,

@@ -8,6 +8,7 @@
 #include "runtime/objects/types.hpp"
 #include "runtime/telemetry/census.hpp"
 #include "tessera/detail/abi.hpp"
+#include "tessera/detail/containers_abi.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -75,6 +76,21 @@ Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_
   store_word(*object, type.header);
   if (layout.element_bytes != 0) store_word(*object + word_bytes, length);
   return object->raw();
+}
+
+bool abi::extend_array(Word array, std::size_t length) {
+  MutatorThread& thread = running_thread();
+  const Space& space = thread.runtime->space;
+  const RegionIndex head = space.geometry.region(Address(array));
+  const auto bytes = size_of(type_of(Header::of(Address(array))), length);
+  if (!space[head].is_large() || !bytes || *bytes > thread.runtime->options.heap) return false;
+  if (*bytes < space[head].used) os::fatal("an array was extended to less than its length");
+
+  const os::SavedErrno saved;
+  const Rooted rooted(thread, {&array, 1});
+  if (!thread.runtime->allocator.extend(thread, head, *bytes)) return false;
+  store_word(space.address_of(space.geometry.start(head)) + word_bytes, length);
+  return true;
 }
 
 void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size_t length) {

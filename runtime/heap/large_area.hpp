@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -10,22 +11,36 @@
 
 namespace tessera::runtime {
 
-/// Hands out contiguous addresses, first fit, for objects of more than one region.
+/// Hands out contiguous addresses for objects of more than one region. They go far apart in the
+/// *roomy* part, where they can grow, and when that is crowded in the rest, first fit.
 class LargeArea {
  public:
-  LargeArea(Views& views, const FramePool& pool)
-      : views_(views), pool_(pool), high_water_(views.geometry().frames) {}
+  LargeArea(Views& views, const FramePool& pool);
 
   /// Returns the first of the regions that now show `frames`. Not for use in a pause.
   std::optional<RegionIndex> map(std::span<const Frame> frames);
+
+  /// Gives the object at `first` addresses for `count` regions in all, if those that follow it are
+  /// free. The caller maps them. Not for use in a pause.
+  [[nodiscard]] bool widen(RegionIndex first, std::size_t count);
 
   /// Notes that the object at `first` is dead. Its frames can be reused at once; its addresses
   /// wait for `unmap_retired`, since a pause makes no system call.
   void retire(RegionIndex first);
   void unmap_retired();
 
-  /// No region at or after this one has ever been handed out.
+  /// No region at or after this one has ever been handed out, except in the roomy part.
   [[nodiscard]] std::size_t high_water() const { return high_water_; }
+
+  /// Calls `visit(RegionIndex)` for each region of the roomy part that is handed out.
+  template <class Visit>
+  void for_each_roomy(Visit&& visit) const {
+    for (std::size_t word = 0; word < roomy_taken_.size(); ++word) {
+      for (std::uint64_t bits = roomy_taken_[word]; bits != 0; bits &= bits - 1) {
+        visit(roomy_ + (word * 64 + static_cast<unsigned>(std::countr_zero(bits))));
+      }
+    }
+  }
 
  private:
   struct Run {
@@ -34,6 +49,10 @@ class LargeArea {
   };
 
   std::optional<RegionIndex> reserve(std::size_t count);
+  [[nodiscard]] std::optional<RegionIndex> find_roomy(std::size_t count) const;
+  [[nodiscard]] std::optional<RegionIndex> find_first_fit(std::size_t count) const;
+  os::Vector<Run>::iterator run_from(RegionIndex first);
+  void note(Run run, bool taken);
   void unmap(RegionIndex first);
 
   Views& views_;
@@ -44,6 +63,8 @@ class LargeArea {
   os::Vector<Run> runs_;  ///< In address order.
   os::Vector<RegionIndex> retired_;
   std::atomic<std::size_t> high_water_;
+  const RegionIndex roomy_;  ///< That part is from here to the end of the view.
+  os::Vector<std::atomic<std::uint64_t>> roomy_taken_;  ///< A bit for each region.
 };
 
 }  // namespace tessera::runtime

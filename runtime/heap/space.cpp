@@ -83,18 +83,19 @@ RegionIndex Space::open(Frame frame, RegionKind kind) {
 }
 
 std::optional<RegionIndex> Space::prepare_large(std::span<const Frame> held, std::size_t bytes,
-                                                Colour colour) {
+                                                Colour colour, std::optional<RegionIndex> at) {
   os::Vector<bool> dirty;
   for (const Frame frame : held) {
     dirty.push_back(frames.is_committed(frame));
     if (!frames.commit(frame, colour)) return std::nullopt;
   }
-  const auto first = held.size() == 1 ? home_of(held.front()) : large_area_.map(held);
+  if (at && !views.map_large(*at, held)) return std::nullopt;
+  const auto first = at ? at : held.size() == 1 ? home_of(held.front()) : large_area_.map(held);
   if (!first) return std::nullopt;
 
   const Colour view = guarded_ ? Colour::plain : colour;
   for (std::size_t i = 0; i < held.size(); ++i) {
-    if (held.size() > 1) serve(home_of(held[i]), held[i], Colour::plain);
+    if (*first != home_of(held.front())) serve(home_of(held[i]), held[i], Colour::plain);
     if (!dirty[i]) continue;
     serve(*first + i, held[i], view);
     std::memset(memory_at(geometry.address(geometry.start(*first + i), view)), 0,
@@ -110,6 +111,23 @@ void Space::open_large(RegionIndex first, std::span<const Frame> held, std::size
   }
   (*this)[first].used = bytes;
   if (guarded_) views.open(extent_of(first), colour_of(kind));
+}
+
+void Space::add_tails(RegionIndex head, std::span<const Frame> held) {
+  const RegionIndex first = head + span_of(head);
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    set_up(first + i, held[i], RegionKind::large_tail, head);
+  }
+}
+
+void Space::lengthen_large(RegionIndex head, std::size_t bytes) {
+  const Offset end = objects_of(head).end;
+  const Offset fresh = std::min(extent_of(head).end, geometry.start(head) + bytes);
+  const Colour colour = colour_of((*this)[head].kind);
+  std::memset(memory_at(geometry.address(end, colour)), 0, fresh - end);
+  // Publishes the zeros and the tails to collector threads, which scan no further than this says.
+  (*this)[head].used = bytes;
+  if (guarded_) views.open(extent_of(head), colour);
 }
 
 void Space::make_old(RegionIndex region) {

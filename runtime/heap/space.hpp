@@ -34,7 +34,7 @@ class Space {
 
   Region& operator[](RegionIndex region) const { return regions_[index(region)]; }
 
-  /// Calls `visit(RegionIndex)` for each region that has ever been in use.
+  /// Calls `visit(RegionIndex)` for each region in use, and for some that are free.
   template <class Visit>
   void for_each_index(Visit&& visit) const {
     const auto sweep = [&](std::size_t from, std::size_t to) {
@@ -42,6 +42,7 @@ class Space {
     };
     sweep(0, frames.high_water());
     sweep(geometry.frames, large_area_.high_water());
+    large_area_.for_each_roomy(visit);
   }
 
   /// Calls `visit(RegionIndex, Region&)` for each region in use, but not for large objects' tails.
@@ -87,11 +88,22 @@ class Space {
   RegionIndex open(Frame frame, RegionKind kind);
 
   /// Gives `held` frames contiguous addresses and zeroes the first `bytes`. This takes long, so it
-  /// touches nothing that a pause does. Returns none if the kernel refuses.
+  /// touches nothing that a pause does. Returns none if the kernel refuses. The addresses start
+  /// `at` those that `widen_large` has given, if it has.
   std::optional<RegionIndex> prepare_large(std::span<const Frame> held, std::size_t bytes,
-                                           Colour colour);
+                                           Colour colour, std::optional<RegionIndex> at = {});
   void open_large(RegionIndex first, std::span<const Frame> held, std::size_t bytes,
                   RegionKind kind);
+
+  // A large object grows where it is, in three steps. No pause comes between the last two.
+  /// Takes addresses for `count` regions in all, if it can. Like `prepare_large`, it may take long.
+  [[nodiscard]] bool widen_large(RegionIndex head, std::size_t count) {
+    return large_area_.widen(head, count);
+  }
+  /// Puts prepared frames into use after the object's last region.
+  void add_tails(RegionIndex head, std::span<const Frame> held);
+  /// Has the object cover `bytes`, of which the new ones are zero.
+  void lengthen_large(RegionIndex head, std::size_t bytes);
 
   void clear_marks(RegionIndex region) const {
     const Offset start = geometry.start(region);

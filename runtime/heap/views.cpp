@@ -30,13 +30,13 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
       geometry_{.region_shift = bits_for(region_bytes), .frames = frames},
       huge_pages_(huge_pages && region_bytes >= os::huge_page_bytes) {
   // First fit never needs more than log2(frames) + 1 times the memory that it manages (Robson's
-  // bound), so a large area of that size cannot fail for fragmentation. Where address space is
-  // short, settle for less.
+  // bound), so a large area of that size cannot fail for fragmentation. At least twice the heap
+  // lies beyond that, for objects to grow in. Where address space is short, settle for less.
   const std::size_t heap_bytes = frames * region_bytes;
   const unsigned least = bits_for(2 * heap_bytes);
   unsigned bits = barriers::single_view
                       ? barriers::single_view_offset_bits
-                      : std::min(max_offset_bits, bits_for((bits_for(frames) + 2) * heap_bytes));
+                      : std::min(max_offset_bits, bits_for((bits_for(frames) + 4) * heap_bytes));
   while (bits < least || !try_reserve(bits)) {
     if (barriers::single_view || bits-- <= least) {
       os::throw_error("tessera: no address space for the heap's views (see ulimit -v)", ENOMEM);

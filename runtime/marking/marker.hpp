@@ -69,15 +69,16 @@ class Marker {
   }
 
   [[gnu::noinline]] void scan_slice(Address slice) {
-    const Offset head = geometry_.start(space_[geometry_.region(slice)].head);
-    const Object object(slice - (geometry_.offset(slice) - head));
+    const Interval whole = space_.objects_of(space_[geometry_.region(slice)].head);
+    const Object object(slice - (geometry_.offset(slice) - whole.begin));
+    const Address end = object.address + whole.bytes();  // An array may be growing.
     // The first slice of a group queues the others and the first of the next, so no task is long.
     if ((slice - object.address) % group_bytes == 0) {
       for (Address later = slice + group_bytes; later > slice; later = later - slice_bytes) {
-        if (later < object.end()) queue_.push(later.raw() + slice_tag);
+        if (later < end) queue_.push(later.raw() + slice_tag);
       }
     }
-    object.for_each_slot_in(slice, slice + slice_bytes,
+    object.for_each_slot_in(slice, std::min(end, slice + slice_bytes),
                             [&](Address slot) { visit(scope_.load(slot)); });
   }
 

@@ -7,6 +7,10 @@
 //
 // With `forwarded` set, the rest of the word is the object's new address. `kept` is forwarding to
 // itself, and leaves the type readable. Neither is set outside an evacuation.
+//
+// The hash is zero until a mutator first asks for it. Whatever moves an object copies the whole
+// word, and cannot miss that store: evacuation and compaction run in pauses, and during concurrent
+// relocation a mutator reaches only the copy that has been published.
 #pragma once
 
 #include <cstdint>

@@ -65,6 +65,7 @@ struct MutatorThread : barriers::ThreadBlock {
   BufferSizer sizer;
   SamplePoint sample_point;
   RootChunk* root_chunk = nullptr;
+  std::uint64_t hashes_assigned = 0;
 
   /// When it last became safe because it was asked to stop, and who it was then.
   os::Instant stopped_at;

@@ -102,6 +102,7 @@ class Mutator {
   template <class T>
   friend class Root;
   friend class Pin;
+  friend class String;
 
   class Blocked {
    public:

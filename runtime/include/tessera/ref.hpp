@@ -103,7 +103,7 @@ class Reads {
   [[gnu::always_inline]] auto& operator*() const noexcept requires Concrete<T> {
     return *operator->();
   }
-  [[gnu::always_inline]] auto& operator[](std::size_t index) const noexcept requires IsArray<T> {
+  [[gnu::always_inline]] auto& operator[](std::size_t index) const noexcept requires Concrete<T> {
     return (*operator->())[index];
   }
 

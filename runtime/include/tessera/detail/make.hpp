@@ -164,12 +164,15 @@ inline constexpr std::size_t always_young_length = (barriers::always_young_bytes
                                                     2 * barriers::word_bytes) /
                                                    sizeof(E);
 
+template <class E>
+inline constexpr bool zero_will_do = Slot<E> || std::is_arithmetic_v<E> || std::is_enum_v<E>;
+
 /// Constructs the elements of a long array in slices, so that it does not hold up a safepoint.
 template <class E, class... Value>
-Word construct_long_array(ThreadBlock& block, Word array, std::size_t length,
+Word construct_long_array(ThreadBlock& block, Word array, std::size_t first, std::size_t length,
                           const Value&... value) {
   constexpr std::size_t slice = always_young_length<E> + 1;
-  for (std::size_t from = 0; from < length; from += slice) {
+  for (std::size_t from = first; from < length; from += slice) {
     array = barriers::poll_holding(block, array);
     const std::size_t to = std::min(length, from + slice);
     const E* const elements = barriers::dereference<E>(array + 2 * barriers::word_bytes);
@@ -182,14 +185,12 @@ Word construct_long_array(ThreadBlock& block, Word array, std::size_t length,
 template <class E, OnFailure on_failure, class... Value>
 [[gnu::noinline]] Ref<Array<E>> make_array_slow(ThreadBlock& block, std::size_t length,
                                                 Value... value) {
-  constexpr bool zero_will_do =
-      sizeof...(Value) == 0 && (Slot<E> || std::is_arithmetic_v<E> || std::is_enum_v<E>);
   Word array = allocate_slow<Array<E>, on_failure>(block, length, {});
   if (array == 0) return {};
   if (length <= always_young_length<E>) {
     construct_elements<E>(block, array, 0, length, value...);
-  } else if constexpr (!zero_will_do) {
-    array = construct_long_array<E>(block, array, length, value...);
+  } else if constexpr (sizeof...(Value) != 0 || !zero_will_do<E>) {
+    array = construct_long_array<E>(block, array, 0, length, value...);
   }
   return Raw::ref<Array<E>>(array);
 }

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tessera/detail/containers_abi.hpp"
+#include "tessera/ref.hpp"
+
+namespace tessera::inline v1::inline TESSERA_VARIANT {
+
+namespace detail {
+
+/// Spreads the bits of a word that is not an address.
+inline std::uint32_t hash_word(Word word) noexcept {
+  return static_cast<std::uint32_t>(
+      abi::hash_bytes({reinterpret_cast<const char*>(&word), sizeof word}));
+}
+
+}  // namespace detail
+
+/// A number that stays the same for as long as an object lives, wherever it moves. Different
+/// objects may share one. Null and tagged integers are hashed by value. It never moves objects.
+template <detail::Holder S>
+[[nodiscard]] std::uint32_t identity_hash(const S& source) noexcept {
+  const detail::Word word = detail::Raw::word(source);
+  if (word == 0 || barriers::is_immediate(word)) return detail::hash_word(word);
+  const detail::Word header =
+      __atomic_load_n(barriers::dereference<detail::Word>(word), __ATOMIC_RELAXED);
+  const auto hash = static_cast<std::uint32_t>(header >> abi::hash_shift);
+  return hash != 0 ? hash : abi::assign_hash(word);
+}
+
+}  // namespace tessera::inline v1::inline TESSERA_VARIANT
