@@ -2,11 +2,15 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # Builds one GoogleTest program from the SOURCES globs and registers each of its tests.
+# Optimising a test takes far longer than running it, so only those of the inline paths ask for that.
 function(tessera_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEFINITIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED" "" "SOURCES;LIBRARIES;DEFINITIONS")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   add_executable(${name} ${sources})
   tessera_batch_by_folder(${name})
+  if(NOT arg_OPTIMISED)
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${name} PRIVATE ${arg_DEFINITIONS})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)

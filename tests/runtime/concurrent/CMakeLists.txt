@@ -1,1 +1,1 @@
-tessera_add_tests(concurrent_tests SOURCES *_test.cpp LIBRARIES tessera)
+tessera_add_tests(concurrent_tests OPTIMISED SOURCES *_test.cpp LIBRARIES tessera)

@@ -4,7 +4,7 @@ if(TESSERA_SANITIZE MATCHES thread)
 else()
   set(by_build stale_test.cpp)
 endif()
-tessera_add_tests(hazard_tests SOURCES safe_test.cpp ${by_build} LIBRARIES tessera)
+tessera_add_tests(hazard_tests OPTIMISED SOURCES safe_test.cpp ${by_build} LIBRARIES tessera)
 tessera_add_tests(checked_tests SOURCES checked_test.cpp LIBRARIES tessera DEFINITIONS TESSERA_CHECKED)
 
 # Each of these must fail to compile with a message that matches its first line, "// Error: REGEX".
