@@ -3,9 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <cerrno>
 
-#include "os/fatal.hpp"
 #include "os/ring.hpp"
 
 namespace tessera::os {
@@ -38,15 +36,7 @@ bool HolePuncher::punch_through_ring(std::span<const Extent> batch) noexcept {
   }
   const int submitted = ::io_uring_submit(&ring_);
   bool done = submitted == static_cast<int>(batch.size());
-  for (int pending = submitted; pending > 0;) {
-    io_uring_cqe* completion = nullptr;
-    const int result = ::io_uring_wait_cqe(&ring_, &completion);
-    if (result == -EINTR || result == -EAGAIN) continue;
-    if (result < 0) fatal("the io_uring that returns memory was closed with requests in flight");
-    done &= completion->res == 0;
-    ::io_uring_cqe_seen(&ring_, completion);
-    --pending;
-  }
+  for (int pending = submitted; pending > 0; --pending) done &= await_completion(ring_) == 0;
   return done;
 }
 

@@ -51,10 +51,25 @@ bool advise(Range range, Advice advice) noexcept {
   return ::madvise(range.data(), range.bytes, code(advice)) == 0;
 }
 
+void cordon_off(Range range) noexcept {
+  if (::mmap(range.data(), range.bytes, PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED) {
+    advise(range, Advice::no_dump);
+  }
+}
+
 Mapping::Mapping(std::size_t bytes, Access access) {
   void* const memory = map_private({0, bytes}, access);
-  if (memory == MAP_FAILED) throw_error("tessera: reserving address space");
+  if (memory == MAP_FAILED) {
+    throw_error("tessera: reserving address space (see ulimit -v and -d, and vm.max_map_count)");
+  }
   range_ = {reinterpret_cast<std::uintptr_t>(memory), bytes};
+}
+
+std::optional<Mapping> Mapping::try_map(std::size_t bytes) noexcept {
+  void* const memory = map_private({0, bytes}, Access::read_write);
+  if (memory == MAP_FAILED) return std::nullopt;
+  return Mapping({reinterpret_cast<std::uintptr_t>(memory), bytes});
 }
 
 std::optional<Mapping> Mapping::reserve(Range range) noexcept {

@@ -39,11 +39,17 @@ enum class Advice : std::uint8_t {
 [[nodiscard]] bool protect(Range range, Access access) noexcept;
 bool advise(Range range, Advice advice) noexcept;
 
+/// Replaces whatever is in `range` with nothing that can be accessed, for good.
+void cordon_off(Range range) noexcept;
+
 /// Private zero-filled address space, which takes memory only where it is touched.
 class Mapping {
  public:
   /// Throws std::system_error.
   Mapping(std::size_t bytes, Access access);
+
+  /// Readable and writable.
+  static std::optional<Mapping> try_map(std::size_t bytes) noexcept;
 
   /// Reserves exactly `range`, inaccessible, if it is free.
   static std::optional<Mapping> reserve(Range range) noexcept;

@@ -6,15 +6,23 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/error.hpp"
+#include <utility>
+
+#include "os/host_state.hpp"
 
 namespace tessera::os {
 namespace {
 
 // The raw call, because glibc's is a cancellation point and host threads commit memory too.
 bool fallocate(int descriptor, int mode, Extent extent) {
-  return TEMP_FAILURE_RETRY(
-             ::syscall(SYS_fallocate, descriptor, mode, extent.offset, extent.bytes)) == 0;
+  const auto call = [&] {
+    return ::syscall(SYS_fallocate, descriptor, mode, extent.offset, extent.bytes);
+  };
+  if (call() == 0) return true;
+  if (errno != EINTR) return false;
+  // Some kernels undo the whole call at any signal, so under a profiler's it might never finish.
+  const BlockedSignals blocked;
+  return TEMP_FAILURE_RETRY(call()) == 0;
 }
 
 /// A host that has closed a standard stream would otherwise print into its heap.
@@ -49,6 +57,8 @@ MemoryFile::~MemoryFile() {
   ::syscall(SYS_close, descriptor_);
 }
 
+void MemoryFile::disown() noexcept { ::syscall(SYS_close, std::exchange(descriptor_, -1)); }
+
 bool MemoryFile::map(Range range, std::size_t offset) const noexcept {
   return ::mmap(range.data(), range.bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor_,
                 static_cast<off_t>(offset)) != MAP_FAILED &&
@@ -68,7 +78,9 @@ bool MemoryFile::allocate_huge(Extent extent, Range view) const noexcept {
 }
 
 void MemoryFile::punch(Extent extent) const noexcept {
-  fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, extent);
+  if (!fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, extent)) {
+    has_kept_data_ = true;
+  }
 }
 
 }  // namespace tessera::os

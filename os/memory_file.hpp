@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cstddef>
 
 #include "os/mapping.hpp"
@@ -24,6 +25,9 @@ class MemoryFile {
   MemoryFile& operator=(const MemoryFile&) = delete;
   ~MemoryFile();
 
+  /// For a forked child: gives up its share of the file.
+  void disown() noexcept;
+
   /// Replaces `range` with a view of the file from `offset`: inaccessible, left out of core dumps,
   /// and not inherited by a forked child, which could otherwise write into its parent's heap.
   [[nodiscard]] bool map(Range range, std::size_t offset) const noexcept;
@@ -36,10 +40,14 @@ class MemoryFile {
 
   void punch(Extent extent) const noexcept;
 
+  /// Whether the kernel has ever refused a punch, so that newly allocated memory may not be zeros.
+  [[nodiscard]] bool has_kept_data() const { return has_kept_data_; }
+
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
  private:
   int descriptor_;
+  mutable std::atomic<bool> has_kept_data_{false};
   pid_t creator_ = ::getpid();
 };
 

@@ -5,21 +5,26 @@
 #include <atomic>
 #include <bit>
 #include <cstdlib>
+#include <utility>
+
+#include "os/error.hpp"
+#include "os/fatal.hpp"
+#include "os/reserve.hpp"
 
 // See cmake/private_jemalloc.cmake.
 extern "C" void* tessera_je_mallocx(std::size_t bytes, int flags);
 extern "C" void tessera_je_dallocx(void* memory, int flags);
 extern "C" std::size_t tessera_je_sallocx(const void* memory, int flags);
+extern "C" [[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* memory);
 
 namespace tessera::os {
 namespace {
 
-// A sanitizer must see allocations to check them, and cannot see jemalloc's synchronisation.
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-constexpr bool sanitized = true;
-#else
-constexpr bool sanitized = false;
-#endif
+/// Whether the program has a sanitizer's allocator, even if this library was built without. That
+/// must see allocations to check them or follow their pointers, and cannot see jemalloc's locks.
+bool is_sanitized() { return &__sanitizer_get_allocated_size != nullptr; }
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool may_fail = false;
 
 constinit std::atomic<std::size_t> allocated{0};
 
@@ -28,17 +33,33 @@ constinit std::atomic<std::size_t> allocated{0};
 constexpr int no_cache = 1 << 8;
 
 std::size_t size_of(void* memory) {
-  return sanitized ? ::malloc_usable_size(memory) : tessera_je_sallocx(memory, 0);
+  if (reserve::owns(memory)) return reserve::size_of(memory);
+  return is_sanitized() ? ::malloc_usable_size(memory) : tessera_je_sallocx(memory, 0);
 }
+
+struct NoMetadata : std::bad_alloc {
+  [[nodiscard]] const char* what() const noexcept override {
+    return "tessera: out of memory for metadata (see ulimit -v and -d, and vm.max_map_count)";
+  }
+};
 
 }  // namespace
 
+MayFail::MayFail() noexcept : before_(std::exchange(may_fail, true)) {}
+MayFail::~MayFail() { may_fail = before_; }
+
 void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
   bytes = std::max<std::size_t>(bytes, 1);
-  void* const memory = sanitized
-                           ? ::memalign(std::max(alignment, sizeof(void*)), bytes)
-                           : tessera_je_mallocx(bytes, std::countr_zero(alignment) | no_cache);
-  if (memory == nullptr) throw std::bad_alloc();
+  const SavedErrno saved;
+  void* memory = is_sanitized() ? ::memalign(std::max(alignment, sizeof(void*)), bytes)
+                                : tessera_je_mallocx(bytes, std::countr_zero(alignment) | no_cache);
+  if (memory == nullptr && may_fail) throw NoMetadata();
+  if (memory == nullptr) memory = reserve::allocate(bytes, alignment);
+  if (memory == nullptr) {
+    fatal(
+        "out of memory: the kernel refuses the collector more, and its reserve is spent (see "
+        "ulimit -v and -d, and vm.max_map_count)");
+  }
   allocated.fetch_add(size_of(memory), std::memory_order_relaxed);  // Only a statistic.
   return memory;
 }
@@ -46,7 +67,9 @@ void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
 void free_metadata(void* memory) noexcept {
   if (memory == nullptr) return;
   allocated.fetch_sub(size_of(memory), std::memory_order_relaxed);
-  sanitized ? ::free(memory) : tessera_je_dallocx(memory, no_cache);
+  if (reserve::owns(memory)) return reserve::free(memory);
+  const SavedErrno saved;
+  is_sanitized() ? ::free(memory) : tessera_je_dallocx(memory, no_cache);
 }
 
 std::size_t metadata_bytes() noexcept { return allocated.load(std::memory_order_relaxed); }

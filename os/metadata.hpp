@@ -9,7 +9,20 @@
 
 namespace tessera::os {
 
-/// Throws std::bad_alloc.
+/// Marks work that leaves everything whole if an allocation throws. It must not collect.
+class MayFail {
+ public:
+  MayFail() noexcept;
+  MayFail(const MayFail&) = delete;
+  MayFail& operator=(const MayFail&) = delete;
+  ~MayFail();
+
+ private:
+  bool before_;
+};
+
+/// When the kernel refuses, this throws std::bad_alloc inside a MayFail. Elsewhere, since a
+/// collection cannot be left half done, it draws on the reserve, and aborts once that is spent.
 [[nodiscard]] void* allocate_metadata(std::size_t bytes, std::size_t alignment);
 void free_metadata(void* memory) noexcept;
 

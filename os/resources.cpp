@@ -1,18 +1,19 @@
 #include "os/resources.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <fstream>
 #include <iterator>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #include "os/mapping.hpp"
+#include "os/read_file.hpp"
 #include "os/thread.hpp"
 
 namespace tessera::os {
@@ -40,7 +41,7 @@ fs::path unescaped(std::string word) {
 /// hierarchy's controller is "".
 std::vector<fs::path> group_folders(const fs::path& root, const std::string& controller) {
   fs::path group;
-  std::ifstream groups(root / "proc/self/cgroup");
+  std::istringstream groups(read_file(root / "proc/self/cgroup"));
   for (std::string id, names, path; std::getline(groups, id, ':') &&
                                     std::getline(groups, names, ':') &&
                                     std::getline(groups, path);) {
@@ -49,7 +50,7 @@ std::vector<fs::path> group_folders(const fs::path& root, const std::string& con
   if (group.empty()) return {};
 
   // A line is: id parent device root mount-point options [optional...] - type source options.
-  std::ifstream mounts(root / "proc/self/mountinfo");
+  std::istringstream mounts(read_file(root / "proc/self/mountinfo"));
   for (std::string line; std::getline(mounts, line);) {
     if (line.find(controller.empty() ? " - cgroup2 " : " - cgroup ") == std::string::npos) continue;
     std::istringstream text(line);
@@ -72,10 +73,32 @@ void tighten(std::optional<T>& limit, double value) {
 
 std::array<double, 2> read_numbers(const fs::path& file) {
   std::array<double, 2> numbers{};
-  std::ifstream text(file);
+  std::istringstream text(read_file(file));
   text.imbue(std::locale::classic());
   text >> numbers[0] >> numbers[1];
   return numbers;
+}
+
+/// The sum of the numbers that follow any of `keys` at the start of a line.
+double sum_of(const fs::path& file, std::initializer_list<std::string_view> keys) {
+  double sum = 0;
+  std::istringstream text(read_file(file));
+  for (std::string line; std::getline(text, line);) {
+    for (const std::string_view key : keys) {
+      if (!line.starts_with(key)) continue;
+      const std::size_t at = std::min(line.find_first_not_of(' ', key.size()), line.size());
+      double value = 0;
+      std::from_chars(line.data() + at, line.data() + line.size(), value);
+      sum += value;
+    }
+  }
+  return sum;
+}
+
+std::size_t resource_limit(int resource) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(resource, &limit);
+  return limit.rlim_cur;
 }
 
 }  // namespace
@@ -86,7 +109,9 @@ CgroupLimits read_cgroup_limits(const fs::path& root) {
     if (period > 0) tighten(limits.cpus, quota / period);
   };
   for (const fs::path& folder : group_folders(root, "")) {
-    tighten(limits.memory_bytes, read_numbers(folder / "memory.max")[0]);
+    for (const char* file : {"memory.max", "memory.high"}) {
+      tighten(limits.memory_bytes, read_numbers(folder / file)[0]);
+    }
     const auto [quota, period] = read_numbers(folder / "cpu.max");
     tighten_cpus(quota, period);
   }
@@ -100,9 +125,12 @@ CgroupLimits read_cgroup_limits(const fs::path& root) {
   return limits;
 }
 
+std::size_t address_space_limit() noexcept { return resource_limit(RLIMIT_AS); }
+
 Resources available_resources(const CgroupLimits& limits) {
   Resources resources{static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * page_bytes,
-                      std::max<std::size_t>(1, CpuSet::of_this_thread().size())};
+                      std::max<std::size_t>(1, CpuSet::of_this_thread().size()),
+                      resource_limit(RLIMIT_FSIZE), address_space_limit()};
   if (limits.memory_bytes) {
     resources.memory_bytes = std::min(resources.memory_bytes, *limits.memory_bytes);
   }
@@ -110,6 +138,43 @@ Resources available_resources(const CgroupLimits& limits) {
     resources.cpus = std::min(resources.cpus, static_cast<std::size_t>(std::ceil(*limits.cpus)));
   }
   return resources;
+}
+
+MemoryGauge::MemoryGauge(const fs::path& root)
+    : machine_(root / "proc/meminfo"),
+      v1_groups_(group_folders(root, "memory")),
+      v2_groups_(group_folders(root, "")) {}
+
+MemoryGauge::Reading MemoryGauge::read() const {
+  constexpr double margin = 0.05;
+  constexpr double stalled_percent = 10;
+  Reading reading;
+  const auto consider = [&](double limit, double free) {
+    reading.spare_bytes = std::min(reading.spare_bytes, free - margin * limit);
+  };
+  const double total = 1024 * sum_of(machine_, {"MemTotal:"});
+  const double available = 1024 * sum_of(machine_, {"MemAvailable:"});
+  if (available > 0) consider(total, available);
+
+  // The kernel takes back files' pages before it kills, so those count as free.
+  for (const fs::path& group : v1_groups_) {
+    std::optional<double> limit;
+    tighten(limit, read_numbers(group / "memory.limit_in_bytes")[0]);
+    if (!limit) continue;
+    consider(*limit,
+             *limit - read_numbers(group / "memory.usage_in_bytes")[0] +
+                 sum_of(group / "memory.stat", {"total_active_file ", "total_inactive_file "}));
+  }
+  for (const fs::path& group : v2_groups_) {
+    std::optional<double> limit;
+    for (const char* file : {"memory.max", "memory.high"})
+      tighten(limit, read_numbers(group / file)[0]);
+    if (!limit) continue;
+    consider(*limit, *limit - read_numbers(group / "memory.current")[0] +
+                         sum_of(group / "memory.stat", {"active_file ", "inactive_file "}));
+    reading.is_stalling |= sum_of(group / "memory.pressure", {"some avg10="}) >= stalled_percent;
+  }
+  return reading;
 }
 
 }  // namespace tessera::os

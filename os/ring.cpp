@@ -2,6 +2,8 @@
 #include "os/thread.hpp"
 
 #include <atomic>
+#include <chrono>
+#include <thread>
 
 namespace tessera::os {
 namespace {
@@ -21,6 +23,17 @@ int open_ring(io_uring& ring, unsigned entries) noexcept {
   const CpuSet cpus = CpuSet::of_this_thread();
   ::io_uring_register_iowq_aff(&ring, cpus.native().size_bytes(), cpus.native().data());
   return 0;
+}
+
+int await_completion(io_uring& ring) noexcept {
+  io_uring_cqe* completion = nullptr;
+  // Where the kernel refuses the wait, the completion still arrives in the ring's memory.
+  while (::io_uring_wait_cqe(&ring, &completion) != 0) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  const int result = completion->res;
+  ::io_uring_cqe_seen(&ring, completion);
+  return result;
 }
 
 void close_ring(io_uring& ring) noexcept {

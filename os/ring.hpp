@@ -7,6 +7,9 @@ namespace tessera::os {
 /// Makes a ring that a forked child does not inherit. Returns an errno, or zero.
 int open_ring(io_uring& ring, unsigned entries) noexcept;
 
+/// Waits for a request that was submitted, and returns its result.
+int await_completion(io_uring& ring) noexcept;
+
 /// Discards whatever was not submitted.
 void close_ring(io_uring& ring) noexcept;
 

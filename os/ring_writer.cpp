@@ -40,17 +40,11 @@ int RingWriter::write_through_ring(int descriptor, std::string_view text) noexce
   ::io_uring_prep_write(::io_uring_get_sqe(&ring_), descriptor, text.data(),
                         static_cast<unsigned>(text.size()), current_position);
   const int submitted = ::io_uring_submit_and_wait(&ring_, 1);
-  int result = submitted < 0 ? submitted : -EAGAIN;
-  io_uring_cqe* completion = nullptr;
-  while (submitted == 1 && (result == -EINTR || result == -EAGAIN)) {
-    result = ::io_uring_wait_cqe(&ring_, &completion);
+  if (submitted != 1) {
+    give_up_ring(submitted < 0 ? -submitted : EAGAIN);
+    return -refusal_;
   }
-  if (result < 0) {
-    give_up_ring(-result);
-    return result;
-  }
-  result = completion->res;
-  ::io_uring_cqe_seen(&ring_, completion);
+  const int result = await_completion(ring_);
   // A kernel before 5.6 lacks the operation, and one that can start no worker cancels it.
   if (result == -EINVAL || result == -EOPNOTSUPP || result == -ECANCELED || result == -EAGAIN) {
     give_up_ring(-result);

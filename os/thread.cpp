@@ -1,9 +1,8 @@
 #include "os/thread.hpp"
 
-#include <csignal>
 #include <utility>
 
-#include "os/error.hpp"
+#include "os/host_state.hpp"
 
 namespace tessera::os {
 
@@ -30,21 +29,17 @@ std::size_t CpuSet::size() const noexcept {
 }
 
 Thread::Thread(const char* name, std::function<void()> body) : name_(name), body_(std::move(body)) {
-  // A new thread inherits its creator's mask. Faults stay open so that crash handlers still run.
-  sigset_t blocked;
-  sigset_t previous;
-  ::sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) ::sigdelset(&blocked, fault);
-  ::pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  const BlockedSignals inherited;
   const auto start = [](void* argument) -> void* {
     auto* const self = static_cast<Thread*>(argument);
     ::pthread_setname_np(::pthread_self(), self->name_);
+    _mm_setcsr(default_float_state);
     std::exchange(self->body_, nullptr)();
     return nullptr;
   };
   const int error = ::pthread_create(&handle_, nullptr, start, this);
-  ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  if (error != 0) throw_error("tessera: starting a thread", error);
+
+  if (error != 0) throw_error("tessera: starting a thread (see ulimit -u and pids.max)", error);
 }
 
 void Thread::detach() noexcept {
@@ -54,11 +49,8 @@ void Thread::detach() noexcept {
 
 Thread::~Thread() {
   if (detached_) return;
-  // The join must finish even in a host thread that has been cancelled.
-  int previous = 0;
-  ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous);
+  const HostState host;  // The join must finish even in a thread that has been cancelled.
   ::pthread_join(handle_, nullptr);
-  ::pthread_setcancelstate(previous, nullptr);
 }
 
 void Thread::run_on(const CpuSet& cpus) const noexcept {

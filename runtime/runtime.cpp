@@ -17,7 +17,7 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
       space(options, topology),
       remembered(space),
       recorder(*this),
-      safepoints(this, space.barrier_masks(), options.verify == Verify::stress),
+      safepoints(this, space.barrier_masks(), options),
       gang("tessera-worker", topology, options.workers,
            requested.workers == 0 ? WorkerPool::Sizing::by_work : WorkerPool::Sizing::always_all),
       allocator(*this),

@@ -5,13 +5,16 @@
 #include <memory>
 
 #include "numa/topology.hpp"
+#include "os/fatal.hpp"
 #include "runtime/allocation/allocator.hpp"
 #include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/requests.hpp"
 #include "runtime/heap/space.hpp"
+#include "runtime/pressure/pressure_watch.hpp"
 #include "runtime/remembered/remembered_sets.hpp"
 #include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/safepoints.hpp"
+#include "runtime/safepoints/traps.hpp"
 #include "runtime/telemetry/profile.hpp"
 #include "runtime/telemetry/recorder.hpp"
 #include "runtime/telemetry/telemetry.hpp"
@@ -25,14 +28,22 @@ namespace tessera::runtime {
 class Runtime : public os::Metadata {
  public:
   Runtime(const Options& requested, numa::Topology nodes);
-  ~Runtime() { collector->stop(); }
+  ~Runtime() {
+    pressure.stop();
+    collector->stop();
+  }
 
-  static Runtime& of(Heap& heap) { return *heap.runtime_; }
+  static Runtime& of(const Heap& heap) {
+    if (heap.runtime_->is_inherited) os::fatal(used_after_fork);
+    return *heap.runtime_;
+  }
 
   [[nodiscard]] Statistics statistics() const;
 
   const std::uint64_t id;  ///< Never used again in this process.
   const pid_t process = ::getpid();
+  bool is_inherited = false;  ///< This is a forked child's copy.
+  Runtime* next = nullptr;    ///< In the process's list of heaps.
   const Options options;
   const numa::Topology topology;
   Telemetry telemetry;
@@ -47,6 +58,7 @@ class Runtime : public os::Metadata {
   Allocator allocator;
   Requests requests;
   std::unique_ptr<Collector> collector;
+  PressureWatch pressure{*this};
 };
 
 }  // namespace tessera::runtime

@@ -18,12 +18,14 @@ std::optional<Address> Allocator::allocate(MutatorThread& thread, const Type& ty
   thread.sample_point.catch_up(thread.top);
   const auto object = place(thread, type, bytes);
   runtime_.recorder.on_allocation_end();
+  runtime_.pressure.on_allocation();
   if (!runtime_.options.sampling) {
     thread.set_limit(thread.buffer_end);
     return object;
   }
   if (object) {
     const auto weight = thread.sample_point.count(bytes, runtime_.options.sample_interval);
+    const os::MayFail losing_the_sample;
     if (weight) runtime_.profile.add_sample(type, *weight);
   }
   thread.set_limit(thread.sample_point.limit_in(thread.top, thread.buffer_end));
@@ -65,7 +67,7 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
 void Allocator::retire_buffer(MutatorThread& thread) {
   thread.sample_point.catch_up(thread.top);
   write_filler(Address(thread.top), thread.buffer_end - thread.top);
-  thread.top = thread.buffer_end = 0;
+  thread.top = thread.buffer_end = thread.parked_limit = 0;
   thread.set_limit(0);
 }
 

@@ -6,9 +6,12 @@
 #include <exception>
 
 #include "os/fatal.hpp"
+#include "os/faults.hpp"
+#include "os/host_state.hpp"
 #include "runtime/options/table.hpp"
 #include "runtime/runtime.hpp"
-#include "runtime/safepoints/attachments.hpp"
+#include "runtime/safepoints/open_heaps.hpp"
+#include "tessera/signals.hpp"
 
 namespace tessera::inline v1 {
 namespace {
@@ -35,6 +38,7 @@ std::unique_ptr<runtime::Runtime> build(const Options& options) {
   std::unique_ptr<runtime::Runtime> built;
   std::exception_ptr error;
   const auto build_there = [&] {
+    const os::MayFail may_fail;
     try {
       if (!os::CpuSet::of(options.gc_cpus).confine_this_thread()) {
         throw OptionError("option gc-cpus=" + spec->value(options) +
@@ -50,37 +54,48 @@ std::unique_ptr<runtime::Runtime> build(const Options& options) {
   return built;
 }
 
-}  // namespace
-
-Heap::Heap(const Options& options) : runtime_(build(with_environment(options))) {
-  runtime::open_to_threads(*runtime_);
+runtime::Runtime* open_heap(const Options& options) {
+  const os::HostState host;
+  const os::MayFail may_fail;
+  auto runtime = build(with_environment(options));
+  runtime::open_to_threads(*runtime);
+  return runtime.release();
 }
 
+}  // namespace
+
+Heap::Heap(const Options& options) : runtime_(open_heap(options)) {}
+
 Heap::~Heap() {
-  // A forked child has neither the heap's threads nor its views, and shares its memfd.
-  if (runtime_->process != ::getpid()) {
-    [[maybe_unused]] const runtime::Runtime* const abandoned = runtime_.release();
-    return;
-  }
+  const os::HostState host;
+  // A forked child has neither the heap's threads nor its views. At exit other threads may still be
+  // using the heap, and go on until the process ends.
+  if (runtime_->is_inherited || runtime_->process != ::getpid() || os::is_exiting()) return;
+  runtime_->pressure.stop();
   runtime::close_to_threads(*runtime_);
   runtime_->collector->stop();
   if (!runtime_->roots.empty()) os::fatal("a Heap was destroyed before one of its Roots or Pins");
   if (runtime_->telemetry.has_listeners()) {
     os::fatal("a Heap was destroyed before one of its Subscriptions");
   }
+  delete runtime_;
 }
 
 const Options& Heap::options() const noexcept { return runtime_->options; }
 
-Statistics Heap::statistics() const { return runtime_->statistics(); }
+Statistics Heap::statistics() const { return runtime::Runtime::of(*this).statistics(); }
 
-std::string Heap::allocation_profile() const { return runtime_->profile.folded(); }
+std::string Heap::allocation_profile() const {
+  const os::HostState host;
+  const os::MayFail may_fail;
+  return runtime::Runtime::of(*this).profile.folded();
+}
 
 Heap::Subscription Heap::listen(std::function<void(const Event&)> listener) {
   if (!listener) throw std::invalid_argument("tessera: the listener is empty");
   Subscription subscription;
-  subscription.id_ = runtime_->telemetry.subscribe(std::move(listener));
-  subscription.runtime_ = runtime_.get();
+  subscription.id_ = runtime::Runtime::of(*this).telemetry.subscribe(std::move(listener));
+  subscription.runtime_ = runtime_;
   return subscription;
 }
 
@@ -92,7 +107,14 @@ Heap::Subscription& Heap::Subscription::operator=(Subscription&& other) noexcept
 }
 
 Heap::Subscription::~Subscription() {
-  if (runtime_ != nullptr && runtime_->process == ::getpid()) runtime_->telemetry.unsubscribe(id_);
+  if (runtime_ == nullptr || runtime_->is_inherited || runtime_->process != ::getpid()) return;
+  const os::HostState host;
+  runtime_->telemetry.unsubscribe(id_);
+}
+
+bool handle_fault(int signal, const siginfo_t* info, void* context) noexcept {
+  return signal == SIGSEGV && info != nullptr && context != nullptr &&
+         os::take_signal(*info, *static_cast<ucontext_t*>(context));
 }
 
 }  // namespace tessera::inline v1

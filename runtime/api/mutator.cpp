@@ -3,7 +3,8 @@
 #include <cstring>
 #include <string>
 
-#include "os/error.hpp"
+#include "os/faults.hpp"
+#include "os/host_state.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/objects/types.hpp"
 #include "runtime/telemetry/census.hpp"
@@ -13,28 +14,11 @@
 namespace tessera::runtime {
 namespace {
 
-/// Makes words that are held in registers or on the stack roots for a while.
-class Rooted {
- public:
-  Rooted(MutatorThread& thread, std::span<Word> words)
-      : thread_(thread), words_(words), slots_(thread.locals_top) {
-    thread.locals_top = std::ranges::copy(words, slots_).out;
-  }
-  Rooted(const Rooted&) = delete;
-  Rooted& operator=(const Rooted&) = delete;
-  ~Rooted() {
-    std::copy_n(slots_, words_.size(), words_.begin());
-    thread_.locals_top = slots_;
-  }
-
- private:
-  MutatorThread& thread_;
-  std::span<Word> words_;
-  Word* slots_;
-};
-
 void stress(MutatorThread& thread) {
-  if ((thread.flags & MutatorThread::stress) != 0) thread.runtime->requests.stress(thread);
+  if ((thread.flags & MutatorThread::stress) == 0) return;
+  const os::HostState host;
+  os::keep_handling_faults();  // The pages are armed for good, so no request looks.
+  thread.runtime->requests.stress(thread);
 }
 
 void poll(MutatorThread& thread) {
@@ -65,7 +49,7 @@ Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_
   const auto bytes = size_of(layout, length);
   if (!bytes || *bytes > thread.runtime->options.heap) return 0;
 
-  const os::SavedErrno saved;
+  const os::HostState host;
   const Rooted rooted(thread, roots);
   poll(thread);
   const auto object = thread.runtime->allocator.allocate(thread, layout, *bytes);
@@ -86,7 +70,7 @@ bool abi::extend_array(Word array, std::size_t length) {
   if (!space[head].is_large() || !bytes || *bytes > thread.runtime->options.heap) return false;
   if (*bytes < space[head].used) os::fatal("an array was extended to less than its length");
 
-  const os::SavedErrno saved;
+  const os::HostState host;
   const Rooted rooted(thread, {&array, 1});
   if (!thread.runtime->allocator.extend(thread, head, *bytes)) return false;
   store_word(space.address_of(space.geometry.start(head)) + word_bytes, length);
@@ -98,12 +82,23 @@ void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size
   const Runtime& runtime = *running_thread(block).runtime;
   const auto bytes = size_of(layout, length);
   const std::string heap = "the heap of " + std::to_string(runtime.options.heap) + " bytes (heap=)";
+  const std::size_t used = runtime.space.used_bytes();
+  const Geometry& geometry = runtime.space.geometry;
+  // A collector gives up only when the regions are all in use, or those left cannot be had.
+  const auto is_refused = [&] {
+    return runtime.space.views.was_refused() &&
+           used + geometry.bytes_of(geometry.regions_for(bytes.value_or(0))) <=
+               runtime.options.heap;
+  };
   const std::string problem =
       !bytes ? "the size of an array of " + std::to_string(length) + " elements overflows"
       : *bytes > runtime.options.heap
           ? "an object of " + std::to_string(*bytes) + " bytes is larger than " + heap
+      : is_refused()
+          ? "the kernel refused memory for " + std::to_string(*bytes) + " bytes, with " +
+                std::to_string(used) + " in use (see the cgroup's limit and vm.max_map_count)"
           : "no room for " + std::to_string(*bytes) + " bytes in " + heap + ", with " +
-                std::to_string(runtime.space.used_bytes()) + " in use";
+                std::to_string(used) + " in use";
   throw OutOfMemory("tessera: out of memory: " + problem + ", making " +
                     std::string(layout.details->name));
 }
@@ -129,21 +124,27 @@ Word barriers::poll_holding(ThreadBlock& block, Word object) noexcept {
 }
 
 void abi::begin_blocking(ThreadBlock& block) noexcept {
-  MutatorThread& thread = running_thread(block);
+  const os::SavedErrno saved;
+  MutatorThread& thread = own_thread(block);
   thread.runtime->safepoints.become_safe(thread);
 }
 
 void abi::end_blocking(ThreadBlock& block) noexcept {
   const os::SavedErrno saved;
   MutatorThread& thread = MutatorThread::of(block);
-  if (MutatorThread::current() != nullptr)
+  if (::pthread_equal(thread.owner, ::pthread_self()) == 0) {
+    os::fatal("`blocking` ended on another thread; a fiber must end its Mutator before it moves");
+  }
+  if (MutatorThread::current() != nullptr) {
     os::fatal("a Mutator made inside `blocking` outlived it");
+  }
+  if (thread.blocks_faults) os::unblock_faults();
   thread.runtime->safepoints.become_running(thread);
   stress(thread);
 }
 
 void abi::collect(ThreadBlock& block, Collection extent) {
-  const os::SavedErrno saved;
+  const os::HostState host;
   MutatorThread& thread = running_thread(block);
   ++thread.calls;
   thread.runtime->requests.collect(thread, extent);
@@ -151,7 +152,7 @@ void abi::collect(ThreadBlock& block, Collection extent) {
 }
 
 std::vector<TypeCount> abi::census(ThreadBlock& block) {
-  const os::SavedErrno saved;
+  const os::HostState host;
   return take_census(running_thread(block));
 }
 

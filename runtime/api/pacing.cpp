@@ -1,5 +1,5 @@
 // A thread's say in when it works for the collector.
-#include "os/error.hpp"
+#include "os/host_state.hpp"
 #include "runtime/api/running.hpp"
 #include "tessera/detail/abi.hpp"
 
@@ -8,7 +8,7 @@ namespace tessera::inline v1 {
 using namespace runtime;
 
 bool abi::help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept {
-  const os::SavedErrno saved;
+  const os::HostState host;
   MutatorThread& thread = running_thread(block);
   ++thread.calls;
   const os::Instant start = os::Clock::now();

@@ -1,6 +1,7 @@
 // The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
 #include "os/error.hpp"
 #include "runtime/api/running.hpp"
+#include "runtime/safepoints/open_heaps.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::inline v1 {
@@ -72,6 +73,7 @@ void barriers::remember_initialised(const void* begin, const void* end) noexcept
 
 Word* abi::acquire_root() {
   MutatorThread& thread = running_thread();
+  const os::MayFail may_fail;
   return thread.runtime->roots.acquire(thread.root_chunk);
 }
 
@@ -85,7 +87,9 @@ void abi::store_root(Word* slot, Word value) noexcept {
   RootTable::store(slot, value);
 }
 
-void abi::release_root(Word* slot) noexcept { RootTable::release(slot); }
+void abi::release_root(Word* slot) noexcept {
+  if (!is_inherited_root(slot)) RootTable::release(slot);
+}
 
 abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
   // The choice of regions to move is made final in a pause, which cannot begin while this thread is
@@ -104,7 +108,7 @@ abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::s
 
 void abi::unpin(const Pinned& pinned) noexcept {
   --*pinned.count;  // First, so that a region with pins always has a live object.
-  RootTable::release(pinned.root);
+  release_root(pinned.root);
 }
 
 }  // namespace tessera::inline v1

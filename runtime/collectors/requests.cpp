@@ -57,15 +57,17 @@ bool Requests::collect_for(MutatorThread& thread, std::size_t regions,
 }
 
 void Requests::collect(MutatorThread& thread, Collection extent) {
-  if (!runtime_.options.explicit_gc || !runtime_.collector->collects()) return;
-  const bool full = extent == Collection::full;
+  if (!runtime_.options.explicit_gc) return;
+  collect(thread, extent == Collection::full ? Effort::thorough : Effort::young, "explicit");
+}
+
+void Requests::collect(MutatorThread& thread, Effort effort, std::string_view cause) {
+  if (!runtime_.collector->collects()) return;
   if (Background* background = runtime_.collector->background()) {
-    return background->await_collection(thread, full ? Effort::thorough : Effort::young,
-                                        "explicit");
+    return background->await_collection(thread, effort, cause);
   }
-  pause_unless_merged(
-      thread, full ? thorough_collections_ : collections_, "explicit",
-      [&](Pause& pause) { run(pause, full ? Effort::thorough : Effort::young, 0); });
+  pause_unless_merged(thread, effort == Effort::thorough ? thorough_collections_ : collections_,
+                      cause, [&](Pause& pause) { run(pause, effort, 0); });
 }
 
 void Requests::collect_early(MutatorThread& thread, std::string_view cause) {

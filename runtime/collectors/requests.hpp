@@ -22,6 +22,8 @@ class Requests {
   /// collected meanwhile, returns true without calling it.
   bool collect_for(MutatorThread& thread, std::size_t regions, os::FunctionRef<bool()> take);
   void collect(MutatorThread& thread, Collection extent);
+  /// Collects, whatever `explicit-gc` says.
+  void collect(MutatorThread& thread, Effort effort, std::string_view cause);
   /// Collects before the allocator's budget is spent.
   void collect_early(MutatorThread& thread, std::string_view cause);
   /// Calls `look` in a pause, after a thorough collection if the collector makes those in one.

@@ -30,11 +30,13 @@ class Capacity {
     if (collecting_ < 0.03 * elapsed_) factor_ = std::max(factor_ / 1.05, min_factor);
   }
 
-  /// The soft limit gives way when keeping to it would leave too little room to work in.
-  [[nodiscard]] std::size_t regions_for(std::size_t live_regions) const {
+  /// The soft limit, and what the machine can `spare`, give way when keeping to them would leave
+  /// too little room to work in.
+  [[nodiscard]] std::size_t regions_for(std::size_t live_regions,
+                                        std::size_t spare = SIZE_MAX) const {
     const auto wanted = static_cast<std::size_t>(static_cast<double>(live_regions) * factor_);
     const std::size_t workable = live_regions + live_regions / 4 + 4;
-    return std::min(max_, std::max(workable, std::min(soft_, std::max(least_, wanted))));
+    return std::min(max_, std::max(workable, std::min({soft_, spare, std::max(least_, wanted)})));
   }
 
   [[nodiscard]] std::size_t max_regions() const { return max_; }

@@ -29,6 +29,13 @@ void MemoryService::resume() {
   wake();
 }
 
+void MemoryService::set_limit(std::size_t frames) {
+  limit_ = frames;
+  if (pool_.committed() <= frames || pool_.ready() == 0) return;
+  over_limit_ = true;
+  wake();
+}
+
 void MemoryService::note_demand(numa::Node node) {
   if (frames_wanted(node) == 0) return;
   demand_[node] = true;
@@ -39,7 +46,7 @@ void MemoryService::note_demand(numa::Node node) {
 /// one has the room for its survivors by the time it collects.
 std::size_t MemoryService::frames_wanted(numa::Node node) const {
   const std::size_t committed = pool_.committed();
-  const std::size_t expected = std::min(expected_.load(), views_.geometry().frames);
+  const std::size_t expected = std::min({expected_.load(), limit(), views_.geometry().frames});
   const std::size_t lead = divide_up(1 + pool_.used() / 2, topology_.size());
   const std::size_t ready = pool_.ready(node);
   return committed < expected && ready < lead ? std::min(expected - committed, lead - ready) : 0;
@@ -72,7 +79,9 @@ void MemoryService::run() {
     if (settings_.keeps_memory) continue;
 
     const os::Instant cutoff = now - settings_.idle_after;
-    const std::size_t ceiling = std::max(settings_.soft_frames, expected_.load());
+    std::size_t ceiling = std::max(settings_.soft_frames, expected_.load());
+    // Only once for each limit: a heap that needs more would give its eden back after every pause.
+    if (over_limit_.exchange(false)) ceiling = std::min(ceiling, limit());
     if (pool_.free_since().value_or(now) < cutoff || pool_.committed() > ceiling) {
       if (!puncher) puncher.emplace(views_.file());
       while (may_work() && pool_.shrink(*puncher, cutoff, ceiling)) {

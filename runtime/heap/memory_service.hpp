@@ -27,6 +27,10 @@ class MemoryService {
   /// How many frames the collector expects to use until the end of its next collection.
   void expect(std::size_t frames) { expected_ = frames; }
 
+  /// How many frames the machine and the cgroup can spare. Free ones beyond that go back now.
+  void set_limit(std::size_t frames);
+  [[nodiscard]] std::size_t limit() const { return limit_; }
+
   /// Call after taking a frame on behalf of a thread on `node`.
   void note_demand(numa::Node node);
 
@@ -51,6 +55,8 @@ class MemoryService {
 
   numa::PerNode<std::atomic<bool>> demand_;
   std::atomic<std::size_t> expected_{0};
+  std::atomic<std::size_t> limit_{SIZE_MAX};
+  std::atomic<bool> over_limit_{false};
   std::atomic<bool> held_{false};
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "os/error.hpp"
 #include "os/fatal.hpp"
+#include "os/resources.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -37,6 +39,9 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
   unsigned bits = barriers::single_view
                       ? barriers::single_view_offset_bits
                       : std::min(max_offset_bits, bits_for((bits_for(frames) + 4) * heap_bytes));
+  // Under RLIMIT_AS, leave half of the addresses to the side tables and the host.
+  const std::size_t allowed_view = os::address_space_limit() / (2 * view_count);
+  while (!barriers::single_view && bits > least && std::size_t{1} << bits > allowed_view) --bits;
   while (bits < least || !try_reserve(bits)) {
     if (barriers::single_view || bits-- <= least) {
       os::throw_error("tessera: no address space for the heap's views (see ulimit -v)", ENOMEM);
@@ -46,6 +51,7 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
     if (!file_.map(view.range(), 0)) os::throw_error("tessera: mapping the heap's memfd");
   }
   uses_ = os::Vector<Use>(geometry_.regions());
+  dumped_ = os::Vector<Dumped>(frames);
 }
 
 bool Views::try_reserve(unsigned offset_bits) {
@@ -89,10 +95,13 @@ Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology
     }
   }
   if (backing == Backing::none) {
+    was_refused_ = true;
     file_.punch(seal(frame));
     return backing;
   }
   os::advise(range(heap, colour), os::Advice::populate);
+  if (file_.has_kept_data()) std::memset(range(heap, colour).data(), 0, heap.bytes());
+  dumped_[index(frame)].is_committed = true;
   os::advise(range(heap, Colour::plain), os::Advice::dump);
   serve(home_of(frame), colour);
   return backing;
@@ -100,6 +109,7 @@ Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology
 
 os::Extent Views::seal(Frame frame) {
   const Interval heap = interval(home_of(frame));
+  dumped_[index(frame)].is_committed = false;
   set_access(heap, os::Access::none);  // If this fails the frame is only less well guarded.
   os::advise(range(heap, Colour::plain), os::Advice::no_dump);
   uses_[index(frame)].touched = 0;
@@ -112,13 +122,19 @@ bool Views::map_large(RegionIndex first, std::span<const Frame> frames) {
     for (run = 1; done + run < frames.size() && index(frames[done + run]) == start + run;) ++run;
     for (const Colour colour : mapped_colours) {
       if (!file_.map(range(interval(first + done, run), colour), geometry_.bytes_of(start))) {
+        was_refused_ = true;
         return false;
       }
     }
+    // A core dump holds the object once, at the addresses that it is known by.
+    os::advise(range(interval(home_of(frames[done]), run), Colour::plain), os::Advice::no_dump);
+    for (std::size_t i = done; i < done + run; ++i) dumped_[index(frames[i])].lent_to = first + i;
   }
   const Interval heap = interval(first, frames.size());
   os::advise(range(heap, Colour::plain), os::Advice::dump);
-  return set_access(heap, os::Access::read_write);
+  if (set_access(heap, os::Access::read_write)) return true;
+  was_refused_ = true;
+  return false;
 }
 
 void Views::unmap_large(RegionIndex first, std::size_t count) {
@@ -129,6 +145,15 @@ void Views::unmap_large(RegionIndex first, std::size_t count) {
     [[maybe_unused]] const bool merged = file_.map(range(heap, colour), heap.begin.raw());
   }
   for (std::size_t i = 0; i < count; ++i) uses_[index(first + i)].touched = 0;
+  // The frames may be changing hands. A lost race adds no more than one of them to a core dump.
+  for (std::size_t frame = 0; frame < dumped_.size(); ++frame) {
+    RegionIndex borrower = dumped_[frame].lent_to;
+    if (index(borrower) - index(first) < count &&
+        dumped_[frame].lent_to.compare_exchange_strong(borrower, {}) &&
+        dumped_[frame].is_committed) {
+      os::advise(range(interval(static_cast<RegionIndex>(frame)), Colour::plain), os::Advice::dump);
+    }
+  }
 }
 
 void Views::serve(RegionIndex region, Colour colour) {

@@ -23,6 +23,12 @@ class Views {
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
   [[nodiscard]] const os::MemoryFile& file() const { return file_; }
 
+  [[nodiscard]] std::span<const os::Mapping> mappings() const { return mappings_; }
+  void disown_file() noexcept { file_.disown(); }
+
+  /// Whether the kernel has ever refused to commit or map a frame.
+  [[nodiscard]] bool was_refused() const { return was_refused_; }
+
   /// Backs a frame with zeros, ready for use as `colour`. Returns none if the kernel cannot.
   Backing commit(Frame frame, Colour colour, const numa::Topology& topology, numa::Node node);
 
@@ -55,6 +61,12 @@ class Views {
     std::atomic<std::uint8_t> touched{0};
   };
 
+  /// Where a frame appears in a core dump.
+  struct Dumped {
+    std::atomic<bool> is_committed{false};
+    std::atomic<RegionIndex> lent_to{};  ///< Zero, or a region of the large area.
+  };
+
   bool try_reserve(unsigned offset_bits);
   bool set_access(Interval heap, os::Access access) const;
   [[nodiscard]] os::Range range(Interval heap, Colour colour) const;
@@ -67,7 +79,9 @@ class Views {
   os::Vector<os::Mapping> mappings_;
   bool huge_pages_;
   os::Vector<Use> uses_;
+  os::Vector<Dumped> dumped_;
   std::atomic<bool> stale_{false};
+  std::atomic<bool> was_refused_{false};
 };
 
 }  // namespace tessera::runtime

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "os/metadata.hpp"
+#include "os/process.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::runtime {
@@ -15,7 +16,6 @@ constinit std::array<Type, max_types> type_table{};
 
 namespace {
 
-constinit std::mutex registration;
 constinit std::atomic<std::size_t> type_count{static_cast<std::size_t>(array_filler) + 1};
 
 /// Copies into memory that is never freed: the module that described a type may be unloaded.
@@ -92,7 +92,7 @@ namespace tessera::inline v1::abi {
 
 void register_type(TypeKey& key, const TypeDescription& description) {
   using namespace runtime;
-  const std::scoped_lock lock(registration);
+  const os::ProcessLock lock;
   if (key.bytes != TypeKey::unregistered) return;
   const std::size_t next = type_count;
   if (next == max_types) {

@@ -13,8 +13,13 @@ namespace {
 constexpr std::size_t fewest_regions = 8;
 constexpr std::size_t most_regions = 1 << 16;
 
-std::size_t default_heap(std::size_t memory) {
-  const std::size_t heap = std::max(memory / 4, std::min(memory / 2, 512 * mib));
+std::size_t default_heap(const os::Resources& resources) {
+  const std::size_t memory = resources.memory_bytes;
+  // The five views take at least ten times the heap's size in addresses.
+  const std::size_t allowed =
+      std::min(resources.file_bytes, std::bit_floor(resources.address_bytes / 32));
+  const std::size_t heap =
+      std::min(std::max(memory / 4, std::min(memory / 2, 512 * mib)), std::max(allowed, mib));
   // A single-view build has a fixed, small range of offsets.
   return std::min(heap, barriers::single_view ? 4 * gib : 1024 * gib);
 }
@@ -45,8 +50,7 @@ std::size_t default_workers(std::size_t cpus) {
 
 Options resolve(Options options, os::Resources resources) {
   for (const OptionSpec& spec : option_table()) spec.check(options);
-  if (options.heap == 0)
-    options.heap = std::max(default_heap(resources.memory_bytes), options.soft_heap);
+  if (options.heap == 0) options.heap = std::max(default_heap(resources), options.soft_heap);
   if (options.soft_heap == 0) options.soft_heap = options.heap;
   if (options.region == 0) options.region = default_region(options.heap);
   if (options.workers == 0) options.workers = default_workers(resources.cpus);

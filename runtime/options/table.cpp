@@ -74,6 +74,9 @@ constexpr std::array table{
                "How long a region stays free before its memory goes back to the kernel."},
     OptionSpec{"explicit-gc", choice<&Options::explicit_gc>(switch_names),
                "When off, `Mutator::collect` does nothing."},
+    OptionSpec{"watchdog", OptionSpec::Time{&Options::watchdog, 1ms, 24h},
+               "How long the collector waits for a thread to poll before it names that thread on "
+               "standard error."},
     OptionSpec{"verify", choice<&Options::verify>(verify_names),
                "`on` checks the heap around every collection. `stress` also collects at every "
                "chance, and makes stale addresses fault."},

@@ -3,11 +3,13 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <mutex>
+#include <optional>
 #include <utility>
 
-#include "os/error.hpp"
 #include "os/fatal.hpp"
+#include "os/faults.hpp"
+#include "os/host_state.hpp"
+#include "runtime/safepoints/open_heaps.hpp"
 #include "runtime/safepoints/traps.hpp"
 
 namespace tessera::runtime {
@@ -25,33 +27,7 @@ struct Attachments : os::Metadata, os::Vector<Attachment> {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Attachments* own = nullptr;
 
-void on_thread_exit(void* attachments);
-
-/// Its lock is never held while waiting for a safepoint.
-struct OpenHeaps : os::Metadata {
-  OpenHeaps() {
-    if (const int error = ::pthread_key_create(&exit_hook, on_thread_exit); error != 0) {
-      os::throw_error("tessera: pthread_key_create", error);
-    }
-  }
-
-  static OpenHeaps& get() {
-    static auto* const heaps = new OpenHeaps;  // Threads may exit after static destructors run.
-    return *heaps;
-  }
-
-  [[nodiscard]] bool is_open(std::uint64_t id) const {
-    return std::ranges::find(ids, id) != ids.end();
-  }
-
-  void forget_closed(Attachments& attachments) const {
-    std::erase_if(attachments, [&](const Attachment& each) { return !is_open(each.runtime); });
-  }
-
-  std::mutex mutex;
-  os::Vector<std::uint64_t> ids;
-  pthread_key_t exit_hook{};
-};
+constinit std::optional<pthread_key_t> exit_hook;  ///< Made with the ProcessLock.
 
 /// Drops what a longjmp or the thread's exit left behind. The thread is running.
 void end_last_scope(MutatorThread& thread) {
@@ -60,27 +36,27 @@ void end_last_scope(MutatorThread& thread) {
 }
 
 void on_thread_exit(void* attachments) {
-  OpenHeaps& heaps = OpenHeaps::get();
+  const os::HostState host;
   MutatorThread* const running = MutatorThread::current();
   // Another key's destructor may be about to end the Mutator, so go after all of those.
   if (running != nullptr && !std::exchange(own->exit_deferred, true) &&
-      ::pthread_setspecific(heaps.exit_hook, attachments) == 0) {
+      ::pthread_setspecific(exit_hook.value_or(0), attachments) == 0) {
     return;
   }
   const std::unique_ptr<Attachments> ending(std::exchange(own, nullptr));
   if (running != nullptr) running->runtime->safepoints.become_safe(*running);
 
-  std::unique_lock lock(heaps.mutex);
+  std::optional<os::ProcessLock> lock(std::in_place);
   for (const Attachment& attachment : *ending) {
-    if (!heaps.is_open(attachment.runtime)) continue;
+    if (!is_open(*lock, attachment.runtime)) continue;
     MutatorThread& thread = *attachment.thread;
     Safepoints& safepoints = thread.runtime->safepoints;
     if (thread.scopes != 0) {  // A Mutator was never destroyed, and so keeps its heap open.
-      lock.unlock();
+      lock.reset();
       safepoints.become_running(thread);
       end_last_scope(thread);
       safepoints.become_safe(thread);
-      lock.lock();
+      lock.emplace();
       thread.scopes = 0;
     }
     safepoints.detach(thread);
@@ -93,24 +69,45 @@ Attachment* find(const Runtime& runtime) {
   return found != own->end() ? &*found : nullptr;
 }
 
-Attachment& attach(Runtime& runtime) {
-  OpenHeaps& heaps = OpenHeaps::get();
+void prepare_to_attach() {
+  const os::ProcessLock lock;
+  if (!exit_hook) {
+    pthread_key_t key{};
+    if (const int error = ::pthread_key_create(&key, on_thread_exit); error != 0) {
+      os::throw_error("tessera: pthread_key_create", error);
+    }
+    exit_hook = key;
+  }
   if (own == nullptr) {
     auto fresh = std::make_unique<Attachments>();
-    if (const int error = ::pthread_setspecific(heaps.exit_hook, fresh.get()); error != 0) {
+    if (const int error = ::pthread_setspecific(*exit_hook, fresh.get()); error != 0) {
       os::throw_error("tessera: pthread_setspecific", error);
     }
     own = fresh.release();
   }
-  if (!own->empty()) {
-    const std::scoped_lock lock(heaps.mutex);
-    heaps.forget_closed(*own);
-  }
+  forget_closed_heaps(lock);
   own->reserve(own->size() + 1);
+}
+
+Attachment& attach(Runtime& runtime) {
+  const os::MayFail may_fail;
+  prepare_to_attach();
   return own->emplace_back(Attachment{runtime.id, &runtime.safepoints.attach(), false});
 }
 
+/// What a thread does the first time that it enters a heap, or the first time that it polls a page.
+[[gnu::noinline]] Attachment& arrive(Runtime& runtime, Attachment* attachment, bool needs_traps) {
+  const os::HostState host;
+  const bool blocks_faults = needs_traps && handle_traps();
+  if (attachment == nullptr) attachment = &attach(runtime);
+  attachment->handles_traps = needs_traps;
+  attachment->thread->blocks_faults = blocks_faults;
+  if (needs_traps) runtime.safepoints.use_polling_pages(*attachment->thread);
+  return *attachment;
+}
+
 void detach(MutatorThread& thread) {
+  if (thread.is_inherited()) return;
   std::erase_if(*own, [&](const Attachment& each) { return each.runtime == thread.runtime->id; });
   thread.runtime->safepoints.detach(thread);
 }
@@ -124,20 +121,21 @@ void add_scopes(MutatorThread& thread, std::ptrdiff_t change) {
 
 }  // namespace
 
-void open_to_threads(Runtime& runtime) {
-  OpenHeaps& heaps = OpenHeaps::get();
-  const std::scoped_lock lock(heaps.mutex);
-  heaps.ids.push_back(runtime.id);
+void forget_closed_heaps(const os::ProcessLock& lock) noexcept {
+  if (own == nullptr) return;
+  std::erase_if(*own, [&](const Attachment& each) { return !is_open(lock, each.runtime); });
 }
 
-void close_to_threads(Runtime& runtime) noexcept {
-  OpenHeaps& heaps = OpenHeaps::get();
-  const std::scoped_lock lock(heaps.mutex);
-  std::erase(heaps.ids, runtime.id);
-  if (own != nullptr) heaps.forget_closed(*own);
-  for (const MutatorThread* thread : runtime.safepoints.threads()) {
-    if (thread->scopes != 0) os::fatal("a Heap was destroyed while a Mutator was using it");
+void disown_attachments(const os::ProcessLock& lock) noexcept {
+  if (own == nullptr) return;
+  forget_closed_heaps(lock);
+  for (const Attachment& attachment : *own) {
+    MutatorThread& thread = *attachment.thread;
+    thread.flags = (thread.flags & MutatorThread::safe) | MutatorThread::inherited;
+    thread.limit = thread.parked_limit = 0;
+    thread.masks = barriers::tessera_context_v1.masks = {};
   }
+  own->clear();
 }
 
 }  // namespace tessera::runtime
@@ -149,6 +147,7 @@ using runtime::MutatorThread;
 abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page) {
   using namespace runtime;
   Runtime& runtime = Runtime::of(heap);
+  const os::SavedErrno saved;
   MutatorThread* const previous = MutatorThread::current();
   const bool switches = previous == nullptr || previous->runtime != &runtime;
   if (switches && previous != nullptr) previous->runtime->safepoints.become_safe(*previous);
@@ -156,10 +155,10 @@ abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page) {
   Attachment* attachment = find(runtime);
   try {
     const bool needs_traps = polls_page || runtime.options.verify == Verify::stress;
-    if (needs_traps && (attachment == nullptr || !attachment->handles_traps)) handle_traps();
-    if (attachment == nullptr) attachment = &attach(runtime);
-    if (needs_traps && !std::exchange(attachment->handles_traps, true)) {
-      runtime.safepoints.use_polling_pages(*attachment->thread);
+    if (attachment == nullptr || (needs_traps && !attachment->handles_traps)) {
+      attachment = &arrive(runtime, attachment, needs_traps);
+    } else if (attachment->thread->blocks_faults) {
+      os::unblock_faults();
     }
   } catch (...) {
     if (switches && previous != nullptr) previous->runtime->safepoints.become_running(*previous);
@@ -176,6 +175,7 @@ abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page) {
 void abi::leave(Entry entry) noexcept {
   MutatorThread& thread = MutatorThread::of(*entry.block);
   if (&thread != MutatorThread::current()) {
+    if (os::is_exiting()) return;  // A static Mutator, and another thread called `exit`.
     os::fatal("a Mutator was destroyed off its own thread, or before one that was made after it");
   }
   runtime::add_scopes(thread, -1);

@@ -1,12 +1,16 @@
 // Which heaps each thread is attached to. A thread may outlive a heap, or a heap a thread.
 #pragma once
 
-#include "runtime/runtime.hpp"
+#include "os/process.hpp"
 
 namespace tessera::runtime {
 
-/// A heap that threads can attach to, from the first call to the second.
-void open_to_threads(Runtime& runtime);
-void close_to_threads(Runtime& runtime) noexcept;
+// For this thread.
+
+void forget_closed_heaps(const os::ProcessLock& lock) noexcept;
+
+/// In a forked child, while its parent's heaps are still open: lets the thread's scopes in them
+/// end, and sends anything else that it does there to a slow path.
+void disown_attachments(const os::ProcessLock& lock) noexcept;
 
 }  // namespace tessera::runtime

@@ -4,11 +4,15 @@
 
 namespace tessera::runtime {
 
-MutatorThread::MutatorThread(Runtime* owner)
-    : runtime(owner), locals_memory(locals_bytes + os::page_bytes, os::Access::read_write) {
+MutatorThread::MutatorThread(Runtime* heap)
+    : runtime(heap), locals_memory(locals_bytes + os::page_bytes, os::Access::read_write) {
   if (!os::protect(locals_guard(), os::Access::none)) {
-    os::throw_error("tessera: guarding a thread's Locals");
+    os::throw_error("tessera: guarding a thread's Locals (see vm.max_map_count)");
   }
+  // A core dump that goes to a pipe spells out untouched pages, so it gets only the first Locals.
+  constexpr std::size_t dumped = 256 * kib;
+  os::advise(locals_memory.range(), os::Advice::no_huge_pages);
+  os::advise(locals_memory.range().part(dumped, locals_bytes - dumped), os::Advice::no_dump);
   locals_top = static_cast<Word*>(locals_memory.range().data());
   flags = safe;
 

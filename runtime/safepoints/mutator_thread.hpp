@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -24,17 +26,18 @@ struct RootChunk;
 struct MutatorThread : barriers::ThreadBlock {
   /// The bits of `flags`. Zero is a running thread that nobody wants.
   enum Flag : std::uint32_t {
-    safe = 1,       ///< Not touching the heap.
-    waiting = 2,    ///< Safe, and to be made running by whoever ends the request that holds it.
-    stop = 4,       ///< Asked to become safe and stay so.
-    handshake = 8,  ///< Asked to have the current handshake done.
-    stress = 16,    ///< Every poll is a chance to collect.
+    safe = 1,        ///< Not touching the heap.
+    waiting = 2,     ///< Safe, and to be made running by whoever ends the request that holds it.
+    stop = 4,        ///< Asked to become safe and stay so.
+    handshake = 8,   ///< Asked to have the current handshake done.
+    stress = 16,     ///< Every poll is a chance to collect.
+    inherited = 32,  ///< A forked child's copy, in a heap that is its parent's.
     requests = stop | handshake,
   };
 
   static constexpr std::size_t locals_bytes = 32 * mib;
 
-  explicit MutatorThread(Runtime* owner);
+  explicit MutatorThread(Runtime* heap);
 
   static MutatorThread& of(barriers::ThreadBlock& block) {
     return static_cast<MutatorThread&>(block);
@@ -47,6 +50,7 @@ struct MutatorThread : barriers::ThreadBlock {
   /// is only a hint, and the request itself is in `flags`.
   void set_limit(Word value) { __atomic_store_n(&limit, value, __ATOMIC_RELAXED); }
 
+  [[nodiscard]] bool is_inherited() const { return (flags & inherited) != 0; }
   [[nodiscard]] bool is_wanted() const { return (flags & requests) != 0; }
   [[nodiscard]] std::span<Word> locals() const {
     return {static_cast<Word*>(locals_memory.range().data()), locals_top};
@@ -59,6 +63,11 @@ struct MutatorThread : barriers::ThreadBlock {
   }
 
   Runtime* runtime;
+  /// While it is safe its `limit` is zero, so that an allocation made by mistake is named.
+  Word parked_limit = 0;
+  pthread_t owner{};
+  std::atomic<pid_t> owner_id{0};
+  bool blocks_faults = false;    ///< It came with SIGSEGV blocked, and so may block that again.
   barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
   os::Mapping locals_memory;
   Word buffer_end = 0;  ///< `limit` may be lower.

@@ -1,10 +1,12 @@
 #include "runtime/safepoints/safepoints.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <memory>
 
 #include "os/error.hpp"
-#include "os/fatal.hpp"
+#include "os/faults.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -19,23 +21,18 @@ constexpr os::Duration grace = std::chrono::microseconds(2);
   barriers::tessera_context_v1 = context;
 }
 
-void set_access(os::Range pages, os::Access access) {
-  if (!os::protect(pages, access)) {
-    os::fatal("cannot protect a polling page; the process may have run out of mappings");
-  }
-}
-
 }  // namespace
 
-Safepoints::Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, bool stress)
+Safepoints::Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, const Options& options)
     : owner_(owner),
-      stress_(stress),
+      stress_(options.verify == Verify::stress),
+      watchdog_(options.watchdog),
       memory_(2 * barriers::poll_distance, os::Access::read_write),
       masks_(masks) {
   os::advise(memory_.range(), os::Advice::no_huge_pages);  // One thread would cost 2 MiB.
-  const os::Range pages = memory_.range().part(barriers::poll_distance, barriers::poll_distance);
-  if (!os::protect(pages, stress ? os::Access::none : os::Access::read)) {
-    os::throw_error("tessera: mapping the polling pages");
+  os::advise(memory_.range(), os::Advice::no_dump);
+  if (!os::protect(polling_pages(), stress_ ? os::Access::none : os::Access::read)) {
+    os::throw_error("tessera: mapping the polling pages (see vm.max_map_count)");
   }
 }
 
@@ -50,6 +47,8 @@ MutatorThread& Safepoints::attach() {
     spare_.pop_back();
   }
   if (thread == nullptr) thread = &create_record();
+  thread->owner = ::pthread_self();
+  thread->owner_id = ::gettid();
   ++attached_;
   return *thread;
 }
@@ -64,8 +63,9 @@ MutatorThread& Safepoints::create_record() {
   if (const std::scoped_lock lock(spare_mutex_); spare_.capacity() < threads_.capacity()) {
     spare_.reserve(threads_.capacity());
   }
-  void* const page = memory_.range().part(threads_.size() * os::page_bytes, os::page_bytes).data();
-  auto* const thread = new (page) MutatorThread(owner_);
+  const os::Range page = memory_.range().part(threads_.size() * os::page_bytes, os::page_bytes);
+  os::advise(page, os::Advice::dump);
+  auto* const thread = new (page.data()) MutatorThread(owner_);
   thread->masks = masks_;
   if (stress_) thread->flags |= MutatorThread::stress;
   threads_.push_back(thread);
@@ -75,6 +75,7 @@ MutatorThread& Safepoints::create_record() {
 void Safepoints::detach(MutatorThread& thread) {
   thread.stays_attached = false;
   thread.is_paced = true;
+  thread.blocks_faults = false;
   const std::scoped_lock lock(spare_mutex_);
   spare_.push_back(&thread);
   --attached_;
@@ -85,13 +86,15 @@ void Safepoints::use_polling_pages(MutatorThread& thread) {
   // A request made before now may have left the pages unarmed, with this thread running.
   const std::uint32_t flags = thread.flags;
   if ((flags & MutatorThread::safe) == 0 && (flags & MutatorThread::requests) != 0) {
-    set_access(thread.polling_page(), os::Access::none);
+    if (!os::protect(thread.polling_page(), os::Access::none)) serve_requests(thread);
   }
 }
 
 void Safepoints::become_safe(MutatorThread& thread) {
   ++thread.calls;
   set_context({});
+  thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
+  thread.set_limit(0);
   // Written while the thread still owns its record. One that misses the flag here is not late.
   if (notes_arrivals_ && (thread.flags & MutatorThread::stop) != 0) {
     thread.stopped_as = os::ThreadName::of_this_thread();
@@ -110,6 +113,7 @@ void Safepoints::become_running(MutatorThread& thread) {
   } while (!thread.flags.compare_exchange_weak(
       flags, held ? flags | MutatorThread::waiting : flags & ~MutatorThread::safe));
   if (held) released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; }, spin_);
+  thread.set_limit(thread.parked_limit);
   set_context({thread.masks, &thread});
   if (held) serve_handshake(thread);  // A pause may have left one that must come before any work.
 }
@@ -140,10 +144,6 @@ void Safepoints::serve_trap(MutatorThread& thread) {
   serve(thread);
 }
 
-os::Range Safepoints::pages_of(Threads targets) const {
-  return {targets.front()->polling_page().begin, targets.size() * os::page_bytes};
-}
-
 void Safepoints::request(Threads targets, MutatorThread::Flag flag) {
   // Flags first: mprotect can wait behind the host's mmap or fork, and slow paths read the flag.
   bool any_running = false;
@@ -152,17 +152,39 @@ void Safepoints::request(Threads targets, MutatorThread::Flag flag) {
     any_running = true;
     thread->set_limit(0);  // A program allocates far more often than it polls.
   }
+  watchdog_.reset();
   if (!any_running || !pages_polled_ || stress_) return;
   const auto has_answered = [flag](const MutatorThread* thread) {
     return (thread->flags & (flag | MutatorThread::safe)) != flag;
   };
   if (os::spin_until([&] { return std::ranges::all_of(targets, has_answered); }, grace)) return;
-  armed_ = pages_of(targets);
-  set_access(*armed_, os::Access::none);
+  must_arm_ = true;
+  arm(targets);
+}
+
+/// The pages are a mapping of their own, so protecting them all splits none, and works in a process
+/// that can have no more. A thread that traps with nothing asked of it disarms its own page.
+void Safepoints::arm(Threads targets) {
+  if (!os::keep_handling_faults()) return;
+  armed_ = true;  // A call that fails may have done some.
+  const bool only_one = targets.size() < threads_.size();
+  must_arm_ = !(only_one && os::protect(targets.front()->polling_page(), os::Access::none)) &&
+              !os::protect(polling_pages(), os::Access::none);
 }
 
 void Safepoints::disarm() {
-  if (armed_) set_access(*std::exchange(armed_, std::nullopt), os::Access::read);
+  must_arm_ = false;
+  if (armed_) armed_ = !os::protect(polling_pages(), os::Access::read);
+}
+
+template <class Condition>
+void Safepoints::await_arrival(Threads targets, Condition ready) {
+  while (!ready()) {
+    const os::Duration wait = must_arm_ ? std::chrono::milliseconds(1) : watchdog_.period();
+    if (arrived_.await_until(ready, os::Clock::now() + wait, os::Notifier::default_spin)) return;
+    if (must_arm_) arm(targets);
+    watchdog_.on_waited(wait, targets, must_arm_);
+  }
 }
 
 /// Making a waiting thread running here, and not when it wakes, means that it gets to its next poll
@@ -179,7 +201,7 @@ void Safepoints::end_request(MutatorThread& thread, MutatorThread::Flag flag) {
 void Safepoints::stop_all(const Turn& /*turn*/) {
   request(threads_, MutatorThread::stop);
   for (const MutatorThread* thread : threads_) {
-    arrived_.await([&] { return (thread->flags & MutatorThread::safe) != 0; });
+    await_arrival(threads_, [&] { return (thread->flags & MutatorThread::safe) != 0; });
   }
 }
 
@@ -228,7 +250,7 @@ void Safepoints::complete_handshake(Threads targets) {
     return (thread->flags & MutatorThread::handshake) == 0;
   };
   while (!std::ranges::all_of(targets, is_done)) {
-    arrived_.await([&] {
+    await_arrival(targets, [&] {
       return std::ranges::any_of(targets, is_ours) || std::ranges::all_of(targets, is_done);
     });
     for (MutatorThread* thread : targets) {

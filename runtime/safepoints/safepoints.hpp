@@ -13,6 +13,8 @@
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
 #include "runtime/safepoints/mutator_thread.hpp"
+#include "runtime/safepoints/watchdog.hpp"
+#include "tessera/options.hpp"
 
 namespace tessera::runtime {
 
@@ -25,7 +27,7 @@ class Safepoints {
   using Turn = std::unique_lock<os::FairLock>;
   using Handshake = os::FunctionRef<void(MutatorThread&)>;
 
-  Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, bool stress);
+  Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, const Options& options);
   Safepoints(const Safepoints&) = delete;
   Safepoints& operator=(const Safepoints&) = delete;
   ~Safepoints();
@@ -87,6 +89,10 @@ class Safepoints {
 
   [[nodiscard]] std::size_t attached() const { return attached_; }
 
+  [[nodiscard]] os::Range polling_pages() const {
+    return memory_.range().part(barriers::poll_distance, barriers::poll_distance);
+  }
+
  private:
   using Threads = std::span<MutatorThread* const>;
 
@@ -97,11 +103,14 @@ class Safepoints {
   void run_handshake(Threads targets, Handshake operation);
   void request(Threads targets, MutatorThread::Flag flag);
   void end_request(MutatorThread& thread, MutatorThread::Flag flag);
+  void arm(Threads targets);
   void disarm();
-  [[nodiscard]] os::Range pages_of(Threads targets) const;
+  template <class Condition>
+  void await_arrival(Threads targets, Condition ready);
 
   Runtime* owner_;
   bool stress_;
+  Watchdog watchdog_;
   os::Duration spin_ = os::Notifier::default_spin;
   bool notes_arrivals_ = false;
   os::Mapping memory_;  ///< The records, a page each, and then their polling pages.
@@ -110,7 +119,8 @@ class Safepoints {
   os::Vector<MutatorThread*> threads_;  ///< In address order. Changed only with the turn.
   barriers::BarrierMasks masks_;
   std::optional<Handshake> handshake_;
-  std::optional<os::Range> armed_;
+  bool armed_ = false;
+  bool must_arm_ = false;  ///< The current request needs pages that the kernel has not yet armed.
   std::atomic<bool> pages_polled_{false};
 
   os::Notifier arrived_;

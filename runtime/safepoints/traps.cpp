@@ -5,10 +5,13 @@
 
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
-#include "runtime/runtime.hpp"
+#include "os/range_set.hpp"
+#include "runtime/safepoints/open_heaps.hpp"
 
 namespace tessera::runtime {
 namespace {
+
+constinit os::RangeSet polling_pages;
 
 /// Reads the slow path's address out of `test $imm32, disp32(%reg)`; see barriers::poll_page.
 std::optional<Word> slow_path_of(Word poll) {
@@ -23,14 +26,16 @@ std::optional<Word> slow_path_of(Word poll) {
 }
 
 bool on_fault(os::Fault& fault) noexcept {
-  const MutatorThread* const thread = MutatorThread::current();
-  if (thread == nullptr) return false;
-  // The page need not be armed any more: a fault can arrive late, and the slow path copes.
-  if (thread->polling_page().contains(fault.address)) {
+  // The page need not be armed any more, or be this thread's: a fault can arrive late, or come from
+  // a Mutator that is misused, and the slow path copes.
+  if (polling_pages.contains(fault.address)) {
     const auto slow_path = slow_path_of(fault.resume_at);
     fault.resume_at = slow_path.value_or(fault.resume_at);
     return slow_path.has_value();
   }
+  if (is_inherited_address(fault.address)) os::fatal(used_after_fork);
+  const MutatorThread* const thread = MutatorThread::current();
+  if (thread == nullptr) return false;
   if (thread->locals_guard().contains(fault.address)) {
     os::fatal("a thread has more than 4,194,304 Locals");
   }
@@ -43,6 +48,19 @@ bool on_fault(os::Fault& fault) noexcept {
 
 }  // namespace
 
-void handle_traps() { os::handle_faults(on_fault); }
+bool handle_traps() { return os::handle_faults(on_fault); }
+
+void add_polling_pages(const os::ProcessLock& lock, os::Range pages) {
+  polling_pages.add(lock, pages);
+}
+
+void remove_polling_pages(const os::ProcessLock& lock, os::Range pages) noexcept {
+  polling_pages.remove(lock, pages);
+}
+
+void trap_inherited(const os::ProcessLock& lock, os::Range view) noexcept {
+  os::cordon_off(view);  // Or the child's own heap would take the same addresses.
+  os::install_fault_handler(lock, on_fault);
+}
 
 }  // namespace tessera::runtime

@@ -1,8 +1,22 @@
 #pragma once
 
+#include "os/mapping.hpp"
+#include "os/process.hpp"
+
 namespace tessera::runtime {
 
-/// Makes this thread's polling faults reach their slow paths. Throws std::system_error.
-void handle_traps();
+/// Makes this thread's polling faults reach their slow paths. Returns whether it had SIGSEGV
+/// blocked. Throws std::system_error.
+bool handle_traps();
+
+/// Makes a heap's polling pages known to the handler, from the first call to the second.
+void add_polling_pages(const os::ProcessLock& lock, os::Range pages);
+void remove_polling_pages(const os::ProcessLock& lock, os::Range pages) noexcept;
+
+/// For a forked child: keeps a view of its parent's heap empty, and has any access to it named.
+void trap_inherited(const os::ProcessLock& lock, os::Range view) noexcept;
+
+inline constexpr const char* used_after_fork =
+    "a forked child used its parent's heap; it may only make a heap of its own";
 
 }  // namespace tessera::runtime

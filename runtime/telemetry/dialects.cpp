@@ -19,6 +19,7 @@ constexpr std::array causes{
     Word{"timer", "Timer"},
     Word{"idle", "Proactive"},
     Word{"explicit", "System.gc()"},
+    Word{"memory pressure", "Memory Pressure"},
     Word{"census", "Heap Inspection Initiated GC"},
     Word{"stress", "WhiteBox Initiated Full GC"},
 };

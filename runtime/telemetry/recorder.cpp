@@ -73,6 +73,11 @@ std::uint64_t Recorder::dropped_lines() const {
   return (log_ ? log_->dropped_lines() : 0) + (trace_ ? trace_->dropped_lines() : 0);
 }
 
+void Recorder::finish() {
+  if (log_) log_->stop();
+  if (trace_) trace_->stop();
+}
+
 WorkerPool::Observer Recorder::pause_observer() {
   if (!is_on()) return {};
   return [this](const Shift& shift) {

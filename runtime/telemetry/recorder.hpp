@@ -21,6 +21,9 @@ class Recorder {
   [[nodiscard]] bool is_on() const { return log_ || trace_; }
   [[nodiscard]] std::uint64_t dropped_lines() const;
 
+  /// Writes out what has been recorded, and ends the files.
+  void finish();
+
   /// For the pool that works in pauses.
   WorkerPool::Observer pause_observer();
   /// For a pool whose jobs, called `name`, run beside the program.

@@ -1,6 +1,6 @@
 #include "runtime/telemetry/scribe.hpp"
 
-#include <utility>
+#include <new>
 
 namespace tessera::runtime {
 namespace {
@@ -21,17 +21,37 @@ int Scribe::open() {
   return error;
 }
 
+/// Returns false, and forgets any unfinished entry, if the host's allocator fails.
+template <class Step>
+bool Scribe::attempt(Step step) {
+  try {
+    step();
+    return true;
+  } catch (const std::bad_alloc&) {
+    text_.resize(entries_.empty() ? 0 : entries_.back().end);
+    return false;
+  }
+}
+
 void Scribe::write(std::span<const Record> records, std::uint64_t dropped_after) {
   for (const Record& record : records) {
-    if (file_bytes_ + text_.size() >= rotation_bytes_) rotate();
-    if (text_.size() >= flush_bytes) flush();
-    prepare_for(&record);
-    format_.write(text_, record);
-    entries_.push_back({Entry::Kind::record, text_.size(), format_.lines_in(record)});
+    if (attempt([&] { add(record); })) continue;
+    unreported_ += format_.lines_in(record);
+    counts_.dropped_lines += format_.lines_in(record);
   }
   unreported_ += dropped_after;
-  prepare_for(nullptr);
-  flush();
+  attempt([&] {
+    prepare_for(nullptr);
+    flush();
+  });
+}
+
+void Scribe::add(const Record& record) {
+  if (file_bytes_ + text_.size() >= rotation_bytes_) rotate();
+  if (text_.size() >= flush_bytes) flush();
+  prepare_for(&record);
+  format_.write(text_, record);
+  entries_.push_back({Entry::Kind::record, text_.size(), format_.lines_in(record)});
 }
 
 void Scribe::finish() {
@@ -42,13 +62,15 @@ void Scribe::finish() {
 }
 
 void Scribe::prepare_for(const Record* next) {
-  if (!std::exchange(has_banner_, true)) {
+  if (!has_banner_) {
     format_.begin_file(text_, next);
     entries_.push_back({Entry::Kind::banner, text_.size(), 0});
+    has_banner_ = true;
   }
   if (unreported_ != 0) {
     format_.note_dropped(text_, unreported_);
-    entries_.push_back({Entry::Kind::note, text_.size(), std::exchange(unreported_, 0)});
+    entries_.push_back({Entry::Kind::note, text_.size(), unreported_});
+    unreported_ = 0;
   }
 }
 

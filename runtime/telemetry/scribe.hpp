@@ -45,6 +45,9 @@ class Scribe {
     std::uint64_t lines;  ///< That will have to be reported if it is lost.
   };
 
+  template <class Step>
+  bool attempt(Step step);
+  void add(const Record& record);
   void prepare_for(const Record* next);
   void rotate();
   void flush();

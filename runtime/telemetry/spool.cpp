@@ -67,7 +67,13 @@ Spool::Spool(const char* thread_name, FileSettings settings, std::unique_ptr<For
   shared_->settings = std::move(settings);
   shared_->format = std::move(format);
   shared_->thread.emplace(thread_name, [shared = shared_] {
-    shared->run();
+    try {
+      shared->run();
+    } catch (const std::bad_alloc&) {
+      // The Scribe drops a record that it has no memory for, so this is the file's start or its
+      // end.
+      shared->open_error = ENOMEM;
+    }
     shared->finished = true;
     shared->progressed.notify_all();
   });
@@ -84,7 +90,7 @@ Spool::Spool(const char* thread_name, FileSettings settings, std::unique_ptr<For
 void Spool::stop() {
   constexpr int most_waits = 3;
   Shared& shared = *shared_;
-  shared.stopping = true;
+  if (shared.stopping.exchange(true)) return;
   shared.wanted.notify_all();
   for (int waits = 0; waits < most_waits; ++waits) {
     const std::uint64_t writes = shared.counts.writes;

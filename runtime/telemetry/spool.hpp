@@ -24,6 +24,9 @@ class Spool {
   Spool& operator=(const Spool&) = delete;
   ~Spool() { stop(); }
 
+  /// Writes what is queued and ends the file. Later records go nowhere.
+  void stop();
+
   void push(Record record);
 
   /// Adds pacing to the last record if that is pacing too, so that it takes few lines.
@@ -33,8 +36,6 @@ class Spool {
 
  private:
   struct Shared;
-
-  void stop();
 
   std::shared_ptr<Shared> shared_;  ///< The thread keeps it alive if it has to be left behind.
 };

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "os/fatal.hpp"
+#include "os/process.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -54,7 +55,10 @@ std::uint64_t Telemetry::subscribe(Listener listener) {
 }
 
 void Telemetry::unsubscribe(std::uint64_t id) {
-  if (delivering == this) os::fatal("a listener ended a Subscription, which waits for listeners");
+  if (delivering == this) {
+    if (os::is_exiting()) return;  // A static Subscription, and a listener called `exit`.
+    os::fatal("a listener ended a Subscription, which waits for listeners");
+  }
   std::unique_ptr<Subscriber> leaving;  // The listener's destructor runs after the unlock.
   std::unique_lock lock(mutex_);
   const auto find = [&] {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "os/mapping.hpp"
 #include "os/metadata.hpp"
+#include "os/scratch.hpp"
 #include "runtime/heap/address.hpp"
 
 namespace tessera::runtime {
@@ -80,7 +80,7 @@ class TaskStack {
   [[gnu::noinline]] void make_room() {
     const std::size_t bytes = memory_ ? memory_->range().bytes : 0;
     if (2 * size() * word_bytes >= bytes) {
-      os::Mapping larger(std::max(usual_bytes, 8 * bytes), os::Access::read_write);
+      os::Scratch larger(std::max(usual_bytes, 8 * bytes));
       std::copy(bottom_, top_, static_cast<Word*>(larger.range().data()));
       memory_ = std::move(larger);
     } else {
@@ -93,7 +93,7 @@ class TaskStack {
   Word* end_ = nullptr;
   Word* bottom_ = nullptr;
   unsigned until_check_ = tasks_between_checks;
-  std::optional<os::Mapping> memory_;  ///< Mapped, so that it takes only what is used.
+  std::optional<os::Scratch> memory_;
 };
 
 }  // namespace tessera::runtime

@@ -43,10 +43,12 @@ Pacer::Pace Director::pace(std::size_t bytes) const {
 double Director::wanted_capacity() const {
   // A small live set still needs room for what is allocated during a cycle.
   const double racing = std::min(6 * rate_.mean() * young_seconds_.mean(), real(64 * mib));
+  const std::size_t spare =
+      std::min(space_.service.limit(), runtime_.options.soft_heap / runtime_.options.region);
   const std::size_t by_live =
-      capacity_.regions_for(space_.geometry.regions_for(static_cast<std::size_t>(live_)));
+      capacity_.regions_for(space_.geometry.regions_for(static_cast<std::size_t>(live_)), spare);
   return std::max(real(space_.geometry.bytes_of(by_live)),
-                  std::min(live_ + racing, real(runtime_.options.soft_heap)));
+                  std::min(live_ + racing, real(space_.geometry.bytes_of(spare))));
 }
 
 /// A heap that is over what it should be goes on growing until an old cycle has shown what is live.

@@ -73,8 +73,9 @@ void ParallelCollector::collect_full(Pause& pause, Effort effort) {
 
 parallel::Snapshot ParallelCollector::snapshot(std::size_t wanted_regions) const {
   const std::size_t young = runtime_.options.young / runtime_.options.region;
-  const std::size_t capacity = std::max(capacity_.regions_for(old_after_full_ + wanted_regions),
-                                        young != 0 ? 2 * (old_after_full_ + young) : 0);
+  const std::size_t capacity =
+      std::max(capacity_.regions_for(old_after_full_ + wanted_regions, space_.service.limit()),
+               young != 0 ? 2 * (old_after_full_ + young) : 0);
   return {.capacity = std::min(capacity, capacity_.max_regions()),
           .used = space_.frames.used(),
           .old = space_.old_regions(),

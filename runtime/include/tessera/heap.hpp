@@ -52,7 +52,8 @@ class Heap {
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
 
-  /// Every Mutator, Enter, Root, Pin and Subscription of this heap must have ended.
+  /// Every Mutator, Enter, Root, Pin and Subscription of this heap must have ended, unless
+  /// the thread is inside `exit`.
   ~Heap();
 
   /// The options in force, with the heap's own choices for `heap`, `region` and `workers`.
@@ -72,7 +73,7 @@ class Heap {
 
  private:
   friend runtime::Runtime;
-  std::unique_ptr<runtime::Runtime> runtime_;
+  runtime::Runtime* runtime_;  ///< Owned, but left to other threads if the process is exiting.
 };
 
 }  // namespace tessera::inline v1

@@ -61,6 +61,19 @@ class Mutator {
     return detail::make_array<E, detail::OnFailure::returns_null>(moving(), length);
   }
 
+  /// Copies `count` elements between two arrays of one type, or within one as `memmove` would. It
+  /// polls as it goes, so a long copy holds up no collection. Throws std::out_of_range, with
+  /// nothing copied; a null array has no elements.
+  template <detail::Holder From, detail::Holder To>
+  void copy(const From& from, std::size_t from_index, const To& to, std::size_t to_index,
+            std::size_t count) {
+    static_assert(detail::IsArray<typename From::HeldTarget> &&
+                      std::is_same_v<typename From::HeldTarget, typename To::HeldTarget>,
+                  "copy takes two arrays of one type");
+    abi::copy_elements(moving(), detail::storable(from), from_index, detail::storable(to), to_index,
+                       count);
+  }
+
   /// Lets a pending collection go ahead.
   [[gnu::always_inline]] void poll() noexcept {
     barriers::ThreadBlock& block = moving();

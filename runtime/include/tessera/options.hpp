@@ -31,6 +31,7 @@ struct Options {
   bool huge_pages = true;
   std::chrono::nanoseconds uncommit_delay = std::chrono::seconds(5);
   bool explicit_gc = true;
+  std::chrono::nanoseconds watchdog = std::chrono::seconds(10);
   Verify verify = Verify::off;
   std::size_t stress_interval = 1;
   std::string log{};  ///< Empty for none, as is `trace`.

@@ -59,8 +59,8 @@ struct Event {
   /// for one that collects nothing; under `concurrent`, a step such as "young mark end". Of a
   /// phase, for example, "mark".
   std::string_view name;
-  /// "allocation", "large allocation", "marking cycle", "explicit", "census" or "stress"; under
-  /// `concurrent`, also "allocation stall" or the rule that started the cycle.
+  /// "allocation", "large allocation", "marking cycle", "explicit", "memory pressure", "census" or
+  /// "stress"; under `concurrent`, also "allocation stall" or the rule that started the cycle.
   std::string_view cause;
   /// Shared by a pause and its phases, and by the concurrent phases of a cycle that it starts.
   std::uint64_t id = 0;

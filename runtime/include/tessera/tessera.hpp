@@ -11,4 +11,5 @@
 #include "tessera/options.hpp"
 #include "tessera/ref.hpp"
 #include "tessera/roots.hpp"
+#include "tessera/signals.hpp"
 #include "tessera/telemetry.hpp"

@@ -76,7 +76,7 @@ TEST(RootTable, NoSlotIsGivenOutTwiceWhileThreadsFreeEachOthers) {
 }
 
 TEST(RootTasks, EveryLocalAndRootIsVisitedByExactlyOneWorker) {
-  Safepoints safepoints(nullptr, {}, false);
+  Safepoints safepoints(nullptr, {}, Options());
   RootTable table;
   std::vector<Word*> roots;
   for (const std::size_t locals : {0U, 1U, 2048U, 2049U, 100'000U}) {

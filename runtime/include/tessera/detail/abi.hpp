@@ -47,6 +47,8 @@ Entry enter(Heap& heap, Stay stay, bool polls_page);
 void leave(Entry entry) noexcept;
 void begin_blocking(ThreadBlock& block) noexcept;
 void end_blocking(ThreadBlock& block) noexcept;
+void copy_elements(ThreadBlock& block, Word from, std::size_t from_index, Word to,
+                   std::size_t to_index, std::size_t count);
 void collect(ThreadBlock& block, Collection extent);
 bool help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept;
 void set_paced(ThreadBlock& block, bool paced) noexcept;
