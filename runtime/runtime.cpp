@@ -40,6 +40,9 @@ Statistics Runtime::statistics() const {
   statistics.remembered_bytes = remembered.bytes() + space.card_table_bytes();
   statistics.threads = safepoints.attached();
   statistics.dropped_lines = recorder.dropped_lines();
+  for (const auto& [phase, tallies] : ledger.accounts()) {
+    statistics.counters.push_back({phase, ledger.counts_of(tallies)});
+  }
   return statistics;
 }
 

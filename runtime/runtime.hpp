@@ -15,6 +15,7 @@
 #include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/safepoints.hpp"
 #include "runtime/safepoints/traps.hpp"
+#include "runtime/telemetry/ledger.hpp"
 #include "runtime/telemetry/profile.hpp"
 #include "runtime/telemetry/recorder.hpp"
 #include "runtime/telemetry/telemetry.hpp"
@@ -46,6 +47,7 @@ class Runtime : public os::Metadata {
   Runtime* next = nullptr;    ///< In the process's list of heaps.
   const Options options;
   const numa::Topology topology;
+  Ledger ledger{options.counters};
   Telemetry telemetry;
   Space space;
   RememberedSets remembered;

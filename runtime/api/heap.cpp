@@ -8,6 +8,7 @@
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
+#include "runtime/options/barriers.hpp"
 #include "runtime/options/table.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/safepoints/open_heaps.hpp"
@@ -27,7 +28,8 @@ Options with_environment(const Options& options) {
 
 /// The heap's threads inherit the CPUs of whichever thread builds it, and their number sizes the
 /// workers.
-std::unique_ptr<runtime::Runtime> build(const Options& options) {
+std::unique_ptr<runtime::Runtime> build(const Options& options, barriers::Build compiled) {
+  runtime::check_barriers(options, compiled);
   numa::Topology topology = numa::Topology::discover();
   if (options.gc_cpus.empty())
     return std::make_unique<runtime::Runtime>(options, std::move(topology));
@@ -54,17 +56,18 @@ std::unique_ptr<runtime::Runtime> build(const Options& options) {
   return built;
 }
 
-runtime::Runtime* open_heap(const Options& options) {
+runtime::Runtime* open_heap(const Options& options, barriers::Build compiled) {
   const os::HostState host;
   const os::MayFail may_fail;
-  auto runtime = build(with_environment(options));
+  auto runtime = build(with_environment(options), compiled);
   runtime::open_to_threads(*runtime);
   return runtime.release();
 }
 
 }  // namespace
 
-Heap::Heap(const Options& options) : runtime_(open_heap(options)) {}
+Heap::Heap(const Options& options, barriers::Build compiled)
+    : runtime_(open_heap(options, compiled)) {}
 
 Heap::~Heap() {
   const os::HostState host;

@@ -41,7 +41,8 @@ class Compaction {
         // object did not move.
         colours_(runtime.options.verify == Verify::stress ? space_.colours.flipped()
                                                           : space_.colours),
-        view_(geometry_.address(Offset(), colours_.old)),
+        known_view_(geometry_.address(Offset(), colours_.old)),
+        view_(geometry_.address(Offset(), space_.writable(colours_.old))),
         workers_(runtime.gang.merited(rough_trace_time(space_.used_bytes() / 8))),
         summary_(space_),
         ready_(space_.topology),
@@ -57,7 +58,8 @@ class Compaction {
  private:
   [[gnu::always_inline]] void update(Word& slot) const {
     if (!WholeHeap::includes(slot)) return;
-    const Word moved = (view_ + summary_.new_offset(geometry_.offset(Address(slot))).raw()).raw();
+    const Word moved =
+        (known_view_ + summary_.new_offset(geometry_.offset(Address(slot))).raw()).raw();
     if (moved != slot) slot = moved;
   }
 
@@ -73,6 +75,7 @@ class Compaction {
   Space& space_;
   const Geometry geometry_;
   const Colours colours_;
+  const Address known_view_;  ///< What references point into afterwards.
   const Address view_;
   const std::size_t workers_;
 
@@ -187,10 +190,11 @@ void Compaction::update_unmoved(const CardTask& task) const {
     return;
   }
   space_.serve(geometry_.region(task.objects.begin), colours_.old);
-  const Offset end = fill_gaps(space_, task.objects, colours_.old, [&](Interval run) {
-    for_each_object(view_ + run.begin.raw(), view_ + run.end.raw(),
-                    [&](const Object& object) { update_slots(object); });
-  });
+  const Offset end =
+      fill_gaps(space_, task.objects, space_.writable(colours_.old), [&](Interval run) {
+        for_each_object(view_ + run.begin.raw(), view_ + run.end.raw(),
+                        [&](const Object& object) { update_slots(object); });
+      });
   space_[geometry_.region(task.objects.begin)].used = end - task.objects.begin;
 }
 

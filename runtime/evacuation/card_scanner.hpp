@@ -31,7 +31,7 @@ void list_card_tasks(const Space& space, RegionIndex at, Add&& add) {
 template <class Visit>
 [[gnu::always_inline]] inline void scan_cards(const Space& space, const CardTask& task,
                                               Interval cards, Visit&& visit) {
-  const Address view = space.geometry.address(Offset(), space.colours.old);
+  const Address view = space.geometry.address(Offset(), space.writable(space.colours.old));
   const Address from = view + cards.begin.raw();
   const Address to = view + std::min(cards.end, task.objects.end).raw();
   Offset at = task.large_object ? *task.large_object : Offset();
@@ -61,7 +61,7 @@ template <class Scan>
                                                             const CardTable& table,
                                                             const CardTask& task, Scan&& scan) {
   constexpr std::size_t longest_run = 16 * card_bytes;
-  const Address view = space.geometry.address(Offset(), space.colours.old);
+  const Address view = space.geometry.address(Offset(), space.writable(space.colours.old));
   const Offset end = task.objects.end;
   std::size_t taken = 0;
   std::array<Interval, 4> batch;

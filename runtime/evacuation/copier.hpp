@@ -48,6 +48,7 @@ class Copier {
         fates_(context.fates),
         young_(geometry_.bit(space_.colours.young)),
         old_(geometry_.bit(space_.colours.old)),
+        writable_old_(geometry_.bit(space_.writable(space_.colours.old))),
         followed_(context.follows_old ? young_ | old_ : young_),
         defers_(context.defers),
         threshold_(context.tenuring_threshold),
@@ -116,7 +117,7 @@ class Copier {
   }
 
   [[gnu::noinline]] void remember(Address slot, Word value) {
-    if ((slot.raw() & old_) != 0) {
+    if ((slot.raw() & young_) == 0) {
       writer_.add_if_tracked(slot, value);
     } else if (defers_) {
       totals_.deferred.push_back(slot);
@@ -130,13 +131,13 @@ class Copier {
   /// A region that is promoted in place has lost its young page tables already.
   [[gnu::always_inline]] void prefetch(Address object) const {
     const bool promoted = fates_[index(geometry_.region(object))] == Fate::kept_old;
-    __builtin_prefetch(memory_at(promoted ? recolour(object, old_) : object), 1);
+    __builtin_prefetch(memory_at(promoted ? recolour(object, writable_old_) : object), 1);
   }
 
   [[gnu::always_inline]] void update(Address slot) {
     const Word value = relocate(Address(load_word(slot))).raw();
     store_word(slot, value);
-    if ((slot.raw() & old_) != 0 && (value & young_) != 0) {
+    if ((slot.raw() & young_) == 0 && (value & young_) != 0) {
       const Offset card = geometry_.offset(slot);
       totals_.cards_left += space_.cards().get(card) == Card::clean ? 1U : 0U;
       space_.cards().set(card, Card::dirty);
@@ -153,9 +154,11 @@ class Copier {
       return header.claimed() ? destination(object, header) : copy(object, header, region);
     }
     if (fate == Fate::untouched) return object;
-    const Address kept = recolour(object, fate == Fate::kept_old ? old_ : young_);
-    if (!space_.live_map.is_marked(geometry_.offset(object))) keep(Object(kept), region);
-    return kept;
+    const bool is_old = fate == Fate::kept_old;
+    if (!space_.live_map.is_marked(geometry_.offset(object))) {
+      keep(Object(recolour(object, is_old ? writable_old_ : young_)), region);
+    }
+    return recolour(object, is_old ? old_ : young_);
   }
 
   [[nodiscard]] Address recolour(Address object, Word colour) const {
@@ -189,7 +192,8 @@ class Copier {
     }
     CopyBuffer& buffer = stays_young ? survivors_ : promoted_;
     const Address to = buffer.top();
-    if (!claim(from, header, Header::forwarding_to(to))) return destination(from, header);
+    const Address known_as = stays_young ? to : Address(to.raw() | old_);
+    if (!claim(from, header, Header::forwarding_to(known_as))) return destination(from, header);
     buffer.advance(object.bytes);
     copy_body(memory_at(to), memory_at(from), object.bytes / word_bytes);
     live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
@@ -202,7 +206,7 @@ class Copier {
       (was_young ? totals_.promoted_bytes : totals_.old_bytes) += object.bytes;
     }
     visit_slots(object.at(to));
-    return to;
+    return known_as;
   }
 
   /// Copies all but the header. Most objects are too short for a call to memcpy to pay.
@@ -234,7 +238,7 @@ class Copier {
     }
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
     live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
-    if ((object.address.raw() & old_) != 0) space_.starts.record(offset, object.bytes);
+    if ((object.address.raw() & young_) == 0) space_.starts.record(offset, object.bytes);
     visit_slots(object);
   }
 
@@ -243,6 +247,7 @@ class Copier {
   const Fate* fates_;
   const Word young_;
   const Word old_;
+  const Word writable_old_;
   const Word followed_;
   const bool defers_;
   const unsigned threshold_;

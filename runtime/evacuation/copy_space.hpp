@@ -27,7 +27,7 @@ class CopySpace {
   void adopt(numa::Node node, RegionIndex region);
   void fill(Interval dead) const;
 
-  [[nodiscard]] Colour colour() const { return space_.colour_of(kind_); }
+  [[nodiscard]] Colour colour() const { return space_.writable(space_.colour_of(kind_)); }
   [[nodiscard]] bool is_exhausted() const { return exhausted_.load(std::memory_order_relaxed); }
 
   /// After the evacuation: leaves the last old regions open for the next one.

@@ -168,7 +168,7 @@ void Evacuator::tidy(RegionIndex at) {
   Region& region = space_[at];
   const Interval objects = space_.objects_of(at);
   if (!region.is_large()) {
-    const Colour colour = space_.colour_of(region.kind);
+    const Colour colour = space_.writable(space_.colour_of(region.kind));
     const bool flagged = std::exchange(region.holds_failures, false);
     region.live = 0;
     const Offset end = fill_gaps(space_, objects, colour, [&](Interval run) {

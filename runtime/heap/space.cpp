@@ -22,6 +22,7 @@ Space::Space(const Options& options, const numa::Topology& nodes)
       regions_(static_cast<Region*>(region_memory_.range().data())),
       large_area_(views, frames),
       guarded_(options.verify == Verify::stress && !barriers::single_view),
+      kernel_barrier_(options.barrier == Barrier::kernel),
       service(views, frames, large_area_, topology,
               {.keeps_memory = options.pretouch,
                .idle_after = options.uncommit_delay,
@@ -166,8 +167,10 @@ barriers::BarrierMasks Space::barrier_masks() const {
   const Word old = geometry.bit(colours.old);
   const bool anywhere = recording == Recording::overwritten_anywhere;
   return {.bad = ~(geometry.base | young | old | geometry.offset_mask),
-          .watched = anywhere ? young | old : old,
-          .diverted = recording != Recording::nothing ? 1U : 0U,
+          .watched = kernel_barrier_ ? 0
+                     : anywhere      ? young | old
+                                     : old,
+          .diverted = recording != Recording::nothing ? ~Word{0} : 0,
           .remembered = young,
           .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
           .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,

@@ -76,6 +76,12 @@ class Space {
     return kind <= RegionKind::large_young ? colours.young : colours.old;
   }
 
+  /// The view through which a pause writes to the objects that the program knows by `colour`. Under
+  /// barrier=kernel the old view is write-protected, and only the program's writes are to show.
+  [[nodiscard]] Colour writable(Colour colour) const {
+    return kernel_barrier_ && colour >= Colour::old0 ? Colour::plain : colour;
+  }
+
   /// `offset` in the view that its object is known by.
   [[nodiscard]] Address address_of(Offset offset) const {
     return geometry.address(offset, colour_of((*this)[(*this)[geometry.region(offset)].head].kind));
@@ -170,6 +176,7 @@ class Space {
   Region* regions_;
   LargeArea large_area_;
   bool guarded_;
+  bool kernel_barrier_;
   std::atomic<std::uint64_t> serial_{0};
 
  public:

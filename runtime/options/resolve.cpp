@@ -61,6 +61,9 @@ Options resolve(Options options, os::Resources resources) {
   if (regions > most_regions) conflict(options, "heap", "holds more than 65,536 of", "region");
   if (options.soft_heap > options.heap) conflict(options, "soft-heap", "is larger than", "heap");
   if (options.young > options.heap) conflict(options, "young", "is larger than", "heap");
+  if (options.barrier != Barrier::code && options.collector != CollectorKind::parallel) {
+    conflict(options, "barrier", "needs collector=parallel, not", "collector");
+  }
   if (options.pretouch && options.heap > resources.memory_bytes) {
     conflict(options, "heap", "is more than the process may use, so it cannot have", "pretouch");
   }

@@ -13,6 +13,7 @@ using Names = std::string_view;
 constexpr std::array<Names, 4> collector_names{"regional", "parallel", "concurrent", "none"};
 constexpr std::array<Names, 2> switch_names{"off", "on"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
+constexpr std::array<Names, 3> barrier_names{"code", "kernel", "scan"};
 
 template <auto member>
 constexpr OptionSpec::Choice choice(std::span<const Names> names) {
@@ -94,6 +95,13 @@ constexpr std::array table{
                "Samples the call stacks of allocations, for `Heap::allocation_profile`."},
     OptionSpec{"sample-interval", size(&Options::sample_interval, kib, gib),
                "How much a thread allocates between samples, on average."},
+    OptionSpec{"barrier", choice<&Options::barrier>(barrier_names),
+               "How `parallel` finds the old objects that point to young ones: by the barrier in "
+               "the program's `code`, by the `kernel`'s record of written pages, or by a `scan` of "
+               "them all."},
+    OptionSpec{"counters", OptionSpec::Events{&Options::counters},
+               "Counts performance events for the mutators and for each phase. The names are "
+               "libpfm4's, and `on` is the default set."},
 };
 
 }  // namespace

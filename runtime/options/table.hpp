@@ -42,6 +42,11 @@ struct OptionSpec {
     std::vector<unsigned> Options::*member;
   };
 
+  /// Names of performance events, joined by '+'. None is written "off".
+  struct Events {
+    std::string Options::*member;
+  };
+
   /// Throws OptionError.
   void parse(std::string_view text, Options& options) const;
   void check(const Options& options) const;
@@ -50,7 +55,7 @@ struct OptionSpec {
   [[nodiscard]] std::string range() const;
 
   std::string_view name;
-  std::variant<Number, Time, Choice, Path, Cpus> kind;
+  std::variant<Number, Time, Choice, Path, Cpus, Events> kind;
   std::string_view help;
 };
 

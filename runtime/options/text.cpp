@@ -115,6 +115,18 @@ bool is_valid_path(std::string_view path) {
   return path.size() <= longest && path == trimmed(path) && path != no_path;
 }
 
+/// Only the form is checked here, since the names depend on the machine.
+bool are_event_names(std::string_view names) {
+  constexpr std::size_t longest = 1024;
+  const auto is_allowed = [](char letter) {
+    const char lower = static_cast<char>(letter | ' ');
+    return ('a' <= lower && lower <= 'z') ||
+           std::string_view("0123456789_-.:=+").find(letter) != std::string_view::npos;
+  };
+  return names.size() <= longest && std::ranges::all_of(names, is_allowed) && names != "off" &&
+         ('+' + std::string(names) + '+').find("++") == std::string::npos;
+}
+
 std::optional<std::vector<unsigned>> parse_cpus(std::string_view text) {
   std::bitset<os::CpuSet::limit> listed;
   const char* const end = text.data() + text.size();
@@ -167,6 +179,10 @@ void OptionSpec::parse(std::string_view text, Options& options) const {
                             reject(*this, text);
                           options.*path.member = text == no_path ? "" : text;
                         },
+                        [&](const Events& events) {
+                          if (text != "off" && !are_event_names(text)) reject(*this, text);
+                          options.*events.member = text == "off" ? "" : text;
+                        },
                         [&](const Cpus& cpus) {
                           auto parsed = parse_cpus(text);
                           if (!parsed) reject(*this, text);
@@ -185,6 +201,10 @@ void OptionSpec::check(const Options& options) const {
   const bool valid = std::visit(
       Overloaded{[&](const Choice& choice) { return choice.get(options) < choice.names.size(); },
                  [&](const Path& path) { return is_valid_path(options.*path.member); },
+                 [&](const Events& events) {
+                   return (options.*events.member).empty() ||
+                          are_event_names(options.*events.member);
+                 },
                  [&](const Cpus& cpus) {
                    return std::ranges::all_of(options.*cpus.member,
                                               [](unsigned cpu) { return cpu < os::CpuSet::limit; });
@@ -208,6 +228,10 @@ std::string OptionSpec::value(const Options& options) const {
                                  return file.empty() ? std::string(no_path) : file;
                                },
                                [&](const Cpus& cpus) { return format_cpus(options.*cpus.member); },
+                               [&](const Events& events) {
+                                 const std::string& names = options.*events.member;
+                                 return names.empty() ? "off" : names;
+                               },
                                [&](const auto& quantity) {
                                  return scale_of(quantity).format(raw(options.*quantity.member));
                                }},
@@ -228,6 +252,9 @@ std::string OptionSpec::range() const {
             return std::string("off or a path, with %p, %t or %% and no comma");
           },
           [](const Cpus& /*cpus*/) { return std::string("CPUs from 0 to 8191, as in 2-3+6"); },
+          [](const Events& /*events*/) {
+            return std::string("off, on, or event names joined by +");
+          },
           [](const auto& quantity) {
             const Scale scale = scale_of(quantity);
             return scale.format(scale.least) + " to " + scale.format(scale.most);

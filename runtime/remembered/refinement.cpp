@@ -27,6 +27,7 @@ void Refinement::request(std::size_t threads, std::size_t progress) {
 }
 
 bool Refinement::sweep() {
+  const Charge charge(runtime_.ledger, "refine cards");
   std::optional<Suspension::Member> member;
   {
     const Safepoints::Turn turn = runtime_.safepoints.take_turn();

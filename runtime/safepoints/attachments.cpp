@@ -9,6 +9,7 @@
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
+#include "runtime/options/barriers.hpp"
 #include "runtime/safepoints/open_heaps.hpp"
 #include "runtime/safepoints/traps.hpp"
 
@@ -59,6 +60,7 @@ void on_thread_exit(void* attachments) {
       lock.emplace();
       thread.scopes = 0;
     }
+    thread.runtime->ledger.on_detach();
     safepoints.detach(thread);
   }
 }
@@ -92,7 +94,9 @@ void prepare_to_attach() {
 Attachment& attach(Runtime& runtime) {
   const os::MayFail may_fail;
   prepare_to_attach();
-  return own->emplace_back(Attachment{runtime.id, &runtime.safepoints.attach(), false});
+  MutatorThread& thread = runtime.safepoints.attach();
+  runtime.ledger.on_attach();
+  return own->emplace_back(Attachment{runtime.id, &thread, false});
 }
 
 /// What a thread does the first time that it enters a heap, or the first time that it polls a page.
@@ -109,6 +113,7 @@ Attachment& attach(Runtime& runtime) {
 void detach(MutatorThread& thread) {
   if (thread.is_inherited()) return;
   std::erase_if(*own, [&](const Attachment& each) { return each.runtime == thread.runtime->id; });
+  thread.runtime->ledger.on_detach();
   thread.runtime->safepoints.detach(thread);
 }
 
@@ -144,10 +149,11 @@ namespace tessera::inline v1 {
 
 using runtime::MutatorThread;
 
-abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page) {
+abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page, barriers::Build compiled) {
   using namespace runtime;
   Runtime& runtime = Runtime::of(heap);
   const os::SavedErrno saved;
+  check_barriers(runtime.options, compiled);
   MutatorThread* const previous = MutatorThread::current();
   const bool switches = previous == nullptr || previous->runtime != &runtime;
   if (switches && previous != nullptr) previous->runtime->safepoints.become_safe(*previous);

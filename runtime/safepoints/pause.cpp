@@ -8,7 +8,7 @@
 namespace tessera::runtime {
 
 Pause::Pause(Runtime& runtime, const Safepoints::Turn& turn, std::string_view cause)
-    : runtime_(runtime), turn_(turn) {
+    : runtime_(runtime), turn_(turn), ledger_(runtime.ledger) {
   event_.cause = cause;
   event_.id = runtime_.telemetry.totals().pauses;
   runtime_.recorder.on_stopping();

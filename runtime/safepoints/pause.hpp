@@ -6,6 +6,7 @@
 #include "os/metadata.hpp"
 #include "runtime/heap/space.hpp"
 #include "runtime/safepoints/safepoints.hpp"
+#include "runtime/telemetry/ledger.hpp"
 #include "tessera/telemetry.hpp"
 
 namespace tessera::runtime {
@@ -25,6 +26,7 @@ class Pause {
   /// Runs `work` as a phase, and returns how long it took.
   template <class Work>
   os::Duration phase(std::string_view name, Work&& work) {
+    const Charge charge(ledger_, name);
     const os::Instant begin = os::Clock::now();
     work();
     const os::Duration duration = os::Clock::now() - begin;
@@ -46,6 +48,8 @@ class Pause {
  private:
   Runtime& runtime_;
   const Safepoints::Turn& turn_;
+  Ledger& ledger_;
+  const Charge charge_{ledger_, "pause"};
   Event event_;
   os::Duration verifying_{};
   os::Vector<Event> events_;

@@ -7,6 +7,7 @@
 
 #include "os/error.hpp"
 #include "os/faults.hpp"
+#include "runtime/runtime.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -112,7 +113,10 @@ void Safepoints::become_running(MutatorThread& thread) {
     held = (flags & MutatorThread::requests) != 0;
   } while (!thread.flags.compare_exchange_weak(
       flags, held ? flags | MutatorThread::waiting : flags & ~MutatorThread::safe));
-  if (held) released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; }, spin_);
+  if (held) {
+    const Charge charge(owner_->ledger, "safepoint");
+    released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; }, spin_);
+  }
   thread.set_limit(thread.parked_limit);
   set_context({thread.masks, &thread});
   if (held) serve_handshake(thread);  // A pause may have left one that must come before any work.

@@ -26,8 +26,10 @@ class Format {
   [[nodiscard]] virtual std::size_t lines_in(const Record& record) const = 0;
 };
 
-/// The JVM's unified logging format. Uptimes count from `origin`.
-std::unique_ptr<Format> make_log_format(const Options& options, os::Instant origin);
+/// The JVM's unified logging format. Uptimes count from `origin`. The banner says which
+/// counters are `unavailable`, if any are.
+std::unique_ptr<Format> make_log_format(const Options& options, os::Instant origin,
+                                        std::string unavailable = {});
 
 /// Chrome's trace events, as a JSON array.
 std::unique_ptr<Format> make_trace_format(const Options& options, os::Instant origin);

@@ -7,6 +7,7 @@
 #include "runtime/telemetry/dialects.hpp"
 #include "runtime/telemetry/format.hpp"
 #include "runtime/telemetry/log_lines.hpp"
+#include "runtime/telemetry/paths.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -41,8 +42,9 @@ void put(std::string& out, const Share& size) {
 
 class LogFormat final : public Format {
  public:
-  LogFormat(const Options& options, os::Instant origin)
+  LogFormat(const Options& options, os::Instant origin, std::string unavailable)
       : options_(options),
+        unavailable_(std::move(unavailable)),
         dialect_(dialect_of(options.collector)),
         unit_(options.region < mib ? kib : mib),
         unit_name_(options.region < mib ? "K" : "M"),
@@ -60,6 +62,10 @@ class LogFormat final : public Format {
     lines.add({"gc,init"}, "Process: ", static_cast<std::uint64_t>(::getpid()));
     lines.add({"gc,init"}, "Options: ", without_words(to_string(options_)));
     lines.add({"gc,init"}, "Max Capacity: ", options_.heap / unit_, unit_name_);
+    if (!unavailable_.empty()) {
+      lines.add({"counters", "warning"},
+                "Unavailable: ", text::Escaped{unavailable_, "[]():\"\\", "\\x"}, ".");
+    }
     // GCToolKit takes the number in the JDK's line for megabytes, whatever its unit.
     if (dialect_.sizes == Dialect::Sizes::regions && unit_ == mib) {
       lines.add({"gc,heap"}, "Heap region size: ", options_.region / mib, "M");
@@ -81,6 +87,7 @@ class LogFormat final : public Format {
     if (ending != Ending::exit) return;
     LogLines lines(out, timeline_);
     lines.at(os::Clock::now());
+    list_paths(lines);
     lines.add({"gc,heap,exit"}, "Heap");
   }
 
@@ -250,10 +257,33 @@ class LogFormat final : public Format {
     }
   }
 
+  static void describe(LogLines& lines, const CountersRecord& record) {
+    lines.at(record.end);
+    for (const auto& [phase, counts] : record.phases) {
+      std::string list;
+      for (const auto& [event, value, scaled] : counts) {
+        text::append(list, " ", without_words(event), scaled ? "=~" : "=");
+        value ? text::append(list, *value) : text::append(list, "unavailable");
+      }
+      lines.add({"counters"}, record.is_total ? "Total for " : "Counted for ", phase, ":", list);
+    }
+  }
+
+  /// Only code built with TESSERA_COUNT_PATHS takes any.
+  static void list_paths(LogLines& lines) {
+    const PathCounts paths = paths_so_far();
+    if (paths == PathCounts{}) return;
+    std::string list;
+    for (std::size_t i = 0; i < paths.size(); ++i)
+      text::append(list, " ", path_names[i], "=", paths[i]);
+    lines.add({"counters"}, "Paths:", list);
+  }
+
   /// Only the trace shows workers.
   static void describe(LogLines& /*lines*/, const WorkRecord& /*record*/) {}
 
   const Options options_;
+  const std::string unavailable_;
   const Dialect& dialect_;
   const std::size_t unit_;  ///< Of sizes that are whole regions, which it keeps exact.
   const std::string_view unit_name_;
@@ -262,8 +292,9 @@ class LogFormat final : public Format {
 
 }  // namespace
 
-std::unique_ptr<Format> make_log_format(const Options& options, os::Instant origin) {
-  return std::make_unique<LogFormat>(options, origin);
+std::unique_ptr<Format> make_log_format(const Options& options, os::Instant origin,
+                                        std::string unavailable) {
+  return std::make_unique<LogFormat>(options, origin, std::move(unavailable));
 }
 
 }  // namespace tessera::runtime

@@ -34,5 +34,17 @@ std::string tessera::to_prometheus(const Statistics& statistics) {
   add("threads", s.threads, "Attached threads.");
   add("dropped_events_total", s.dropped_events, "Events that listeners were too slow for.");
   add("dropped_lines_total", s.dropped_lines, "Log and trace lines lost to a slow or full disk.");
+  if (!s.counters.empty()) {
+    out +=
+        "# HELP tessera_counted_events_total Performance events, by phase.\n"
+        "# TYPE tessera_counted_events_total counter\n";
+  }
+  for (const auto& [phase, counts] : s.counters) {
+    for (const Count& count : counts) {
+      if (!count.value) continue;
+      text::append(out, "tessera_counted_events_total{phase=\"", phase, "\",event=\"", count.event,
+                   "\"} ", *count.value, "\n");
+    }
+  }
   return out;
 }

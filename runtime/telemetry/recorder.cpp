@@ -61,13 +61,15 @@ Recorder::Recorder(const Runtime& runtime) : runtime_(runtime) {
   const Options& options = runtime.options;
   if (!options.log.empty()) {
     log_.emplace("tessera-log", settings_for(options.log, options),
-                 make_log_format(options, origin_));
+                 make_log_format(options, origin_, runtime.ledger.unavailable()));
   }
   if (!options.trace.empty()) {
     trace_.emplace("tessera-trace", settings_for(options.trace, options),
                    make_trace_format(options, origin_));
   }
 }
+
+Recorder::~Recorder() { log_counters(true); }
 
 std::uint64_t Recorder::dropped_lines() const {
   return (log_ ? log_->dropped_lines() : 0) + (trace_ ? trace_->dropped_lines() : 0);
@@ -134,6 +136,7 @@ void Recorder::on_resumed(const Event& pause, std::span<const Event> phases) {
   push(std::move(record));
   for (const auto& phase : deferred_steps_) advance_cycle(phase, last_pause_end_, Step::is_aborted);
   deferred_steps_.clear();
+  log_counters(false);
 }
 
 void Recorder::on_cycle(std::optional<std::string_view> phase) {
@@ -208,6 +211,25 @@ void Recorder::on_allocation_end() {
                           std::exchange(unrecorded_loss, {})};
   if (log_) log_->push_merged(delay);
   if (trace_) trace_->push(delay);
+}
+
+void Recorder::log_counters(bool is_total) {
+  const Ledger& ledger = runtime_.ledger;
+  if (!log_ || !ledger.is_on()) return;
+  Ledger::Accounts accounts = ledger.accounts();
+  if (is_total) logged_accounts_.clear();
+  logged_accounts_.resize(accounts.size());
+  CountersRecord record{os::Clock::now(), is_total, {}};
+  for (std::size_t i = 0; i < accounts.size(); ++i) {
+    os::Tallies gained;
+    std::ranges::transform(accounts[i].tallies, logged_accounts_[i].tallies, gained.begin(),
+                           std::minus());
+    if (is_total || std::ranges::any_of(gained, std::identity(), &os::Tally::enabled)) {
+      record.phases.push_back({accounts[i].phase, ledger.counts_of(gained)});
+    }
+  }
+  logged_accounts_ = std::move(accounts);
+  log_->push(std::move(record));
 }
 
 void Recorder::push(Record record) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "runtime/telemetry/ledger.hpp"
 #include "runtime/telemetry/spool.hpp"
 
 namespace tessera::runtime {
@@ -17,6 +18,9 @@ class Recorder {
  public:
   /// Throws std::system_error.
   explicit Recorder(const Runtime& runtime);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder();
 
   [[nodiscard]] bool is_on() const { return log_ || trace_; }
   [[nodiscard]] std::uint64_t dropped_lines() const;
@@ -62,6 +66,7 @@ class Recorder {
                      CycleRecord::Step ending);
   [[nodiscard]] std::optional<std::uint64_t> cycle_of(const Event& pause) const;
   void push(Record record);
+  void log_counters(bool is_total);
 
   const Runtime& runtime_;
   const os::Instant origin_ = os::Clock::now();
@@ -78,6 +83,7 @@ class Recorder {
   std::array<std::optional<CycleRecord>, 2> generations_;  ///< The starts of running cycles.
   std::int64_t reclaimed_ = 0;  ///< In all, by the last end of a generation's cycle.
   std::uint64_t collections_ = 0;
+  Ledger::Accounts logged_accounts_;
 };
 
 }  // namespace tessera::runtime

@@ -101,7 +101,17 @@ struct WorkRecord {
   os::Instant end;
 };
 
-using Record = std::variant<PauseRecord, CycleRecord, DelayRecord, WorkRecord>;
+/// What the performance counters say of each phase that has run since the last such record, or of
+/// the heap's whole life.
+struct CountersRecord {
+  [[nodiscard]] os::Instant time() const { return end; }
+
+  os::Instant end;
+  bool is_total;
+  std::vector<PhaseCounts> phases;
+};
+
+using Record = std::variant<PauseRecord, CycleRecord, DelayRecord, WorkRecord, CountersRecord>;
 
 inline os::Instant time_of(const Record& record) {
   return std::visit([](const auto& each) { return each.time(); }, record);

@@ -145,6 +145,9 @@ class TraceFormat final : public Format {
           record.end - record.total, record.total);
   }
 
+  /// Only the log has counters.
+  static void describe(std::string& /*out*/, const CountersRecord& /*record*/) {}
+
   void describe(std::string& out, const WorkRecord& record) {
     slice(out, record.name, track_of(out, record.thread), record.start, record.end - record.start);
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <system_error>
 
+#include "runtime/telemetry/ledger.hpp"
+
 namespace tessera::runtime {
 
 WorkerPool::~WorkerPool() {
@@ -51,6 +53,7 @@ void WorkerPool::run(std::size_t workers, Job job) {
   if (workers <= 1) return work(job, WorkerId{});
   start_helpers(workers - 1);
   job_ = job;
+  charge_ = Charge::current();
   state_ = State{static_cast<std::uint16_t>(state_.load().generation + 1),
                  static_cast<std::uint16_t>(workers - 1), 0, 0};
   opened_.notify_all();
@@ -77,7 +80,10 @@ void WorkerPool::help() {
     });
     if (!joined) continue;
     served = joined->generation;
-    work(*job_, static_cast<WorkerId>(joined->joined));
+    {
+      const Charge charge(charge_);
+      work(*job_, static_cast<WorkerId>(joined->joined));
+    }
     update([](State& state) {
       --state.present;
       return true;

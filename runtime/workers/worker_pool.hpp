@@ -13,6 +13,8 @@
 
 namespace tessera::runtime {
 
+class Charge;
+
 /// A worker's number in a job. Zero is the thread that runs the job.
 enum class WorkerId : std::uint32_t {};
 constexpr std::size_t index(WorkerId worker) { return static_cast<std::size_t>(worker); }
@@ -74,6 +76,7 @@ class WorkerPool {
   os::CpuSet cpus_ = os::CpuSet::of_this_thread();
   Observer observer_;
   std::optional<Job> job_;
+  const Charge* charge_ = nullptr;  ///< Helpers count for the phase of the job's own thread.
   std::atomic<State> state_{};
   std::atomic<bool> stopping_{false};
   os::Notifier opened_;

@@ -48,6 +48,11 @@ class FastPaths : public ::testing::Test {
   ~FastPaths() override { masks = {}; }
 
   using Cards = std::array<std::uint8_t, 3>;
+  /// The barrier writes cards behind the compiler's back.
+  const Cards& cards_now() {
+    asm volatile("" : : "r"(cards.data()) : "memory");
+    return cards;
+  }
   static constexpr Cards clean{};
 
   alignas(1 << card_shift) std::array<Word, 3 * card_words> slots{};
@@ -69,31 +74,31 @@ TEST_F(FastPaths, TheBitsOfAnImmediateAreNotAColour) {
   EXPECT_EQ(after_load<SlotKind::tagged>(slots.data(), bad | 1), bad | 1);
   store<SlotKind::tagged>(slots.data(), young | 1);
   EXPECT_TRUE(healed.empty());
-  EXPECT_EQ(cards, clean);
+  EXPECT_EQ(cards_now(), clean);
 }
 
 TEST_F(FastPaths, AStoreOfARememberedColourDirtiesTheCardOfItsSlot) {
   store<SlotKind::reference>(&slots[card_words - 1], old | 64);
   store<SlotKind::reference>(&slots[2 * card_words], 0);
-  EXPECT_EQ(cards, clean);
+  EXPECT_EQ(cards_now(), clean);
   store<SlotKind::reference>(&slots[2 * card_words - 1], young | 64);
-  EXPECT_EQ(cards, (Cards{0, dirty_card, 0}));
+  EXPECT_EQ(cards_now(), (Cards{0, dirty_card, 0}));
   EXPECT_EQ(slots[2 * card_words - 1], young | 64);
   EXPECT_TRUE(recorded.empty());
 }
 
 TEST_F(FastPaths, AStoreToASlotThatIsNotWatchedLeavesNoRecord) {
   masks.watched = ~address;
-  masks.diverted = 1;
+  masks.diverted = ~Word{0};
   slots[0] = old | 64;
   store<SlotKind::reference>(slots.data(), young | 64);
   EXPECT_EQ(slots[0], young | 64);
-  EXPECT_EQ(cards, clean);
+  EXPECT_EQ(cards_now(), clean);
   EXPECT_TRUE(recorded.empty());
 }
 
 TEST_F(FastPaths, ADivertedStoreReportsItsSlotAndBothValues) {
-  masks.diverted = 1;
+  masks.diverted = ~Word{0};
   slots[0] = old | 64;
   store<SlotKind::reference>(slots.data(), old | 72);
   store<SlotKind::tagged>(slots.data(), 1);

@@ -3,6 +3,7 @@
 #include <iterator>
 #include <tuple>
 
+#include "os/write_tracker.hpp"
 #include "tests/support/collectors.hpp"
 #include "tests/support/one_cpu.hpp"
 #include "tests/tools/run_tessera.hpp"
@@ -50,6 +51,24 @@ INSTANTIATE_TEST_SUITE_P(Every, StressModel,
                            return fmt::format("{}_verify_{}_workers_{}", std::get<0>(setup),
                                               std::get<1>(setup), std::get<2>(setup));
                          });
+
+TEST(StressModelWithKernelBarrier, AgreesWithTheHeap) {
+  try {
+    const os::WriteTracker probe;
+  } catch (const std::system_error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  // The barrier in the code is idle here, so the kernel's record is all that the collector has.
+  for (const auto& [options, operations] :
+       {std::pair("verify=on,workers=3", 100'000U),
+        {"verify=stress,stress-interval=50,workers=1", 4'000U}}) {
+    Heap heap(Options::parse(
+        fmt::format("collector=parallel,barrier=kernel,heap=6M,region=64K,{}", options)));
+    EXPECT_GT(run_stress(heap, 1, operations / scale_down).objects_compared,
+              operations / scale_down / 10);
+    EXPECT_GT(heap.statistics().young_collections, 10 / scale_down);
+  }
+}
 
 class Stress : public ::testing::TestWithParam<std::string_view> {
  protected:

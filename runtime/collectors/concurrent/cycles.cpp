@@ -114,6 +114,7 @@ void Cycles::end_marking(Generation generation) {
 }
 
 void Cycles::select(Generation generation) {
+  const Charge charge(runtime_.ledger, by(generation, "young select", "old select"));
   Cycle& cycle = of(generation);
   cycle.selection = selector_.select(generation, cycle.zeal);
   cycle.live_bytes = cycle.selection.live_bytes;
@@ -173,7 +174,7 @@ void Cycles::set_masks() {
     if (!marking_.is_active(generation)) continue;
     masks.watched |= space_.geometry.bit(space_.colours.of(generation));
     masks.snapshot |= space_.geometry.bits(generation);
-    masks.diverted = 1;
+    masks.diverted = ~Word{0};
   }
   runtime_.safepoints.set_masks(masks);
 }
@@ -183,6 +184,11 @@ bool Cycles::has_work(Generation generation) const {
 }
 
 void Cycles::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
+  const Charge charge(runtime_.ledger, marking_.is_active(generation)
+                                           ? by(generation, "young mark", "old mark")
+                                       : step(generation) == Step::relocating
+                                           ? by(generation, "young relocate", "old relocate")
+                                           : "cycle");
   if (marking_.is_active(generation)) marking_.work(generation, rooms, go_on);
   relocator_.work(generation, rooms, go_on);
 }

@@ -50,6 +50,7 @@ void Driver::stop() {
 }
 
 bool Driver::step() {
+  const Charge charge(runtime_.ledger, "cycle");
   woken_ = false;
   if (const auto* pause = inspection_.load()) {
     (*pause)();

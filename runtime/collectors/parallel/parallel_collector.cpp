@@ -5,6 +5,8 @@
 // 2. If the padded average of promotion says that the old generation could not take another young
 //    collection, a full collection runs instead, and compacts the whole heap.
 // 3. Either way, eden is then given what room is left.
+//
+// Unless the program's own code marks cards, the pause begins by finding them (card_finder.hpp).
 #include "runtime/collectors/parallel/parallel_collector.hpp"
 
 #include "runtime/compaction/compactor.hpp"
@@ -17,8 +19,15 @@ ParallelCollector::ParallelCollector(Runtime& runtime)
       space_(runtime.space),
       evacuator_(runtime),
       planner_(space_.geometry, static_cast<unsigned>(runtime.options.tenuring)),
-      capacity_(runtime.options) {
+      capacity_(runtime.options),
+      card_finder_(space_, runtime.options.barrier) {
   size_generations(0);
+}
+
+void ParallelCollector::on_pause() {
+  if (runtime_.options.barrier == Barrier::code) return;
+  const Charge charge(runtime_.ledger, "find cards");
+  card_finder_.dirty_cards();
 }
 
 void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_regions) {
@@ -36,6 +45,9 @@ void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_
       pause.verify();
       collect_full(pause, effort);
     }
+  }
+  if (runtime_.options.barrier == Barrier::kernel) {
+    pause.phase("protect pages", [&] { card_finder_.forget_writes(); });
   }
   const os::Instant end = os::Clock::now();
   if (effort == Effort::usual) capacity_.learn(end - start, end - last_end_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/parallel/card_finder.hpp"
 #include "runtime/collectors/parallel/sizing.hpp"
 #include "runtime/evacuation/evacuator.hpp"
 #include "runtime/evacuation/young_planner.hpp"
@@ -14,6 +15,7 @@ class ParallelCollector final : public Collector {
 
   [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
   void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
+  void on_pause() override;
 
  private:
   bool collect_young(Pause& pause);
@@ -26,6 +28,7 @@ class ParallelCollector final : public Collector {
   Evacuator evacuator_;
   YoungPlanner planner_;
   Capacity capacity_;
+  parallel::CardFinder card_finder_;
 
   Average promotion_;
   std::size_t cards_ = 0;

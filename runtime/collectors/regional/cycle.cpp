@@ -28,6 +28,11 @@ std::optional<std::string_view> recorded_as(Phase phase) {
                                       : "";
 }
 
+std::string_view charged_as(Phase phase) {
+  const std::string_view name = recorded_as(phase).value_or("");
+  return name.empty() ? "cycle" : phase == Phase::marking ? "concurrent mark" : name;
+}
+
 }  // namespace
 
 Cycle::Cycle(Runtime& runtime, Owner& owner, std::size_t threads)
@@ -50,6 +55,7 @@ void Cycle::stop() {
 bool Cycle::step() {
   const Phase phase = phase_;
   breakpoint.reach(phase);
+  const Charge charge(runtime_.ledger, charged_as(phase));
   switch (phase) {
     case Phase::idle:
       return false;
@@ -213,6 +219,7 @@ void Cycle::abort() {
 
 void Cycle::help(GoOn go_on) {
   const Phase phase = phase_;
+  const Charge charge(runtime_.ledger, charged_as(phase));
   if (phase == Phase::root_regions) marking_.scan_root_regions(go_on, Patience::leaves);
   if (phase <= Phase::remark) marking_.mark(go_on, Patience::leaves);
   if (phase == Phase::rebuilding) rebuilder_.work(go_on, Patience::leaves);

@@ -44,7 +44,7 @@ class HeapSlot : public Reads<Self, T> {
   ~HeapSlot() = default;
 
   [[gnu::always_inline]] void set(Word word) noexcept {
-    barriers::store<slot_kind<T>, order>(slot(), word);
+    barriers::store<slot_kind<T>, order, build>(slot(), word);
   }
 
   [[gnu::always_inline]] [[nodiscard]] Word* slot() const noexcept {
@@ -113,13 +113,13 @@ class AtomicField : public detail::HeapSlot<AtomicField<T>, T, __ATOMIC_SEQ_CST>
     while (!__atomic_compare_exchange_n(slot, &seen, value, false, __ATOMIC_SEQ_CST,
                                         __ATOMIC_SEQ_CST)) {
       // The slot may have held the expected object under another colour.
-      seen = barriers::after_load<kind>(slot, seen);
+      seen = barriers::after_load<kind, detail::build>(slot, seen);
       if (seen != wanted) {
         expected = detail::Raw::ref<T>(seen);
         return false;
       }
     }
-    barriers::on_store<kind>(slot, value, [wanted] { return wanted; });
+    barriers::on_store<kind, detail::build>(slot, value, [wanted] { return wanted; });
     return true;
   }
 };

@@ -47,8 +47,8 @@ class Heap {
 
   /// The environment variable TESSERA_OPTIONS overrides `options`. Throws OptionError, or
   /// std::system_error when the kernel refuses something that the heap cannot do without, or a file
-  /// that the options name.
-  explicit Heap(const Options& options = {});
+  /// that the options name. Leave `compiled` alone: it says which barriers the caller has.
+  explicit Heap(const Options& options = {}, barriers::Build compiled = detail::build);
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
 

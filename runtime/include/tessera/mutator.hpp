@@ -79,8 +79,10 @@ class Mutator {
     barriers::ThreadBlock& block = moving();
     if constexpr (detail::checked) ++block.calls;
     if (detail::polls_page ? barriers::poll_page(block) : barriers::poll_flag(block)) [[unlikely]] {
-      detail::polls_page ? barriers::poll_trapped(block) : barriers::poll_slow(block);
+      barriers::count<detail::build>(barriers::Path::poll_slow);
+      return detail::polls_page ? barriers::poll_trapped(block) : barriers::poll_slow(block);
     }
+    barriers::count<detail::build>(barriers::Path::poll_fast);
   }
 
   /// Runs `action`, which must not touch the heap except through a Pin or a new Heap::Enter, and
@@ -107,7 +109,8 @@ class Mutator {
   [[nodiscard]] std::vector<TypeCount> census() { return abi::census(moving()); }
 
  protected:
-  Mutator(Heap& heap, abi::Stay stay) : entry_(abi::enter(heap, stay, detail::polls_page)) {}
+  Mutator(Heap& heap, abi::Stay stay)
+      : entry_(abi::enter(heap, stay, detail::polls_page, detail::build)) {}
 
  private:
   template <class T>

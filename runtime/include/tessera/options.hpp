@@ -11,6 +11,7 @@ namespace tessera::inline v1 {
 
 enum class CollectorKind : std::uint8_t { regional, parallel, concurrent, none };
 enum class Verify : std::uint8_t { off, on, stress };
+enum class Barrier : std::uint8_t { code, kernel, scan };
 
 /// The name that `collector=` knows a collector by.
 std::string_view to_string(CollectorKind collector) noexcept;
@@ -40,6 +41,8 @@ struct Options {
   std::size_t log_files = 5;
   bool sampling = false;
   std::size_t sample_interval = std::size_t{8} << 20;
+  Barrier barrier = Barrier::code;
+  std::string counters{};  ///< Empty for none.
 
   /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
   static Options parse(std::string_view text);

@@ -82,11 +82,8 @@ template <class S>
 
 template <class T, int order = __ATOMIC_RELAXED>
 [[gnu::always_inline]] inline Ref<T> load(Word* slot) noexcept {
-  // An object that another thread has moved is reached by a dependent load, which is enough for the
-  // processor but not for ThreadSanitizer.
-  constexpr int used =
-      barriers::single_view && order == __ATOMIC_RELAXED ? __ATOMIC_ACQUIRE : order;
-  return Raw::ref<T>(barriers::after_load<slot_kind<T>>(slot, __atomic_load_n(slot, used)));
+  return Raw::ref<T>(
+      barriers::after_load<slot_kind<T>, build>(slot, barriers::read<order, build>(slot)));
 }
 
 /// The operations common to everything that has `Ref<T> get()`.

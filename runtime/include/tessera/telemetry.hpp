@@ -3,10 +3,25 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tessera::inline v1 {
+
+/// How often a performance event happened.
+struct Count {
+  std::string event;
+  std::optional<std::uint64_t> value;  ///< None if the machine could not count it.
+  bool scaled = false;                 ///< Estimated, since its counter was shared with others.
+};
+
+/// What threads counted while they did one kind of work.
+struct PhaseCounts {
+  std::string_view phase;  ///< "mutator", or a part of the collector's work. Lasts for good.
+  std::vector<Count> counts;
+};
 
 /// Counts and times run from the start of the heap. Sizes are in bytes.
 struct Statistics {
@@ -34,6 +49,8 @@ struct Statistics {
   std::size_t threads = 0;           ///< Attached now.
   std::uint64_t dropped_events = 0;  ///< Lost because listeners fell too far behind.
   std::uint64_t dropped_lines = 0;   ///< Of the log and the trace, lost to a slow or full disk.
+
+  std::vector<PhaseCounts> counters{};  ///< With the option `counters`. The mutators' come first.
 };
 
 /// The statistics in Prometheus's text format, with names that begin "tessera_".

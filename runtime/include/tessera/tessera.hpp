@@ -4,6 +4,7 @@
 #pragma once
 
 #include "tessera/array.hpp"
+#include "tessera/counters.hpp"
 #include "tessera/errors.hpp"
 #include "tessera/field.hpp"
 #include "tessera/heap.hpp"

@@ -1,13 +1,15 @@
 // The inline paths: load, store, allocate and poll. Only the last two can reach a safepoint.
 //
-// Slots are read and written as relaxed atomics because collector threads use them concurrently.
-// Those threads synchronise with a mutator through its safepoint state, not through slots.
+// Collector threads use slots concurrently, so each access is one instruction that the compiler
+// cannot split or repeat. Those threads synchronise with a mutator through its safepoint state, not
+// through slots.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
+#include "tessera/barriers/build.hpp"
 #include "tessera/barriers/slow_paths.hpp"
 #include "tessera/barriers/thread_block.hpp"
 
@@ -21,35 +23,61 @@ template <SlotKind kind, std::size_t mask>
   return (kind == SlotKind::reference || !is_immediate(value)) && context_test<mask>(value);
 }
 
+/// Reads a slot, with no barrier.
+template <int order, Build build>
+[[gnu::always_inline]] inline Word read(const Word* slot) noexcept {
+  if constexpr (order == __ATOMIC_RELAXED && !build.shares_slots()) {
+    return *slot;
+  } else if constexpr (order == __ATOMIC_RELAXED && !single_view) {
+    // After an atomic load, even a relaxed one, GCC reloads everything that it had in registers.
+    return *static_cast<const volatile Word*>(slot);
+  } else {
+    // An object that another thread has moved is reached by a dependent load, which is enough for
+    // the processor but not for ThreadSanitizer.
+    return __atomic_load_n(slot, order == __ATOMIC_RELAXED ? __ATOMIC_ACQUIRE : order);
+  }
+}
+
 /// The load barrier, for a `value` just read from `slot`.
-template <SlotKind kind>
+template <SlotKind kind, Build build = Build{}>
 [[gnu::always_inline]] inline Word after_load(Word* slot, Word value) noexcept {
+  if (!build.load) return value;
   if (has_colour<kind, offsetof(BarrierMasks, bad)>(value)) [[unlikely]] {
+    count<build>(Path::load_slow);
     return heal(slot, value);
   }
+  count<build>(Path::load_fast);
   return value;
 }
 
 /// The store barrier. It needs no fence: no safepoint separates it from its store, and the
 /// collector takes cards and snapshot buffers from a thread only at a safepoint or a handshake.
-template <SlotKind kind, class Overwritten>
+template <SlotKind kind, Build build = Build{}, class Overwritten>
 [[gnu::always_inline]] inline void on_store(Word* slot, Word value,
                                             Overwritten overwritten) noexcept {
+  if (!build.card && !build.snapshot) return;
   const Word address = single_view ? coloured_slot(slot) : reinterpret_cast<Word>(slot);
-  if (!context_test<offsetof(BarrierMasks, watched)>(address)) return;
-  if (context_test<offsetof(BarrierMasks, diverted)>(1)) [[unlikely]] {
+  if (!context_test<offsetof(BarrierMasks, watched)>(address))
+    return count<build>(Path::store_fast);
+  if (build.snapshot && context_test<offsetof(BarrierMasks, diverted)>(address)) [[unlikely]] {
+    count<build>(Path::store_slow);
     return record_store(address, overwritten(), value);
   }
-  if (has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
-    const Word card = context_word<offsetof(BarrierMasks, cards)>() + (address >> card_shift);
-    __atomic_store_n(reinterpret_cast<std::uint8_t*>(card), dirty_card, __ATOMIC_RELAXED);
+  count<build>(Path::store_medium);
+  if (build.card && has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
+    count<build>(Path::card_mark);
+    mark_card(address);
   }
 }
 
-template <SlotKind kind, int order = __ATOMIC_RELAXED>
+template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
 [[gnu::always_inline]] inline void store(Word* slot, Word value) noexcept {
-  on_store<kind>(slot, value, [slot] { return __atomic_load_n(slot, __ATOMIC_RELAXED); });
-  __atomic_store_n(slot, value, order);
+  on_store<kind, build>(slot, value, [slot] { return __atomic_load_n(slot, __ATOMIC_RELAXED); });
+  if constexpr (order == __ATOMIC_RELAXED && !build.shares_slots()) {
+    *slot = value;
+  } else {
+    __atomic_store_n(slot, value, order);
+  }
 }
 
 /// Takes room for an object with a tail of `tail_bytes` from the buffer and writes its header.

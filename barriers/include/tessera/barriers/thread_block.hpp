@@ -26,11 +26,11 @@ inline constexpr std::size_t poll_distance = std::size_t{64} << 20;
 /// Steers the barriers. The defaults are those of a thread that is not running in a heap: they
 /// send every access to a slow path, which names the mistake.
 struct BarrierMasks {
-  Word bad = ~Word{0};      ///< A loaded reference with one of these bits must be healed.
-  Word watched = ~Word{0};  ///< A slot whose address has one of these bits needs a store barrier.
-  Word diverted = 1;        ///< Not zero: `record_store` does the rest of the store barrier.
-  Word remembered = 0;      ///< A stored reference with one of these bits dirties the slot's card.
-  Word cards = 0;           ///< A watched slot's card is at cards + (slot >> card_shift).
+  Word bad = ~Word{0};       ///< A loaded reference with one of these bits must be healed.
+  Word watched = ~Word{0};   ///< A slot whose address has one of these bits needs a store barrier.
+  Word diverted = ~Word{0};  ///< Zero, or all ones when `record_store` does the rest of it.
+  Word remembered = 0;       ///< A stored reference with one of these bits dirties the slot's card.
+  Word cards = 0;            ///< A watched slot's card is at cards + (slot >> card_shift).
 
   // For `record_store`.
   Word snapshot = 0;  ///< An overwritten reference with one of these bits is reported to marking.
@@ -80,6 +80,16 @@ template <std::size_t member>
                : "=@ccnz"(any)
                : "er"(value), TESSERA_CONTEXT_INPUTS(member));
   return any;
+}
+
+/// The compiler is not told of the store, since a byte may alias anything that it has in a
+/// register.
+[[gnu::always_inline]] inline void mark_card(Word slot) noexcept {
+  Word card = slot >> card_shift;
+  asm volatile("addq " TESSERA_CONTEXT ", %0\n\tmovb %[dirty], (%0)"
+               : "+r"(card)
+               : [dirty] "i"(dirty_card), TESSERA_CONTEXT_INPUTS(offsetof(BarrierMasks, cards))
+               : "cc");
 }
 
 #undef TESSERA_CONTEXT

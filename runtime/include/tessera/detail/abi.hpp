@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "tessera/barriers/build.hpp"
 #include "tessera/barriers/slow_paths.hpp"
 
 namespace tessera::inline v1 {
@@ -43,7 +44,7 @@ struct Entry {
 };
 enum class Stay : bool { until_left, attached };
 
-Entry enter(Heap& heap, Stay stay, bool polls_page);
+Entry enter(Heap& heap, Stay stay, bool polls_page, barriers::Build compiled = {});
 void leave(Entry entry) noexcept;
 void begin_blocking(ThreadBlock& block) noexcept;
 void end_blocking(ThreadBlock& block) noexcept;

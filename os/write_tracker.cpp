@@ -1,0 +1,102 @@
+#include "os/write_tracker.hpp"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <span>
+
+#include "os/error.hpp"
+
+namespace tessera::os {
+namespace {
+
+// Linux 6.7's interface, which Debian 12's headers lack. Its reference is the kernel's
+// Documentation/admin-guide/mm/pagemap.rst.
+constexpr std::uint64_t feature_asynchronous_protection = 1 << 15;
+
+constexpr std::uint64_t page_is_watched = 1 << 0;
+constexpr std::uint64_t page_is_written = 1 << 1;
+constexpr std::uint64_t page_is_present = 1 << 3;
+constexpr std::uint64_t page_is_swapped = 1 << 4;  // Also a mere marker of protection.
+
+struct PageRun {
+  std::uint64_t begin;
+  std::uint64_t end;
+  std::uint64_t categories;
+};
+
+struct PageScan {
+  std::uint64_t size = sizeof(PageScan);
+  std::uint64_t flags = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  std::uint64_t walk_end = 0;
+  PageRun* runs = nullptr;
+  std::uint64_t run_count = 0;
+  std::uint64_t max_pages = 0;
+  std::uint64_t inverted = 0;
+  std::uint64_t all_of = 0;
+  std::uint64_t any_of = 0;
+  std::uint64_t returned = 0;
+};
+
+constexpr unsigned long pagemap_scan = _IOWR('f', 16, PageScan);
+
+}  // namespace
+
+WriteTracker::WriteTracker()
+    : faults_(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY))) {
+  if (!faults_) throw_error("tessera: barrier=kernel needs userfaultfd");
+  uffdio_api api{UFFD_API, feature_asynchronous_protection | UFFD_FEATURE_WP_HUGETLBFS_SHMEM, 0};
+  if (::ioctl(faults_.get(), UFFDIO_API, &api) != 0) {
+    throw_error("tessera: barrier=kernel needs asynchronous write protection, from Linux 6.7");
+  }
+  pagemap_ = Descriptor(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
+  if (!pagemap_) throw_error("tessera: barrier=kernel needs to read /proc/self/pagemap");
+  PageScan nothing;
+  if (::ioctl(pagemap_.get(), pagemap_scan, &nothing) < 0) {
+    throw_error("tessera: barrier=kernel needs PAGEMAP_SCAN, from Linux 6.7");
+  }
+}
+
+void WriteTracker::watch(Range range) const noexcept {
+  uffdio_register registration{{range.begin, range.bytes}, UFFDIO_REGISTER_MODE_WP, 0};
+  ::ioctl(faults_.get(), UFFDIO_REGISTER, &registration);
+}
+
+void WriteTracker::protect(Range range) const noexcept {
+  watch(range);  // Mapping over a range drops its registration.
+  uffdio_writeprotect protection{{range.begin, range.bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
+  ::ioctl(faults_.get(), UFFDIO_WRITEPROTECT, &protection);
+}
+
+void WriteTracker::for_each_written(Range range, FunctionRef<void(Range)> visit) const {
+  // Asking for written pages would miss one whose page table has since been dropped, as reclaim
+  // does. So this asks for those that are still protected, and reports the gaps between them.
+  std::array<PageRun, 256> runs{};
+  const std::uintptr_t end = range.begin + range.bytes;
+  std::uintptr_t done = range.begin;
+  for (std::uintptr_t from = range.begin; from < end;) {
+    PageScan scan{.begin = from,
+                  .end = end,
+                  .runs = runs.data(),
+                  .run_count = runs.size(),
+                  .inverted = page_is_written,
+                  .all_of = page_is_written | page_is_watched,
+                  .any_of = page_is_present | page_is_swapped,
+                  .returned = page_is_watched};
+    const int found = ::ioctl(pagemap_.get(), pagemap_scan, &scan);
+    if (found < 0) break;
+    for (const PageRun& unwritten : std::span(runs.data(), static_cast<std::size_t>(found))) {
+      if (done < unwritten.begin) visit({done, unwritten.begin - done});
+      done = unwritten.end;
+    }
+    from = std::max(scan.walk_end, done);
+  }
+  if (done < end) visit({done, end - done});
+}
+
+}  // namespace tessera::os

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "os/descriptor.hpp"
+#include "os/function_ref.hpp"
+#include "os/mapping.hpp"
+
+namespace tessera::os {
+
+/// Has the kernel note which pages are written, by userfaultfd's asynchronous write protection: a
+/// page's first write takes a fault that the kernel resolves alone. Writes through another mapping
+/// of the same memory are not seen.
+class WriteTracker {
+ public:
+  /// Throws std::system_error, which names what the kernel lacks or refuses.
+  WriteTracker();
+
+  /// Registers `range` ahead of `protect`, which would otherwise split its mapping to do so.
+  void watch(Range range) const noexcept;
+
+  /// Makes the pages of `range` unwritten. Any that the kernel will not protect stay written.
+  void protect(Range range) const noexcept;
+
+  /// Calls `visit` for each run of pages in `range` that may have been written since they were
+  /// protected, in ascending order.
+  void for_each_written(Range range, FunctionRef<void(Range)> visit) const;
+
+ private:
+  Descriptor faults_;
+  Descriptor pagemap_;
+};
+
+}  // namespace tessera::os

@@ -1,0 +1,98 @@
+// Attributes performance counts to the kinds of work that threads do for a heap.
+#pragma once
+
+#include <mutex>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "os/counters.hpp"
+#include "tessera/telemetry.hpp"
+
+namespace tessera::runtime {
+
+/// Throws OptionError. `names` is a value of the option `counters`.
+std::vector<os::PerfEvent> events_named(std::string_view names);
+
+/// An account for each phase, and counters for each thread that has worked in one. A thread's
+/// counts go to the phase that it is in when they are read, so it reads them whenever that changes.
+class Ledger {
+ public:
+  static constexpr std::string_view mutator = "mutator";
+
+  struct Account {
+    std::string_view phase;
+    os::Tallies tallies{};
+  };
+  using Accounts = os::Vector<Account>;
+
+  /// With no events it is off, and does nothing. Throws OptionError.
+  explicit Ledger(std::string_view names);
+
+  [[nodiscard]] bool is_on() const { return !events_.empty(); }
+  [[nodiscard]] const std::vector<os::PerfEvent>& events() const { return events_; }
+  /// Which events cannot be counted here, and why. Empty if all can.
+  [[nodiscard]] const std::string& unavailable() const { return unavailable_; }
+
+  // For a thread of the program's, about itself.
+  void on_attach() noexcept {
+    if (is_on()) enter(mutator);
+  }
+  void on_detach() noexcept;
+
+  /// The sums so far, with the mutators' first. An account keeps its place.
+  [[nodiscard]] Accounts accounts() const;
+  [[nodiscard]] std::vector<Count> counts_of(const os::Tallies& tallies) const;
+
+ private:
+  friend class Charge;
+
+  struct Meter {
+    std::thread::id thread;
+    os::ThreadCounters counters;
+    os::Tallies last{};
+    std::string_view phase{};  ///< Empty while one of the collector's threads has no work.
+  };
+
+  /// Returns the phase that the thread was in.
+  std::string_view enter(std::string_view phase) noexcept;
+  void settle(Meter& meter) const;
+
+  std::vector<os::PerfEvent> events_;
+  std::string unavailable_;
+
+  mutable std::mutex mutex_;
+  mutable os::Vector<Meter> meters_;
+  mutable Accounts accounts_;
+};
+
+/// While one lasts, its thread's counts go to `phase`. Charges nest.
+class Charge {
+ public:
+  Charge(Ledger& ledger, std::string_view phase) noexcept {
+    if (ledger.is_on()) begin(ledger, phase);
+  }
+  /// For a thread that helps with the work of `other`'s, if there is one.
+  explicit Charge(const Charge* other) noexcept {
+    if (other != nullptr) begin(*other->ledger_, other->phase_);
+  }
+  Charge(const Charge&) = delete;
+  Charge& operator=(const Charge&) = delete;
+  ~Charge() {
+    if (ledger_ != nullptr) end();
+  }
+
+  /// The calling thread's innermost, of a ledger that is on.
+  static const Charge* current() noexcept;
+
+ private:
+  void begin(Ledger& ledger, std::string_view phase) noexcept;
+  void end() noexcept;
+
+  Ledger* ledger_ = nullptr;
+  std::string_view phase_;
+  std::string_view interrupted_;
+  const Charge* outer_ = nullptr;
+};
+
+}  // namespace tessera::runtime
