@@ -1,86 +1,96 @@
 #include "numa/topology.hpp"
 
-#include <numa.h>
-#include <numaif.h>
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
-#include <climits>
-#include <mutex>
 #include <utility>
 
 namespace tessera::numa {
-namespace {
 
-constexpr std::size_t mask_word_bits = sizeof(unsigned long) * CHAR_BIT;
-constexpr std::size_t max_nodes = 1024;  // The kernel's own limit.
-using NodeMask = std::array<unsigned long, max_nodes / mask_word_bits>;
-
-/// numa_available() reports success when a seccomp filter refuses the calls, so ask the kernel.
-os::Vector<int> allowed_nodes() {
-  NodeMask mask{};
-  os::Vector<int> ids;
-  if (::get_mempolicy(nullptr, mask.data(), max_nodes + 1, nullptr, MPOL_F_MEMS_ALLOWED) == 0) {
-    for (std::size_t id = 0; id < max_nodes; ++id) {
-      if ((mask[id / mask_word_bits] >> id % mask_word_bits & 1) != 0) {
-        ids.push_back(static_cast<int>(id));
-      }
-    }
+Topology::Topology(Machine machine) : machine_(std::move(machine)) {
+  os::Vector<std::size_t> usable;  // Positions among the machine's nodes.
+  for (std::size_t at = 0; at < machine_.nodes.size(); ++at) {
+    if (machine_.nodes[at].has_usable_memory) usable.push_back(at);
   }
-  return ids;
-}
+  const bool chooses = machine_.can_bind && machine_.inherited != Machine::Inherited::other;
+  usable.resize(std::clamp<std::size_t>(usable.size(), 1, chooses ? most_nodes : 1));
+  for (const std::size_t at : usable) ids_.push_back(machine_.nodes[at].id);
 
-}  // namespace
-
-Topology::Topology(Description description) : description_(std::move(description)) {
   for (std::size_t from = 0; from < size(); ++from) {
     // Equally distant nodes start after `from`, so that they do not all spill to the same one.
     for (std::size_t step = 0; step < size(); ++step) {
       orders_.push_back(static_cast<Node>((from + step) % size()));
     }
-    const auto& distances = description_.nodes[from].distances;
+    const auto& distances = machine_.nodes[usable[from]].distances;
     std::ranges::stable_sort(std::span(orders_).last(size() - 1), {},
-                             [&](Node node) { return distances[index(node)]; });
+                             [&](Node node) { return distances[usable[index(node)]]; });
   }
+  for (const Machine::Entry& entry : machine_.nodes) {
+    stand_ins_.push_back(std::ranges::min(nodes(), {}, [&](Node node) {
+      return std::pair(kernel_id(node) != entry.id, entry.distances[usable[index(node)]]);
+    }));
+  }
+  for (const int id : machine_.node_of_cpu)
+    node_of_cpu_.push_back(stand_in_for(id).value_or(Node{}));
+
+  if (is_spread()) homes_ = deal_out(machine_.kernel->allowed_cpus());
+  std::ranges::sort(homes_);
+  homes_.erase(std::unique(homes_.begin(), homes_.end()), homes_.end());
+  if (homes_.empty()) homes_.push_back(Node{});
 }
 
-Topology Topology::discover() {
-  const os::Vector<int> ids = allowed_nodes();
-  if (ids.size() <= 1) return Topology({.nodes = {{0, {0}}}, .node_of_cpu = {}, .can_bind = false});
-
-  static std::mutex libnuma;  // Its look-ups fill caches without locking.
-  const std::scoped_lock lock(libnuma);
-  const auto distances_from = [&](int from) {
-    os::Vector<int> distances;
-    for (const int to : ids) distances.push_back(::numa_distance(from, to));
-    return distances;
+const Topology& Topology::uniform() {
+  struct Lasting : os::Metadata {
+    Topology topology{Machine{.nodes = {{0, true, {0}}}}};
   };
-  Description description{.nodes = {}, .node_of_cpu = {}, .can_bind = true};
-  for (const int id : ids) description.nodes.push_back({id, distances_from(id)});
-  for (int cpu = 0; cpu < ::numa_num_configured_cpus(); ++cpu) {
-    // The CPU's own node may have no memory, or be outside the cpuset.
-    const int home = ::numa_node_of_cpu(cpu);
-    const os::Vector<int> distances = distances_from(home < 0 ? ids.front() : home);
-    description.node_of_cpu.push_back(
-        static_cast<Node>(std::ranges::min_element(distances) - distances.begin()));
-  }
-  return Topology(std::move(description));
+  static const auto* const lasting = new Lasting;  // A heap may outlive static destructors.
+  return lasting->topology;
 }
 
-Node Topology::current() const noexcept {
-  if (size() == 1) return Node{};
-  const auto cpu = static_cast<std::size_t>(::sched_getcpu());
-  return cpu < description_.node_of_cpu.size() ? description_.node_of_cpu[cpu] : Node{};
+Topology Topology::as_one() const {
+  Machine machine = machine_;
+  machine.can_bind = false;
+  return Topology(std::move(machine));
+}
+
+std::optional<Node> Topology::stand_in_for(int id) const {
+  const auto entry = std::ranges::find(machine_.nodes, id, &Machine::Entry::id);
+  if (entry == machine_.nodes.end()) return std::nullopt;
+  return stand_ins_[static_cast<std::size_t>(entry - machine_.nodes.begin())];
+}
+
+int Topology::kernel_id(Cpu cpu) const noexcept {
+  const auto at = static_cast<std::size_t>(cpu);
+  return at < machine_.node_of_cpu.size() ? machine_.node_of_cpu[at] : machine_.nodes.front().id;
+}
+
+os::Vector<Node> Topology::deal_out(std::span<const unsigned> cpus) const {
+  PerNode<std::size_t> left(*this);
+  for (const unsigned cpu : cpus) ++left[node_of(static_cast<Cpu>(cpu))];
+  os::Vector<Node> dealt;
+  while (dealt.size() < cpus.size()) {
+    for (std::size_t at = 0; at < size(); ++at) {
+      const auto node = static_cast<Node>(at);
+      if (left[node] == 0) continue;
+      --left[node];
+      dealt.push_back(node);
+    }
+  }
+  return dealt;
+}
+
+void Topology::run_on(Node node, std::span<const unsigned> cpus) const {
+  os::Vector<unsigned> own(cpus.begin(), cpus.end());
+  std::erase_if(own, [&](unsigned cpu) { return node_of(static_cast<Cpu>(cpu)) != node; });
+  machine_.kernel->run_on(own);
 }
 
 void Topology::prefer(os::Range range, Node node) const noexcept {
-  if (!description_.can_bind) return;
-  const auto id = static_cast<std::size_t>(description_.nodes[index(node)].kernel_id);
-  NodeMask mask{};
-  mask[id / mask_word_bits] = 1UL << id % mask_word_bits;
-  // Called directly because libnuma's wrappers print their errors. A refusal costs only locality.
-  ::mbind(range.data(), range.bytes, MPOL_PREFERRED, mask.data(), max_nodes + 1, 0);
+  const bool is_fenced = machine_.inherited == Machine::Inherited::bind;
+  machine_.kernel->prefer(range, kernel_id(node), std::span(ids_).first(is_fenced ? size() : 0));
+}
+
+std::optional<Node> Topology::node_of(const void* page) const noexcept {
+  const std::optional<int> id = machine_.kernel->node_of(page);
+  return id ? stand_in_for(*id) : std::nullopt;
 }
 
 }  // namespace tessera::numa

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <climits>
 #include <ctime>
 
 #include "os/error.hpp"
@@ -22,9 +21,9 @@ bool Notifier::sleep(std::uint32_t epoch, Instant deadline) noexcept {
          errno != ETIMEDOUT;
 }
 
-void Notifier::wake() noexcept {
+void Notifier::wake(int sleepers) noexcept {
   ++epoch_;
-  ::syscall(SYS_futex, &epoch_, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+  ::syscall(SYS_futex, &epoch_, FUTEX_WAKE_PRIVATE, sleepers, nullptr, nullptr, 0);
 }
 
 }  // namespace tessera::os

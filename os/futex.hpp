@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <climits>
 #include <cstdint>
 
 #include "os/clock.hpp"
@@ -46,12 +47,16 @@ class Notifier {
   }
 
   void notify_all() noexcept {
-    if (sleepers_ != 0) wake();
+    if (sleepers_ != 0) wake(INT_MAX);
+  }
+  /// Wakes one sleeper, whatever its condition. The others sleep on even if theirs has come true.
+  void notify_one() noexcept {
+    if (sleepers_ != 0) wake(1);
   }
 
  private:
   bool sleep(std::uint32_t epoch, Instant deadline) noexcept;
-  void wake() noexcept;
+  void wake(int sleepers) noexcept;
 
   std::atomic<std::uint32_t> epoch_{0};
   std::atomic<std::uint32_t> sleepers_{0};

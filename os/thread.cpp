@@ -28,6 +28,10 @@ std::size_t CpuSet::size() const noexcept {
   return static_cast<std::size_t>(CPU_COUNT_S(sizeof bits_, bits_.data()));
 }
 
+bool CpuSet::has(unsigned cpu) const noexcept {
+  return CPU_ISSET_S(cpu, sizeof bits_, bits_.data());
+}
+
 Thread::Thread(const char* name, std::function<void()> body) : name_(name), body_(std::move(body)) {
   const BlockedSignals inherited;
   const auto start = [](void* argument) -> void* {

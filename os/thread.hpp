@@ -23,6 +23,7 @@ class CpuSet {
   [[nodiscard]] std::span<const cpu_set_t> native() const noexcept { return bits_; }
 
   [[nodiscard]] std::size_t size() const noexcept;
+  [[nodiscard]] bool has(unsigned cpu) const noexcept;
 
  private:
   friend class Thread;

@@ -8,12 +8,21 @@ namespace {
 
 constinit std::atomic<std::uint64_t> runtimes{0};
 
+/// A process that was started under `numactl --interleave` has asked for that.
+Options under_inherited_policy(Options options, const numa::Machine& machine) {
+  if (options.numa == NumaPolicy::local &&
+      machine.inherited == numa::Machine::Inherited::interleave)
+    options.numa = NumaPolicy::interleave;
+  return options;
+}
+
 }  // namespace
 
 Runtime::Runtime(const Options& requested, numa::Topology nodes)
     : id(++runtimes),
-      options(resolve(requested, os::available_resources())),
-      topology(std::move(nodes)),
+      options(
+          under_inherited_policy(resolve(requested, os::available_resources()), nodes.machine())),
+      topology(options.numa == NumaPolicy::off ? nodes.as_one() : std::move(nodes)),
       space(options, topology),
       remembered(space),
       recorder(*this),

@@ -97,7 +97,13 @@ Allocator::Opened Allocator::open_eden(Eden& eden, const Region* full, numa::Nod
                                        Reach reach) {
   const std::scoped_lock lock(eden.mutex);
   if (eden.region != full) return Opened::yes;
-  if (!try_spend(1)) return Opened::over_budget;
+  if (!try_spend(1)) {
+    // Each node may have one region, or a small budget would be spent as soon as a few had begun.
+    const std::size_t nodes = space_.topology.size();
+    if (nodes == 1 || full != nullptr || space_.frames.used() + 2 * nodes > space_.geometry.frames)
+      return Opened::over_budget;
+    --budget_;
+  }
   const auto frame = space_.frames.take(node, space_.colours.young, reach);
   if (!frame) {
     ++budget_;
@@ -125,7 +131,7 @@ std::optional<Interval> Allocator::take_collected(Eden& eden, numa::Node node, s
 
 std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::size_t least,
                                                   std::size_t wanted) {
-  const numa::Node node = space_.topology.current();
+  const numa::Node node = space_.locality.for_buffer();
   Eden& eden = eden_[node];
   Reach reach = Reach::own_node;
   std::optional<Interval> room;
@@ -136,7 +142,7 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
     if (opened == Opened::yes) continue;
     if (opened == Opened::needs_commit && reach == Reach::own_node) {
       const SafeScope safe(runtime_.safepoints, thread);
-      if (!space_.frames.grow(node)) reach = Reach::any_node;
+      if (!space_.frames.provide(node)) reach = Reach::any_node;
       continue;
     }
     const auto take = [&] {
@@ -179,15 +185,17 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
   runtime_.collector->admit(thread, kind, space_.geometry.bytes_of(count),
                             space_.geometry.bytes_of(count));
   const numa::Node node = space_.topology.current();
+  const std::optional<numa::Node> named = thread.large_node;
+  const auto nodes = named ? std::span(&*named, 1) : space_.locality.for_large(count);
   for (Source source = Source::any;;) {
     const Colour colour = space_.colour_of(kind);
     os::Vector<Frame> held;
     if (source == Source::any && try_spend(count)) {
-      held = space_.frames.claim(count, node, colour, source);
+      held = space_.frames.claim(count, nodes, colour, source);
     }
     if (held.empty()) {
       const auto take = [&] {
-        held = space_.frames.claim(count, node, colour, source);
+        held = space_.frames.claim(count, nodes, colour, source);
         budget_ = std::max<std::ptrdiff_t>(1, budget_ - std::ssize(held));
         return !held.empty();
       };
@@ -201,7 +209,8 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
     }
     if (first) {
       after ? space_.add_tails(*after, held) : space_.open_large(*first, held, bytes, kind);
-      space_.service.note_demand(node);
+      for (const numa::Node each : nodes.first(std::min(count, nodes.size())))
+        space_.service.note_demand(each);
       eden_[node].allocated += bytes;
       return space_.address_of(space_.geometry.start(*first));
     }

@@ -71,6 +71,16 @@ void barriers::remember_initialised(const void* begin, const void* end) noexcept
   }
 }
 
+namespace {
+
+void note_owner(MutatorThread& thread, const Word* root) {
+  if (thread.topology == nullptr) return;
+  thread.note_cpu();
+  RootChunk::of(root)->cpu.store(thread.cpu, std::memory_order_relaxed);
+}
+
+}  // namespace
+
 Word* abi::acquire_root() {
   MutatorThread& thread = running_thread();
   const os::MayFail may_fail;
@@ -85,6 +95,7 @@ void abi::store_root(Word* slot, Word value) noexcept {
   if (refers_to(overwritten, thread.masks.snapshot) && thread.overwritten.add(overwritten))
     report_overwritten(thread);
   RootTable::store(slot, value);
+  note_owner(thread, slot);
 }
 
 void abi::release_root(Word* slot) noexcept {
@@ -99,6 +110,7 @@ abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::s
   const RegionIndex region = space.geometry.region(start);
   Word* const root = acquire_root();
   RootTable::store(root, object);
+  note_owner(MutatorThread::of(block), root);
   ++space[region].pins;
   for (std::size_t i = 0; i < space.span_of(region); ++i)
     space.views.touch(region + i, Colour::plain);

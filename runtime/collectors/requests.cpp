@@ -22,11 +22,9 @@ bool Requests::pause_unless_merged(MutatorThread& thread,
 
 void Requests::pause_for(const Safepoints::Turn& turn, std::string_view cause,
                          os::FunctionRef<void(Pause&)> work) {
-  FramePool& frames = runtime_.space.frames;
   const std::size_t reserve = runtime_.collector->copy_reserve();
   runtime_.space.service.hold();  // Or it might give the reserve back as fast as it is committed.
-  while (frames.ready() < reserve && frames.grow(runtime_.topology.current())) {
-  }
+  runtime_.space.frames.prepare(reserve);
   [&]() noexcept {  // A half-collected heap cannot go on.
     Pause pause(runtime_, turn, cause);
     work(pause);
@@ -77,6 +75,16 @@ void Requests::collect_early(MutatorThread& thread, std::string_view cause) {
 
 void Requests::inspect(MutatorThread& thread, std::string_view cause,
                        os::FunctionRef<void(Pause&)> look) {
+  const bool compacts =
+      runtime_.collector->collects() && runtime_.collector->background() == nullptr;
+  observe(thread, cause, [&](Pause& pause) {
+    if (compacts) run(pause, Effort::thorough, 0);
+    look(pause);
+  });
+}
+
+void Requests::observe(MutatorThread& thread, std::string_view cause,
+                       os::FunctionRef<void(Pause&)> look) {
   if (Background* background = runtime_.collector->background()) {
     const SafeScope safe(runtime_.safepoints, thread);
     return background->between_steps([&] {
@@ -85,10 +93,7 @@ void Requests::inspect(MutatorThread& thread, std::string_view cause,
     });
   }
   const std::atomic<std::uint64_t> never_merges{0};
-  pause_unless_merged(thread, never_merges, cause, [&](Pause& pause) {
-    if (runtime_.collector->collects()) run(pause, Effort::thorough, 0);
-    look(pause);
-  });
+  pause_unless_merged(thread, never_merges, cause, look);
 }
 
 void Requests::collect(const Safepoints::Turn& turn, std::string_view cause) {

@@ -28,6 +28,8 @@ class Requests {
   void collect_early(MutatorThread& thread, std::string_view cause);
   /// Calls `look` in a pause, after a thorough collection if the collector makes those in one.
   void inspect(MutatorThread& thread, std::string_view cause, os::FunctionRef<void(Pause&)> look);
+  /// The same with no collection.
+  void observe(MutatorThread& thread, std::string_view cause, os::FunctionRef<void(Pause&)> look);
   /// For a collector's own thread.
   void collect(const Safepoints::Turn& turn, std::string_view cause);
 

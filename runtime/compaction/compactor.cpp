@@ -88,15 +88,28 @@ class Compaction {
 };
 
 void Compaction::mark() {
-  RootTasks roots(runtime_.safepoints, runtime_.roots);
+  RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
   LiveCounts counts(geometry_, workers_);
   const WholeHeap scope{geometry_.bit(space_.colours.young), space_.starts};
-  runtime_.gang.trace(workers_, [&](auto shared, WorkerId worker, WorkQueue& queue) {
-    Marker<shared, WholeHeap> marker(space_, scope, queue, counts.of(worker));
+  const auto work = [&](auto shared, auto spread, WorkerId worker, WorkQueue& queue) {
+    Marker<shared, spread, WholeHeap> marker(space_, scope, queue, queue.courier,
+                                             counts.of(worker));
+    const auto take_roots = [&](numa::Reach reach) {
+      return roots.run_one(queue.node(), reach,
+                           [&](Word root, numa::Node node) { marker.visit_root(root, node); });
+    };
     do {
       marker.drain(queue.sharing());
-    } while (roots.run_one([&](Word root) { marker.visit(root); }) ||
-             runtime_.gang.find_work(queue));
+    } while (
+        take_roots(numa::Reach::own_node) ||
+        (spread && (runtime_.gang.find_near_work(queue) || take_roots(numa::Reach::any_node))) ||
+        runtime_.gang.find_work(queue));
+    counts.add_up(worker, space_.frames.high_water());
+    if constexpr (spread) space_.locality.count(marker.traffic());
+  };
+  runtime_.gang.trace(workers_, [&](auto shared, WorkerId worker, WorkQueue& queue) {
+    numa::specialised_for(space_.topology,
+                          [&](auto spread) { work(shared, spread, worker, queue); });
   });
 
   space_.for_each_region([&](RegionIndex at, Region& region) {
@@ -104,6 +117,10 @@ void Compaction::mark() {
     region.live = large_and_live ? region.used.load() : counts.take(at);
     live_bytes_ += region.live;
     regions_.push_back(at);
+  });
+  if (!space_.topology.is_spread()) return;
+  runtime_.gang.for_each(space_.locality.follows() ? workers_ : 1, regions_, [&](RegionIndex at) {
+    if (space_[at].live != 0) space_.locality.settle(at);
   });
 }
 
@@ -121,39 +138,51 @@ void Compaction::summarise(CompactionGoal goal) {
   }
 
   const std::size_t spare = goal.capacity_bytes - std::min(goal.capacity_bytes, live_bytes_);
-  for (const numa::Node node : space_.topology.by_distance(numa::Node{})) {
+  numa::PerNode<std::span<LiveRegion>> moving(space_.topology);
+  NodeTasks<RegionIndex> sources(space_.topology);
+  for (const numa::Node node : space_.topology.nodes()) {
     const std::span<LiveRegion> all = sequences[node];
     const std::size_t prefix =
         choose_dense_prefix(all, geometry_.region_bytes(), spare / 8 / space_.topology.size());
     for (const LiveRegion& dense : all.first(prefix)) list_card_tasks(space_, dense.region, leave);
+    moving[node] = all.subspan(prefix);
+    for (const LiveRegion& live : moving[node]) sources.add(node, live.region);
+  }
+  runtime_.gang.for_each(workers_, sources, [&](RegionIndex at) { summary_.index_blocks(at); });
 
-    const std::span<LiveRegion> moving = all.subspan(prefix);
-    runtime_.gang.for_each(workers_, moving,
-                           [&](const LiveRegion& live) { summary_.index_blocks(live.region); });
-    space_.open_old[node] = summary_.lay_out(moving);
-    for (const LiveRegion& live : moving) {
+  Traffic traffic(space_.topology);
+  for (const numa::Node node : space_.topology.nodes()) {
+    space_.open_old[node] = summary_.lay_out(moving[node]);
+    for (const LiveRegion& live : moving[node]) {
       moved_bytes_ += live.live;
+      traffic.copied(node, node) += live.live;
+      space_[live.region].owner = node;  // Whatever has spilled here is mixed with the rest.
       const Summary::Entry& entry = summary_[live.region];
       if (entry.filled != 0 && entry.takers == 0) ready_.add(node, live.region);
     }
   }
+  space_.locality.count(traffic);
 }
 
 void Compaction::compact() {
-  RootTasks roots(runtime_.safepoints, runtime_.roots);
+  RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
+  // Destinations come first: they wait on each other, while the other tasks wait on nothing.
+  const auto run_one = [&](WorkQueue& queue, numa::Reach reach) {
+    if (!queue.empty()) {
+      fill(static_cast<RegionIndex>(queue.pop()), queue);
+    } else if (const RegionIndex* destination = ready_.claim(queue.node(), reach)) {
+      fill(*destination, queue);
+    } else if (const CardTask* task = unmoved_.claim(queue.node(), reach)) {
+      update_unmoved(*task);
+    } else {
+      return roots.run_one(queue.node(), reach,
+                           [&](Word& root, numa::Node /*node*/) { update(root); });
+    }
+    return true;
+  };
   runtime_.gang.trace(workers_, [&](auto /*shared*/, WorkerId /*worker*/, WorkQueue& queue) {
-    // Destinations come first: they wait on each other, while the other tasks wait on nothing.
-    for (;;) {
-      if (!queue.empty()) {
-        fill(static_cast<RegionIndex>(queue.pop()), queue);
-      } else if (const RegionIndex* destination = ready_.claim(queue.node())) {
-        fill(*destination, queue);
-      } else if (const CardTask* task = unmoved_.claim(queue.node())) {
-        update_unmoved(*task);
-      } else if (!roots.run_one([&](Word& root) { update(root); }) &&
-                 !runtime_.gang.find_work(queue)) {
-        return;
-      }
+    while (run_one(queue, numa::Reach::own_node) || run_one(queue, numa::Reach::any_node) ||
+           runtime_.gang.find_work(queue)) {
     }
   });
 }
@@ -176,6 +205,7 @@ void Compaction::fill(RegionIndex destination, WorkQueue& queue) {
       to += run.bytes();
     });
     if (source != destination && --summary_[source].takers == 0 && summary_[source].filled != 0) {
+      queue.courier.adopt(space_[source].node);  // So that what it shares goes to that node.
       queue.push(index(source));
       queue.share();
     }
@@ -199,7 +229,9 @@ void Compaction::update_unmoved(const CardTask& task) const {
 }
 
 void Compaction::finish() {
-  runtime_.gang.for_each(workers_, regions_, [&](RegionIndex at) {
+  NodeTasks<RegionIndex> used(space_.topology);
+  for (const RegionIndex at : regions_) used.add(space_[at].node, at);
+  runtime_.gang.for_each(workers_, used, [&](RegionIndex at) {
     if (space_[at].live != 0) space_.clear_marks(at);
     if (space_[at].is_old()) space_.cards().clear(space_.extent_of(at));
   });

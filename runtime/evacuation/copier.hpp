@@ -31,6 +31,7 @@ struct CopyTotals {
   std::size_t cards_left = 0;
   std::size_t old_bytes = 0;  ///< Copied from old regions.
   os::Vector<Address> deferred;
+  Traffic traffic;
 };
 
 /// One worker's part in an evacuation. A task is the address of a slot that points into the
@@ -39,7 +40,10 @@ struct CopyTotals {
 ///
 /// Headers are claimed with relaxed operations. That is enough because only the worker that claims
 /// an object reads or writes its contents: the others need just its new address.
-template <bool shared>
+///
+/// With `spread` nodes, a task goes to a worker on its object's node, and carries in its top bits
+/// the node that the slot was reached from.
+template <bool shared, bool spread>
 class Copier {
  public:
   Copier(CopyContext& context, WorkQueue& queue, std::uint32_t* live)
@@ -54,17 +58,26 @@ class Copier {
         threshold_(context.tenuring_threshold),
         queue_(queue),
         live_(live),
-        survivors_(space_.geometry, context.survivors, queue.node()),
-        promoted_(space_.geometry, context.old, queue.node()),
+        own_buffers_(context, queue.node()),
         remembered_(context.remembered),
-        writer_(context.remembered) {}
+        writer_(context.remembered) {
+    if constexpr (spread) {
+      totals_.traffic = Traffic(space_.topology);
+      buffers_ = os::Vector<std::optional<Buffers>>(space_.topology.size());
+      for (const numa::Node node : space_.topology.nodes())
+        buffers_[numa::index(node)].emplace(context, node);
+    }
+  }
 
-  void visit_root(Word& root) {
+  void visit_root(Word& root, numa::Node reacher) {
+    if constexpr (spread) reacher_ = reacher;
     if (refers_to(root, followed_)) root = relocate_root(Address(root)).raw();
   }
 
   void scan(const CardTask& task) {
     totals_.cards += take_marked_cards(space_, space_.cards(), task, [&](Interval cards) {
+      if constexpr (spread)
+        reacher_ = space_.owner_of(geometry_.address(cards.begin, Colour::plain));
       scan_cards(
           space_, task, cards, [&](Address slot) __attribute__((always_inline)) { visit(slot); });
       if (queue_.size() >= 256) drain();
@@ -86,22 +99,58 @@ class Copier {
   void scan(std::span<const Address> slots, Colour colour) {
     const Word mask = geometry_.bit(colour);
     for (const Address slot : slots) {
-      if (const Word value = load_word(slot); refers_to(value, mask) && is_collected(value))
-        queue_.push(slot.raw());
+      const Word value = load_word(slot);
+      if (!refers_to(value, mask) || !is_collected(value)) continue;
+      if constexpr (spread) reacher_ = space_.owner_of(slot);
+      push(slot, value);
     }
     drain();
   }
 
   [[gnu::noinline]] void drain() {
     queue_.drain(
-        [&](Word slot)
-            __attribute__((always_inline)) { prefetch(Address(load_word(Address(slot)))); },
-        [&](Word slot) __attribute__((always_inline)) { update(Address(slot)); }, queue_.sharing());
+        [&](Word task)
+            __attribute__((always_inline)) { prefetch(Address(load_word(slot_of(task)))); },
+        [&](Word task) __attribute__((always_inline)) {
+          if constexpr (spread) reacher_ = static_cast<numa::Node>(task >> reacher_shift);
+          update(slot_of(task));
+        },
+        queue_.sharing());
   }
 
   [[nodiscard]] const CopyTotals& totals() const { return totals_; }
 
  private:
+  static constexpr unsigned reacher_shift = 48;
+
+  struct Buffers {
+    Buffers(CopyContext& context, numa::Node node)
+        : survivors(context.space.geometry, context.survivors, node),
+          promoted(context.space.geometry, context.old, node) {}
+
+    CopyBuffer survivors;
+    CopyBuffer promoted;
+  };
+
+  static Address slot_of(Word task) {
+    return Address(spread ? task % (Word{1} << reacher_shift) : task);
+  }
+
+  [[gnu::always_inline]] void push(Address slot, Word value) {
+    const Word task = spread ? slot.raw() | numa::index(reacher_) << reacher_shift : slot.raw();
+    if constexpr (spread && shared) {
+      queue_.courier.send(task, space_.node_of(value));
+    } else {
+      queue_.push(task);
+    }
+  }
+
+  [[gnu::always_inline]] Buffers& buffers_for(Address object, const Region& region) {
+    if constexpr (!spread) return own_buffers_;
+    return *buffers_[numa::index(
+        space_.locality.for_copy(geometry_.offset(object), region.owner, reacher_))];
+  }
+
   [[nodiscard]] bool is_collected(Word value) const {
     return fates_[index(geometry_.region(Address(value)))] != Fate::untouched;
   }
@@ -110,7 +159,7 @@ class Copier {
     const Word value = load_word(slot);
     if (!refers_to(value, followed_)) return;
     if ((value & young_) != 0 || is_collected(value)) {
-      queue_.push(slot.raw());
+      push(slot, value);
     } else if (remembered_.is_tracked(geometry_.region(Address(value)))) {
       remember(slot, value);
     }
@@ -186,11 +235,13 @@ class Copier {
     const Object object(from, header);
     const unsigned age = std::max<unsigned>(header.age(), space_[region].age);
     const bool was_young = (from.raw() & young_) != 0;
-    const bool stays_young = was_young && age < threshold_ && survivors_.reserve(object.bytes);
-    if (!stays_young && !promoted_.reserve(object.bytes)) [[unlikely]] {
+    Buffers& buffers = buffers_for(from, space_[region]);
+    const bool stays_young =
+        was_young && age < threshold_ && buffers.survivors.reserve(object.bytes);
+    if (!stays_young && !buffers.promoted.reserve(object.bytes)) [[unlikely]] {
       return fail(object, header, region);
     }
-    CopyBuffer& buffer = stays_young ? survivors_ : promoted_;
+    CopyBuffer& buffer = stays_young ? buffers.survivors : buffers.promoted;
     const Address to = buffer.top();
     const Address known_as = stays_young ? to : Address(to.raw() | old_);
     if (!claim(from, header, Header::forwarding_to(known_as))) return destination(from, header);
@@ -204,6 +255,10 @@ class Copier {
       *memory_at(to) = header.bits();
       space_.starts.record(geometry_.offset(to), object.bytes);
       (was_young ? totals_.promoted_bytes : totals_.old_bytes) += object.bytes;
+    }
+    if constexpr (spread) {
+      totals_.traffic.copied(space_[region].node, space_.node_of(to.raw())) += object.bytes;
+      totals_.traffic.count_scan(space_[region].node, queue_.node());
     }
     visit_slots(object.at(to));
     return known_as;
@@ -239,6 +294,10 @@ class Copier {
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
     live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
     if ((object.address.raw() & young_) == 0) space_.starts.record(offset, object.bytes);
+    if constexpr (spread) {
+      space_.locality.note(offset, reacher_);
+      totals_.traffic.count_scan(space_[region].node, queue_.node());
+    }
     visit_slots(object);
   }
 
@@ -253,8 +312,9 @@ class Copier {
   const unsigned threshold_;
   WorkQueue& queue_;
   std::uint32_t* live_;
-  CopyBuffer survivors_;
-  CopyBuffer promoted_;
+  Buffers own_buffers_;                         ///< With one node.
+  os::Vector<std::optional<Buffers>> buffers_;  ///< With several.
+  numa::Node reacher_{};                        ///< Of the slot or object in hand.
   CopyTotals totals_;
   const RememberedSets& remembered_;
   RememberedSets::Writer writer_;

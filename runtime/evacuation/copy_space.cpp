@@ -28,7 +28,10 @@ CopySpace::CopySpace(Space& space, RegionKind kind, std::size_t most_bytes,
 void CopySpace::close() {
   if (kind_ != RegionKind::old) return;
   for (const Current& current : current_) {
-    if (current.region) space_.open_old[space_[*current.region].node] = current.region;
+    if (!current.region) continue;
+    const Region& region = space_[*current.region];
+    // One that has spilled would mix two nodes' objects.
+    if (region.node == region.owner) space_.open_old[region.node] = current.region;
   }
 }
 
@@ -37,25 +40,34 @@ void CopySpace::fill(Interval dead) const {
   write_filler(space_.geometry.address(dead.begin, colour()), dead.bytes());
 }
 
-bool CopySpace::open_region(Current& current, numa::Node node) {
-  const auto frame = space_.frames.take(node, colour(), FramePool::Reach::any_node);
-  if (frame) current.region = space_.open(*frame, kind_);
-  return frame.has_value();
-}
-
-std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std::size_t wanted) {
+std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std::size_t wanted,
+                                        numa::Reach reach) {
   if (ration_ != nullptr) {
     if (--*ration_ < 0) return std::nullopt;
     wanted = least;
   }
+  if (bytes_left_ > 0) {
+    if (const auto piece = cut(node, least, wanted, reach)) return piece;
+    // With no free region anywhere, what the other nodes have open is better than failing.
+    for (const numa::Node other : space_.topology.within(reach, node).subspan(1)) {
+      if (const auto piece = cut(other, least, wanted, std::nullopt)) return piece;
+    }
+  }
+  exhausted_ = true;
+  return std::nullopt;
+}
+
+std::optional<Interval> CopySpace::cut(numa::Node node, std::size_t least, std::size_t wanted,
+                                       std::optional<numa::Reach> reach) {
   Current& current = current_[node];
   const std::scoped_lock lock(current.mutex);
   const auto room = [&] {
     return current.region ? space_.geometry.region_bytes() - space_[*current.region].used : 0;
   };
-  if (bytes_left_ <= 0 || (room() < least && !open_region(current, node))) {
-    exhausted_ = true;
-    return std::nullopt;
+  if (room() < least) {
+    const auto frame = reach ? space_.frames.take(node, colour(), *reach) : std::nullopt;
+    if (!frame) return std::nullopt;
+    current.region = space_.open(*frame, kind_);
   }
   const std::size_t bytes = std::min(room(), round_up(std::max(least, wanted), card_bytes));
   const Offset begin = space_.objects_of(*current.region).end;

@@ -18,7 +18,8 @@ class CopySpace {
             std::atomic<std::ptrdiff_t>* ration);
 
   /// Takes between `least` and `wanted` bytes, on `node` if it has room.
-  std::optional<Interval> take(numa::Node node, std::size_t least, std::size_t wanted);
+  std::optional<Interval> take(numa::Node node, std::size_t least, std::size_t wanted,
+                               numa::Reach reach = numa::Reach::any_node);
 
   /// Returns the unused end of a piece, or failing that makes it a filler.
   void give_back(numa::Node node, Interval rest);
@@ -39,7 +40,9 @@ class CopySpace {
     std::optional<RegionIndex> region;
   };
 
-  bool open_region(Current& current, numa::Node node);
+  /// Goes on in a new region, if there is one within `reach`, when the node's is too full.
+  std::optional<Interval> cut(numa::Node node, std::size_t least, std::size_t wanted,
+                              std::optional<numa::Reach> reach);
 
   Space& space_;
   RegionKind kind_;

@@ -95,7 +95,7 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
                       runtime_.remembered,
                       sources.follows_old,
                       plan.may_continue && round == Round::first};
-  RootTasks roots(runtime_.safepoints, runtime_.roots);
+  RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
   result.roots = roots.slots();
   // The first round leaves only young references on the cards.
   if (round == Round::first) {
@@ -107,17 +107,29 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
   }
 
   std::mutex totals_mutex;
-  runtime_.gang.trace(plan.workers, [&](auto shared, WorkerId worker, WorkQueue& queue) {
-    Copier<shared> copier(context, queue, live_.of(worker));
+  const auto work = [&](auto shared, auto spread, WorkerId worker, WorkQueue& queue) {
+    Copier<shared, spread> copier(context, queue, live_.of(worker));
+    const auto visit_root = [&](Word& root, numa::Node node) { copier.visit_root(root, node); };
+    if constexpr (spread) {
+      // Everything of its own node's comes before anything of another's.
+      constexpr auto own = numa::Reach::own_node;
+      while (roots.run_one(queue.node(), own, visit_root)) copier.drain();
+      while (const CardTask* task = sources.cards.claim(queue.node(), own)) copier.scan(*task);
+      do {
+        copier.drain();
+      } while (runtime_.gang.find_near_work(queue));
+    }
     while (const CardTask* task = sources.cards.claim(queue.node())) copier.scan(*task);
     while (const auto* task = sources.chunks.claim()) copier.scan(*task->chunk, task->colour);
     while (const auto* slots = sources.deferred.claim()) copier.scan(*slots, space_.colours.old);
-    while (roots.run_one([&](Word& root) { copier.visit_root(root); })) copier.drain();
+    while (roots.run_one(queue.node(), numa::Reach::any_node, visit_root)) copier.drain();
     do {
       copier.drain();
     } while (runtime_.gang.find_work(queue));
 
+    live_.add_up(worker, space_.frames.high_water());
     const CopyTotals& totals = copier.totals();
+    if constexpr (spread) space_.locality.count(totals.traffic);
     const std::scoped_lock lock(totals_mutex);
     for (std::size_t age = 0; age < totals.ages.size(); ++age) {
       result.ages[age] += totals.ages[age];
@@ -128,13 +140,17 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     result.cards += totals.cards;
     result.cards_left += totals.cards_left;
     for (const Address slot : totals.deferred) deferred_.push_back(slot);
+  };
+  runtime_.gang.trace(plan.workers, [&](auto shared, WorkerId worker, WorkQueue& queue) {
+    numa::specialised_for(space_.topology,
+                          [&](auto spread) { work(shared, spread, worker, queue); });
   });
   context.old.close();
 }
 
 void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result) {
   const os::Instant now = os::Clock::now();
-  os::Vector<RegionIndex> kept;
+  NodeTasks<RegionIndex> kept(space_.topology);
   for (const auto [at, fate] : plan.regions) {
     Region& region = space_[at];
     const std::size_t live_before = std::exchange(region.live, live_.take(at));
@@ -147,7 +163,7 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
       space_.free(at, now);
       continue;
     }
-    kept.push_back(at);
+    kept.add(region.node, at);
     if (region.is_young() && fate != Fate::kept_old) {
       if (region.kind == RegionKind::eden) region.kind = RegionKind::survivor;
       region.age = static_cast<std::uint8_t>(std::min(region.age + 1U, Header::max_age));
@@ -167,6 +183,7 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
 void Evacuator::tidy(RegionIndex at) {
   Region& region = space_[at];
   const Interval objects = space_.objects_of(at);
+  space_.locality.settle(at);
   if (!region.is_large()) {
     const Colour colour = space_.writable(space_.colour_of(region.kind));
     const bool flagged = std::exchange(region.holds_failures, false);

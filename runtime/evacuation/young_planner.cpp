@@ -22,7 +22,8 @@ constexpr std::size_t sample_bytes = 128 * kib;
 YoungPlanner::Forecast YoungPlanner::forecast(double live_share) const {
   const auto region = static_cast<double>(geometry_.region_bytes());
   const double live = live_share * region;
-  return live_share >= dense_share ? Forecast{0, live, 0, region} : Forecast{live, 0, 0, live};
+  return keeps_dense_ && live_share >= dense_share ? Forecast{0, live, 0, region}
+                                                   : Forecast{live, 0, 0, live};
 }
 
 YoungPlanner::Forecast YoungPlanner::forecast_region(std::size_t recency, std::size_t used) const {

@@ -10,8 +10,11 @@ namespace tessera::runtime {
 /// when objects are promoted.
 class YoungPlanner {
  public:
-  YoungPlanner(const Geometry& geometry, unsigned max_tenuring)
-      : geometry_(geometry), max_tenuring_(max_tenuring), threshold_(max_tenuring) {}
+  YoungPlanner(const Space& space, unsigned max_tenuring)
+      : geometry_(space.geometry),
+        keeps_dense_(!space.locality.follows()),
+        max_tenuring_(max_tenuring),
+        threshold_(max_tenuring) {}
 
   /// What an evacuation is expected to find alive.
   struct Forecast {
@@ -49,6 +52,7 @@ class YoungPlanner {
   [[nodiscard]] double survivor_share(const Region& region) const;
 
   Geometry geometry_;
+  bool keeps_dense_;  ///< Only copying can send the objects of one region to different nodes.
   unsigned max_tenuring_;
   unsigned threshold_;
   SurvivalCurve eden_;

@@ -13,14 +13,15 @@ namespace tessera::runtime {
 /// collection takes too much of the time and falls while it takes little.
 class Capacity {
  public:
-  static constexpr std::size_t initial_bytes = 16 * mib;
+  static constexpr std::size_t initial_bytes = 16 * mib;  ///< For each node.
 
   /// `options` has been completed by `resolve`.
-  explicit Capacity(const Options& options)
+  explicit Capacity(const Options& options, std::size_t nodes = 1)
       : max_(options.heap / options.region),
         soft_(options.soft_heap / options.region),
-        least_(options.pretouch ? max_ : std::max<std::size_t>(4, initial_bytes / options.region)) {
-  }
+        least_(options.pretouch
+                   ? max_
+                   : nodes * std::max<std::size_t>(4, initial_bytes / options.region)) {}
 
   /// Takes the time spent collecting out of `elapsed`, since the last call.
   void learn(os::Duration collecting, os::Duration elapsed) {

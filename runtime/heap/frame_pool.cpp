@@ -8,6 +8,9 @@ namespace {
 
 constexpr std::size_t shrink_batch = 32;
 
+/// Each stripe of a large object takes a mapping in every view.
+constexpr std::size_t most_stripes = 256;
+
 std::size_t list_for(Colour colour) { return colour <= Colour::young1 ? 0 : 1; }
 
 Interval interval_of(const Geometry& geometry, Frame frame) {
@@ -51,7 +54,7 @@ std::optional<Frame> FramePool::pop_uncommitted(numa::Node node) {
   std::ranges::pop_heap(uncommitted_, std::greater());
   const Frame frame = uncommitted_.back();
   uncommitted_.pop_back();
-  frames_[index(frame)].node = node;
+  frames_[index(frame)] = {.freed = {}, .node = node, .wanted = node};
   high_water_ = std::max(high_water_.load(), index(frame) + 1);
   return frame;
 }
@@ -62,7 +65,10 @@ void FramePool::push(Frame frame, os::Instant now) {
     std::ranges::push_heap(uncommitted_, std::greater());
     return;
   }
-  frames_[index(frame)].freed = now;
+  FrameState& state = frames_[index(frame)];
+  state.freed = now;
+  state.node = std::exchange(state.stuck_on, std::nullopt).value_or(state.node);
+  state.is_misplaced = false;
   FreeLists& lists = nodes_[node_of(frame)];
   lists.by_view[list_for(views_.serving(home_of(frame)))].push_back(frame);
   ++lists.ready;
@@ -70,14 +76,20 @@ void FramePool::push(Frame frame, os::Instant now) {
 
 std::optional<Frame> FramePool::take(numa::Node node, Colour colour, Reach reach) {
   const std::scoped_lock lock(mutex_);
-  const auto frame =
-      reach == Reach::own_node ? pop_committed(node, colour) : pop_nearest(node, colour);
-  if (frame) ++used_;
-  return frame;
+  for (const numa::Node other : topology_.by_distance(node)) {
+    if (const auto frame = pop_committed(other, colour)) {
+      frames_[index(*frame)].wanted = node;
+      ++nodes_[node].lately_taken;
+      ++used_;
+      return frame;
+    }
+    if (reach == Reach::own_node && !is_full(other)) break;
+  }
+  return std::nullopt;
 }
 
-os::Vector<Frame> FramePool::claim(std::size_t count, numa::Node node, Colour colour,
-                                   Source source) {
+os::Vector<Frame> FramePool::claim(std::size_t count, std::span<const numa::Node> nodes,
+                                   Colour colour, Source source) {
   std::unique_lock lock(mutex_);
   const auto enough = [&] {
     return ready() + (source == Source::any ? uncommitted_.size() : 0) >= count;
@@ -88,21 +100,42 @@ os::Vector<Frame> FramePool::claim(std::size_t count, numa::Node node, Colour co
   if (!enough()) return claimed;
   claimed.reserve(count);
   while (claimed.size() < count) {
+    const numa::Node wanted = nodes[claimed.size() % nodes.size()];
+    const numa::Node node = nearest_with_room(wanted);
     auto frame = pop_committed(node, colour);
     if (!frame && source == Source::any) frame = pop_uncommitted(node);
-    claimed.push_back(frame ? *frame : *pop_nearest(node, colour));
+    if (!frame) frame = pop_nearest(wanted, colour);
+    FrameState& state = frames_[index(claimed.emplace_back(*frame))];
+    state.wanted = wanted;
+    state.is_misplaced = source == Source::any && state.node != node;
   }
   used_ += count;
-  std::ranges::sort(claimed);
+  if (nodes.size() == 1 || count > most_stripes) std::ranges::sort(claimed);
   return claimed;
 }
 
+/// For a frame that nobody else can reach.
+void FramePool::give_back(Frame frame) {
+  views_.file().punch(views_.seal(frame));
+  for (const SideMemory* table : tables_) table->discard(interval_of(views_.geometry(), frame));
+  if (std::exchange(frames_[index(frame)].backing, Backing::none) == Backing::huge_pages) --huge_;
+  --committed_;
+}
+
 bool FramePool::commit(Frame frame, Colour colour) {
+  FrameState& state = frames_[index(frame)];
+  if (std::exchange(state.is_misplaced, false)) {
+    give_back(frame);
+    state.node = nearest_with_room(state.wanted);
+  }
   if (is_committed(frame)) return true;
-  const Backing backing = views_.commit(frame, colour, topology_, node_of(frame));
+  const numa::Node asked = state.node;
+  const Backing backing = views_.commit(frame, colour, topology_, state.node);
   if (backing == Backing::none) return false;
-  for (const SideMemory* table : tables_) table->populate(interval_of(views_.geometry(), frame));
-  frames_[index(frame)].backing = backing;
+  if (state.node != asked) note_full(asked);
+  for (const SideMemory* table : tables_)
+    table->populate(interval_of(views_.geometry(), frame), topology_, state.node);
+  state.backing = backing;
   ++committed_;
   if (backing == Backing::huge_pages) ++huge_;
   return true;

@@ -25,15 +25,21 @@ class FramePool {
   void shadow_with(const SideMemory& table) { tables_.push_back(&table); }
   [[nodiscard]] std::span<const SideMemory* const> tables() const { return tables_; }
 
-  enum class Reach : bool { own_node, any_node };
+  using Reach = numa::Reach;
 
   /// A committed frame, if possible one that `colour` has page tables for. Makes no system call.
+  /// For a node that is full, the nearest that is not counts as its own.
   std::optional<Frame> take(numa::Node node, Colour colour, Reach reach);
 
   enum class Source : bool { committed, any };
 
   /// `count` frames in ascending order, or none. They may still need `commit`.
-  os::Vector<Frame> claim(std::size_t count, numa::Node node, Colour colour, Source source);
+  os::Vector<Frame> claim(std::size_t count, numa::Node node, Colour colour, Source source) {
+    return claim(count, {&node, 1}, colour, source);
+  }
+  /// The same, from each of `nodes` in turn. Unless there are very many, they keep that order.
+  os::Vector<Frame> claim(std::size_t count, std::span<const numa::Node> nodes, Colour colour,
+                          Source source);
 
   /// Commits a claimed frame unless it is committed already. Returns false if the kernel cannot.
   [[nodiscard]] bool commit(Frame frame, Colour colour);
@@ -42,6 +48,27 @@ class FramePool {
 
   /// Commits one more free frame on `node`. Returns false if there is none, or no memory for it.
   bool grow(numa::Node node);
+
+  /// Gets one more frame ready for `take` with its own node's reach: by growing, or when every
+  /// frame is committed by `rebalance`. Returns false if it cannot.
+  bool provide(numa::Node node);
+
+  /// Gives a free frame back from the node that has the most, if that is over `spare` more than
+  /// `node` has, and commits it on `node`.
+  bool rebalance(numa::Node node, std::size_t spare);
+
+  /// Before a pause: gets `count` frames ready, shared out as the nodes have lately taken them.
+  void prepare(std::size_t count);
+
+  /// Whether the kernel has lately had no memory to give on `node`.
+  [[nodiscard]] bool is_full(numa::Node node) const {
+    return topology_.is_spread() && os::Clock::now() < nodes_[node].full_until.load();
+  }
+
+  /// Counts a frame that is in use as `node`'s from now on. `move` then makes that true, beside the
+  /// program, and returns whether it has.
+  void reassign(Frame frame, numa::Node node);
+  bool move(Frame frame, numa::Node node);
 
   /// Gives back some free frames: those unused since `cutoff`, or any while more than `ceiling`
   /// are committed. Returns whether there were any.
@@ -52,6 +79,7 @@ class FramePool {
 
   // For the frame's holder.
   [[nodiscard]] numa::Node node_of(Frame frame) const { return frames_[index(frame)].node; }
+  [[nodiscard]] numa::Node wanted_on(Frame frame) const { return frames_[index(frame)].wanted; }
   [[nodiscard]] bool is_committed(Frame frame) const {
     return frames_[index(frame)].backing != Backing::none;
   }
@@ -73,6 +101,9 @@ class FramePool {
   struct FrameState {
     os::Instant freed;
     numa::Node node{};
+    numa::Node wanted{};                   ///< By whoever took it last.
+    std::optional<numa::Node> stuck_on{};  ///< After a move that failed. Guarded by the lock.
+    bool is_misplaced = false;             ///< Claimed from another node, and to be committed anew.
     Backing backing = Backing::none;
   };
 
@@ -80,6 +111,8 @@ class FramePool {
   struct FreeLists {
     std::array<os::Deque<Frame>, 2> by_view;
     std::atomic<std::size_t> ready{0};
+    std::size_t lately_taken = 0;
+    std::atomic<os::Instant> full_until{};
   };
 
   std::optional<Frame> pop_committed(numa::Node node, Colour colour);
@@ -87,6 +120,9 @@ class FramePool {
   std::optional<Frame> pop_uncommitted(numa::Node node);
   void push(Frame frame, os::Instant now);
   void end_transit(std::span<const Frame> frames);
+  void give_back(Frame frame);
+  void note_full(numa::Node node);
+  [[nodiscard]] numa::Node nearest_with_room(numa::Node node) const;
 
   Views& views_;
   const numa::Topology& topology_;

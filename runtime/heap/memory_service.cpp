@@ -37,7 +37,7 @@ void MemoryService::set_limit(std::size_t frames) {
 }
 
 void MemoryService::note_demand(numa::Node node) {
-  if (frames_wanted(node) == 0) return;
+  if (frames_wanted(node) == 0 && !runs_short(node)) return;
   demand_[node] = true;
   wake();
 }
@@ -52,11 +52,42 @@ std::size_t MemoryService::frames_wanted(numa::Node node) const {
   return committed < expected && ready < lead ? std::min(expected - committed, lead - ready) : 0;
 }
 
+/// Whether a node is about to run out of free frames while the others have plenty.
+bool MemoryService::runs_short(numa::Node node) const {
+  return topology_.is_spread() && pool_.ready(node) < 2 && pool_.ready() > 4 * topology_.size();
+}
+
 void MemoryService::commit_ahead() {
-  for (const numa::Node node : topology_.by_distance(numa::Node{})) {
+  for (const numa::Node node : topology_.nodes()) {
     if (!demand_[node].exchange(false)) continue;
-    while (may_work() && frames_wanted(node) != 0 && pool_.grow(node)) {
+    while (may_work() && !pool_.is_full(node) &&
+           ((frames_wanted(node) != 0 && pool_.grow(node)) ||
+            (runs_short(node) && pool_.provide(node)))) {
     }
+  }
+}
+
+void MemoryService::move_later(Frame frame, numa::Node node) {
+  {
+    const std::scoped_lock lock(moves_mutex_);
+    moves_.emplace_back(frame, node);
+  }
+  if (!held_) wake();
+}
+
+bool MemoryService::move_one() {
+  const std::scoped_lock moving(moving_);
+  std::unique_lock lock(moves_mutex_);
+  if (moves_.empty()) return false;
+  const auto [frame, node] = moves_.front();
+  moves_.pop_front();
+  lock.unlock();
+  if (pool_.move(frame, node)) ++moved_;
+  return true;
+}
+
+void MemoryService::finish_moves() {
+  while (move_one()) {
   }
 }
 
@@ -75,7 +106,9 @@ void MemoryService::run() {
     if (pool_.huge() * 2 >= pool_.committed() || now >= quiet) views_.drop_stale_page_tables();
     if (views_.has_stale_page_tables()) deadline = quiet;
     large_.unmap_retired();
-    commit_ahead();
+    do {
+      commit_ahead();
+    } while (may_work() && move_one());
     if (settings_.keeps_memory) continue;
 
     const os::Instant cutoff = now - settings_.idle_after;

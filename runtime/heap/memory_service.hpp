@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <optional>
+#include <utility>
 
 #include "os/futex.hpp"
 #include "os/thread.hpp"
@@ -34,6 +36,12 @@ class MemoryService {
   /// Call after taking a frame on behalf of a thread on `node`.
   void note_demand(numa::Node node);
 
+  /// Has a frame's pages moved to `node`, after the pause if there is one.
+  void move_later(Frame frame, numa::Node node);
+  /// Returns when the moves that were asked for have been tried. Not in a pause.
+  void finish_moves();
+  [[nodiscard]] std::uint64_t moved_frames() const { return moved_; }
+
   /// While held, the service starts nothing new.
   void hold() { held_ = true; }
   void resume();
@@ -43,7 +51,9 @@ class MemoryService {
  private:
   void run();
   void commit_ahead();
+  bool move_one();
   [[nodiscard]] std::size_t frames_wanted(numa::Node node) const;
+  [[nodiscard]] bool runs_short(numa::Node node) const;
 
   [[nodiscard]] bool may_work() const { return !held_ && !stopping_; }
 
@@ -54,6 +64,10 @@ class MemoryService {
   Settings settings_;
 
   numa::PerNode<std::atomic<bool>> demand_;
+  std::mutex moving_;  ///< Held during a move.
+  std::mutex moves_mutex_;
+  os::Deque<std::pair<Frame, numa::Node>> moves_;
+  std::atomic<std::uint64_t> moved_{0};
   std::atomic<std::size_t> expected_{0};
   std::atomic<std::size_t> limit_{SIZE_MAX};
   std::atomic<bool> over_limit_{false};

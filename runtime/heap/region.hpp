@@ -24,7 +24,10 @@ struct Region {
   std::atomic<RegionKind> kind;
   std::uint8_t age;     ///< Every object here has survived at least this many young collections.
   bool holds_failures;  ///< During an evacuation: some object here found no room to be copied to.
-  numa::Node node;
+  std::atomic<numa::Node> node;  ///< Where its memory is, or is on its way to.
+  /// Where its objects belong, which is `node` unless it has spilled. For the head of a large
+  /// object, the node of the thread that made it.
+  std::atomic<numa::Node> owner;
   Frame frame;
   RegionIndex head;  ///< Of the large object that this is a tail of; otherwise its own index.
   std::atomic<std::uint32_t> pins;

@@ -10,10 +10,22 @@ SideMemory::SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte
   os::advise(mapping_.range(), os::Advice::no_huge_pages);  // An idle heap uses a few KiB.
 }
 
-void SideMemory::populate(Interval heap) const {
+os::Range SideMemory::pages_of(Interval heap) const {
   const os::Range range = share(heap);
   const std::size_t misalignment = range.begin % os::page_bytes;
-  os::advise({range.begin - misalignment, range.bytes + misalignment}, os::Advice::populate);
+  return {range.begin - misalignment, round_up(range.bytes + misalignment, os::page_bytes)};
+}
+
+void SideMemory::populate(Interval heap, const numa::Topology& topology, numa::Node node) const {
+  const os::Range pages = pages_of(heap);
+  if (topology.is_spread()) topology.prefer(pages, node);
+  os::advise(pages, os::Advice::populate);
+  // A policy that stayed would split the mapping at every region.
+  if (topology.is_spread()) topology.machine().kernel->forget_preference(pages);
+}
+
+void SideMemory::move(Interval heap, const numa::Topology& topology, numa::Node node) const {
+  topology.machine().kernel->move(pages_of(heap), topology.kernel_id(node));
 }
 
 void SideMemory::discard(Interval heap) const {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "numa/topology.hpp"
 #include "os/mapping.hpp"
 #include "runtime/heap/address.hpp"
 
@@ -15,7 +16,9 @@ class SideMemory {
  public:
   SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte);
 
-  void populate(Interval heap) const;
+  /// Commits the share of `heap`, on `node`.
+  void populate(Interval heap, const numa::Topology& topology, numa::Node node) const;
+  void move(Interval heap, const numa::Topology& topology, numa::Node node) const;
 
   /// Gives back the pages that lie wholly in the share of `heap`. They read as zeros afterwards.
   void discard(Interval heap) const;
@@ -34,6 +37,8 @@ class SideMemory {
   }
 
  private:
+  [[nodiscard]] os::Range pages_of(Interval heap) const;
+
   std::size_t ratio_;
   os::Mapping mapping_;
 };

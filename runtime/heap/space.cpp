@@ -16,6 +16,7 @@ Space::Space(const Options& options, const numa::Topology& nodes)
       live_map(geometry),
       blocks(geometry),
       frames(views, topology),
+      locality(*this, options.numa),
       open_old(topology),
       first_cards_(geometry),
       region_memory_(geometry.regions() * sizeof(Region), os::Access::read_write),
@@ -40,13 +41,14 @@ void Space::add_card_table() {
 }
 
 void Space::pretouch() {
-  if (geometry.region_bytes() >= os::huge_page_bytes) {
+  // A huge page of a table would hold the shares of regions on different nodes.
+  if (geometry.region_bytes() >= os::huge_page_bytes && !topology.is_spread()) {
     for (const SideMemory* table : frames.tables()) {
       table->use_huge_pages({Offset(), Offset(geometry.bytes_of(geometry.frames))});
     }
   }
   for (std::size_t i = 0; i < geometry.frames; ++i) {
-    if (!frames.grow(static_cast<numa::Node>(i * topology.size() / geometry.frames))) {
+    if (!frames.grow(locality.round()[i * locality.round().size() / geometry.frames])) {
       os::throw_error("tessera: committing the whole heap for pretouch=on", ENOMEM);
     }
   }
@@ -56,7 +58,9 @@ void Space::set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex
   Region& state = (*this)[region];
   state.kind = kind;
   state.age = kind == RegionKind::survivor ? 1 : 0;
-  state.node = frames.node_of(frame);
+  state.node.store(frames.node_of(frame), std::memory_order_relaxed);
+  state.owner.store(frames.wanted_on(frame), std::memory_order_relaxed);
+  if (frames.node_of(frame) != frames.wanted_on(frame)) locality.count_spill();
   state.frame = frame;
   state.head = head;
   state.used = 0;
@@ -83,6 +87,13 @@ RegionIndex Space::open(Frame frame, RegionKind kind) {
   return region;
 }
 
+/// Of the side tables, only these are used throughout a large object.
+void Space::place_cards(RegionIndex region, numa::Node node) const {
+  const Interval heap{geometry.start(region), geometry.start(region + 1)};
+  first_cards_.populate(heap, topology, node);
+  if (second_cards_) second_cards_->populate(heap, topology, node);
+}
+
 std::optional<RegionIndex> Space::prepare_large(std::span<const Frame> held, std::size_t bytes,
                                                 Colour colour, std::optional<RegionIndex> at) {
   os::Vector<bool> dirty;
@@ -96,7 +107,11 @@ std::optional<RegionIndex> Space::prepare_large(std::span<const Frame> held, std
 
   const Colour view = guarded_ ? Colour::plain : colour;
   for (std::size_t i = 0; i < held.size(); ++i) {
-    if (*first != home_of(held.front())) serve(home_of(held[i]), held[i], Colour::plain);
+    if (*first != home_of(held.front())) {
+      serve(home_of(held[i]), held[i], Colour::plain);
+      if (topology.is_spread() && colour >= Colour::old0)
+        place_cards(*first + i, frames.node_of(held[i]));
+    }
     if (!dirty[i]) continue;
     serve(*first + i, held[i], view);
     std::memset(memory_at(geometry.address(geometry.start(*first + i), view)), 0,
@@ -111,6 +126,7 @@ void Space::open_large(RegionIndex first, std::span<const Frame> held, std::size
     set_up(first + i, held[i], i == 0 ? kind : RegionKind::large_tail, first);
   }
   (*this)[first].used = bytes;
+  (*this)[first].owner = topology.current();
   if (guarded_) views.open(extent_of(first), colour_of(kind));
 }
 

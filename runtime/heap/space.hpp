@@ -7,6 +7,7 @@
 #include "runtime/heap/frame_pool.hpp"
 #include "runtime/heap/large_area.hpp"
 #include "runtime/heap/live_map.hpp"
+#include "runtime/heap/locality.hpp"
 #include "runtime/heap/memory_service.hpp"
 #include "runtime/heap/object_starts.hpp"
 #include "runtime/heap/region.hpp"
@@ -87,6 +88,17 @@ class Space {
     return geometry.address(offset, colour_of((*this)[(*this)[geometry.region(offset)].head].kind));
   }
 
+  [[nodiscard]] numa::Node node_of(Word reference) const {
+    return (*this)[geometry.region(Address(reference))].node.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] numa::Node node_of(Offset offset) const {
+    return (*this)[geometry.region(offset)].node.load(std::memory_order_relaxed);
+  }
+  /// The node that the object which holds `slot` belongs to.
+  [[nodiscard]] numa::Node owner_of(Address slot) const {
+    return (*this)[(*this)[geometry.region(slot)].head].owner.load(std::memory_order_relaxed);
+  }
+
   /// Says that a region, or a whole large object, is used through `colour` from now on.
   void serve(RegionIndex region, Colour colour);
 
@@ -113,8 +125,10 @@ class Space {
 
   void clear_marks(RegionIndex region) const {
     const Offset start = geometry.start(region);
-    live_map.clear(
-        {start, start + ((*this)[region].is_large() ? LiveMap::covers : geometry.region_bytes())});
+    const Interval marked{
+        start, start + ((*this)[region].is_large() ? LiveMap::covers : geometry.region_bytes())};
+    live_map.clear(marked);
+    locality.forget(marked);
   }
 
   // Only in a pause.
@@ -160,6 +174,7 @@ class Space {
   /// For compaction: the live bytes in a region before each entry of the live map.
   SideTable<std::uint32_t, 9> blocks;
   FramePool frames;
+  Locality locality;
 
   /// The old region on each node that promotion goes on filling.
   numa::PerNode<std::optional<RegionIndex>> open_old;
@@ -167,6 +182,7 @@ class Space {
  private:
   void set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head);
   void serve(RegionIndex region, Frame frame, Colour colour);
+  void place_cards(RegionIndex region, numa::Node node) const;
 
   CardTable first_cards_;
   std::optional<CardTable> second_cards_;

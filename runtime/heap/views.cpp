@@ -23,6 +23,9 @@ constexpr std::size_t max_base_candidates = 4096;
 
 constexpr std::uint8_t flag(Colour colour) { return static_cast<std::uint8_t>(1 << index(colour)); }
 
+/// Small pages may run out partway through a frame, which is then known by its larger part.
+const void* middle_of(os::Range range) { return range.part(range.bytes / 2, 0).data(); }
+
 unsigned bits_for(std::size_t bytes) { return static_cast<unsigned>(std::bit_width(bytes - 1)); }
 
 }  // namespace
@@ -82,10 +85,22 @@ bool Views::set_access(Interval heap, os::Access access) const {
       mapped_colours, [&](Colour colour) { return os::protect(range(heap, colour), access); });
 }
 
-Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology, numa::Node node) {
+/// The policy belongs to the file's offsets, and outlasts the mapping that it was set through. Set
+/// through a view, it would split that at every region.
+void Views::prefer(os::Extent extent, const numa::Topology& topology, numa::Node node) const {
+  try {
+    const os::Mapping window(extent.bytes, os::Access::none);
+    if (file_.map(window.range(), extent.offset)) topology.prefer(window.range(), node);
+  } catch (const std::system_error&) {
+    // The frame is then known by wherever it lands.
+  }
+}
+
+Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology,
+                      numa::Node& node) {
   const Interval heap = interval(home_of(frame));
   const os::Extent extent{heap.begin.raw(), heap.bytes()};
-  topology.prefer(range(heap, Colour::plain), node);
+  if (topology.is_spread()) prefer(extent, topology, node);
   Backing backing = Backing::none;
   if (set_access(heap, os::Access::read_write)) {
     if (huge_pages_ && file_.allocate_huge(extent, range(heap, colour))) {
@@ -104,7 +119,24 @@ Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology
   dumped_[index(frame)].is_committed = true;
   os::advise(range(heap, Colour::plain), os::Advice::dump);
   serve(home_of(frame), colour);
+  if (topology.is_spread()) node = topology.node_of(middle_of(range(heap, colour))).value_or(node);
   return backing;
+}
+
+std::optional<numa::Node> Views::move(Frame frame, const numa::Topology& topology,
+                                      numa::Node node) {
+  // Without privilege, the kernel moves only a page that is mapped exactly once.
+  const Interval heap = interval(home_of(frame));
+  const Colour used = serving(home_of(frame));
+  const os::Range pages = range(heap, used);
+  for (const Colour colour : mapped_colours) {
+    if (range(heap, colour).begin != pages.begin)
+      os::advise(range(heap, colour), os::Advice::drop_pages);
+  }
+  os::advise(pages, os::Advice::populate);
+  touch(home_of(frame), used);
+  topology.machine().kernel->move(pages, topology.kernel_id(node));
+  return topology.node_of(middle_of(pages));
 }
 
 os::Extent Views::seal(Frame frame) {

@@ -29,8 +29,12 @@ class Views {
   /// Whether the kernel has ever refused to commit or map a frame.
   [[nodiscard]] bool was_refused() const { return was_refused_; }
 
-  /// Backs a frame with zeros, ready for use as `colour`. Returns none if the kernel cannot.
-  Backing commit(Frame frame, Colour colour, const numa::Topology& topology, numa::Node node);
+  /// Backs a frame with zeros, ready for use as `colour`, on `node` if that has room. Sets `node`
+  /// to where they are. Returns none if the kernel cannot.
+  Backing commit(Frame frame, Colour colour, const numa::Topology& topology, numa::Node& node);
+
+  /// Has the kernel move a frame's pages, which may be in use. Returns where they are afterwards.
+  std::optional<numa::Node> move(Frame frame, const numa::Topology& topology, numa::Node node);
 
   /// Makes a frame inaccessible, and returns the hole to punch.
   os::Extent seal(Frame frame);
@@ -68,6 +72,7 @@ class Views {
   };
 
   bool try_reserve(unsigned offset_bits);
+  void prefer(os::Extent extent, const numa::Topology& topology, numa::Node node) const;
   bool set_access(Interval heap, os::Access access) const;
   [[nodiscard]] os::Range range(Interval heap, Colour colour) const;
   [[nodiscard]] Interval interval(RegionIndex first, std::size_t count = 1) const {

@@ -19,29 +19,35 @@ ConcurrentMarking::ConcurrentMarking(Runtime& runtime, std::size_t most_threads)
     : runtime_(runtime),
       space_(runtime.space),
 
-      root_regions_(runtime.suspension.changed),
+      root_regions_(runtime.suspension.changed, space_.topology),
       packets_(space_, runtime.suspension.changed, most_threads) {}
 
 void ConcurrentMarking::start() {
   space_.for_each_region([&](RegionIndex at, Region& region) {
     if (region.is_old()) region.mark_top = region.used.load();
-    if (region.kind == RegionKind::survivor) root_regions_.add(space_.objects_of(at));
+    if (region.kind == RegionKind::survivor) root_regions_.add(region.node, space_.objects_of(at));
   });
-  RootTasks roots(runtime_.safepoints, runtime_.roots);
-  runtime_.gang.run(
-      runtime_.gang.merited(rough_trace_time(roots.slots() * word_bytes)),
-      [&](WorkerId /*worker*/) { roots.run_all(MarkPackets::Gatherer(packets_, snapshot())); });
+  RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
+  runtime_.gang.run(runtime_.gang.merited(rough_trace_time(roots.slots() * word_bytes)),
+                    [&](WorkerId /*worker*/) {
+                      MarkPackets::Gatherer gather(packets_, snapshot());
+                      const numa::Node node = space_.topology.current();
+                      while (roots.run_one(node, numa::Reach::any_node, gather)) {
+                      }
+                    });
 }
 
 void ConcurrentMarking::scan_root_regions(GoOn go_on, Patience patience) {
   const Address view = space_.geometry.address(Offset(), space_.colours.young);
   root_regions_.work(go_on, patience, [&](Interval left) {
     MarkPackets::Gatherer gather(packets_, snapshot());
+    const Region& region = space_[space_.geometry.region(left.begin)];
+    const numa::Node owner = region.owner;
     while (left.begin < left.end) {
-      if (!go_on()) return root_regions_.add(left);
+      if (!go_on()) return root_regions_.add(region.node, left);
       const Offset stop = std::min(left.end, left.begin + root_region_stride);
       for_each_object(view + left.begin.raw(), view + stop.raw(), [&](const Object& object) {
-        object.for_each_slot([&](Address slot) { gather(load_word(slot)); });
+        object.for_each_slot([&](Address slot) { gather(load_word(slot), owner); });
         left.begin += object.bytes;
       });
     }
@@ -53,15 +59,20 @@ void ConcurrentMarking::mark(GoOn go_on, Patience patience) {
 }
 
 void ConcurrentMarking::finish() {
+  NodeTasks<RegionIndex> small(space_.topology);
   space_.for_each_region([&](RegionIndex at, Region& region) {
     if (!region.is_old()) return;
     region.live = region.used - region.mark_top;
-    if (region.is_large()) {
-      if (space_.live_map.is_marked(space_.geometry.start(at))) region.live = region.used;
-      return;
-    }
-    region.live += packets_.take_count(at).bytes;
+    if (!region.is_large()) return small.add(region.node, at);
+    if (space_.live_map.is_marked(space_.geometry.start(at))) region.live = region.used;
   });
+  const std::size_t lines =
+      small.size() * (packets_.counters() + (space_.locality.follows() ? 128 : 0));
+  runtime_.gang.for_each(runtime_.gang.merited(rough_trace_time(lines * word_bytes)), small,
+                         [&](RegionIndex at) {
+                           space_[at].live += packets_.take_count(at).bytes;
+                           if (space_[at].live != 0) space_.locality.settle(at);
+                         });
 }
 
 void ConcurrentMarking::abandon() {

@@ -19,20 +19,27 @@ void MarkPackets::add_unmarked(std::span<const Word> values, BelowMarkTop filter
       kept[count] = value;
       count += space_.live_map.is_marked(filter.geometry.offset(Address(value))) ? 0U : 1U;
     }
-    if (count != 0) packets_.add(Packet(kept.data(), kept.data() + count));
+    if (count != 0) add(Packet(kept.data(), kept.data() + count));
   }
+}
+
+void MarkPackets::add_unmarked(std::span<const Word> values, BelowMarkTop filter,
+                               numa::Node reacher) {
+  if (space_.locality.follows()) {
+    for (const Word value : values) note(value, filter, reacher);
+  }
+  add_unmarked(values, filter);
 }
 
 MarkPackets::Hand* MarkPackets::take_hand(Patience patience) {
   const std::scoped_lock lock(hands_mutex_);
-  for (const auto& hand : hands_) {
-    if (!std::exchange(hand->in_use, true)) return hand.get();
+  if (spare_hands_.empty()) {
+    if (hands_.size() >= most_threads_ && patience == Patience::leaves) return nullptr;
+    return hands_.emplace_back(std::make_unique<Hand>(*this)).get();
   }
-  if (hands_.size() >= most_threads_ && patience == Patience::leaves) return nullptr;
-  Hand& hand = *hands_.emplace_back(std::make_unique<Hand>());
-  hand.live.resize(space_.geometry.frames);
-  hand.in_use = true;
-  return &hand;
+  Hand* const hand = spare_hands_.back();
+  spare_hands_.pop_back();
+  return hand;
 }
 
 MarkPackets::Count MarkPackets::take_count(RegionIndex region) {

@@ -30,10 +30,10 @@ struct BelowMarkTop {
 
 /// The references that a concurrent marking has yet to follow, in packets that any thread can take.
 /// The thread must keep pauses away, as a running mutator or a member of the suspension does.
-class MarkPackets {
+class MarkPackets final : Exchange {
  public:
-  MarkPackets(const Space& space, os::Notifier& changed, std::size_t most_threads)
-      : space_(space), most_threads_(most_threads), packets_(changed) {}
+  MarkPackets(Space& space, os::Notifier& changed, std::size_t most_threads)
+      : space_(space), most_threads_(most_threads), packets_(changed, space.topology) {}
 
   /// Gathers the references that a filter includes into packets.
   class Gatherer {
@@ -48,10 +48,15 @@ class MarkPackets {
       packet_.push_back(value);
       if (packet_.size() == packet_size) flush();
     }
+    /// For a reference that was found on behalf of a thread on `reacher`.
+    void operator()(Word value, numa::Node reacher) {
+      owner_.note(value, filter_, reacher);
+      (*this)(value);
+    }
 
    private:
     void flush() {
-      if (!packet_.empty()) owner_.packets_.add(std::exchange(packet_, {}));
+      if (!packet_.empty()) owner_.add(std::exchange(packet_, {}));
     }
 
     MarkPackets& owner_;
@@ -61,6 +66,8 @@ class MarkPackets {
 
   /// Takes those of `values` that `filter` includes and that are not marked yet.
   void add_unmarked(std::span<const Word> values, BelowMarkTop filter);
+  /// The same for the Locals of a thread on `reacher`.
+  void add_unmarked(std::span<const Word> values, BelowMarkTop filter, numa::Node reacher);
 
   /// Marks with a `Scope` as Marker describes. A thread that does not wait is also turned away if
   /// too many are marking already.
@@ -69,24 +76,10 @@ class MarkPackets {
     if (patience == Patience::leaves && !packets_.has_tasks()) return;
     Hand* const hand = take_hand(patience);
     if (hand == nullptr) return;
-    TaskStack& stack = hand->stack;
-    Marker<true, Scope, Count> marker(space_, scope, stack, hand->live.data());
-    const auto put_back = [&](std::size_t count) {
-      packets_.add(stack.take_oldest(std::min(count, packet_size)));
-    };
-
-    packets_.work(go_on, patience, [&](const Packet& packet) {
-      stack.push_all(packet);
-      marker.drain([&] {
-        while (stack.size() > 2 * packet_size) put_back(packet_size);
-        if (stack.size() > 1 && !packets_.has_tasks()) put_back(stack.size() / 2);
-        return go_on();
-      });
-      while (!stack.empty()) put_back(stack.size());
-      stack.reset();
-    });
+    numa::specialised_for(space_.topology,
+                          [&](auto spread) { mark_with<spread>(*hand, scope, go_on, patience); });
     const std::scoped_lock lock(hands_mutex_);
-    hand->in_use = false;
+    spare_hands_.push_back(hand);
   }
 
   [[nodiscard]] bool has_packets() const { return packets_.has_tasks(); }
@@ -103,8 +96,10 @@ class MarkPackets {
     std::uint32_t objects = 0;
   };
   // While nobody marks.
-  /// Returns the count for a region of small objects, and resets it.
+  /// Returns the count for a region of small objects, and resets it. Several threads may call this.
   Count take_count(RegionIndex region);
+  /// How many counters that adds up.
+  [[nodiscard]] std::size_t counters() const { return hands_.size(); }
   /// Drops the work that is left, and the counts. The marks stay.
   void clear();
 
@@ -115,18 +110,69 @@ class MarkPackets {
 
   /// What a thread needs in order to mark.
   struct Hand : os::Metadata {
+    explicit Hand(MarkPackets& owner)
+        : courier(stack, owner, owner.space_.topology), live(owner.space_.geometry.frames) {}
+
     TaskStack stack;
+    Courier courier;
     os::Vector<Count> live;  ///< By region.
-    bool in_use = false;
   };
 
   Hand* take_hand(Patience patience);
 
-  const Space& space_;
+  /// A packet counts as its first object's node's. Whoever takes it hands on any others.
+  void add(Packet packet) {
+    const numa::Node node = space_.node_of(packet.front());
+    packets_.add(node, std::move(packet));
+  }
+  void post(numa::Node node, Batch batch) override { packets_.offer(node, std::move(batch)); }
+  [[nodiscard]] bool is_hungry(numa::Node /*node*/) const override { return false; }
+
+  void note(Word value, const BelowMarkTop& filter, numa::Node reacher) const {
+    if (space_.locality.follows() && filter.includes(value))
+      space_.locality.note(space_.geometry.offset(Address(value)), reacher);
+  }
+
+  template <bool spread, class Scope>
+  void mark_with(Hand& hand, Scope scope, GoOn go_on, Patience patience) {
+    TaskStack& stack = hand.stack;
+    Courier& courier = hand.courier;
+    courier.start(space_.topology.current());
+    Marker<true, spread, Scope, Count> marker(space_, scope, stack, courier, hand.live.data());
+    const auto put_back = [&](std::size_t count) {
+      Packet packet = stack.take_oldest(std::min(count, packet_size));
+      const numa::Node node = space_.node_of(packet.front());
+      post(node, std::move(packet));
+    };
+
+    packets_.work(go_on, patience, [&](const Packet& packet) {
+      if constexpr (spread) {
+        courier.adopt(space_.node_of(packet.front()));
+        for (const Word task : packet) courier.send(task, space_.node_of(task));
+      } else {
+        stack.push_all(packet);
+      }
+      bool goes_on = true;
+      do {
+        marker.drain([&] {
+          while (stack.size() > 2 * packet_size) put_back(packet_size);
+          if (stack.size() > 1 && !packets_.has_tasks()) put_back(stack.size() / 2);
+          return goes_on = go_on();
+        });
+      } while (spread && goes_on && courier.refill());
+      if constexpr (spread) courier.flush();
+      while (!stack.empty()) put_back(stack.size());
+      stack.reset();
+    });
+    if (marker.traffic().scanned != 0) space_.locality.count(marker.traffic());
+  }
+
+  Space& space_;
   const std::size_t most_threads_;
   SharedWork<Packet> packets_;
   std::mutex hands_mutex_;
   os::Vector<std::unique_ptr<Hand>> hands_;
+  os::Vector<Hand*> spare_hands_;
 };
 
 }  // namespace tessera::runtime

@@ -4,6 +4,7 @@
 
 #include "runtime/heap/space.hpp"
 #include "runtime/objects/object.hpp"
+#include "runtime/workers/courier.hpp"
 #include "runtime/workers/task_stack.hpp"
 
 namespace tessera::runtime {
@@ -13,16 +14,27 @@ namespace tessera::runtime {
 ///
 /// `Scope` reads slots, by `Word load(Address)`, says which references to follow, by
 /// `bool includes(Word value)`, and hears of each small object once, by `on_marked(Offset, const
-/// Object&)`.
-template <bool shared, class Scope, class Count = std::uint32_t>
+/// Object&)`. It may also have `on_reached(numa::Node)`, to hear whose the next slots are.
+///
+/// With `spread` nodes, a task goes by the courier to a worker on its object's node.
+template <bool shared, bool spread, class Scope, class Count = std::uint32_t>
 class Marker {
  public:
-  Marker(const Space& space, Scope scope, TaskStack& queue, Count* live)
-      : space_(space), geometry_(space.geometry), scope_(scope), queue_(queue), live_(live) {}
+  Marker(const Space& space, Scope scope, TaskStack& queue, Courier& courier, Count* live)
+      : space_(space),
+        geometry_(space.geometry),
+        scope_(scope),
+        queue_(queue),
+        live_(live),
+        courier_(courier) {}
 
-  [[gnu::always_inline]] void visit(Word value) {
-    if (scope_.includes(value)) queue_.push(value);
+  void visit_root(Word value, numa::Node reacher) {
+    reacher_ = reacher;
+    visit(value);
   }
+
+  /// Empty unless nodes are spread.
+  [[nodiscard]] const Traffic& traffic() const { return traffic_; }
 
   template <class GoOn>
   void drain(GoOn go_on) {
@@ -46,6 +58,25 @@ class Marker {
   static constexpr std::size_t slice_bytes = 4 * kib;
   static constexpr std::size_t group_bytes = 256 * slice_bytes;
 
+  [[gnu::always_inline]] void reach_from(numa::Node node) {
+    reacher_ = node;
+    if constexpr (requires { scope_.on_reached(node); }) scope_.on_reached(node);
+  }
+
+  [[gnu::always_inline]] void push(Word task) {
+    if constexpr (spread && shared) {
+      courier_.send(task, space_.node_of(task));
+    } else {
+      queue_.push(task);
+    }
+  }
+
+  [[gnu::always_inline]] void visit(Word value) {
+    if (!scope_.includes(value)) return;
+    if constexpr (spread) space_.locality.note(geometry_.offset(Address(value)), reacher_);
+    push(value);
+  }
+
   [[gnu::always_inline]] void mark(Address address) {
     const Offset offset = geometry_.offset(address);
     if (space_.live_map.is_marked(offset)) return;
@@ -57,6 +88,11 @@ class Marker {
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
     live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);
     scope_.on_marked(offset, object);
+    if constexpr (spread) {
+      const Region& region = space_[geometry_.region(offset)];
+      reach_from(space_.locality.reacher(offset, region.owner));
+      traffic_.count_scan(region.node, courier_.node());
+    }
     object.for_each_slot([&](Address slot)
                              __attribute__((always_inline)) { visit(scope_.load(slot)); });
   }
@@ -65,7 +101,7 @@ class Marker {
     const Offset offset = geometry_.offset(object.address);
     if (!space_.live_map.template try_mark<shared>(offset, word_bytes) || !object.has_slots())
       return;
-    queue_.push(object.address.raw() + slice_tag);
+    push(object.address.raw() + slice_tag);
   }
 
   [[gnu::noinline]] void scan_slice(Address slice) {
@@ -75,9 +111,11 @@ class Marker {
     // The first slice of a group queues the others and the first of the next, so no task is long.
     if ((slice - object.address) % group_bytes == 0) {
       for (Address later = slice + group_bytes; later > slice; later = later - slice_bytes) {
-        if (later < end) queue_.push(later.raw() + slice_tag);
+        if (later < end) push(later.raw() + slice_tag);
       }
     }
+    if constexpr (spread)
+      reach_from(space_.locality.reacher(geometry_.offset(object.address), space_.owner_of(slice)));
     object.for_each_slot_in(slice, std::min(end, slice + slice_bytes),
                             [&](Address slot) { visit(scope_.load(slot)); });
   }
@@ -87,6 +125,9 @@ class Marker {
   Scope scope_;
   TaskStack& queue_;
   Count* live_;
+  Courier& courier_;
+  numa::Node reacher_{};  ///< Of the object in hand.
+  Traffic traffic_;
 };
 
 }  // namespace tessera::runtime

@@ -14,6 +14,7 @@ constexpr std::array<Names, 4> collector_names{"regional", "parallel", "concurre
 constexpr std::array<Names, 2> switch_names{"off", "on"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
 constexpr std::array<Names, 3> barrier_names{"code", "kernel", "scan"};
+constexpr std::array<Names, 4> numa_names{"local", "follow", "interleave", "off"};
 
 template <auto member>
 constexpr OptionSpec::Choice choice(std::span<const Names> names) {
@@ -65,6 +66,10 @@ constexpr std::array table{
     OptionSpec{"gc-cpus", OptionSpec::Cpus{&Options::gc_cpus},
                "The CPUs that the heap's own threads run on. By default those of the thread that "
                "makes the heap."},
+    OptionSpec{
+        "numa", choice<&Options::numa>(numa_names),
+        "Where survivors go on a machine with several nodes: they stay on theirs, go to that of "
+        "the thread that reaches them, are spread over all, or are left to the kernel."},
     OptionSpec{"tenuring", count(&Options::tenuring, 0, Header::max_age),
                "The most young collections that a small object survives before it is promoted."},
     OptionSpec{"pretouch", choice<&Options::pretouch>(switch_names),

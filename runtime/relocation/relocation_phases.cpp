@@ -17,9 +17,10 @@ Relocator::Relocator(Runtime& runtime, Reporter report)
     : runtime_(runtime),
       space_(runtime.space),
       geometry_(space_.geometry),
+      is_spread_(space_.topology.is_spread()),
       report_(std::move(report)),
-      young_(runtime.suspension.changed),
-      old_(runtime.suspension.changed),
+      young_(runtime.suspension.changed, space_.topology),
+      old_(runtime.suspension.changed, space_.topology),
       unsettled_(geometry_.regions()) {
   young_.by_region.resize(geometry_.regions());
   old_.by_region.resize(geometry_.regions());
@@ -82,21 +83,22 @@ void Relocator::post(Generation generation) {
   Side& own = side(generation);
   // The last added is the first taken, and the moves come in the order of their urgency.
   for (auto move = own.moves.rbegin(); move != own.moves.rend(); ++move) {
-    own.tasks.add({move->region, &*move, geometry_.start(move->region)});
+    own.tasks.add(space_[move->region].node, {move->region, &*move, geometry_.start(move->region)});
   }
   // Before all else, since until then the kernel counts these regions twice.
   for (const Move& move : own.moves) {
     if (move.kind == Move::Kind::promoted) own.recoloured.push_back(move.region);
   }
-  for (const RegionIndex at : own.recoloured) own.tasks.add({at, nullptr, {}});
+  for (const RegionIndex at : own.recoloured) own.tasks.add(space_[at].node, {at, nullptr, {}});
   own.recoloured.clear();
 }
 
 void Relocator::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
   SharedWork<Task>& tasks = side(generation).tasks;
   tasks.work(go_on, Patience::leaves, [&](Task task) {
+    const numa::Node node = space_[task.region].node;
     while (!advance(generation, task, rooms)) {
-      if (!go_on()) return tasks.add(task);
+      if (!go_on()) return tasks.add(node, task);
     }
   });
 }

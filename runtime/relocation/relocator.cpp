@@ -51,16 +51,22 @@ std::optional<Relocator::Place> Relocator::copy(Generation generation, const Mov
   const unsigned age = std::max<unsigned>(header.age(), space_[move.region].age);
   const bool is_young = generation == Generation::young;
   Generation to = is_young && age < young_.tenuring ? Generation::young : Generation::old;
+  numa::Node node{};
+  CopyRooms::OnNode* there = &rooms.only;
+  if (is_spread_) [[unlikely]] {
+    node = choose_node(move, geometry_.offset(object.address), rooms);
+    there = &rooms.by_node[numa::index(node)];
+  }
   const auto has_room = [&] {
-    return rooms.by_generation[index(to)].bytes() >= object.bytes ||
-           refill(to, object.bytes, rooms);
+    return there->by_generation[index(to)].bytes() >= object.bytes ||
+           refill(to, node, object.bytes, *there);
   };
   if (!has_room()) {
     to = to == Generation::young ? Generation::old : Generation::young;
     if (!is_young || !has_room()) return std::nullopt;
   }
 
-  Interval& room = rooms.by_generation[index(to)];
+  Interval& room = there->by_generation[index(to)];
   const Place mine{room.begin, to};
   const Object moved = object.at(address_of(mine));
   std::memcpy(memory_at(moved.address), memory_at(object.address), object.bytes);
@@ -71,6 +77,10 @@ std::optional<Relocator::Place> Relocator::copy(Generation generation, const Mov
 
   room.begin += object.bytes;
   rooms.copied_bytes += object.bytes;
+  if (is_spread_) [[unlikely]] {
+    rooms.traffic.copied(space_[move.region].node, space_.node_of(moved.address.raw())) +=
+        object.bytes;
+  }
   if (to == Generation::old) {
     rooms.promoted_bytes += is_young ? object.bytes : 0;
     remember(moved, rooms);
@@ -99,29 +109,43 @@ void Relocator::remember(const Object& copy, CopyRooms& rooms) {
   if (count != 0) report_(std::span(found).first(count));
 }
 
-bool Relocator::refill(Generation generation, std::size_t bytes, CopyRooms& rooms) {
-  give_up(generation, rooms);
-  rooms.next_bytes = std::clamp(2 * rooms.next_bytes, card_bytes,
-                                std::min(32 * kib, geometry_.region_bytes() / 8));
-  const numa::Node node = space_.topology.current();
-  const std::size_t wanted = std::max(rooms.next_bytes, bytes < 4 * kib ? 8 * bytes : 0);
-  do {
-    if (const auto piece = side(generation).target->take(node, bytes, wanted)) {
-      rooms.by_generation[index(generation)] = *piece;
-      return true;
-    }
-  } while (space_.frames.grow(node));
-  return false;
+numa::Node Relocator::choose_node(const Move& move, Offset object, CopyRooms& rooms) const {
+  if (rooms.by_node.empty()) {
+    rooms.by_node.resize(space_.topology.size());
+    rooms.traffic = Traffic(space_.topology);
+  }
+  const numa::Node owner = space_[move.region].owner;
+  return space_.locality.for_copy(object, owner, space_.locality.reacher(object, owner));
 }
 
-void Relocator::give_up(Generation generation, CopyRooms& rooms) {
+bool Relocator::refill(Generation generation, numa::Node node, std::size_t bytes,
+                       CopyRooms::OnNode& rooms) {
+  give_up(generation, node, rooms);
+  rooms.next_bytes = std::clamp(2 * rooms.next_bytes, card_bytes,
+                                std::min(32 * kib, geometry_.region_bytes() / 8));
+  const std::size_t wanted = std::max(rooms.next_bytes, bytes < 4 * kib ? 8 * bytes : 0);
+  CopySpace& target = *side(generation).target;
+  std::optional<Interval> piece;
+  do {
+    piece = target.take(node, bytes, wanted, numa::Reach::own_node);
+  } while (!piece && space_.frames.provide(node));
+  if (!piece && is_spread_) piece = target.take(node, bytes, wanted, numa::Reach::any_node);
+  if (piece) rooms.by_generation[index(generation)] = *piece;
+  return piece.has_value();
+}
+
+void Relocator::give_up(Generation generation, numa::Node node, CopyRooms::OnNode& rooms) {
   const Interval room = std::exchange(rooms.by_generation[index(generation)], {});
-  if (room.bytes() != 0) side(generation).target->give_back(space_.topology.current(), room);
+  if (room.bytes() != 0) side(generation).target->give_back(node, room);
 }
 
 void Relocator::retire(CopyRooms& rooms) {
-  give_up(Generation::young, rooms);
-  give_up(Generation::old, rooms);
+  const auto by_node = is_spread_ ? std::span(rooms.by_node) : std::span(&rooms.only, 1);
+  for (std::size_t node = 0; node < by_node.size(); ++node) {
+    for (const Generation generation : {Generation::young, Generation::old})
+      give_up(generation, static_cast<numa::Node>(node), by_node[node]);
+  }
+  if (!rooms.by_node.empty()) space_.locality.count(rooms.traffic);
   if (rooms.copied_bytes != 0) {
     runtime_.telemetry.update([&](Statistics& statistics) {
       statistics.copied_bytes += rooms.copied_bytes;
@@ -174,6 +198,11 @@ void Relocator::compact_in_place(Generation generation, const Move& move, CopyRo
   CopySpace& target = *side(generation).target;
   target.fill({to, CardTable::align_up(to)});
   Region& region = space_[move.region];
+  if (is_spread_) {
+    Traffic traffic(space_.topology);
+    traffic.copied(region.node, region.node) = to - objects.begin;
+    space_.locality.count(traffic);
+  }
   region.used = CardTable::align_up(to) - objects.begin;
   region.live = 0;
   if (generation == Generation::young) {
@@ -182,7 +211,7 @@ void Relocator::compact_in_place(Generation generation, const Move& move, CopyRo
   }
   space_.clear_marks(move.region);
   unsettled_[index(move.region)] = false;
-  target.adopt(space_.topology.current(), move.region);
+  target.adopt(region.owner, move.region);
   move.forwarding->finish();
 }
 

@@ -101,7 +101,7 @@ class Relocator {
     Offset next;
   };
   struct Side {
-    explicit Side(os::Notifier& changed) : tasks(changed) {}
+    Side(os::Notifier& changed, const numa::Topology& topology) : tasks(changed, topology) {}
 
     os::Vector<Move> moves;
     os::Vector<const Move*> by_region;  ///< Null for one that stays.
@@ -129,8 +129,9 @@ class Relocator {
   Place relocate(Generation generation, const Move& move, Offset object, CopyRooms& rooms);
   std::optional<Place> copy(Generation generation, const Move& move, const Object& object,
                             CopyRooms& rooms);
-  bool refill(Generation generation, std::size_t bytes, CopyRooms& rooms);
-  void give_up(Generation generation, CopyRooms& rooms);
+  numa::Node choose_node(const Move& move, Offset object, CopyRooms& rooms) const;
+  bool refill(Generation generation, numa::Node node, std::size_t bytes, CopyRooms::OnNode& rooms);
+  void give_up(Generation generation, numa::Node node, CopyRooms::OnNode& rooms);
   void remember(const Object& copy, CopyRooms& rooms);
   bool copy_objects(Generation generation, const Move& move, Interval& left, CopyRooms& rooms);
   void compact_in_place(Generation generation, const Move& move, CopyRooms& rooms);
@@ -142,6 +143,7 @@ class Relocator {
   Runtime& runtime_;
   Space& space_;
   const Geometry geometry_;
+  const bool is_spread_;
   Reporter report_;
   Side young_;
   Side old_;

@@ -13,8 +13,8 @@ void Rebuilder::start() {
   scans_ = sets_.any_tracked();
   space_.for_each_region([&](RegionIndex at, const Region& region) {
     if (!region.is_old() || (!scans_ && region.live == region.used)) return;
-    list_card_tasks(space_, at, [&](numa::Node /*node*/, CardTask task) {
-      tasks_.add({task.objects, task.large_object});
+    list_card_tasks(space_, at, [&](numa::Node node, CardTask task) {
+      tasks_.add(node, {task.objects, task.large_object});
     });
   });
 }
@@ -24,7 +24,7 @@ void Rebuilder::work(GoOn go_on, Patience patience) {
     // It flushes before the task counts as done.
     RememberedSets::Writer writer(sets_);
     while ((task.left.begin = advance(task, writer)) < task.left.end) {
-      if (!go_on()) return tasks_.add(task);
+      if (!go_on()) return tasks_.add(space_.node_of(task.left.begin), task);
     }
   });
 }

@@ -12,7 +12,7 @@ namespace tessera::runtime {
 class Rebuilder {
  public:
   Rebuilder(const Space& space, RememberedSets& sets, os::Notifier& changed)
-      : space_(space), sets_(sets), tasks_(changed) {}
+      : space_(space), sets_(sets), tasks_(changed, space.topology) {}
 
   /// In the pause that ends marking. It covers each region up to its top at this moment: whatever
   /// is copied or stored later is recorded as that happens.

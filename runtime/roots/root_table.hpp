@@ -7,6 +7,7 @@
 #include <mutex>
 #include <span>
 
+#include "numa/topology.hpp"
 #include "os/metadata.hpp"
 #include "runtime/heap/address.hpp"
 
@@ -16,7 +17,7 @@ class RootTable;
 
 /// Slots for Roots. A chunk is aligned to its size, so a slot's address leads to it.
 struct alignas(512) RootChunk : os::Metadata {
-  static constexpr std::size_t capacity = 60;
+  static constexpr std::size_t capacity = 59;
   static constexpr std::uint64_t all_free = (std::uint64_t{1} << capacity) - 1;
 
   /// Set when the chunk was full and its thread moved on. Whoever frees a slot then lists it again.
@@ -39,6 +40,8 @@ struct alignas(512) RootChunk : os::Metadata {
   std::atomic<std::uint64_t> dying{0};  ///< Released during a concurrent scan.
   RootTable* table;
   RootChunk* next_listed = nullptr;
+  /// Of the thread that last stored here. Relaxed, since a wrong one costs only locality.
+  std::atomic<numa::Cpu> cpu{};
   std::array<Word, capacity> slots{};
 };
 

@@ -9,45 +9,67 @@
 
 namespace tessera::runtime {
 
-/// Every root of a stopped heap, cut into tasks that workers claim exactly once.
+/// Every root of a stopped heap, cut into tasks that workers claim exactly once. A root belongs to
+/// the node of its thread.
 class RootTasks {
  public:
-  RootTasks(const Safepoints& safepoints, const RootTable& table) {
+  RootTasks(const Safepoints& safepoints, const RootTable& table,
+            const numa::Topology& topology = numa::Topology::uniform())
+      : topology_(topology), tasks_(topology) {
     for (const MutatorThread* thread : safepoints.threads()) {
-      locals_.add_parts(thread->locals(), slots_per_task);
+      const numa::Node node = topology.node_of(thread->cpu);
+      for_each_part(thread->locals(), slots_per_task, [&](std::span<Word> locals) {
+        tasks_.add(node, {locals, node, {}});
+      });
       slots_ += thread->locals().size();
     }
-    chunks_.add_parts(table.chunks(), slots_per_task / RootChunk::capacity);
+    for_each_part(table.chunks(), slots_per_task / RootChunk::capacity, [&](Chunks chunks) {
+      tasks_.add(node_of(*chunks.front()), {{}, {}, chunks});
+    });
     slots_ += table.chunks().size() * RootChunk::capacity;
   }
 
   /// An upper bound on the number of roots.
   [[nodiscard]] std::size_t slots() const { return slots_; }
 
-  /// Claims one task and calls `visit(Word&)` for each of its slots. Returns false if none is left.
+  /// Claims the nearest task within `reach`, and calls `visit(Word&, numa::Node)` for each of its
+  /// slots. Returns false if there is none.
   template <class Visit>
-  bool run_one(Visit&& visit) {
-    if (const auto* slots = locals_.claim()) {
-      for (Word& slot : *slots) visit(slot);
-    } else if (const auto* chunks = chunks_.claim()) {
-      for (const auto& chunk : *chunks) chunk->for_each_root(visit);
-    } else {
-      return false;
+  bool run_one(numa::Node from, numa::Reach reach, Visit&& visit) {
+    const Task* const task = tasks_.claim(from, reach);
+    if (task == nullptr) return false;
+    for (Word& slot : task->locals) visit(slot, task->node);
+    for (const auto& chunk : task->chunks) {
+      const numa::Node node = node_of(*chunk);
+      chunk->for_each_root([&](Word& slot) { visit(slot, node); });
     }
     return true;
   }
 
+  /// Calls `visit(Word&)` for each slot that no other thread claims.
   template <class Visit>
   void run_all(Visit&& visit) {
-    while (run_one(visit)) {
+    while (
+        run_one({}, numa::Reach::any_node, [&](Word& slot, numa::Node /*node*/) { visit(slot); })) {
     }
   }
 
  private:
   static constexpr std::size_t slots_per_task = 2048;
+  using Chunks = std::span<const std::unique_ptr<RootChunk>>;
 
-  TaskList<std::span<Word>> locals_;
-  TaskList<std::span<const std::unique_ptr<RootChunk>>> chunks_;
+  struct Task {
+    std::span<Word> locals;
+    numa::Node node;  ///< Of the locals.
+    Chunks chunks;
+  };
+
+  [[nodiscard]] numa::Node node_of(const RootChunk& chunk) const {
+    return topology_.node_of(chunk.cpu.load(std::memory_order_relaxed));
+  }
+
+  const numa::Topology& topology_;
+  NodeTasks<Task> tasks_;
   std::size_t slots_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/safepoints/mutator_thread.hpp"
 
 #include "os/error.hpp"
+#include "runtime/runtime.hpp"
 
 namespace tessera::runtime {
 
@@ -15,6 +16,7 @@ MutatorThread::MutatorThread(Runtime* heap)
   os::advise(locals_memory.range().part(dumped, locals_bytes - dumped), os::Advice::no_dump);
   locals_top = static_cast<Word*>(locals_memory.range().data());
   flags = safe;
+  if (heap != nullptr && heap->topology.tells_cpus_apart()) topology = &heap->topology;
 
   // No two records ever count the same, so a Ref that crosses threads or heaps is seen as stale.
   static constinit std::atomic<std::uint64_t> records{0};

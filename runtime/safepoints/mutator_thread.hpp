@@ -4,8 +4,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <span>
 
+#include "numa/topology.hpp"
 #include "os/mapping.hpp"
 #include "os/this_thread.hpp"
 #include "runtime/allocation/buffer_sizer.hpp"
@@ -62,12 +64,20 @@ struct MutatorThread : barriers::ThreadBlock {
     return {reinterpret_cast<Word>(this) + barriers::poll_distance, os::page_bytes};
   }
 
+  /// For the thread itself.
+  void note_cpu() {
+    if (topology != nullptr) cpu = topology->current_cpu();
+  }
+
   Runtime* runtime;
   /// While it is safe its `limit` is zero, so that an allocation made by mistake is named.
   Word parked_limit = 0;
   pthread_t owner{};
   std::atomic<pid_t> owner_id{0};
-  bool blocks_faults = false;    ///< It came with SIGSEGV blocked, and so may block that again.
+  bool blocks_faults = false;  ///< It came with SIGSEGV blocked, and so may block that again.
+  const numa::Topology* topology = nullptr;  ///< Null on a machine of one node.
+  numa::Cpu cpu{};                           ///< Where it last became safe or stored to a Root.
+  std::optional<numa::Node> large_node;      ///< None if its large objects are interleaved.
   barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
   os::Mapping locals_memory;
   Word buffer_end = 0;  ///< `limit` may be lower.

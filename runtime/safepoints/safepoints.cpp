@@ -77,6 +77,7 @@ void Safepoints::detach(MutatorThread& thread) {
   thread.stays_attached = false;
   thread.is_paced = true;
   thread.blocks_faults = false;
+  thread.large_node.reset();
   const std::scoped_lock lock(spare_mutex_);
   spare_.push_back(&thread);
   --attached_;
@@ -96,6 +97,7 @@ void Safepoints::become_safe(MutatorThread& thread) {
   set_context({});
   thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
   thread.set_limit(0);
+  thread.note_cpu();
   // Written while the thread still owns its record. One that misses the flag here is not late.
   if (notes_arrivals_ && (thread.flags & MutatorThread::stop) != 0) {
     thread.stopped_as = os::ThreadName::of_this_thread();

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "runtime/marking/reachable.hpp"
 #include "runtime/objects/object.hpp"
 #include "runtime/roots/root_tasks.hpp"
 #include "runtime/runtime.hpp"
@@ -51,32 +52,13 @@ Counts count_all(Runtime& runtime) {
   return total;
 }
 
-/// Leaves the collector's marks alone, since a cycle may be under way.
 Counts count_reachable(Runtime& runtime) {
-  using Bits = std::vector<bool, os::MetadataAllocator<bool>>;
-  const Geometry& geometry = runtime.space.geometry;
-  const MovingHeap* const moving = runtime.collector->background();
-  os::Vector<Bits> seen(geometry.regions());
-  os::Vector<Address> pending;
-  const auto follow = [&](Word value) {
-    if (!refers_to(value, ~Word{0})) return;
-    const Address object(moving != nullptr ? moving->locate(value) : value);
-    const Offset offset = geometry.offset(object);
-    const RegionIndex region = geometry.region(offset);
-    Bits& words = seen[index(region)];
-    if (words.empty()) words.resize(geometry.region_bytes() / word_bytes);
-    Bits::reference is_seen = words[(offset - geometry.start(region)) / word_bytes];
-    if (!is_seen) pending.push_back(object);
-    is_seen = true;
-  };
-  RootTasks(runtime.safepoints, runtime.roots).run_all(follow);
+  Reachable reachable(runtime);
+  RootTasks(runtime.safepoints, runtime.roots).run_all([&](Word root) { reachable.add(root); });
   Counts counts;
-  while (!pending.empty()) {
-    const Object object(pending.back());
-    pending.pop_back();
+  reachable.for_each_new([&](const Object& object) {
     counts.add(static_cast<std::size_t>(Header::of(object.address).type()), 1, object.bytes);
-    object.for_each_slot([&](Address slot) { follow(load_word(slot)); });
-  }
+  });
   return counts;
 }
 

@@ -3,6 +3,7 @@
 #include <span>
 #include <type_traits>
 
+#include "runtime/workers/task_list.hpp"
 #include "runtime/workers/work_queues.hpp"
 #include "runtime/workers/worker_pool.hpp"
 
@@ -13,7 +14,7 @@ class Gang {
  public:
   Gang(const char* name, const numa::Topology& topology, std::size_t limit,
        WorkerPool::Sizing sizing)
-      : queues_(topology, limit), pool_(name, limit, sizing) {}
+      : queues_(topology, limit), pool_(name, limit, sizing, topology) {}
 
   [[nodiscard]] std::size_t limit() const { return pool_.limit(); }
   [[nodiscard]] std::size_t merited(os::Duration work) const { return pool_.merited(work); }
@@ -24,7 +25,7 @@ class Gang {
   /// the job can do without atomic operations.
   template <class Work>
   void trace(std::size_t workers, Work&& work) {
-    queues_.begin(workers);
+    queues_.begin();
     if (workers == 1) {
       return pool_.run(1,
                        [&](WorkerId only) { work(std::false_type(), only, *queues_.join(only)); });
@@ -34,6 +35,7 @@ class Gang {
     });
   }
 
+  bool find_near_work(WorkQueue& queue) { return queues_.find_near_work(queue); }
   bool find_work(WorkQueue& queue) { return queues_.find_work(queue); }
 
   /// Runs a job that shares out its work by itself.
@@ -45,6 +47,15 @@ class Gang {
     std::atomic<std::size_t> next{0};
     pool_.run(std::min(workers, items.size()), [&](WorkerId /*worker*/) {
       for (std::size_t taken = next++; taken < items.size(); taken = next++) work(items[taken]);
+    });
+  }
+
+  /// The same, with each worker starting on its own node's.
+  template <class Task, class Work>
+  void for_each(std::size_t workers, NodeTasks<Task>& tasks, Work&& work) {
+    pool_.run(std::min(workers, tasks.size()), [&](WorkerId /*worker*/) {
+      const numa::Node node = tasks.topology().current();
+      while (Task* const task = tasks.claim(node)) work(*task);
     });
   }
 

@@ -2,11 +2,19 @@
 
 #include <algorithm>
 #include <atomic>
+#include <span>
 
 #include "numa/topology.hpp"
 #include "os/metadata.hpp"
 
 namespace tessera::runtime {
+
+/// Calls `visit(std::span<T>)` with `items` in parts of at most `size`.
+template <class T, class Visit>
+void for_each_part(std::span<T> items, std::size_t size, Visit&& visit) {
+  for (std::size_t at = 0; at < items.size(); at += size)
+    visit(items.subspan(at, std::min(size, items.size() - at)));
+}
 
 /// Tasks that are listed before a parallel job and then each claimed by exactly one worker.
 template <class Task>
@@ -16,8 +24,7 @@ class TaskList {
 
   /// For tasks that are spans: adds `items` in parts of at most `size`.
   void add_parts(Task items, std::size_t size) {
-    for (std::size_t at = 0; at < items.size(); at += size)
-      add(items.subspan(at, std::min(size, items.size() - at)));
+    for_each_part(items, size, [&](Task part) { add(part); });
   }
 
   /// Returns null when all are taken.
@@ -43,12 +50,19 @@ class NodeTasks {
 
   void add(numa::Node node, Task task) { lists_[node].add(std::move(task)); }
 
-  Task* claim(numa::Node from) {
-    for (const numa::Node node : topology_.by_distance(from)) {
+  Task* claim(numa::Node from, numa::Reach reach = numa::Reach::any_node) {
+    for (const numa::Node node : topology_.within(reach, from)) {
       if (Task* task = lists_[node].claim()) return task;
     }
     return nullptr;
   }
+
+  [[nodiscard]] std::size_t size() const {
+    std::size_t total = 0;
+    for (const TaskList<Task>& list : lists_) total += list.size();
+    return total;
+  }
+  [[nodiscard]] const numa::Topology& topology() const { return topology_; }
 
  private:
   const numa::Topology& topology_;

@@ -10,79 +10,106 @@ constexpr std::size_t most_offered = 4096;
 
 }  // namespace
 
-void WorkQueue::share() {
-  // A stale count only delays the offer until the next check.
-  if (size() < 2 || group_->idle_.load(std::memory_order_relaxed) == 0 || offers_) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    shared_ = take_oldest(std::min(size() / 2, most_offered));
-    offers_ = true;
-  }
-  group_->changed_.notify_all();
-}
+WorkQueue::WorkQueue(WorkQueues& group) : courier(*this, group, group.topology_), group_(group) {}
 
-bool WorkQueue::steal_from(WorkQueue& victim) {
-  if (!victim.offers_) return false;
-  const std::scoped_lock lock(victim.mutex_);
-  // Leave some if others are idle too.
-  const std::size_t left = &victim != this && group_->idle_ > 1 ? victim.shared_.size() / 2 : 0;
-  push_all(std::span(victim.shared_).subspan(left));
-  victim.shared_.resize(left);
-  victim.offers_ = left != 0;
-  return !empty();
+void WorkQueue::share() {
+  if (group_.topology_.is_spread()) courier.feed();
+  if (size() < 2 || !group_.any_is_hungry()) return;
+  group_.post(courier.adopted(), take_oldest(std::min(size() / 2, most_offered)));
 }
 
 WorkQueues::WorkQueues(const numa::Topology& topology, std::size_t workers)
-    : topology_(topology), queues_(workers) {
-  for (WorkQueue& queue : queues_) queue.group_ = this;
-}
-
-void WorkQueues::begin(std::size_t workers) {
-  workers_ = workers;
-  active_ = 1;
-}
-
-bool WorkQueues::try_activate() {
-  std::size_t active = active_;
-  while (active != 0 && !active_.compare_exchange_weak(active, active + 1)) {
-  }
-  return active != 0;
+    : topology_(topology), inboxes_(topology) {
+  while (queues_.size() < workers) queues_.emplace_back(*this);
 }
 
 WorkQueue* WorkQueues::join(WorkerId worker) {
-  if (worker != WorkerId{} && !try_activate()) return nullptr;
+  if (worker != WorkerId{} && unfinished_++ >= ended) return nullptr;
   WorkQueue& queue = queues_[index(worker)];
-  queue.node_ = topology_.current();
+  queue.courier.start(topology_.current());
   return &queue;
 }
 
-bool WorkQueues::any_offer() const {
-  return std::ranges::any_of(std::span(queues_).first(workers_),
-                             [](const WorkQueue& queue) { return queue.offers_.load(); });
+bool WorkQueues::any_is_hungry() const {
+  std::size_t idle = 0;
+  std::size_t waiting = 0;
+  for (const Inbox& inbox : inboxes_) {
+    idle += inbox.idle;
+    waiting += inbox.waiting;
+  }
+  return idle > waiting;
 }
 
-bool WorkQueues::try_steal(WorkQueue& own) {
-  const auto self = static_cast<std::size_t>(&own - queues_.data());
-  for (const numa::Node node : topology_.by_distance(own.node())) {
-    for (std::size_t step = 0; step < workers_; ++step) {
-      WorkQueue& victim = queues_[(self + step) % workers_];
-      if (victim.node() == node && own.steal_from(victim)) return true;
-    }
+/// Wakes one worker, not all. If this node has none idle, the batch is not lost: its poster is
+/// active, and looks at every inbox before it sleeps.
+void WorkQueues::post(numa::Node node, Batch batch) {
+  Inbox& inbox = inboxes_[node];
+  ++unfinished_;
+  {
+    const std::scoped_lock lock(inbox.mutex);
+    inbox.batches.push_back(std::move(batch));
+    ++inbox.waiting;
+  }
+  inbox.changed.notify_one();
+  if (inbox.waiting <= inbox.idle) return;
+  for (const numa::Node other : topology_.by_distance(node).subspan(1)) {
+    if (is_hungry(other)) return inboxes_[other].changed.notify_one();
+  }
+}
+
+bool WorkQueues::has_batch_for(numa::Node node, numa::Node taker) const {
+  const Inbox& inbox = inboxes_[node];
+  const std::size_t waiting = inbox.waiting;
+  return waiting != 0 && (node == taker || waiting > inbox.idle);
+}
+
+bool WorkQueues::take(WorkQueue& own, numa::Reach reach) {
+  for (const numa::Node node : topology_.within(reach, own.node())) {
+    if (!has_batch_for(node, own.node())) continue;
+    Inbox& inbox = inboxes_[node];
+    std::unique_lock lock(inbox.mutex);
+    if (inbox.batches.empty()) continue;
+    const Batch batch = std::move(inbox.batches.back());
+    inbox.batches.pop_back();
+    --inbox.waiting;
+    lock.unlock();
+    own.push_all(batch);
+    own.courier.adopt(node);
+    return true;
   }
   return false;
 }
 
-bool WorkQueues::find_work(WorkQueue& own) {
+bool WorkQueues::find_while_active(WorkQueue& own, numa::Reach reach) {
+  if (own.courier.refill()) return true;
   own.reset();
-  ++idle_;
-  bool found = try_steal(own);
-  while (!found) {
-    if (--active_ == 0) changed_.notify_all();
-    changed_.await([&] { return active_ == 0 || any_offer(); });
-    if (!try_activate()) break;
-    found = try_steal(own);
+  if (!take(own, reach)) return false;
+  --unfinished_;  // The batch's count. This worker's own keeps it above zero.
+  return true;
+}
+
+bool WorkQueues::find_near_work(WorkQueue& own) {
+  return find_while_active(own, numa::Reach::own_node);
+}
+
+bool WorkQueues::find_work(WorkQueue& own) {
+  if (find_while_active(own, numa::Reach::any_node)) return true;
+  Inbox& inbox = inboxes_[own.node()];
+  ++inbox.idle;
+  // A worker that joins in between makes the exchange fail, and ends the job itself.
+  if (std::size_t none = 0;
+      --unfinished_ == 0 && unfinished_.compare_exchange_strong(none, ended)) {
+    for (Inbox& each : inboxes_) each.changed.notify_all();
   }
-  --idle_;
+  const auto has_ended = [&] { return unfinished_ >= ended; };
+  const auto can_take = [&](numa::Node node) { return has_batch_for(node, own.node()); };
+  bool found = false;
+  while (!found && !has_ended()) {
+    inbox.changed.await(
+        [&] { return has_ended() || std::ranges::any_of(topology_.nodes(), can_take); });
+    found = take(own, numa::Reach::any_node);
+  }
+  --inbox.idle;
   return found;
 }
 

@@ -1,9 +1,13 @@
 // Work stealing and termination for jobs whose tasks make more tasks.
 //
-// A worker pushes and pops on a private stack, with no atomic operation. When another is idle it
-// moves the oldest part of that stack to a shared queue that anyone can steal from. A worker goes
-// idle only with both empty, and a thief becomes active before it steals, so when no worker is
-// active no task exists. A job runs to its end: one that must stop midway uses SharedWork.
+// A worker pushes and pops on a private stack, with no atomic operation. Tasks change hands in
+// batches, through an inbox on each node: those that are for another node's objects, and the oldest
+// part of a stack when some worker is idle. A worker takes its own node's batches first, and then,
+// nearest first, those for which another node has no idle worker.
+//
+// One counter holds the number of active workers and waiting batches. A worker goes idle only with
+// no task of its own, and an idle one that takes a batch inherits its count, so at zero no task
+// exists. A job runs to its end: one that must stop midway uses SharedWork.
 #pragma once
 
 #include <atomic>
@@ -13,6 +17,7 @@
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
 #include "runtime/heap/address.hpp"
+#include "runtime/workers/courier.hpp"
 #include "runtime/workers/task_stack.hpp"
 #include "runtime/workers/worker_pool.hpp"
 
@@ -22,7 +27,11 @@ class WorkQueues;
 
 class alignas(os::cache_line_bytes) WorkQueue : public TaskStack {
  public:
-  [[nodiscard]] numa::Node node() const { return node_; }
+  explicit WorkQueue(WorkQueues& group);
+  WorkQueue(const WorkQueue&) = delete;
+  WorkQueue& operator=(const WorkQueue&) = delete;
+
+  [[nodiscard]] numa::Node node() const { return courier.node(); }
 
   /// Offers work to idle workers, if there are any.
   void share();
@@ -34,46 +43,56 @@ class alignas(os::cache_line_bytes) WorkQueue : public TaskStack {
     };
   }
 
+  Courier courier;
+
  private:
-  friend WorkQueues;
-
-  bool steal_from(WorkQueue& victim);
-
-  WorkQueues* group_ = nullptr;
-
-  alignas(os::cache_line_bytes) std::mutex mutex_;
-  os::Vector<Word> shared_;
-  std::atomic<bool> offers_{false};
-  std::atomic<numa::Node> node_{};
+  WorkQueues& group_;
 };
 
-class WorkQueues {
+class WorkQueues final : Exchange {
  public:
   WorkQueues(const numa::Topology& topology, std::size_t workers);
 
   /// Starts a job, with worker zero active.
-  void begin(std::size_t workers);
+  void begin() { unfinished_ = 1; }
 
   /// Returns the worker's queue, or null if the job has ended already.
   WorkQueue* join(WorkerId worker);
 
-  /// For a worker whose private stack is empty: waits until it has stolen some tasks, and returns
-  /// true, or until the job has ended.
+  // For a worker whose private stack is empty. Each returns whether it has some tasks again.
+  /// Looks only at its outboxes and its node's inbox, and does not wait.
+  bool find_near_work(WorkQueue& own);
+  /// Waits, if need be, until the job has ended.
   bool find_work(WorkQueue& own);
 
  private:
   friend WorkQueue;
 
-  bool try_activate();
-  bool try_steal(WorkQueue& own);
-  [[nodiscard]] bool any_offer() const;
+  struct alignas(os::cache_line_bytes) Inbox {
+    std::mutex mutex;
+    os::Vector<Batch> batches;
+    // Busy workers read these often, so they are apart from the lock.
+    alignas(os::cache_line_bytes) std::atomic<std::size_t> waiting{0};  ///< Batches.
+    std::atomic<std::size_t> idle{0};                                   ///< Workers.
+    os::Notifier changed;
+  };
+
+  /// Set in `unfinished_` by whoever finds it zero, so that nobody joins afterwards.
+  static constexpr std::size_t ended = std::size_t{1} << 63;
+
+  void post(numa::Node node, Batch batch) override;
+  [[nodiscard]] bool is_hungry(numa::Node node) const override {
+    return inboxes_[node].idle > inboxes_[node].waiting;
+  }
+  [[nodiscard]] bool any_is_hungry() const;
+  [[nodiscard]] bool has_batch_for(numa::Node node, numa::Node taker) const;
+  bool take(WorkQueue& own, numa::Reach reach);
+  bool find_while_active(WorkQueue& own, numa::Reach reach);
 
   const numa::Topology& topology_;
-  os::Vector<WorkQueue> queues_;
-  std::size_t workers_ = 0;
-  alignas(os::cache_line_bytes) std::atomic<std::size_t> active_{0};
-  std::atomic<std::size_t> idle_{0};
-  os::Notifier changed_;
+  os::Deque<WorkQueue> queues_;
+  numa::PerNode<Inbox> inboxes_;
+  alignas(os::cache_line_bytes) std::atomic<std::size_t> unfinished_{ended};
 };
 
 }  // namespace tessera::runtime

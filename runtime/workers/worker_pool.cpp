@@ -1,15 +1,25 @@
 #include "runtime/workers/worker_pool.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <system_error>
+#include <utility>
 
 #include "runtime/telemetry/ledger.hpp"
 
 namespace tessera::runtime {
 
+WorkerPool::WorkerPool(const char* name, std::size_t limit, Sizing sizing,
+                       const numa::Topology& topology)
+    : name_(name), limit_(limit), sizing_(sizing), topology_(topology), helpers_(limit) {
+  if (topology.is_spread()) cpu_numbers_ = topology.machine().kernel->allowed_cpus();
+  nodes_ = topology.deal_out(cpu_numbers_);
+  if (nodes_.empty()) nodes_.push_back(numa::Node{});
+}
+
 WorkerPool::~WorkerPool() {
   stopping_ = true;
-  opened_.notify_all();
+  for (os::Notifier& tier : opened_) tier.notify_all();
 }
 
 std::size_t WorkerPool::merited(os::Duration work) const {
@@ -19,20 +29,19 @@ std::size_t WorkerPool::merited(os::Duration work) const {
   return std::clamp<std::size_t>(static_cast<std::size_t>(work / worth_a_worker), 1, limit_);
 }
 
-/// Applies `change` unless it returns false, and returns the new state.
-template <class Change>
-std::optional<WorkerPool::State> WorkerPool::update(Change change) {
-  State before = state_;
-  for (;;) {
-    State after = before;
-    if (!change(after)) return std::nullopt;
-    if (state_.compare_exchange_weak(before, after)) return after;
-  }
+std::size_t WorkerPool::callers_seat(std::size_t seats) const {
+  const numa::Node node = topology_.current();
+  std::size_t seat = 0;
+  while (seat + 1 < seats && node_of(seat) != node) ++seat;
+  return seat;
 }
 
-void WorkerPool::start_helpers(std::size_t count) {
+void WorkerPool::start_helpers(Invitation invitation) {
   try {
-    while (helpers_.size() < count) helpers_.emplace_back(name_, [this] { help(); }).run_on(cpus_);
+    for (std::size_t seat = 0; seat < invitation.seats; ++seat) {
+      if (invitation.includes(seat) && !helpers_[seat])
+        helpers_[seat].emplace(name_, [this, seat] { help(seat); }).run_on(cpus_);
+    }
   } catch (const std::system_error&) {
     // The process is at its limit of threads. The job is only slower for that.
   }
@@ -50,45 +59,37 @@ void WorkerPool::work(Job job, WorkerId worker) const {
 }
 
 void WorkerPool::run(std::size_t workers, Job job) {
+  workers = std::min(workers, limit_);
   if (workers <= 1) return work(job, WorkerId{});
-  start_helpers(workers - 1);
+  const Invitation invitation{invitation_.load().job + 1, static_cast<std::uint16_t>(workers),
+                              static_cast<std::uint16_t>(callers_seat(workers))};
+  start_helpers(invitation);
   job_ = job;
   charge_ = Charge::current();
-  state_ = State{static_cast<std::uint16_t>(state_.load().generation + 1),
-                 static_cast<std::uint16_t>(workers - 1), 0, 0};
-  opened_.notify_all();
+  invitation_ = invitation;
+  for (os::Notifier& tier : std::span(opened_).first(std::bit_width(workers - 1) + 1U))
+    tier.notify_all();
   work(job, WorkerId{});
-  update([](State& state) {
-    state.seats = 0;
-    return true;
-  });
-  left_.await([&] { return state_.load().present == 0; });
+  // A helper makes itself present and then reads the invitation, so one of us sees the other.
+  invitation_ = Invitation{invitation.job, 0, 0};
+  left_.await([&] { return present_ == 0; });
 }
 
-void WorkerPool::help() {
-  std::optional<std::uint16_t> served;
-  const auto is_open = [&](State state) { return state.seats != 0 && state.generation != served; };
-  for (;;) {
-    opened_.await([&] { return stopping_ || is_open(state_); });
+void WorkerPool::help(std::size_t seat) {
+  std::optional<std::uint32_t> served;
+  const auto is_new = [&](Invitation each) { return each.includes(seat) && each.job != served; };
+  for (bool is_bound = cpu_numbers_.empty();;) {
+    opened_[std::bit_width(seat)].await([&] { return stopping_ || is_new(invitation_); });
     if (stopping_) return;
-    const auto joined = update([&](State& state) {
-      if (!is_open(state)) return false;
-      --state.seats;
-      ++state.joined;
-      ++state.present;
-      return true;
-    });
-    if (!joined) continue;
-    served = joined->generation;
-    {
+    // Not before now, when its starter has finished setting its CPUs.
+    if (!std::exchange(is_bound, true)) topology_.run_on(node_of(seat), cpu_numbers_);
+    ++present_;
+    if (const Invitation invitation = invitation_; is_new(invitation)) {
+      served = invitation.job;
       const Charge charge(charge_);
-      work(*job_, static_cast<WorkerId>(joined->joined));
+      work(*job_, static_cast<WorkerId>(seat < invitation.callers_seat ? seat + 1 : seat));
     }
-    update([](State& state) {
-      --state.present;
-      return true;
-    });
-    left_.notify_all();
+    if (--present_ == 0) left_.notify_all();
   }
 }
 

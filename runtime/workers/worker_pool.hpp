@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
 #include <optional>
 
+#include "numa/topology.hpp"
 #include "os/function_ref.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
@@ -28,6 +30,9 @@ struct Shift {
 };
 
 /// Threads that help with one parallel job at a time. They are started when first needed.
+///
+/// Each has a *seat*, and is bound to that seat's node. Seats go round the nodes, and a job for n
+/// workers invites the first n, less one on the caller's node, which the caller takes itself.
 class WorkerPool {
  public:
   using Job = os::FunctionRef<void(WorkerId)>;
@@ -37,8 +42,8 @@ class WorkerPool {
 
   enum class Sizing : bool { by_work, always_all };
 
-  WorkerPool(const char* name, std::size_t limit, Sizing sizing)
-      : name_(name), limit_(limit), sizing_(sizing) {}
+  WorkerPool(const char* name, std::size_t limit, Sizing sizing,
+             const numa::Topology& topology = numa::Topology::uniform());
   ~WorkerPool();
 
   [[nodiscard]] std::size_t limit() const { return limit_; }
@@ -55,18 +60,20 @@ class WorkerPool {
   void run(std::size_t workers, Job job);
 
  private:
-  /// Changed as a whole, so that nobody joins a job that has closed.
-  struct alignas(8) State {
-    std::uint16_t generation;
-    std::uint16_t seats;  ///< Helpers that may still join.
-    std::uint16_t joined;
-    std::uint16_t present;
+  struct alignas(8) Invitation {
+    std::uint32_t job;
+    std::uint16_t seats;  ///< None once the job has closed.
+    std::uint16_t callers_seat;
+
+    [[nodiscard]] bool includes(std::size_t seat) const {
+      return seat < seats && seat != callers_seat;
+    }
   };
 
-  template <class Change>
-  std::optional<State> update(Change change);
-  void start_helpers(std::size_t count);
-  void help();
+  [[nodiscard]] numa::Node node_of(std::size_t seat) const { return nodes_[seat % nodes_.size()]; }
+  [[nodiscard]] std::size_t callers_seat(std::size_t seats) const;
+  void start_helpers(Invitation invitation);
+  void help(std::size_t seat);
   void work(Job job, WorkerId worker) const;
 
   const char* name_;
@@ -77,11 +84,17 @@ class WorkerPool {
   Observer observer_;
   std::optional<Job> job_;
   const Charge* charge_ = nullptr;  ///< Helpers count for the phase of the job's own thread.
-  std::atomic<State> state_{};
+  const numa::Topology& topology_;
+  os::Vector<unsigned> cpu_numbers_;  ///< Of `cpus_`, if there are several nodes.
+  os::Vector<numa::Node> nodes_;
+  std::atomic<Invitation> invitation_{};
   std::atomic<bool> stopping_{false};
-  os::Notifier opened_;
+  /// By the bit width of a seat's number, so that a small job wakes few, and a big one makes few
+  /// system calls.
+  std::array<os::Notifier, 17> opened_;
+  alignas(os::cache_line_bytes) std::atomic<std::size_t> present_{0};
   os::Notifier left_;
-  os::Deque<os::Thread> helpers_;
+  os::Vector<std::optional<os::Thread>> helpers_;  ///< By seat.
 };
 
 }  // namespace tessera::runtime

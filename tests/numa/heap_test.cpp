@@ -1,162 +1,130 @@
 // A whole runtime on simulated nodes.
 #include <gtest/gtest.h>
 
-#include <memory>
-#include <string>
-#include <thread>
-#include <vector>
-
 #include "runtime/runtime.hpp"
-#include "runtime/safepoints/attachments.hpp"
-#include "tessera/tessera.hpp"
 #include "tests/numa/simulated.hpp"
+#include "tests/numa/simulated_heap.hpp"
+#include "tests/numa/site.hpp"
+#include "tests/support/lists.hpp"
+#include "tests/support/suite.hpp"
 
-namespace tessera::runtime {
+namespace tessera::test::site {
+
+using numa::simulated_id;
+using numa::SimulatedKernel;
+
+std::vector<int> homes() {
+  return {simulated_id(0), simulated_id(1), simulated_id(2), simulated_id(3)};
+}
+std::vector<int> with_memory() { return homes(); }
+void run_on(int node) { SimulatedKernel::cpu = static_cast<unsigned>(node / 3); }
+
+std::unique_ptr<Heap> make_heap(const std::string& options) {
+  auto heap = simulated_heap(Options::parse("heap=32M,region=128K,workers=4,verify=on," + options),
+                             numa::ring_machine(4));
+  SimulatedKernel::full = -1;
+  SimulatedKernel::locator = [&space = runtime::Runtime::of(*heap).space](std::uintptr_t address) {
+    return space.topology.kernel_id(space.node_of(address));
+  };
+  return heap;
+}
+
 namespace {
 
-using numa::Node;
+TESSERA_COLLECTOR_SUITE(SimulatedNodes);
 
-/// Builds an unused heap's runtime again, on `topology`.
-Runtime& move_to(Heap& heap, numa::Topology topology) noexcept {
-  Runtime* const runtime = &Runtime::of(heap);
-  const Options options = runtime->options;
-  close_to_threads(*runtime);
-  std::destroy_at(runtime);
-  open_to_threads(*std::construct_at(runtime, options, std::move(topology)));
-  return *runtime;
+std::string with_collector(std::string_view name, std::string_view more) {
+  return "collector=" + std::string(name) + ',' + std::string(more);
 }
 
-numa::Topology all_cpus_on(std::size_t node, std::size_t nodes) {
-  return numa::simulated_ring(nodes, [&](std::size_t /*cpu*/) { return node; });
-}
-
-struct Link {
-  Field<Link> next;
-  std::int64_t value;
-  static constexpr auto fields = tessera::fields<Link>(&Link::next);
-};
-
-void extend(Mutator& m, Local<Link>& list, std::int64_t count) {
-  const std::int64_t first = list ? list->value + 1 : 0;
-  for (std::int64_t i = 0; i < count; ++i) list = m.make<Link>(list, first + i);
-}
-
-bool counts_down(Ref<Link> link, std::int64_t length) {
-  for (; link && link->value == length - 1; link = link->next) --length;
-  return !link && length == 0;
-}
-
-/// For each node, its regions in use. The caller is the heap's only thread.
-std::vector<std::size_t> used_by_node(const Runtime& runtime) {
-  const Space& space = runtime.space;
-  std::vector<std::size_t> used(runtime.topology.size());
-  space.for_each_region([&](RegionIndex at, const Region& /*region*/) {
-    for (std::size_t i = 0; i < space.span_of(at); ++i) ++used[numa::index(space[at + i].node)];
+TEST_P(SimulatedNodes, AFullNodeSpillsToTheNearestAndThatIsCounted) {
+  const auto heap = make_heap(with_collector(GetParam(), ""));
+  SimulatedKernel::overflow = simulated_id(3);
+  SimulatedKernel::full = simulated_id(2);
+  on_each(*heap, {simulated_id(2)}, [&](const Resident& self) {
+    const Local<Depot> depot(self.m, make_depot(self.m, mib, 1));
+    shake(self.m);
+    EXPECT_TRUE(is_depot(depot, mib));
+    EXPECT_EQ(share_on(self.m.placement(), simulated_id(3)), 1);
   });
-  return used;
+  EXPECT_GE(heap->numa_statistics().spilled_bytes, 2 * mib);
 }
 
-class SimulatedNodes : public testing::TestWithParam<std::size_t> {
- protected:
-  static constexpr std::size_t frames = 128;
-  static constexpr std::int64_t links_per_region = 64 * kib / (sizeof(Link) + word_bytes);
-
-  static Options options(const std::string& more) {
-    return Options::parse("collector=parallel,heap=8M,region=64K,workers=3,verify=on," + more);
-  }
-
-  const std::size_t nodes = GetParam();
-  const std::size_t last = nodes - 1;
-};
-
-TEST_P(SimulatedNodes, AThreadCommitsAllocatesAndCopiesOnItsOwnNode) {
-  Heap heap(options(""));
-  const Runtime& runtime = move_to(heap, all_cpus_on(last, nodes));
-  Mutator m(heap);
-  Local<Link> list(m);
-  extend(m, list, 10 * links_per_region);
-  const Local<Array<char>> large(m, m.make_array<char>(200 * kib));
-  m.collect(Collection::young);
-  m.collect();
-  EXPECT_TRUE(counts_down(list, 10 * links_per_region));
-  EXPECT_GE(used_by_node(runtime)[last], 14U);
-  EXPECT_EQ(used_by_node(runtime)[last], runtime.space.frames.used());
-  EXPECT_EQ(runtime.space.frames.ready(Node{0}), 0U);
+TEST_P(SimulatedNodes, OneThreadCanHaveMostOfAPretouchedHeapOnItsNode) {
+  const auto heap = make_heap(with_collector(GetParam(), "heap=8M,pretouch=on"));
+  on_each(*heap, {simulated_id(1)}, [&](const Resident& self) {
+    const Local<Depot> depot(self.m, make_depot(self.m, 4 * mib, 1));
+    shake(self.m);
+    self.m.collect();
+    EXPECT_TRUE(is_depot(depot, 4 * mib));
+    EXPECT_GE(self.m.placement().local_fraction(), 0.95);
+  });
+  EXPECT_GT(heap->statistics().committed_bytes, 7 * mib);
 }
 
-TEST_P(SimulatedNodes, AFullNodeSpillsToTheNearest) {
-  Heap heap(options("pretouch=on,collector=none"));
-  const Runtime& runtime = move_to(heap, all_cpus_on(last, nodes));
-  const std::size_t share = frames / nodes;
-  Mutator m(heap);
-  Local<Link> list(m);
-  while (runtime.space.frames.used() < share + 3) extend(m, list, 1);
-  std::vector<std::size_t> expected(nodes);
-  expected[last] = share;
-  expected[0] = 3;
-  EXPECT_EQ(used_by_node(runtime), expected);
+TEST_P(SimulatedNodes, ALoneWorkerCountsTheOtherNodesObjectsAsRemote) {
+  const auto heap = make_heap(with_collector(GetParam(), "workers=1,young=8M"));
+  on_each(*heap, homes(), [&](const Resident& self) {
+    const Local<Depot> depot(self.m, make_depot(self.m, 128 * kib, 0));
+    self.once([&] { self.m.collect(Collection::young); });
+  });
+  const NumaStatistics statistics = heap->numa_statistics();
+  EXPECT_EQ(statistics.scanned_objects, 4 * (1 + 2 * 128 * kib / parcel_bytes));
+  EXPECT_EQ(statistics.remote_objects, statistics.scanned_objects / 4 * 3);
 }
 
-TEST_P(SimulatedNodes, FramesGoBackToTheFreeListsOfTheirOwnNodes) {
-  Heap heap(options("pretouch=on"));
-  const Runtime& runtime = move_to(heap, all_cpus_on(last, nodes));
-  const auto expect_even_shares = [&] {
-    const std::vector<std::size_t> used = used_by_node(runtime);
-    for (const Node node : runtime.topology.by_distance(Node{})) {
-      EXPECT_EQ(used[numa::index(node)] + runtime.space.frames.ready(node), frames / nodes);
-    }
-  };
-  Mutator m(heap);
-  Local<Link> list(m);
-  extend(m, list, 100 * links_per_region);
-  m.collect();
-  EXPECT_TRUE(counts_down(list, 100 * links_per_region));
-  EXPECT_GT(used_by_node(runtime)[0], 0U);
-  expect_even_shares();
-
-  list = Ref<Link>();
-  m.collect();
-  EXPECT_EQ(runtime.space.frames.used(), 0U);
-  expect_even_shares();
-}
-
-TEST_P(SimulatedNodes, ThreadsOnSeveralNodesKeepTheirData) {
-  Heap heap(options("pretouch=on,young=512K"));
-  move_to(heap, numa::simulated_ring(nodes));
-  std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      Mutator m(heap);
-      Local<Link> kept(m);
-      for (int round = 1; round <= 8; ++round) {
-        Local<Link> garbage(m);
-        extend(m, garbage, 3 * links_per_region);
-        extend(m, kept, links_per_region);
-        if (round % 4 == 0) m.collect();
-        EXPECT_TRUE(counts_down(kept, round * links_per_region));
+/// Threads push onto each other's lists, so that most references cross nodes.
+void weave(const std::string& options, std::size_t turns, std::size_t links) {
+  const auto heap = make_heap(options);
+  Root<Array<Field<Node>>> lists;
+  on_each(*heap, homes(), [&](const Resident& self) {
+    Mutator& m = self.m;
+    self.once([&] { lists = m.make_array<Field<Node>>(4 * links); });
+    for (std::size_t turn = 1; turn <= turns; ++turn) {
+      for (std::size_t i = 0; i < links; ++i) {
+        const std::size_t list = 4 * i + (self.number + turn) % 4;
+        const Ref<Node> longer = m.make<Node>(lists[list], turn);
+        lists[list] = longer;
+        m.make_array<char>(200);
       }
-    });
-  }
-  threads.clear();
-  EXPECT_GT(heap.statistics().young_collections, 0U);
-  EXPECT_GT(heap.statistics().full_collections, 0U);
+      self.once([&] {
+        if (turn % 3 == 0) m.collect(turn % 9 == 0 ? Collection::full : Collection::young);
+      });
+    }
+    for (std::size_t list = 0; list < 4 * links; ++list) ASSERT_TRUE(is_list(lists[list], turns));
+  });
 }
 
-TEST_P(SimulatedNodes, PretouchedMemoryWorksUnderStress) {
-  Heap heap(options("pretouch=on,verify=stress,stress-interval=20"));
-  move_to(heap, numa::simulated_ring(nodes));
+TEST_P(SimulatedNodes, ListsThatCrossNodesSurviveInATightHeap) {
+  for (const std::string policy : {"local", "follow", "interleave"})
+    weave(with_collector(GetParam(), "heap=3M,region=64K,workers=6,numa=" + policy), 12, 1100);
+}
+
+TEST_P(SimulatedNodes, ListsThatCrossNodesSurviveStress) {
+  weave(
+      with_collector(GetParam(),
+                     "heap=4M,region=64K,pretouch=on,numa=follow,verify=stress,stress-interval=40"),
+      4, 20);
+}
+
+TEST(InheritedPolicy, InterleavingReplacesTheDefault) {
+  numa::Machine machine = numa::ring_machine(2);
+  machine.inherited = numa::Machine::Inherited::interleave;
+  EXPECT_EQ(simulated_heap({}, machine)->options().numa, NumaPolicy::interleave);
+  EXPECT_EQ(simulated_heap({.numa = NumaPolicy::follow}, machine)->options().numa,
+            NumaPolicy::follow);
+}
+
+TEST_P(SimulatedNodes, PlacementCountsEveryLiveByteOnThisMachine) {
+  Heap heap(options("verify=on"));
   Mutator m(heap);
-  Local<Link> list(m);
-  for (int round = 0; round < 10; ++round) {
-    extend(m, list, 40);
-    const auto large = m.make_array<char>(200 * kib);
-    EXPECT_EQ(std::exchange((*large)[large->size() - 1], 'x'), 0);
-  }
-  EXPECT_TRUE(counts_down(list, 400));
-  EXPECT_GE(heap.statistics().full_collections, 20U);
+  const Local<Node> list(m, make_list(m, 1000));
+  const Root<Array<char>> large(m, m.make_array<char>(3 * mib - 16));
+  make_garbage(m, mib);
+  std::uint64_t bytes = 0;
+  for (const Placement::Share& share : m.placement().shares) bytes += share.bytes;
+  EXPECT_EQ(bytes, 1000 * node_bytes + 3 * mib);
 }
-
-INSTANTIATE_TEST_SUITE_P(Numa, SimulatedNodes, testing::Values(2, 4));
 
 }  // namespace
-}  // namespace tessera::runtime
+}  // namespace tessera::test::site

@@ -1,37 +1,78 @@
 #pragma once
 
-#include <sched.h>
-
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
-#include <utility>
+#include <functional>
+#include <numeric>
+#include <optional>
 
 #include "numa/topology.hpp"
 
 namespace tessera::numa {
 
-/// Nodes in a ring, with sparse kernel numbers, on which nothing is really bound. CPU n belongs to
-/// `node_of_cpu(n)`.
-template <class NodeOfCpu>
-Topology simulated_ring(std::size_t nodes, NodeOfCpu node_of_cpu) {
-  Topology::Description description;
+/// A machine on which each thread is on whichever CPU it says. Nothing is really bound: memory
+/// lands where it was last asked for, unless that node is full.
+class SimulatedKernel final : public Kernel {
+ public:
+  static constexpr unsigned cpus = 64;
+  static inline thread_local unsigned cpu = 0;
+
+  static const SimulatedKernel& get() {
+    static constinit const SimulatedKernel kernel;
+    return kernel;
+  }
+
+  /// The kernel's numbers of a node that has no room, and of the one that gets its memory.
+  static inline std::atomic<int> full = -1;
+  static inline std::atomic<int> overflow = -1;
+  /// Answers for `locate`, since no pages are tracked here.
+  static inline std::function<int(std::uintptr_t)> locator;
+
+  [[nodiscard]] unsigned current_cpu() const noexcept override { return cpu; }
+  [[nodiscard]] os::Vector<unsigned> allowed_cpus() const override {
+    os::Vector<unsigned> all(cpus);
+    std::iota(all.begin(), all.end(), 0U);
+    return all;
+  }
+  void run_on(std::span<const unsigned> some) const noexcept override { cpu = some.front(); }
+
+  void prefer(os::Range /*range*/, int node,
+              std::span<const int> /*fence*/) const noexcept override {
+    asked_ = node;
+  }
+  void forget_preference(os::Range /*range*/) const noexcept override {}
+  void move(os::Range /*range*/, int node) const noexcept override { asked_ = node; }
+  [[nodiscard]] std::optional<int> node_of(const void* /*page*/) const noexcept override {
+    return asked_ == full ? overflow.load() : asked_;
+  }
+  void locate(os::Range range, std::span<int> nodes) const noexcept override {
+    std::ranges::fill(nodes, locator ? locator(range.begin) : -1);
+  }
+
+ private:
+  static inline thread_local int asked_ = -1;
+};
+
+/// Sparse, so that a kernel's number is never mistaken for a Node.
+constexpr int simulated_id(std::size_t node) { return static_cast<int>(3 * node + 1); }
+
+/// Nodes in a ring. CPU n is on node n modulo their number.
+inline Machine ring_machine(std::size_t nodes) {
+  Machine machine{.nodes = {}, .kernel = &SimulatedKernel::get()};
   for (std::size_t from = 0; from < nodes; ++from) {
-    description.nodes.push_back({static_cast<int>(3 * from + 1), {}});
+    machine.nodes.push_back({simulated_id(from)});
     for (std::size_t to = 0; to < nodes; ++to) {
       const std::size_t ahead = (to + nodes - from) % nodes;
       const std::size_t hops = std::min(ahead, nodes - ahead);
-      description.nodes.back().distances.push_back(static_cast<int>(10 + 10 * hops));
+      machine.nodes.back().distances.push_back(static_cast<int>(10 + 10 * hops));
     }
   }
-  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    description.node_of_cpu.push_back(static_cast<Node>(node_of_cpu(cpu)));
-  }
-  return Topology(std::move(description));
+  for (unsigned cpu = 0; cpu < SimulatedKernel::cpus; ++cpu)
+    machine.node_of_cpu.push_back(simulated_id(cpu % nodes));
+  return machine;
 }
 
-/// Neighbouring CPUs are on different nodes.
-inline Topology simulated_ring(std::size_t nodes) {
-  return simulated_ring(nodes, [&](std::size_t cpu) { return cpu % nodes; });
-}
+inline Topology simulated_ring(std::size_t nodes) { return Topology(ring_machine(nodes)); }
 
 }  // namespace tessera::numa

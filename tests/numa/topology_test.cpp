@@ -1,10 +1,8 @@
 #include "numa/topology.hpp"
 
 #include <gtest/gtest.h>
-#include <numaif.h>
 
 #include <array>
-#include <bit>
 #include <vector>
 
 #include "tests/numa/simulated.hpp"
@@ -31,52 +29,54 @@ TEST(Topology, OrdersNodesOutwardAndSpreadsTies) {
 }
 
 TEST(Topology, ANodeComesFirstEvenWhenDistancesAreLopsidedOrUnknown) {
-  const Topology odd({{{0, {10, 40, 20}}, {8, {0, 0, 0}}, {255, {30, 5, 10}}}, {}, false});
+  const Topology odd(
+      Machine{.nodes = {{0, true, {10, 40, 20}}, {8, true, {0, 0, 0}}, {255, true, {30, 5, 10}}}});
   EXPECT_EQ(order_from(odd, 0), (Order{0, 2, 1}));
   EXPECT_EQ(order_from(odd, 1), (Order{1, 2, 0}));
   EXPECT_EQ(order_from(odd, 2), (Order{2, 1, 0}));
 }
 
-TEST(Topology, TheCurrentNodeIsThatOfTheCpu) {
-  EXPECT_EQ(simulated_ring(4, [](std::size_t /*cpu*/) { return 2; }).current(), Node{2});
+TEST(Topology, TheCurrentNodeIsThatOfTheCpuOrForOneAddedLaterTheFirst) {
+  const Topology ring = simulated_ring(4);
+  SimulatedKernel::cpu = 6;
+  EXPECT_EQ(ring.current(), Node{2});
+  SimulatedKernel::cpu = SimulatedKernel::cpus + 1;
+  EXPECT_EQ(ring.current(), Node{0});
+  SimulatedKernel::cpu = 0;
 }
 
-TEST(Topology, ACpuAddedLaterUsesTheFirstNode) {
-  EXPECT_EQ(Topology({{{4, {10, 20}}, {6, {20, 10}}}, {}, false}).current(), Node{0});
+TEST(Topology, TheNearestNodeStandsInForOneWithoutUsableMemory) {
+  Machine machine = ring_machine(5);
+  machine.nodes[2].has_usable_memory = machine.nodes[3].has_usable_memory = false;
+  const Topology topology(machine);
+  EXPECT_EQ(topology.size(), 3U);
+  EXPECT_EQ(topology.kernel_id(topology.node_of(Cpu{2})), simulated_id(1));
+  EXPECT_EQ(topology.kernel_id(topology.node_of(Cpu{3})), simulated_id(4));
+  EXPECT_EQ(topology.kernel_id(Cpu{3}), simulated_id(3));
+  EXPECT_EQ(topology.stand_in_for(simulated_id(3) + 1), std::nullopt);
 }
 
-using Mask = std::array<unsigned long, 16>;
-constexpr unsigned long mask_bits = 16 * 64;
+TEST(Topology, ANodeWithoutCpusIsNobodysHome) {
+  Machine machine = ring_machine(3);
+  std::ranges::replace(machine.node_of_cpu, simulated_id(1), simulated_id(2));
+  const Topology topology(machine);
+  EXPECT_EQ(topology.size(), 3U);
+  EXPECT_TRUE(std::ranges::equal(topology.homes(), std::array{Node{0}, Node{2}}));
+}
 
-TEST(Topology, DiscoversTheNodesThatTheKernelAllows) {
-  Mask allowed{};
-  ::get_mempolicy(nullptr, allowed.data(), mask_bits + 1, nullptr, MPOL_F_MEMS_ALLOWED);
-  int count = 0;
-  for (const unsigned long word : allowed) count += std::popcount(word);
+TEST(Topology, HasOneNodeWhenItMayNotChoose) {
+  Machine refused = ring_machine(4);
+  refused.can_bind = false;
+  EXPECT_FALSE(Topology(refused).is_spread());
+  Machine preferred = ring_machine(4);
+  preferred.inherited = Machine::Inherited::other;
+  EXPECT_FALSE(Topology(preferred).is_spread());
+}
+
+TEST(Topology, DiscoversThisMachine) {
   const Topology machine = Topology::discover();
-  EXPECT_EQ(machine.size(), static_cast<std::size_t>(std::max(count, 1)));
   EXPECT_LT(index(machine.current()), machine.size());
-}
-
-TEST(Topology, BindsByTheKernelsNumberAndSurvivesARefusal) {
-  const os::Mapping memory(os::page_bytes, os::Access::read_write);
-  void* const page = memory.range().data();
-  int real = 0;
-  if (::get_mempolicy(&real, nullptr, 0, page, MPOL_F_NODE | MPOL_F_ADDR) != 0) {
-    GTEST_SKIP() << "the NUMA calls are refused here";
-  }
-  Mask nodes{};
-  const auto policy = [&] {
-    int mode = -1;
-    ::get_mempolicy(&mode, nodes.data(), mask_bits + 1, page, MPOL_F_ADDR);
-    return mode;
-  };
-  const Topology sparse({{{1023, {10, 20}}, {real, {20, 10}}}, {}, true});
-  sparse.prefer(memory.range(), Node{0});
-  EXPECT_EQ(policy(), MPOL_DEFAULT);
-  sparse.prefer(memory.range(), Node{1});
-  EXPECT_EQ(policy(), MPOL_PREFERRED);
-  EXPECT_EQ(nodes.at(static_cast<std::size_t>(real / 64)), 1UL << real % 64);
+  EXPECT_EQ(machine.stand_in_for(machine.kernel_id(Node{})), Node{});
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ Director::Director(Runtime& runtime, const Pacer& pacer)
       space_(runtime.space),
       pacer_(pacer),
       uses_all_workers_(runtime.gang.merited({}) == runtime.gang.limit()),
-      capacity_(runtime.options) {
+      capacity_(runtime.options, runtime.topology.homes().size()) {
   races_[young].start = os::Clock::now();
   space_.service.expect(capacity_.regions_for(0));
 }

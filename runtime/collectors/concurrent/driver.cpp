@@ -15,7 +15,8 @@ Driver::Driver(Runtime& runtime, Cycles& cycles, Director& director)
     : runtime_(runtime),
       cycles_(cycles),
       director_(director),
-      pool_("tessera-cycle", runtime.gang.limit(), WorkerPool::Sizing::always_all),
+      pool_("tessera-cycle", runtime.gang.limit(), WorkerPool::Sizing::always_all,
+            runtime.topology),
       thread_("tessera-cycle", [this] { return step(); }) {
   pool_.observe(runtime.recorder.concurrent_observer("cycle work"));
 }

@@ -40,13 +40,16 @@ class Marking::Finder {
       return finder->load(memory_at(slot));
     }
     static void on_marked(Offset /*offset*/, const Object& /*object*/) {}
+    void on_reached(numa::Node node) const { finder->reacher = node; }
     Finder* finder;
   };
+
+  numa::Node reacher{};  ///< Of the slots that are being read.
 
  private:
   [[gnu::noinline]] Word resolve(Word* slot, Word value) {
     if ((value & good_) == 0) value = relocator_.heal(slot, value, rooms_);
-    if (seeds_) seed_(value);
+    if (seeds_) seed_(value, reacher);
     return value;
   }
 
@@ -64,8 +67,8 @@ Marking::Marking(Runtime& runtime, Relocator& relocator, std::size_t most_thread
       relocator_(relocator),
       young_(space_, runtime.suspension.changed, most_threads),
       old_(space_, runtime.suspension.changed, most_threads),
-      roots_(runtime.suspension.changed),
-      cards_(runtime.suspension.changed) {
+      roots_(runtime.suspension.changed, space_.topology),
+      cards_(runtime.suspension.changed, space_.topology) {
   space_.add_card_table();
 }
 
@@ -94,11 +97,13 @@ void Marking::post() {
   for (const CardRange& whole : old_at_start_) {
     for (Offset at = whole.left.begin; at < whole.left.end; at += card_range_bytes) {
       cards_.add(
+          space_.node_of(at),
           {whole.head, {at, std::min(whole.left.end, at + card_range_bytes)}, whole.is_large});
     }
   }
   for (std::size_t first = 0; first < root_chunks_; first += root_chunks_per_task) {
-    roots_.add({first, std::min(root_chunks_, first + root_chunks_per_task)});
+    roots_.add(node_of(runtime_.roots.chunk(first)),
+               {first, std::min(root_chunks_, first + root_chunks_per_task)});
   }
 }
 
@@ -109,8 +114,9 @@ void Marking::end(Generation generation) {
 }
 
 void Marking::take_locals(const MutatorThread& thread) {
-  young_.add_unmarked(thread.locals(), snapshot(Generation::young));
-  if (seeds_old_) old_.add_unmarked(thread.locals(), snapshot(Generation::old));
+  const numa::Node node = space_.topology.node_of(thread.cpu);
+  young_.add_unmarked(thread.locals(), snapshot(Generation::young), node);
+  if (seeds_old_) old_.add_unmarked(thread.locals(), snapshot(Generation::old), node);
 }
 
 void Marking::keep_alive(std::span<Word> values) {
@@ -130,9 +136,9 @@ void Marking::scan_roots(RootRange range, CopyRooms& rooms) {
   Finder finder(*this, Generation::young, rooms);
   MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
   for (; range.first < range.end; ++range.first) {
-    runtime_.roots.chunk(range.first).for_each_root([&](Word& root) {
-      gather(finder.load(&root));
-    });
+    RootChunk& chunk = runtime_.roots.chunk(range.first);
+    finder.reacher = node_of(chunk);
+    chunk.for_each_root([&](Word& root) { gather(finder.load(&root), finder.reacher); });
   }
 }
 
@@ -141,13 +147,14 @@ void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
   const Word young = space_.geometry.bits(Generation::young);
   Finder finder(*this, Generation::young, rooms);
   MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
+  finder.reacher = space_[range.head].owner;
   const auto visit = [&](Address slot) __attribute__((always_inline)) {
     // The object may be dead, and then its old references can be anything.
     if (!refers_to(load_word(slot), young)) return;
     const Word value = finder.load(memory_at(slot));
     if (!refers_to(value, young)) return;
     space_.cards().set(space_.geometry.offset(slot), Card::dirty);
-    gather(value);
+    gather(value, finder.reacher);
   };
 
   for (Interval& left = range.left; left.begin < left.end;) {
@@ -163,7 +170,7 @@ void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
       continue;
     }
     left.begin = part.end;
-    if (left.begin < left.end && !go_on()) return cards_.add(range);
+    if (left.begin < left.end && !go_on()) return cards_.add(space_.node_of(left.begin), range);
   }
 }
 

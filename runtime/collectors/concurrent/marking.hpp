@@ -4,6 +4,7 @@
 
 #include "runtime/marking/mark_packets.hpp"
 #include "runtime/relocation/relocator.hpp"
+#include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/mutator_thread.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -63,6 +64,9 @@ class Marking {
   }
   [[nodiscard]] BelowMarkTop snapshot(Generation generation) const {
     return {space_, space_.colours.of(generation)};
+  }
+  [[nodiscard]] numa::Node node_of(const RootChunk& chunk) const {
+    return space_.topology.node_of(chunk.cpu.load(std::memory_order_relaxed));
   }
   void scan_roots(RootRange range, CopyRooms& rooms);
   void scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on);

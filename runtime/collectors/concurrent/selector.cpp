@@ -111,21 +111,31 @@ Selector::Selection Selector::select(Generation generation, Zeal zeal) {
                                  : is_young              ? 12
                                                          : 10;
   const std::size_t committed = space_.geometry.bytes_of(space_.frames.committed());
+  std::size_t table_budget =
+      std::max(space_.geometry.region_bytes(), committed / (thorough ? 4 : 20));
   const std::size_t chosen = choose_relocation_set(
-      found.movable, space_.geometry.region_bytes() / 16 * sixteenths,
-      std::max(space_.geometry.region_bytes(), committed / (thorough ? 4 : 20)));
+      found.movable, space_.geometry.region_bytes() / 16 * sixteenths, table_budget);
   // An old region that is dead may still have its cards scanned, so it too is emptied by the rules.
   const auto empty = [&](RegionIndex at, std::size_t objects) {
     selection.moves.push_back(
         {at, Move::Kind::emptied, table_for(space_, at, objects), objects != 0});
   };
   for (const RegionIndex at : found.dead) empty(at, 0);
-  for (const Marked& each : std::span(found.movable).first(chosen))
+  for (const Marked& each : std::span(found.movable).first(chosen)) {
     empty(each.region, found.objects[index(each.region)]);
+    table_budget -= each.table_bytes;
+  }
 
   const Suspension::Member member(runtime_.suspension);
   for (const Marked& each : std::span(found.movable).subspan(chosen)) {
-    selection.moves.push_back(leave(generation, each.region, selection.tenuring));
+    // Only copying can send the objects of one region to different nodes.
+    if (!space_.locality.settle(each.region) && zeal != Zeal::promoting &&
+        each.table_bytes <= table_budget) {
+      empty(each.region, found.objects[index(each.region)]);
+      table_budget -= each.table_bytes;
+    } else {
+      selection.moves.push_back(leave(generation, each.region, selection.tenuring));
+    }
   }
   // These cost little to age, and only an old cycle would free them once they are promoted.
   const unsigned longest = thorough ? 0 : static_cast<unsigned>(runtime_.options.tenuring);

@@ -18,8 +18,8 @@ ParallelCollector::ParallelCollector(Runtime& runtime)
     : runtime_(runtime),
       space_(runtime.space),
       evacuator_(runtime),
-      planner_(space_.geometry, static_cast<unsigned>(runtime.options.tenuring)),
-      capacity_(runtime.options),
+      planner_(space_, static_cast<unsigned>(runtime.options.tenuring)),
+      capacity_(runtime.options, space_.topology.homes().size()),
       card_finder_(space_, runtime.options.barrier) {
   size_generations(0);
 }

@@ -41,8 +41,8 @@ Cycle::Cycle(Runtime& runtime, Owner& owner, std::size_t threads)
       owner_(owner),
       marking_(runtime, threads + runtime.gang.limit()),
       rebuilder_(space_, runtime.remembered, runtime.suspension.changed),
-      marked_regions_(runtime.suspension.changed),
-      pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all),
+      marked_regions_(runtime.suspension.changed, runtime.topology),
+      pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all, runtime.topology),
       thread_("tessera-cycle", [this] { return step(); }) {
   pool_.observe(runtime.recorder.concurrent_observer("cycle work"));
 }
@@ -178,7 +178,7 @@ void Cycle::cleanup(Pause& pause) {
   pause.phase("order candidates", [&] {
     space_.marks_are_final = false;
     space_.for_each_region([&](RegionIndex at, const Region& region) {
-      if (region.mark_top != 0) marked_regions_.add(at);
+      if (region.mark_top != 0) marked_regions_.add(region.node, at);
     });
     owner_.on_rebuilt();
   });

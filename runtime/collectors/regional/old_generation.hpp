@@ -12,7 +12,8 @@ namespace tessera::runtime::regional {
 /// takes, and so how large the heap should be and when marking should start. Only in pauses.
 class OldGeneration {
  public:
-  OldGeneration(const Options& options, const Space& space) : space_(space), capacity_(options) {}
+  OldGeneration(const Options& options, const Space& space)
+      : space_(space), capacity_(options, space.topology.homes().size()) {}
 
   /// In `seconds`, the program made `allocated` bytes of small objects, of which `promoted` became
   /// old, and `born_old` bytes of large ones.

@@ -60,7 +60,7 @@ RegionalCollector::RegionalCollector(Runtime& runtime)
     : runtime_(runtime),
       space_(runtime.space),
       evacuator_(runtime),
-      planner_(space_.geometry, static_cast<unsigned>(runtime.options.tenuring)),
+      planner_(space_, static_cast<unsigned>(runtime.options.tenuring)),
       spacing_(runtime.options.pause),
       old_(runtime.options, space_),
       candidates_(space_, runtime.remembered, predictor_),

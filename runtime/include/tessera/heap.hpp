@@ -8,6 +8,7 @@
 
 #include "tessera/detail/variant.hpp"
 #include "tessera/errors.hpp"
+#include "tessera/numa.hpp"
 #include "tessera/options.hpp"
 #include "tessera/telemetry.hpp"
 
@@ -61,6 +62,7 @@ class Heap {
 
   /// Never pauses the program, and does not wait for a pause to end.
   [[nodiscard]] Statistics statistics() const;
+  [[nodiscard]] NumaStatistics numa_statistics() const;
 
   /// Calls `listener` with each later event, in order, on a thread of the heap's and outside
   /// pauses. A listener must not throw.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -107,6 +108,14 @@ class Mutator {
   /// Counts the live objects of each type, most bytes first. It stops the program for about as long
   /// as a full collection, and may be one, whatever `explicit-gc` says.
   [[nodiscard]] std::vector<TypeCount> census() { return abi::census(moving()); }
+
+  /// Asks the kernel where each live object is. It stops the program for as long as one thread
+  /// takes to trace the heap, and does not collect.
+  [[nodiscard]] Placement placement() { return abi::placement(moving()); }
+
+  /// Has the large objects that this thread makes from now on put on the kernel's node `node`, or
+  /// with none interleaved, as by default. Throws std::invalid_argument if there is no such node.
+  void place_large_on(std::optional<int> node) { abi::place_large_on(block(), node); }
 
  protected:
   Mutator(Heap& heap, abi::Stay stay)

@@ -12,6 +12,7 @@ namespace tessera::inline v1 {
 enum class CollectorKind : std::uint8_t { regional, parallel, concurrent, none };
 enum class Verify : std::uint8_t { off, on, stress };
 enum class Barrier : std::uint8_t { code, kernel, scan };
+enum class NumaPolicy : std::uint8_t { local, follow, interleave, off };
 
 /// The name that `collector=` knows a collector by.
 std::string_view to_string(CollectorKind collector) noexcept;
@@ -27,6 +28,7 @@ struct Options {
   std::size_t region = 0;
   std::size_t workers = 0;
   std::vector<unsigned> gc_cpus{};  ///< Empty for those of the thread that makes the heap.
+  NumaPolicy numa = NumaPolicy::local;
   std::size_t tenuring = 7;
   bool pretouch = false;
   bool huge_pages = true;

@@ -9,6 +9,7 @@
 #include "tessera/field.hpp"
 #include "tessera/heap.hpp"
 #include "tessera/mutator.hpp"
+#include "tessera/numa.hpp"
 #include "tessera/options.hpp"
 #include "tessera/ref.hpp"
 #include "tessera/roots.hpp"

@@ -90,7 +90,7 @@ class Queues : public testing::Test {
 };
 
 TEST_F(Queues, AStackGrowsAndKeepsItsTasksWhileNobodyIsIdle) {
-  queues.begin(2);
+  queues.begin();
   WorkQueue& queue = *queues.join(WorkerId{0});
   fill(queue, 5000);
   queue.share();
@@ -99,13 +99,13 @@ TEST_F(Queues, AStackGrowsAndKeepsItsTasksWhileNobodyIsIdle) {
 }
 
 TEST_F(Queues, NobodyJoinsAJobThatHasEnded) {
-  queues.begin(2);
+  queues.begin();
   EXPECT_FALSE(queues.find_work(*queues.join(WorkerId{0})));
   EXPECT_EQ(queues.join(WorkerId{1}), nullptr);
 }
 
 TEST_F(Queues, AnIdleWorkerGetsTheOldestHalf) {
-  queues.begin(2);
+  queues.begin();
   WorkQueue& owner = *queues.join(WorkerId{0});
   WorkQueue& thief = *queues.join(WorkerId{1});
   fill(owner, 10);
@@ -118,7 +118,7 @@ TEST_F(Queues, AnIdleWorkerGetsTheOldestHalf) {
 }
 
 TEST_F(Queues, ADrainThatIsCalledOffLosesNoTask) {
-  queues.begin(1);
+  queues.begin();
   WorkQueue& queue = *queues.join(WorkerId{0});
   fill(queue, 1000);
   Counts runs(1000);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@
 
 namespace tessera::inline v1 {
 class Heap;
+struct Placement;
 struct TypeCount;
 
 /// How much of the heap a collection covers.
@@ -54,6 +56,8 @@ void collect(ThreadBlock& block, Collection extent);
 bool help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept;
 void set_paced(ThreadBlock& block, bool paced) noexcept;
 std::vector<TypeCount> census(ThreadBlock& block);
+Placement placement(ThreadBlock& block);
+void place_large_on(ThreadBlock& block, std::optional<int> node);
 
 /// Takes a root slot, which holds null, in the heap that the thread is running in.
 Word* acquire_root();

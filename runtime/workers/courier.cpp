@@ -1,0 +1,53 @@
+#include "runtime/workers/courier.hpp"
+
+#include <utility>
+
+namespace tessera::runtime {
+namespace {
+
+/// Some thousands of tasks, which take several times as long as waking a thread.
+constexpr unsigned feeds_worth_a_hand_over = 32;
+
+}  // namespace
+
+void Courier::put_in_box(Word task, numa::Node node) {
+  Batch& box = boxes_[node];
+  if (box.empty()) box.reserve(batch_size);
+  box.push_back(task);
+  if (box.size() == batch_size) post(node);
+}
+
+void Courier::post(numa::Node node) { exchange_.post(node, std::exchange(boxes_[node], {})); }
+
+void Courier::feed() {
+  for (const numa::Node node : topology_.nodes()) {
+    if (boxes_[node].size() >= batch_size / 4 && exchange_.is_hungry(node)) post(node);
+  }
+  if (adopted_ == own_ || ++feeds_while_adopting_ < feeds_worth_a_hand_over) return;
+  if (stack_.empty() || !exchange_.is_hungry(adopted_)) return;
+  feeds_while_adopting_ = 0;
+  exchange_.post(std::exchange(adopted_, own_), stack_.take_oldest(stack_.size()));
+}
+
+bool Courier::refill() {
+  adopted_ = own_;
+  for (const numa::Node node : topology_.by_distance(own_)) {
+    Batch& box = boxes_[node];
+    if (box.size() >= least_batch) {
+      post(node);
+    } else if (!box.empty() && stack_.empty()) {
+      stack_.push_all(box);
+      box.clear();
+      adopted_ = node;
+    }
+  }
+  return !stack_.empty();
+}
+
+void Courier::flush() {
+  for (const numa::Node node : topology_.nodes()) {
+    if (!boxes_[node].empty()) post(node);
+  }
+}
+
+}  // namespace tessera::runtime
