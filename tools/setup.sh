@@ -1,4 +1,4 @@
-# Sourced by run, test and lint: the Debian packages, and how to build.
+# Sourced by the scripts beside it: the Debian packages, and how to build.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
@@ -7,6 +7,7 @@ build_packages=(g++ cmake ninja-build binutils liburing-dev libnuma-dev libpfm4-
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libseccomp-dev spin
                openjdk-17-jdk-headless)
 lint_packages=(clang-format clang-tidy)
+guest_packages=(qemu-system-x86 busybox-static cpio)
 
 die() {
   echo "${0##*/}: $*" >&2
