@@ -10,6 +10,13 @@ target_link_libraries(tessera_workloads PUBLIC tessera tessera_harness)
 # Apart, so that what is inlined in one does not depend on the others.
 set_target_properties(tessera_workloads PROPERTIES UNITY_BUILD OFF)
 
+# `trees` in C, and as generated code.
+find_library(TESSERA_ASMJIT asmjit REQUIRED)
+add_library(tessera_embedding STATIC embedding/c_trees.c embedding/compiler.cpp embedding/ports.cpp)
+target_link_libraries(tessera_embedding PUBLIC tessera tessera_harness PRIVATE ${TESSERA_ASMJIT})
+target_compile_definitions(tessera_embedding PRIVATE ASMJIT_STATIC)
+set_source_files_properties(embedding/compiler.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
 # What `tessera compare` runs. It looks in peers/, beside its own executable.
 set(peers ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/peers)
 add_custom_target(tessera_peers)

@@ -47,6 +47,8 @@ Statistics Runtime::statistics() const {
   statistics.max_bytes = options.heap;
   statistics.metadata_bytes = space.side_table_bytes() + os::metadata_bytes();
   statistics.remembered_bytes = remembered.bytes() + space.card_table_bytes();
+  statistics.native_bytes = references.native.bytes();
+  statistics.pending_cleanups = references.cleaner.pending();
   statistics.threads = safepoints.attached();
   statistics.dropped_lines = recorder.dropped_lines();
   for (const auto& [phase, tallies] : ledger.accounts()) {

@@ -9,8 +9,10 @@
 #include "runtime/allocation/allocator.hpp"
 #include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/requests.hpp"
+#include "runtime/compiled/frames.hpp"
 #include "runtime/heap/space.hpp"
 #include "runtime/pressure/pressure_watch.hpp"
+#include "runtime/references/references.hpp"
 #include "runtime/remembered/remembered_sets.hpp"
 #include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/safepoints.hpp"
@@ -52,6 +54,8 @@ class Runtime : public os::Metadata {
   Space space;
   RememberedSets remembered;
   RootTable roots;
+  CodeRegistry code;
+  References references{*this};
   Recorder recorder;
   Profile profile;
   Safepoints safepoints;

@@ -11,7 +11,7 @@ using Reach = FramePool::Reach;
 using Source = FramePool::Source;
 
 Allocator::Allocator(Runtime& runtime)
-    : runtime_(runtime), space_(runtime.space), eden_(space_.topology) {}
+    : reserve(runtime), runtime_(runtime), space_(runtime.space), eden_(space_.topology) {}
 
 std::optional<Address> Allocator::allocate(MutatorThread& thread, const Type& type,
                                            std::size_t bytes) {
@@ -37,14 +37,17 @@ std::optional<Address> Allocator::place(MutatorThread& thread, const Type& type,
   if (!space_.geometry.is_large(bytes)) return allocate_small(thread, bytes);
   // Stores between old objects leave no record, so only an object with no references can be proved
   // dead by a young collection without being traced by it.
-  const bool young = type.shape == Shape::no_slots;
-  return allocate_large(thread, young ? RegionKind::large_young : RegionKind::large_old, bytes);
+  const RegionKind kind =
+      type.shape == Shape::no_slots ? RegionKind::large_young : RegionKind::large_old;
+  return thread.no_move.depth == 0 ? allocate_large(thread, kind, bytes)
+                                   : allocate_large_unmoving(thread, kind, bytes);
 }
 
 std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::size_t bytes) {
   if (const std::size_t left = thread.buffer_end - thread.top; bytes <= left) {
     return Address(std::exchange(thread.top, thread.top + bytes));
   }
+  if (thread.no_move.depth != 0) return allocate_small_unmoving(thread, bytes);
   // Under stress there is no buffer, so that every allocation comes here.
   const std::size_t buffer =
       std::min(thread.sizer.buffer_bytes(), space_.geometry.region_bytes() / 4);

@@ -26,6 +26,9 @@ class Allocator {
   /// safepoint.
   [[nodiscard]] bool extend(MutatorThread& thread, RegionIndex head, std::size_t bytes);
 
+  /// After a NoMove scope: does the pacing and collecting that its allocation was spared.
+  void settle(MutatorThread& thread);
+
   // In a pause.
   static void retire_buffer(MutatorThread& thread);
   void close_eden();
@@ -38,6 +41,8 @@ class Allocator {
   }
 
   [[nodiscard]] std::uint64_t allocated_bytes() const;
+
+  Reserve reserve;
 
  private:
   struct alignas(os::cache_line_bytes) Eden {
@@ -52,6 +57,9 @@ class Allocator {
   std::optional<Address> allocate_small(MutatorThread& thread, std::size_t bytes);
   std::optional<Address> allocate_large(MutatorThread& thread, RegionKind kind, std::size_t bytes,
                                         std::optional<RegionIndex> after = {});
+  std::optional<Address> allocate_small_unmoving(MutatorThread& thread, std::size_t bytes);
+  std::optional<Address> allocate_large_unmoving(MutatorThread& thread, RegionKind kind,
+                                                 std::size_t bytes);
   std::optional<Interval> take_from_eden(MutatorThread& thread, std::size_t least,
                                          std::size_t wanted);
   std::optional<Interval> take_collected(Eden& eden, numa::Node node, std::size_t least,

@@ -3,6 +3,7 @@
 
 #include "runtime/api/running.hpp"
 #include "runtime/objects/object.hpp"
+#include "runtime/safepoints/open_heaps.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::inline v1 {
@@ -35,8 +36,11 @@ void abi::check_new_field(const Word* slot) noexcept {
   }
 }
 
+bool abi::is_in_any_heap(Word value) noexcept { return runtime::is_in_any_heap(value); }
+
 void abi::check_same_heap(Word value) noexcept {
-  if (refers_to(value, ~Word{0}) && !running_thread().runtime->space.geometry.contains(value)) {
+  if (value != 0 && !barriers::is_immediate(value) &&
+      !running_thread().runtime->space.geometry.is_reference(value) && is_in_any_heap(value)) {
     os::fatal("a reference into another heap was stored");
   }
 }

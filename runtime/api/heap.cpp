@@ -64,6 +64,19 @@ runtime::Runtime* open_heap(const Options& options, barriers::Build compiled) {
   return runtime.release();
 }
 
+void wind_up(runtime::Runtime& runtime) {
+  runtime.pressure.stop();
+  runtime::close_to_threads(runtime);
+  runtime.collector->stop();
+  runtime.references.cleaner.run_all();
+  if (!runtime.roots.empty()) os::fatal("a Heap was destroyed before one of its Roots or Pins");
+  if (runtime.references.native.bytes() != 0)
+    os::fatal("a Heap was destroyed before its NativeMemory");
+  if (runtime.telemetry.has_listeners()) {
+    os::fatal("a Heap was destroyed before one of its Subscriptions");
+  }
+}
+
 }  // namespace
 
 Heap::Heap(const Options& options, barriers::Build compiled)
@@ -74,14 +87,8 @@ Heap::~Heap() {
   // A forked child has neither the heap's threads nor its views. At exit other threads may still be
   // using the heap, and go on until the process ends.
   if (runtime_->is_inherited || runtime_->process != ::getpid() || os::is_exiting()) return;
-  runtime_->pressure.stop();
-  runtime::close_to_threads(*runtime_);
-  runtime_->collector->stop();
-  if (!runtime_->roots.empty()) os::fatal("a Heap was destroyed before one of its Roots or Pins");
-  if (runtime_->telemetry.has_listeners()) {
-    os::fatal("a Heap was destroyed before one of its Subscriptions");
-  }
-  delete runtime_;
+  if (runtime_->references.cleaner.close([closing = runtime_] { wind_up(*closing); }))
+    delete runtime_;
 }
 
 const Options& Heap::options() const noexcept { return runtime_->options; }

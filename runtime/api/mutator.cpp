@@ -15,7 +15,7 @@ namespace tessera::runtime {
 namespace {
 
 void stress(MutatorThread& thread) {
-  if ((thread.flags & MutatorThread::stress) == 0) return;
+  if ((thread.flags & MutatorThread::stress) == 0 || thread.no_move.depth != 0) return;
   const os::HostState host;
   os::keep_handling_faults();  // The pages are armed for good, so no request looks.
   thread.runtime->requests.stress(thread);
@@ -52,7 +52,12 @@ Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_
   const os::HostState host;
   const Rooted rooted(thread, roots);
   poll(thread);
-  const auto object = thread.runtime->allocator.allocate(thread, layout, *bytes);
+  std::optional<Address> object;
+  const auto allocate = [&] {
+    return (object = thread.runtime->allocator.allocate(thread, layout, *bytes)).has_value();
+  };
+  if (!allocate() && thread.no_move.depth == 0)
+    thread.runtime->references.make_room(thread, allocate);
   if (!object) return 0;
   if (*bytes > always_young_bytes && !thread.runtime->space.geometry.is_large(*bytes)) {
     std::memset(memory_at(*object), 0, *bytes);
@@ -67,7 +72,9 @@ bool abi::extend_array(Word array, std::size_t length) {
   const Space& space = thread.runtime->space;
   const RegionIndex head = space.geometry.region(Address(array));
   const auto bytes = size_of(type_of(Header::of(Address(array))), length);
-  if (!space[head].is_large() || !bytes || *bytes > thread.runtime->options.heap) return false;
+  if (thread.no_move.depth != 0 || !space[head].is_large() || !bytes ||
+      *bytes > thread.runtime->options.heap)
+    return false;
   if (*bytes < space[head].used) os::fatal("an array was extended to less than its length");
 
   const os::HostState host;
@@ -94,6 +101,8 @@ void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size
       !bytes ? "the size of an array of " + std::to_string(length) + " elements overflows"
       : *bytes > runtime.options.heap
           ? "an object of " + std::to_string(*bytes) + " bytes is larger than " + heap
+      : running_thread().no_move.depth != 0
+          ? "a NoMove scope has used up its reserve and every free region of " + heap
       : is_refused()
           ? "the kernel refused memory for " + std::to_string(*bytes) + " bytes, with " +
                 std::to_string(used) + " in use (see the cgroup's limit and vm.max_map_count)"

@@ -16,7 +16,7 @@ bool abi::help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept {
   do {
     thread.runtime->safepoints.serve(thread);
     thread.runtime->collector->help(thread, [&] { return !thread.is_wanted() && has_time(); });
-  } while (thread.is_wanted() && has_time());
+  } while (thread.is_wanted() && thread.no_move.depth == 0 && has_time());
   return !has_time();
 }
 

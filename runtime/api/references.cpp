@@ -1,6 +1,6 @@
 // The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
-#include "os/error.hpp"
 #include "runtime/api/running.hpp"
+#include "runtime/marking/snapshot_barrier.hpp"
 #include "runtime/safepoints/open_heaps.hpp"
 #include "tessera/detail/abi.hpp"
 
@@ -18,17 +18,11 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
   __atomic_store_n(card, barriers::dirty_card, __ATOMIC_RELAXED);
 }
 
-[[gnu::noinline]] void report_overwritten(MutatorThread& thread) {
-  const os::SavedErrno saved;
-  thread.runtime->collector->keep_alive(thread.overwritten.take());
-}
-
 }  // namespace
 
 Word barriers::heal(Word* slot, Word value) noexcept {
   MutatorThread& thread = running_thread();
-  if (!thread.runtime->space.geometry.contains(value))
-    os::fatal("a reference into another heap, or into none, was loaded");
+  if (!thread.runtime->space.geometry.is_reference(value)) return value;
   // Collectors that move objects only in pauses leave every reference good.
   Background* const background = thread.runtime->collector->background();
   const Word good = background != nullptr ? background->heal(thread, slot, value) : 0;
@@ -44,15 +38,13 @@ void barriers::record_store(Word slot, Word overwritten, Word value) noexcept {
   // Young slots are watched too while a snapshot needs them, but they have no cards.
   if ((slot & masks.remembered) == 0) {
     const RegionIndex target = geometry.region(Address(value));
-    if (refers_to(value, masks.remembered) ||
-        (refers_to(value, masks.tracked) && runtime.remembered.is_tracked(target) &&
+    if (geometry.refers_to(value, masks.remembered) ||
+        (geometry.refers_to(value, masks.tracked) && runtime.remembered.is_tracked(target) &&
          target != geometry.region(Address(slot)))) {
       dirty_card_of(masks, slot);
     }
   }
-  if (refers_to(overwritten, masks.snapshot) && thread.overwritten.add(overwritten)) {
-    report_overwritten(thread);
-  }
+  keep_for_snapshot(thread, overwritten);
 }
 
 Word barriers::coloured_slot(const Word* slot) noexcept {
@@ -91,9 +83,7 @@ void abi::store_root(Word* slot, Word value) noexcept {
   MutatorThread& thread = running_thread();
   if (!thread.runtime->roots.owns(slot))
     os::fatal("a Root was assigned by a thread running in another heap");
-  const Word overwritten = RootTable::load(slot);
-  if (refers_to(overwritten, thread.masks.snapshot) && thread.overwritten.add(overwritten))
-    report_overwritten(thread);
+  keep_for_snapshot(thread, RootTable::load(slot));
   RootTable::store(slot, value);
   note_owner(thread, slot);
 }

@@ -30,6 +30,8 @@ class Background : public MovingHeap {
   virtual bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) = 0;
   /// Returns after a collection that began after the call.
   virtual void await_collection(MutatorThread& thread, Effort effort, std::string_view cause) = 0;
+  /// Has a collection of `generation` begin soon.
+  virtual void start_collection(Generation generation, std::string_view cause) = 0;
   /// For a thread that is safe: has `pause` called where the collector's own pauses are made.
   virtual void between_steps(os::FunctionRef<void()> pause) = 0;
 
@@ -51,6 +53,9 @@ class Collector : public os::Metadata {
   /// Collects, and sets the allocator's budget until the next collection. An allocation is waiting
   /// for `wanted_regions`.
   virtual void collect(Pause& pause, Effort effort, std::size_t wanted_regions) = 0;
+
+  /// Has the next usual collection take in the old generation, or start marking it.
+  virtual void ask_for_old_collection() {}
 
   // For collectors that work beside the program.
 

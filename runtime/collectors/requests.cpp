@@ -73,6 +73,18 @@ void Requests::collect_early(MutatorThread& thread, std::string_view cause) {
                       [&](Pause& pause) { run(pause, Effort::usual, 0); });
 }
 
+void Requests::weigh_native_memory(MutatorThread& thread) {
+  const Space& space = runtime_.space;
+  const auto due =
+      runtime_.references.native.take_due(space.geometry.bytes_of(space.frames.committed()));
+  if (!due || !runtime_.collector->collects()) return;
+  constexpr std::string_view cause = "native memory";
+  if (Background* background = runtime_.collector->background())
+    return background->start_collection(*due, cause);
+  if (due == Generation::old) runtime_.collector->ask_for_old_collection();
+  collect_early(thread, cause);
+}
+
 void Requests::inspect(MutatorThread& thread, std::string_view cause,
                        os::FunctionRef<void(Pause&)> look) {
   const bool compacts =

@@ -26,6 +26,8 @@ class Requests {
   void collect(MutatorThread& thread, Effort effort, std::string_view cause);
   /// Collects before the allocator's budget is spent.
   void collect_early(MutatorThread& thread, std::string_view cause);
+  /// Collects, or has a cycle start, if declared native memory has grown enough.
+  void weigh_native_memory(MutatorThread& thread);
   /// Calls `look` in a pause, after a thorough collection if the collector makes those in one.
   void inspect(MutatorThread& thread, std::string_view cause, os::FunctionRef<void(Pause&)> look);
   /// The same with no collection.

@@ -21,12 +21,13 @@ namespace {
 /// Follows every reference. Young regions keep no object starts, and the summary needs them.
 struct WholeHeap {
   static Word load(Address slot) { return load_word(slot); }
-  static bool includes(Word value) { return refers_to(value, ~Word{0}); }
+  [[nodiscard]] bool includes(Word value) const { return geometry.is_reference(value); }
 
   void on_marked(Offset offset, const Object& object) const {
     if ((object.address.raw() & young) != 0) starts.record(offset, object.bytes);
   }
 
+  Geometry geometry;
   Word young;
   const ObjectStarts& starts;
 };
@@ -57,7 +58,7 @@ class Compaction {
 
  private:
   [[gnu::always_inline]] void update(Word& slot) const {
-    if (!WholeHeap::includes(slot)) return;
+    if (!geometry_.is_reference(slot)) return;
     const Word moved =
         (known_view_ + summary_.new_offset(geometry_.offset(Address(slot))).raw()).raw();
     if (moved != slot) slot = moved;
@@ -90,7 +91,12 @@ class Compaction {
 void Compaction::mark() {
   RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
   LiveCounts counts(geometry_, workers_);
-  const WholeHeap scope{geometry_.bit(space_.colours.young), space_.starts};
+  const WholeHeap scope{geometry_, geometry_.bit(space_.colours.young), space_.starts};
+  ReferenceProcessor& references = runtime_.references.begin(ReferenceProcessor::Scope::old);
+  const auto is_reached = [&](Word value) {
+    return !geometry_.is_reference(value) ||
+           space_.live_map.is_marked(geometry_.offset(Address(value)));
+  };
   const auto work = [&](auto shared, auto spread, WorkerId worker, WorkQueue& queue) {
     Marker<shared, spread, WholeHeap> marker(space_, scope, queue, queue.courier,
                                              counts.of(worker));
@@ -98,19 +104,23 @@ void Compaction::mark() {
       return roots.run_one(queue.node(), reach,
                            [&](Word root, numa::Node node) { marker.visit_root(root, node); });
     };
+    const auto keep = [&](Word& slot) { marker.visit_root(slot, queue.node()); };
+    const Tracer tracer{is_reached, keep};
     do {
       marker.drain(queue.sharing());
     } while (
         take_roots(numa::Reach::own_node) ||
         (spread && (runtime_.gang.find_near_work(queue) || take_roots(numa::Reach::any_node))) ||
-        runtime_.gang.find_work(queue));
+        references.work(tracer) || runtime_.gang.find_work(queue));
     counts.add_up(worker, space_.frames.high_water());
     if constexpr (spread) space_.locality.count(marker.traffic());
   };
-  runtime_.gang.trace(workers_, [&](auto shared, WorkerId worker, WorkQueue& queue) {
-    numa::specialised_for(space_.topology,
-                          [&](auto spread) { work(shared, spread, worker, queue); });
-  });
+  do {
+    runtime_.gang.trace(workers_, [&](auto shared, WorkerId worker, WorkQueue& queue) {
+      numa::specialised_for(space_.topology,
+                            [&](auto spread) { work(shared, spread, worker, queue); });
+    });
+  } while (references.advance());
 
   space_.for_each_region([&](RegionIndex at, Region& region) {
     const bool large_and_live = region.is_large() && space_.live_map.is_marked(geometry_.start(at));
@@ -165,6 +175,9 @@ void Compaction::summarise(CompactionGoal goal) {
 }
 
 void Compaction::compact() {
+  WeakTable& weak = runtime_.references.table;
+  TaskList<std::size_t> weak_chunks;
+  for (std::size_t chunk = 0; chunk < weak.chunks(); ++chunk) weak_chunks.add(chunk);
   RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
   // Destinations come first: they wait on each other, while the other tasks wait on nothing.
   const auto run_one = [&](WorkQueue& queue, numa::Reach reach) {
@@ -174,6 +187,8 @@ void Compaction::compact() {
       fill(*destination, queue);
     } else if (const CardTask* task = unmoved_.claim(queue.node(), reach)) {
       update_unmoved(*task);
+    } else if (const std::size_t* chunk = weak_chunks.claim()) {
+      weak.for_each_slot(*chunk, [&](Word& slot) { update(slot); });
     } else {
       return roots.run_one(queue.node(), reach,
                            [&](Word& root, numa::Node /*node*/) { update(root); });

@@ -71,7 +71,7 @@ class Copier {
 
   void visit_root(Word& root, numa::Node reacher) {
     if constexpr (spread) reacher_ = reacher;
-    if (refers_to(root, followed_)) root = relocate_root(Address(root)).raw();
+    if (geometry_.refers_to(root, followed_)) root = relocate_root(Address(root)).raw();
   }
 
   void scan(const CardTask& task) {
@@ -100,7 +100,7 @@ class Copier {
     const Word mask = geometry_.bit(colour);
     for (const Address slot : slots) {
       const Word value = load_word(slot);
-      if (!refers_to(value, mask) || !is_collected(value)) continue;
+      if (!geometry_.refers_to(value, mask) || !is_collected(value)) continue;
       if constexpr (spread) reacher_ = space_.owner_of(slot);
       push(slot, value);
     }
@@ -157,7 +157,7 @@ class Copier {
 
   [[gnu::always_inline]] void visit(Address slot) {
     const Word value = load_word(slot);
-    if (!refers_to(value, followed_)) return;
+    if (!geometry_.refers_to(value, followed_)) return;
     if ((value & young_) != 0 || is_collected(value)) {
       push(slot, value);
     } else if (remembered_.is_tracked(geometry_.region(Address(value)))) {

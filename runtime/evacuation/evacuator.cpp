@@ -106,6 +106,12 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     });
   }
 
+  const bool takes_old = std::ranges::any_of(
+      plan.regions, [&](PlannedRegion each) { return space_[each.region].is_old(); });
+  using Scope = ReferenceProcessor::Scope;
+  ReferenceProcessor& references =
+      runtime_.references.begin(takes_old ? Scope::mixed : Scope::young);
+  const auto is_reached = [&](Word value) { return has_reached(value); };
   std::mutex totals_mutex;
   const auto work = [&](auto shared, auto spread, WorkerId worker, WorkQueue& queue) {
     Copier<shared, spread> copier(context, queue, live_.of(worker));
@@ -123,9 +129,11 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     while (const auto* task = sources.chunks.claim()) copier.scan(*task->chunk, task->colour);
     while (const auto* slots = sources.deferred.claim()) copier.scan(*slots, space_.colours.old);
     while (roots.run_one(queue.node(), numa::Reach::any_node, visit_root)) copier.drain();
+    const auto keep = [&](Word& slot) { copier.visit_root(slot, queue.node()); };
+    const Tracer tracer{is_reached, keep, true};
     do {
       copier.drain();
-    } while (runtime_.gang.find_work(queue));
+    } while (references.work(tracer) || runtime_.gang.find_work(queue));
 
     live_.add_up(worker, space_.frames.high_water());
     const CopyTotals& totals = copier.totals();
@@ -141,11 +149,22 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     result.cards_left += totals.cards_left;
     for (const Address slot : totals.deferred) deferred_.push_back(slot);
   };
-  runtime_.gang.trace(plan.workers, [&](auto shared, WorkerId worker, WorkQueue& queue) {
-    numa::specialised_for(space_.topology,
-                          [&](auto spread) { work(shared, spread, worker, queue); });
-  });
+  do {
+    runtime_.gang.trace(plan.workers, [&](auto shared, WorkerId worker, WorkQueue& queue) {
+      numa::specialised_for(space_.topology,
+                            [&](auto spread) { work(shared, spread, worker, queue); });
+    });
+  } while (references.advance());
+  result.roots += 3 * references.swept();
   context.old.close();
+}
+
+bool Evacuator::has_reached(Word value) const {
+  if (!space_.geometry.is_reference(value)) return true;
+  const Address object(value);
+  const Fate fate = fates_[index(space_.geometry.region(object))];
+  if (fate == Fate::copied) return Header::of(object).claimed();
+  return fate == Fate::untouched || space_.live_map.is_marked(space_.geometry.offset(object));
 }
 
 void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result) {

@@ -35,6 +35,7 @@ class Evacuator {
   void merge_sources(const EvacuationPlan& plan, Round round, Sources& sources);
   void copy_reachable(const EvacuationPlan& plan, Round round, Sources& sources,
                       EvacuationResult& result);
+  [[nodiscard]] bool has_reached(Word value) const;
   void dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result);
   void tidy(RegionIndex at);
 

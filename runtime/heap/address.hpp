@@ -59,11 +59,6 @@ inline void store_word(Address address, Word value) {
   __atomic_store_n(memory_at(address), value, __ATOMIC_RELAXED);
 }
 
-/// Whether a slot's value is a reference with one of the colours in `mask`.
-constexpr bool refers_to(Word value, Word mask) {
-  return (value & mask) != 0 && !barriers::is_immediate(value);
-}
-
 enum class Colour : std::uint8_t { young0, young1, old0, old1, plain };
 inline constexpr std::size_t view_count = 5;
 
@@ -105,6 +100,15 @@ struct Geometry {
   Word offset_mask = 0;
   unsigned region_shift = 0;
   std::size_t frames = 0;
+  Word fixed_bits = 0;  ///< Those that are alike in every reference.
+
+  /// Whether a slot's value is an object of this heap's, and not null, an immediate or an address
+  /// outside it.
+  [[nodiscard]] bool is_reference(Word value) const { return (value & fixed_bits) == base; }
+  /// The same, with one of the colours in `mask`.
+  [[nodiscard]] bool refers_to(Word value, Word mask) const {
+    return (value & mask) != 0 && is_reference(value);
+  }
 
   [[nodiscard]] std::size_t view_bytes() const { return offset_mask + 1; }
   [[nodiscard]] std::size_t region_bytes() const { return std::size_t{1} << region_shift; }

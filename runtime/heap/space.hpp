@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -169,7 +170,8 @@ class Space {
   Recording recording = Recording::nothing;  ///< Changed only with the turn.
   bool marks_are_final = false;  ///< From the end of marking until dead objects are scrubbed.
   ObjectStarts starts;
-  LiveMap live_map;  ///< Clear except while something is being traced.
+  LiveMap live_map;                               ///< Clear except while something is being traced.
+  std::function<void(Offset)> on_awaited_marked;  ///< See Header::is_awaited.
 
   /// For compaction: the live bytes in a region before each entry of the live map.
   SideTable<std::uint32_t, 9> blocks;

@@ -60,6 +60,7 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
 bool Views::try_reserve(unsigned offset_bits) {
   const std::size_t view_bytes = std::size_t{1} << offset_bits;
   geometry_.offset_mask = view_bytes - 1;
+  geometry_.fixed_bits = ~(geometry_.colour_mask() | geometry_.offset_mask) | (word_bytes - 1);
   // The base has no colour bits. Candidates are spread over the whole address space, because a
   // sanitizer may have taken most of it.
   const std::size_t step = std::max(view_bytes << 4, address_space_end / max_base_candidates);

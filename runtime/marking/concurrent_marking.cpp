@@ -18,11 +18,12 @@ struct Scope : BelowMarkTop {
 ConcurrentMarking::ConcurrentMarking(Runtime& runtime, std::size_t most_threads)
     : runtime_(runtime),
       space_(runtime.space),
-
+      references_(runtime.references.of(Generation::old)),
       root_regions_(runtime.suspension.changed, space_.topology),
       packets_(space_, runtime.suspension.changed, most_threads) {}
 
 void ConcurrentMarking::start() {
+  runtime_.references.begin(ReferenceProcessor::Scope::old);
   space_.for_each_region([&](RegionIndex at, Region& region) {
     if (region.is_old()) region.mark_top = region.used.load();
     if (region.kind == RegionKind::survivor) root_regions_.add(region.node, space_.objects_of(at));
@@ -55,7 +56,18 @@ void ConcurrentMarking::scan_root_regions(GoOn go_on, Patience patience) {
 }
 
 void ConcurrentMarking::mark(GoOn go_on, Patience patience) {
-  packets_.mark(Scope{snapshot()}, go_on, patience);
+  do {
+    if (references_.has_work())
+      with_tracer([&](const Tracer& tracer) { references_.work_while(tracer, go_on); });
+    packets_.mark(Scope{snapshot()}, go_on, patience);
+  } while (references_.has_work() && go_on());
+}
+
+void ConcurrentMarking::with_tracer(os::FunctionRef<void(const Tracer&)> work) {
+  const BelowMarkTop covered = snapshot();
+  MarkPackets::Gatherer gather(packets_, covered);
+  work({[&](Word value) { return !covered.misses(value, space_.live_map); },
+        [&](Word& slot) { gather(RootTable::load(&slot)); }});
 }
 
 void ConcurrentMarking::finish() {
@@ -76,6 +88,7 @@ void ConcurrentMarking::finish() {
 }
 
 void ConcurrentMarking::abandon() {
+  with_tracer([&](const Tracer& tracer) { references_.abandon(tracer); });
   root_regions_.clear();
   packets_.clear();
   for (MutatorThread* thread : runtime_.safepoints.threads()) thread->overwritten.take();

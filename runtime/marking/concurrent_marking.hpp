@@ -4,6 +4,7 @@
 
 #include "runtime/heap/space.hpp"
 #include "runtime/marking/mark_packets.hpp"
+#include "runtime/references/processor.hpp"
 
 namespace tessera::runtime {
 
@@ -29,9 +30,13 @@ class ConcurrentMarking {
   /// A thread that does not wait is also turned away if too many are marking already.
   void mark(GoOn go_on, Patience patience);
   /// Marking is complete when this holds and no thread has an unreported reference.
-  [[nodiscard]] bool has_run_dry() const { return packets_.has_run_dry(); }
+  [[nodiscard]] bool has_run_dry() const {
+    return packets_.has_run_dry() && !references_.has_work();
+  }
 
   // In a pause.
+  /// When it has run dry: returns whether weak references give it more to do.
+  bool find_more() { return references_.advance(); }
   /// Sets `live` for every old region.
   void finish();
   /// Drops the work that is left. The marks stay.
@@ -39,9 +44,11 @@ class ConcurrentMarking {
 
  private:
   [[nodiscard]] BelowMarkTop snapshot() const { return {space_, space_.colours.old}; }
+  void with_tracer(os::FunctionRef<void(const Tracer&)> work);
 
   Runtime& runtime_;
   Space& space_;
+  ReferenceProcessor& references_;
   SharedWork<Interval> root_regions_;
   MarkPackets packets_;
 };

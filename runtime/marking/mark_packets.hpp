@@ -17,10 +17,15 @@ struct BelowMarkTop {
 
   /// Relaxed: the top of a region that a snapshot covers was set in a pause, and any other is zero.
   [[gnu::always_inline]] [[nodiscard]] bool includes(Word value) const {
-    return refers_to(value, colour) &&
+    return geometry.refers_to(value, colour) &&
            (value & (geometry.region_bytes() - 1)) <
                regions[index(geometry.region(Address(value)))].mark_top.load(
                    std::memory_order_relaxed);
+  }
+
+  /// Whether it is to such an object, and that is not marked.
+  [[nodiscard]] bool misses(Word value, const LiveMap& marks) const {
+    return includes(value) && !marks.is_marked(geometry.offset(Address(value)));
   }
 
   const Region* regions;

@@ -80,7 +80,8 @@ class Marker {
   [[gnu::always_inline]] void mark(Address address) {
     const Offset offset = geometry_.offset(address);
     if (space_.live_map.is_marked(offset)) return;
-    const Object object(address);
+    const Header header = Header::of(address);
+    const Object object(address, header);
     if (object.bytes > slice_bytes) [[unlikely]] {
       if (geometry_.is_large(object.bytes)) return mark_large(object);
       queue_.check_soon();
@@ -88,6 +89,9 @@ class Marker {
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
     live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);
     scope_.on_marked(offset, object);
+    if (header.is_awaited()) [[unlikely]] {
+      space_.on_awaited_marked(offset);
+    }
     if constexpr (spread) {
       const Region& region = space_[geometry_.region(offset)];
       reach_from(space_.locality.reacher(offset, region.owner));
@@ -99,9 +103,9 @@ class Marker {
 
   [[gnu::noinline]] void mark_large(Object object) {
     const Offset offset = geometry_.offset(object.address);
-    if (!space_.live_map.template try_mark<shared>(offset, word_bytes) || !object.has_slots())
-      return;
-    push(object.address.raw() + slice_tag);
+    if (!space_.live_map.template try_mark<shared>(offset, word_bytes)) return;
+    if (Header::of(object.address).is_awaited()) space_.on_awaited_marked(offset);
+    if (object.has_slots()) push(object.address.raw() + slice_tag);
   }
 
   [[gnu::noinline]] void scan_slice(Address slice) {

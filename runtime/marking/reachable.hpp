@@ -17,7 +17,7 @@ class Reachable {
         seen_(geometry_.regions()) {}
 
   void add(Word value) {
-    if (!refers_to(value, ~Word{0})) return;
+    if (!geometry_.is_reference(value)) return;
     const Address object(moving_ != nullptr ? moving_->locate(value) : value);
     const Offset offset = geometry_.offset(object);
     const RegionIndex region = geometry_.region(offset);

@@ -1,9 +1,9 @@
 // An object's one header word:
 //
-//      63            32 31      12 11   8 7   4 3   2    1        0
-//     +----------------+----------+------+-----+-----+------+-----------+
-//     |  identity hash |   type   | free | age |free | kept | forwarded |
-//     +----------------+----------+------+-----+-----+------+-----------+
+//      63            32 31      12 11   8 7   4   3       2       1        0
+//     +----------------+----------+------+-----+------+---------+------+-----------+
+//     |  identity hash |   type   | free | age | free | awaited | kept | forwarded |
+//     +----------------+----------+------+-----+------+---------+------+-----------+
 //
 // With `forwarded` set, the rest of the word is the object's new address. `kept` is forwarding to
 // itself, and leaves the type readable. Neither is set outside an evacuation.
@@ -48,9 +48,17 @@ class Header {
     return Header(on ? bits_ | kept_bit : bits_ & ~kept_bit);
   }
 
+  /// Some weak entry may hold a value for as long as this object lives. Set as the hash is.
+  [[nodiscard]] constexpr bool is_awaited() const { return (bits_ & awaited_bit) != 0; }
+  static void set_awaited(Address object) {
+    if (!of(object).is_awaited())
+      __atomic_fetch_or(memory_at(object), awaited_bit, __ATOMIC_RELAXED);
+  }
+
  private:
   static constexpr Word forwarded_bit = 1;
   static constexpr Word kept_bit = 2;
+  static constexpr Word awaited_bit = 4;
   static constexpr unsigned age_shift = 4;
   static constexpr unsigned type_shift = 12;
 

@@ -34,11 +34,8 @@ std::span<const std::size_t> keep_slots(std::span<const std::size_t> slots, std:
   return {kept.begin(), std::ranges::unique(kept).begin()};
 }
 
-std::string_view keep_name(std::string_view signature) {
-  constexpr std::string_view marker = "T = ";
-  signature.remove_prefix(signature.find(marker) + marker.size());
-  signature.remove_suffix(1);
-  const std::span<char> kept = keep<char>(signature);
+std::string_view keep_name(std::string_view name) {
+  const std::span<char> kept = keep<char>(name);
   return {kept.data(), kept.size()};
 }
 
@@ -56,8 +53,11 @@ Type make_type(const abi::TypeDescription& description) {
     throw std::length_error("tessera: an array element must be smaller than 4 GiB");
   }
   const std::size_t prefix = description.element_bytes != 0 ? 2 * word_bytes : word_bytes;
-  const TypeDetails details{keep_name(description.signature), keep_slots(description.slots, prefix),
-                            keep_slots(description.element_slots, 0)};
+  const TypeDetails details{
+      keep_name(description.name), keep_slots(description.slots, prefix),
+      keep_slots(description.element_slots, 0),
+      description.base != nullptr ? Header(description.base->header).type() : TypeIndex{},
+      description.dynamic};
   Type type{prefix + barriers::round_to_words(description.bytes),
             static_cast<std::uint32_t>(description.element_bytes),
             shape_of(details, description.element_bytes), 0,
@@ -102,12 +102,6 @@ void register_type(TypeKey& key, const TypeDescription& description) {
   type_count = next + 1;
   key.header = Header(static_cast<TypeIndex>(next)).bits();
   key.bytes = type_table[next].fixed_bytes;
-}
-
-bool has_type(Word object, const TypeKey& key) noexcept {
-  using runtime::Header;
-  return key.bytes != TypeKey::unregistered &&
-         Header::of(runtime::Address(object)).type() == Header(key.header).type();
 }
 
 }  // namespace tessera::inline v1::abi

@@ -7,14 +7,17 @@
 #include <string_view>
 
 #include "runtime/objects/header.hpp"
+#include "tessera/detail/abi.hpp"
 
 namespace tessera::runtime {
 
 /// The rarely needed part of a type. Slot positions are sorted byte offsets.
 struct TypeDetails {
   std::string_view name;
-  std::span<const std::size_t> slots;          ///< From the header.
-  std::span<const std::size_t> element_slots;  ///< From the start of an element.
+  std::span<const std::size_t> slots;             ///< From the header.
+  std::span<const std::size_t> element_slots;     ///< From the start of an element.
+  TypeIndex base{};                               ///< Zero for none.
+  const tessera::DynamicType* dynamic = nullptr;  ///< If it was described at run time.
 };
 
 /// Where an object's references are, in the terms that make tracing fastest.

@@ -12,6 +12,7 @@ using Names = std::string_view;
 
 constexpr std::array<Names, 4> collector_names{"regional", "parallel", "concurrent", "none"};
 constexpr std::array<Names, 2> switch_names{"off", "on"};
+constexpr std::array<Names, 2> finalizers_names{"thread", "manual"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
 constexpr std::array<Names, 3> barrier_names{"code", "kernel", "scan"};
 constexpr std::array<Names, 4> numa_names{"local", "follow", "interleave", "off"};
@@ -80,6 +81,9 @@ constexpr std::array table{
                "How long a region stays free before its memory goes back to the kernel."},
     OptionSpec{"explicit-gc", choice<&Options::explicit_gc>(switch_names),
                "When off, `Mutator::collect` does nothing."},
+    OptionSpec{"finalizers", choice<&Options::finalizers>(finalizers_names),
+               "Where finalizers, phantoms and destructors run: on a thread of the heap's, or only "
+               "in `run_cleanups`."},
     OptionSpec{"watchdog", OptionSpec::Time{&Options::watchdog, 1ms, 24h},
                "How long the collector waits for a thread to poll before it names that thread on "
                "standard error."},

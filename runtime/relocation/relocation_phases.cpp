@@ -151,8 +151,8 @@ bool Relocator::promote(Task& task, CopyRooms& rooms) {
     space_.starts.record(live, object.bytes);
     object.for_each_slot([&](Address slot) {
       Word value = load_word(slot);
-      if (refers_to(value, young & ~good)) value = heal(memory_at(slot), value, rooms);
-      if (refers_to(value, good)) space_.cards().set(geometry_.offset(slot), Card::dirty);
+      if (geometry_.refers_to(value, young & ~good)) value = heal(memory_at(slot), value, rooms);
+      if (geometry_.refers_to(value, good)) space_.cards().set(geometry_.offset(slot), Card::dirty);
     });
     task.next += object.bytes;
   }

@@ -99,7 +99,7 @@ void Relocator::remember(const Object& copy, CopyRooms& rooms) {
   std::size_t count = 0;
   copy.for_each_slot([&](Address slot) {
     Word value = load_word(slot);
-    if (!refers_to(value, young)) return;
+    if (!geometry_.refers_to(value, young)) return;
     space_.cards().set(geometry_.offset(slot), Card::dirty);
     if (!young_.is_marking) return;
     if ((value & good) == 0) value = heal(memory_at(slot), value, rooms);  // Only a look-up.

@@ -34,7 +34,7 @@ Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer) cons
   const Address view = space_.geometry.address(Offset(), space_.colours.old);
   const Word old = space_.geometry.bit(space_.colours.old);
   const auto record = [&](Address slot) __attribute__((always_inline)) {
-    if (const Word value = load_word(slot); refers_to(value, old))
+    if (const Word value = load_word(slot); space_.geometry.refers_to(value, old))
       writer.add_if_tracked(slot, value);
   };
   Offset at = task.left.begin;

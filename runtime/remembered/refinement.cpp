@@ -76,9 +76,9 @@ void Refinement::refine_pieces() {
   RememberedSets::Writer writer(runtime_.remembered);
   const auto refine = [&](Address slot) __attribute__((always_inline)) {
     const Word value = load_word(slot);
-    if (refers_to(value, young)) {
+    if (space_.geometry.refers_to(value, young)) {
       writer.add_young(slot);
-    } else if (refers_to(value, old)) {
+    } else if (space_.geometry.refers_to(value, old)) {
       writer.add_if_tracked(slot, value);
     }
   };

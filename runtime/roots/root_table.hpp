@@ -10,6 +10,7 @@
 #include "numa/topology.hpp"
 #include "os/metadata.hpp"
 #include "runtime/heap/address.hpp"
+#include "runtime/roots/embedded_roots.hpp"
 
 namespace tessera::runtime {
 
@@ -70,6 +71,8 @@ class RootTable {
   [[nodiscard]] std::span<const std::unique_ptr<RootChunk>> chunks() const { return chunks_; }
 
   [[nodiscard]] bool empty() const;
+
+  EmbeddedRoots embedded;
 
  private:
   RootChunk* take_chunk();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "runtime/roots/foreign_roots.hpp"
 #include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/safepoints.hpp"
 #include "runtime/workers/task_list.hpp"
@@ -22,14 +23,17 @@ class RootTasks {
         tasks_.add(node, {locals, node, {}});
       });
       slots_ += thread->locals().size();
+      if (has_foreign_roots(*thread)) tasks_.add(node, {.node = node, .foreign = thread});
     }
+    if (table.embedded.size() != 0) tasks_.add({}, {.embedded = &table.embedded});
+    slots_ += table.embedded.size();
     for_each_part(table.chunks(), slots_per_task / RootChunk::capacity, [&](Chunks chunks) {
       tasks_.add(node_of(*chunks.front()), {{}, {}, chunks});
     });
     slots_ += table.chunks().size() * RootChunk::capacity;
   }
 
-  /// An upper bound on the number of roots.
+  /// An upper bound on the number of roots, apart from the foreign ones.
   [[nodiscard]] std::size_t slots() const { return slots_; }
 
   /// Claims the nearest task within `reach`, and calls `visit(Word&, numa::Node)` for each of its
@@ -39,6 +43,9 @@ class RootTasks {
     const Task* const task = tasks_.claim(from, reach);
     if (task == nullptr) return false;
     for (Word& slot : task->locals) visit(slot, task->node);
+    const auto visit_other = [&](Word& slot) { visit(slot, task->node); };
+    if (task->foreign != nullptr) for_each_foreign_root(*task->foreign, visit_other);
+    if (task->embedded != nullptr) task->embedded->for_each(visit_other);
     for (const auto& chunk : task->chunks) {
       const numa::Node node = node_of(*chunk);
       chunk->for_each_root([&](Word& slot) { visit(slot, node); });
@@ -59,9 +66,11 @@ class RootTasks {
   using Chunks = std::span<const std::unique_ptr<RootChunk>>;
 
   struct Task {
-    std::span<Word> locals;
-    numa::Node node;  ///< Of the locals.
-    Chunks chunks;
+    std::span<Word> locals{};
+    numa::Node node{};  ///< Of the thread.
+    Chunks chunks{};
+    const MutatorThread* foreign = nullptr;
+    const EmbeddedRoots* embedded = nullptr;
   };
 
   [[nodiscard]] numa::Node node_of(const RootChunk& chunk) const {

@@ -34,6 +34,8 @@ constinit std::optional<pthread_key_t> exit_hook;  ///< Made with the ProcessLoc
 void end_last_scope(MutatorThread& thread) {
   thread.locals_top = thread.locals().data();
   thread.constructing = 0;
+  thread.compiled_exit = nullptr;
+  if (!thread.stays_attached) thread.root_callbacks.clear();
 }
 
 void on_thread_exit(void* attachments) {
@@ -45,15 +47,23 @@ void on_thread_exit(void* attachments) {
     return;
   }
   const std::unique_ptr<Attachments> ending(std::exchange(own, nullptr));
-  if (running != nullptr) running->runtime->safepoints.become_safe(*running);
+  if (running != nullptr) {
+    running->stays_attached = false;
+    end_last_scope(*running);
+    while (running->no_move.depth != 0) abi::end_no_move(*running);
+    running->runtime->safepoints.become_safe(*running);
+  }
 
   std::optional<os::ProcessLock> lock(std::in_place);
   for (const Attachment& attachment : *ending) {
     if (!is_open(*lock, attachment.runtime)) continue;
     MutatorThread& thread = *attachment.thread;
     Safepoints& safepoints = thread.runtime->safepoints;
+    if (thread.scopes == 0 && !thread.root_callbacks.empty())
+      os::fatal("a thread ended with a root callback registered");
     if (thread.scopes != 0) {  // A Mutator was never destroyed, and so keeps its heap open.
       lock.reset();
+      thread.stays_attached = false;
       safepoints.become_running(thread);
       end_last_scope(thread);
       safepoints.become_safe(thread);
@@ -126,6 +136,32 @@ void add_scopes(MutatorThread& thread, std::ptrdiff_t change) {
 
 }  // namespace
 
+abi::Entry enter(Runtime& runtime, abi::Stay stay, bool polls_page) {
+  const os::SavedErrno saved;
+  MutatorThread* const previous = MutatorThread::current();
+  const bool switches = previous == nullptr || previous->runtime != &runtime;
+  if (switches && previous != nullptr) previous->runtime->safepoints.become_safe(*previous);
+
+  Attachment* attachment = find(runtime);
+  try {
+    const bool needs_traps = polls_page || runtime.options.verify == Verify::stress;
+    if (attachment == nullptr || (needs_traps && !attachment->handles_traps)) {
+      attachment = &arrive(runtime, attachment, needs_traps);
+    } else if (attachment->thread->blocks_faults) {
+      os::unblock_faults();
+    }
+  } catch (...) {
+    if (switches && previous != nullptr) previous->runtime->safepoints.become_running(*previous);
+    throw;
+  }
+
+  MutatorThread& thread = *attachment->thread;
+  thread.stays_attached |= stay == abi::Stay::attached;
+  add_scopes(thread, 1);
+  if (switches) runtime.safepoints.become_running(thread);
+  return {&thread, previous};
+}
+
 void forget_closed_heaps(const os::ProcessLock& lock) noexcept {
   if (own == nullptr) return;
   std::erase_if(*own, [&](const Attachment& each) { return !is_open(lock, each.runtime); });
@@ -150,32 +186,16 @@ namespace tessera::inline v1 {
 using runtime::MutatorThread;
 
 abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page, barriers::Build compiled) {
-  using namespace runtime;
-  Runtime& runtime = Runtime::of(heap);
-  const os::SavedErrno saved;
-  check_barriers(runtime.options, compiled);
-  MutatorThread* const previous = MutatorThread::current();
-  const bool switches = previous == nullptr || previous->runtime != &runtime;
-  if (switches && previous != nullptr) previous->runtime->safepoints.become_safe(*previous);
+  runtime::Runtime& entered = runtime::Runtime::of(heap);
+  runtime::check_barriers(entered.options, compiled);
+  return runtime::enter(entered, stay, polls_page);
+}
 
-  Attachment* attachment = find(runtime);
-  try {
-    const bool needs_traps = polls_page || runtime.options.verify == Verify::stress;
-    if (attachment == nullptr || (needs_traps && !attachment->handles_traps)) {
-      attachment = &arrive(runtime, attachment, needs_traps);
-    } else if (attachment->thread->blocks_faults) {
-      os::unblock_faults();
-    }
-  } catch (...) {
-    if (switches && previous != nullptr) previous->runtime->safepoints.become_running(*previous);
-    throw;
-  }
-
-  MutatorThread& thread = *attachment->thread;
-  thread.stays_attached |= stay == Stay::attached;
-  add_scopes(thread, 1);
-  if (switches) runtime.safepoints.become_running(thread);
-  return {&thread, previous};
+abi::Entry abi::borrow(ThreadBlock& block) noexcept {
+  if (&block != barriers::current_block())
+    os::fatal("a Mutator was used off its own thread, or while blocked or suspended");
+  runtime::add_scopes(MutatorThread::of(block), 1);
+  return {&block, &block};
 }
 
 void abi::leave(Entry entry) noexcept {

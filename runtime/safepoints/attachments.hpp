@@ -2,10 +2,16 @@
 #pragma once
 
 #include "os/process.hpp"
+#include "tessera/detail/abi.hpp"
 
 namespace tessera::runtime {
 
+class Runtime;
+
 // For this thread.
+
+/// Ends with abi::leave. Throws std::system_error.
+abi::Entry enter(Runtime& runtime, abi::Stay stay, bool polls_page);
 
 void forget_closed_heaps(const os::ProcessLock& lock) noexcept;
 

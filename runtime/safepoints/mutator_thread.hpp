@@ -11,16 +11,19 @@
 #include "os/mapping.hpp"
 #include "os/this_thread.hpp"
 #include "runtime/allocation/buffer_sizer.hpp"
+#include "runtime/allocation/reserve.hpp"
 #include "runtime/allocation/sample_point.hpp"
 #include "runtime/heap/address.hpp"
 #include "runtime/marking/snapshot_buffer.hpp"
 #include "runtime/relocation/copy_rooms.hpp"
 #include "tessera/barriers/thread_block.hpp"
+#include "tessera/detail/dynamic_abi.hpp"
 
 namespace tessera::runtime {
 
 class Runtime;
 struct RootChunk;
+struct WeakChunk;
 
 /// The runtime's record of a thread in one heap. Its thread owns it while running; while the
 /// thread is safe, whoever has stopped it or is serving its handshake does. A record outlives its
@@ -84,6 +87,11 @@ struct MutatorThread : barriers::ThreadBlock {
   BufferSizer sizer;
   SamplePoint sample_point;
   RootChunk* root_chunk = nullptr;
+  WeakChunk* weak_chunk = nullptr;
+  os::Vector<std::pair<abi::ListRoots, void*>> root_callbacks;
+  Word trapped_before =
+      0;  ///< The instruction after the last poll of generated code's that trapped.
+  NoMoveState no_move;
   std::uint64_t hashes_assigned = 0;
 
   /// When it last became safe because it was asked to stop, and who it was then.

@@ -66,6 +66,16 @@ bool is_open(const os::ProcessLock& /*lock*/, std::uint64_t id) noexcept {
   return runtime != nullptr;
 }
 
+bool is_in_any_heap(Word value) noexcept {
+  if (value == 0 || barriers::is_immediate(value)) return false;
+  const os::ProcessLock lock;
+  const Runtime* runtime = open_heaps;
+  while (runtime != nullptr &&
+         !runtime->space.geometry.refers_to(value, runtime->space.geometry.colour_mask()))
+    runtime = runtime->next;
+  return runtime != nullptr;
+}
+
 bool is_inherited_address(Word address) noexcept {
   for (const Runtime* runtime = inherited_heaps; runtime != nullptr; runtime = runtime->next) {
     const auto holds = [&](const os::Mapping& view) { return view.range().contains(address); };

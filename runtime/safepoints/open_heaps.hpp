@@ -12,6 +12,9 @@ void close_to_threads(Runtime& runtime) noexcept;
 
 [[nodiscard]] bool is_open(const os::ProcessLock& lock, std::uint64_t id) noexcept;
 
+/// Whether a slot's value refers to an object of some open heap's.
+[[nodiscard]] bool is_in_any_heap(Word value) noexcept;
+
 // Whether a Root's slot, or an address, is in a heap that this process got by forking.
 [[nodiscard]] bool is_inherited_address(Word address) noexcept;
 [[nodiscard]] bool is_inherited_root(const Word* slot) noexcept;

@@ -93,6 +93,8 @@ void Safepoints::use_polling_pages(MutatorThread& thread) {
 }
 
 void Safepoints::become_safe(MutatorThread& thread) {
+  if (thread.no_move.depth != 0)
+    os::fatal("a thread blocked, collected or left its heap inside a NoMove scope");
   ++thread.calls;
   set_context({});
   thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.

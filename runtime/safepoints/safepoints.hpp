@@ -44,9 +44,9 @@ class Safepoints {
   void become_safe(MutatorThread& thread);
   void become_running(MutatorThread& thread);
 
-  /// Does whatever has been asked of a running thread.
+  /// Does whatever has been asked of a running thread, unless it is in a NoMove scope.
   void serve(MutatorThread& thread) {
-    if ((thread.flags & MutatorThread::requests) != 0) serve_requests(thread);
+    if (thread.is_wanted() && thread.no_move.depth == 0) serve_requests(thread);
   }
   void serve_trap(MutatorThread& thread);
 

@@ -6,6 +6,7 @@
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
 #include "os/range_set.hpp"
+#include "runtime/compiled/stubs.hpp"
 #include "runtime/safepoints/open_heaps.hpp"
 
 namespace tessera::runtime {
@@ -13,16 +14,26 @@ namespace {
 
 constinit os::RangeSet polling_pages;
 
-/// Reads the slow path's address out of `test $imm32, disp32(%reg)`; see barriers::poll_page.
+/// Where a thread goes on after its poll has trapped. Compiled C and C++ poll with `test $imm32,
+/// disp32(%reg)`, whose immediate leads to the slow path, and generated code with a register in
+/// place of that.
 std::optional<Word> slow_path_of(Word poll) {
   const auto* code = reinterpret_cast<const std::uint8_t*>(poll);
   if ((*code & 0xF0) == 0x40) ++code;  // REX prefix.
-  if (*code++ != 0xF7 || (*code & 0xF8) != 0x80) return std::nullopt;
+  const std::uint8_t opcode = *code++;
+  if ((opcode != 0xF7 && opcode != 0x85) || (*code & 0xC0) != 0x80) return std::nullopt;
+  const bool has_immediate = opcode == 0xF7 && (*code & 0x38) == 0;
   code += (*code & 7) == 4 ? 2 : 1;  // ModRM, and SIB if it says so.
   code += sizeof(std::int32_t);      // Displacement.
-  std::int32_t distance = 0;
-  std::memcpy(&distance, code, sizeof distance);
-  return reinterpret_cast<Word>(code + sizeof distance + distance);
+  if (has_immediate) {
+    std::int32_t distance = 0;
+    std::memcpy(&distance, code, sizeof distance);
+    return reinterpret_cast<Word>(code + sizeof distance + distance);
+  }
+  MutatorThread* const thread = MutatorThread::current();
+  if (opcode != 0x85 || thread == nullptr) return std::nullopt;
+  thread->trapped_before = reinterpret_cast<Word>(code);
+  return reinterpret_cast<Word>(tessera_trap_stub);
 }
 
 bool on_fault(os::Fault& fault) noexcept {

@@ -20,6 +20,7 @@ constexpr std::array causes{
     Word{"idle", "Proactive"},
     Word{"explicit", "System.gc()"},
     Word{"memory pressure", "Memory Pressure"},
+    Word{"native memory", "Native Memory"},
     Word{"census", "Heap Inspection Initiated GC"},
     Word{"stress", "WhiteBox Initiated Full GC"},
 };

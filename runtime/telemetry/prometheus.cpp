@@ -32,6 +32,8 @@ std::string tessera::to_prometheus(const Statistics& statistics) {
   add("metadata_bytes", s.metadata_bytes, "Side tables and other memory of the collector.");
   add("remembered_bytes", s.remembered_bytes, "Metadata in card tables and remembered sets.");
   add("threads", s.threads, "Attached threads.");
+  add("native_bytes", s.native_bytes, "Declared memory outside the heap.");
+  add("pending_cleanups", s.pending_cleanups, "Finalizers and destructors that are due.");
   add("dropped_events_total", s.dropped_events, "Events that listeners were too slow for.");
   add("dropped_lines_total", s.dropped_lines, "Log and trace lines lost to a slow or full disk.");
   if (!s.counters.empty()) {

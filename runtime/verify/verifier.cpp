@@ -8,6 +8,7 @@
 #include "runtime/objects/object.hpp"
 #include "runtime/roots/root_tasks.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/safepoints/open_heaps.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -30,6 +31,10 @@ class Verifier {
     list_remembered();
     space_.for_each_region([&](RegionIndex at, const Region& region) { walk(at, region); });
     RootTasks(runtime_.safepoints, runtime_.roots).run_all([&](Word root) { follow({}, root); });
+    WeakTable& weak = runtime_.references.table;
+    for (std::size_t chunk = 0; chunk < weak.chunks(); ++chunk) {
+      weak.for_each_slot(chunk, [&](Word value) { follow({}, value); });
+    }
     // A card scan reads old objects until they are known to be dead, so their references must be as
     // good as any.
     space_.for_each_region([&](RegionIndex at, const Region& region) {
@@ -140,7 +145,7 @@ class Verifier {
     if (moving_ != nullptr &&
         (space_.swapped_cards()->get(slot) != Card::clean || moving_->is_unsettled(source)))
       return;
-    if (refers_to(value, geometry_.bits(Generation::young))) {
+    if (geometry_.refers_to(value, geometry_.bits(Generation::young))) {
       if (!std::ranges::binary_search(remembered_, Remembered(slot, std::nullopt))) {
         fail("remembered", "is young, and was stored with no barrier", value, from);
       }
@@ -151,8 +156,10 @@ class Verifier {
   }
 
   void follow(Referrer from, Word value) {
-    if (!refers_to(value, ~Word{0})) return;
-    if (!geometry_.contains(value)) fail("valid-reference", "is outside the heap", value, from);
+    if (!geometry_.is_reference(value)) {
+      if (is_in_any_heap(value)) fail("valid-reference", "is in another heap", value, from);
+      return;
+    }
     const Word stored = value;
     if (moving_ != nullptr && (value = moving_->locate(stored)) == 0)
       fail("remapped", "is stale, although marking has ended since its colour was good", stored,

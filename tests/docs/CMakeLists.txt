@@ -1,6 +1,6 @@
-# Compiles and runs every C++ example in *.md and docs/*.md.
+# Compiles and runs every C and C++ example in *.md and docs/*.md.
 #
-# An example is a block that opens with ```cpp and closes with ```, each at the start of a line.
+# An example is a block that opens with ```cpp or ```c and closes with ```, each starting a line.
 # It is a whole program: its own includes, a main(), no warnings, and exit status 0. It is built as
 # a checked program and runs with verify=on. If the next block opens with ```output, that is exactly
 # what it must print. Fence anything that is not a whole program as ```text.
@@ -34,13 +34,14 @@ foreach(page IN LISTS pages)
   file(READ ${page} rest)
   set(rest "\n${rest}")
   set(number 0)
-  while(rest MATCHES "\n```cpp\n")
+  while(rest MATCHES "\n```(cpp|c)\n")
+    set(language ${CMAKE_MATCH_1})
     math(EXPR number "${number} + 1")
     set(name example_${stem}_${number})
     set(path ${CMAKE_CURRENT_BINARY_DIR}/${name})
-    split_at("\n```cpp\n" rest prose)
+    split_at("\n```${language}\n" rest prose)
     split_at("\n```" rest code)
-    write_if_changed(${path}.cpp "${code}\n")
+    write_if_changed(${path}.${language} "${code}\n")
 
     set(expected "")
     string(REGEX MATCH "\n```[a-z]*\n" next_fence "${rest}")
@@ -51,7 +52,7 @@ foreach(page IN LISTS pages)
       write_if_changed(${expected} "${output}\n")
     endif()
 
-    add_executable(${name} ${path}.cpp)
+    add_executable(${name} ${path}.${language})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     target_compile_definitions(${name} PRIVATE TESSERA_CHECKED)
     target_link_libraries(${name} PRIVATE tessera::tessera)

@@ -1,1 +1,1 @@
-target_link_libraries(tessera_commands PUBLIC tessera_workloads)
+target_link_libraries(tessera_commands PUBLIC tessera_workloads tessera_embedding)

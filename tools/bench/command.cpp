@@ -74,7 +74,7 @@ std::vector<std::string> row_of(const Plan& plan, const HeapRun& run) {
 }
 
 /// Prints the rows that it has even if a workload fails.
-cli::ExitStatus run_selection(const Selection& selection, double rate) {
+cli::ExitStatus run_selection(const Selection& selection, double rate, Api api) {
   cli::Table table = empty_table();
   cli::Progress progress;
   std::size_t rows = 0;
@@ -83,13 +83,17 @@ cli::ExitStatus run_selection(const Selection& selection, double rate) {
     if (rows > 0) table.print();
   };
   std::vector<Plan> plans = selection.plans();
-  for (Plan& plan : plans) plan.rate = rate;
+  for (Plan& plan : plans) {
+    plan.rate = rate;
+    if (api != Api::cpp && plan.spec().name != "trees")
+      throw cli::UsageError("--api c and --api compiled run only the workload trees");
+  }
   for (const Plan& plan : plans) {
     const Options options = selection.heap_options(plan, selection.heap);
     progress.show(
         fmt::format("{} ({} of {})", plan.spec().name, &plan - plans.data() + 1, plans.size()));
     try {
-      const HeapRun run = run_in_heap(plan, options);
+      const HeapRun run = run_in_heap(plan, options, api);
       progress.clear();
       if (selection.json) {
         cli::print_json_line(record_of(plan, run));
@@ -118,8 +122,15 @@ cli::Command command() {
   arguments.push_back({"--rate", rate.get(),
                        "Steps a second for each copy; latency counts from when each was due",
                        cli::Range{Plan::min_rate, Plan::max_rate}});
-  return {"bench", "Run the reference workloads", arguments,
-          [selection, rate] { return run_selection(*selection, *rate); }};
+  const auto api = std::make_shared<std::string>("cpp");
+  arguments.push_back(
+      {"--api", api.get(), "How trees uses the heap", {}, {"cpp", "c", "compiled"}});
+  return {"bench", "Run the reference workloads", arguments, [selection, rate, api] {
+            return run_selection(*selection, *rate,
+                                 *api == "cpp" ? Api::cpp
+                                 : *api == "c" ? Api::c
+                                               : Api::compiled);
+          }};
 }
 
 }  // namespace tessera::bench

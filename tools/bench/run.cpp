@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "bench/embedding/ports.hpp"
 #include "bench/harness/resident.hpp"
 #include "bench/workloads/workloads.hpp"
 
@@ -20,7 +21,10 @@ Pauses summarise(std::vector<nanoseconds> pauses) {
 
 }  // namespace
 
-HeapRun run_in_heap(const Plan& plan, const Options& options) {
+HeapRun run_in_heap(const Plan& plan, const Options& options, Api api) {
+  const auto run = api == Api::cpp ? heap_ports.at(plan.workload)
+                   : api == Api::c ? run_trees_in_c
+                                   : run_trees_compiled;
   const bool peak_is_ours = reset_peak_resident();
   Heap heap(options);
   const Setting setting{heap, static_cast<std::uint32_t>(plan.live)};
@@ -31,7 +35,7 @@ HeapRun run_in_heap(const Plan& plan, const Options& options) {
   Statistics before;
   Statistics after;
   const Port port{
-      .run_copy = [&](Copy& copy) { heap_ports.at(plan.workload)(copy, setting); },
+      .run_copy = [&](Copy& copy) { run(copy, setting); },
       .timing_starts =
           [&] {
             before = heap.statistics();

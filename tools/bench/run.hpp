@@ -31,7 +31,10 @@ struct HeapRun {
   std::optional<std::size_t> peak_rss_bytes;
 };
 
+/// How a workload uses the heap. Only `trees` has a port to each.
+enum class Api : std::uint8_t { cpp, c, compiled };
+
 /// Runs the plan in a heap of its own.
-HeapRun run_in_heap(const Plan& plan, const Options& options);
+HeapRun run_in_heap(const Plan& plan, const Options& options, Api api = Api::cpp);
 
 }  // namespace tessera::bench

@@ -29,6 +29,10 @@ class ConcurrentCollector final : public Collector, private Background {
   }
   bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) override;
   void await_collection(MutatorThread& thread, Effort effort, std::string_view cause) override;
+  void start_collection(Generation generation, std::string_view cause) override {
+    using Wish = concurrent::Driver::Wish;
+    driver_.ask(generation == Generation::young ? Wish::young : Wish::major, cause);
+  }
   void between_steps(os::FunctionRef<void()> pause) override { driver_.inspect(pause); }
 
   [[nodiscard]] Word locate(Word value) const override { return cycles_.relocator().locate(value); }

@@ -10,6 +10,7 @@
 // A pause only flips state. Each thread's Locals are seen to afterwards, before it runs again.
 #include "runtime/collectors/concurrent/cycles.hpp"
 
+#include "runtime/roots/foreign_roots.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -103,7 +104,9 @@ void Cycles::end_marking(Generation generation) {
     const os::Instant deadline = os::Clock::now() + mark_end_limit;
     CopyRooms rooms;
     std::size_t asked = 0;  // Each try does some work, however late it is.
-    marking_.work(generation, rooms, [&] { return ++asked < 8 || os::Clock::now() < deadline; });
+    do {
+      marking_.work(generation, rooms, [&] { return ++asked < 8 || os::Clock::now() < deadline; });
+    } while (marking_.has_run_dry(generation) && marking_.find_more(generation));
     relocator_.retire(rooms);
     const bool ended = marking_.has_run_dry(generation);
     if (ended) marking_.end(generation);
@@ -128,8 +131,11 @@ void Cycles::select(Generation generation) {
 
 void Cycles::start_relocation(Generation generation) {
   Selector::Selection& selection = of(generation).selection;
-  // Under stress every reference changes colour, so that a stale one faults.
-  const bool always_flips = runtime_.options.verify == Verify::stress;
+  // Under stress every reference changes colour, so that a stale one faults. A thorough collection
+  // has two young cycles, and a second flip would make the stale colour good again.
+  const bool always_flips =
+      runtime_.options.verify == Verify::stress &&
+      (generation == Generation::old || of(generation).zeal != Selector::Zeal::thorough);
   std::size_t promoted = 0;
   for (const Move& move : selection.moves)
     promoted += move.kind == Move::Kind::promoted ? space_[move.region].live : 0;
@@ -139,9 +145,12 @@ void Cycles::start_relocation(Generation generation) {
     relocator_.start(generation, std::move(selection.moves), selection.tenuring, always_flips);
   };
   const auto heal_locals = [&](MutatorThread& thread) {
-    for (Word& local : thread.locals()) {
-      if (refers_to(local, thread.masks.bad)) local = relocator_.resolve(local, thread.copy_rooms);
-    }
+    const auto heal = [&](Word& local) {
+      if (space_.geometry.refers_to(local, thread.masks.bad))
+        local = relocator_.resolve(local, thread.copy_rooms);
+    };
+    std::ranges::for_each(thread.locals(), heal);
+    for_each_foreign_root(thread, heal);
     relocator_.retire(thread.copy_rooms);
   };
   pause(generation, by(generation, "young relocate start", "old relocate start"), flip,

@@ -1,6 +1,7 @@
 #include "runtime/collectors/concurrent/marking.hpp"
 
 #include "runtime/evacuation/card_scanner.hpp"
+#include "runtime/roots/foreign_roots.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -17,7 +18,8 @@ constexpr std::size_t card_range_bytes = 4 * mib;
 class Marking::Finder {
  public:
   Finder(Marking& marking, Generation generation, CopyRooms& rooms)
-      : relocator_(marking.relocator_),
+      : geometry_(marking.space_.geometry),
+        relocator_(marking.relocator_),
         rooms_(rooms),
         seed_(marking.old_, marking.snapshot(Generation::old)) {
     const Space& space = marking.space_;
@@ -31,7 +33,7 @@ class Marking::Finder {
 
   [[gnu::always_inline]] Word load(Word* slot) {
     const Word value = __atomic_load_n(slot, __ATOMIC_RELAXED);
-    return refers_to(value, special_) ? resolve(slot, value) : value;
+    return geometry_.refers_to(value, special_) ? resolve(slot, value) : value;
   }
 
   /// For Marker.
@@ -53,6 +55,7 @@ class Marking::Finder {
     return value;
   }
 
+  const Geometry& geometry_;
   Relocator& relocator_;
   CopyRooms& rooms_;
   MarkPackets::Gatherer seed_;
@@ -78,6 +81,8 @@ void Marking::start(bool major) {
     active_[index(generation)] = true;
     regions_[index(generation)].clear();
     relocator_.on_mark_start(generation);
+    using Scope = ReferenceProcessor::Scope;
+    runtime_.references.begin(generation == Generation::old ? Scope::old : Scope::young);
   }
   seeds_old_ = major;
   space_.swap_cards();
@@ -101,6 +106,7 @@ void Marking::post() {
           {whole.head, {at, std::min(whole.left.end, at + card_range_bytes)}, whole.is_large});
     }
   }
+  if (runtime_.roots.embedded.size() != 0) roots_.add(numa::Node{}, {});
   for (std::size_t first = 0; first < root_chunks_; first += root_chunks_per_task) {
     roots_.add(node_of(runtime_.roots.chunk(first)),
                {first, std::min(root_chunks_, first + root_chunks_per_task)});
@@ -115,8 +121,12 @@ void Marking::end(Generation generation) {
 
 void Marking::take_locals(const MutatorThread& thread) {
   const numa::Node node = space_.topology.node_of(thread.cpu);
-  young_.add_unmarked(thread.locals(), snapshot(Generation::young), node);
-  if (seeds_old_) old_.add_unmarked(thread.locals(), snapshot(Generation::old), node);
+  os::Vector<Word> foreign;
+  for_each_foreign_root(thread, [&](Word& root) { foreign.push_back(root); });
+  for (const std::span<Word> roots : {thread.locals(), std::span(foreign)}) {
+    young_.add_unmarked(roots, snapshot(Generation::young), node);
+    if (seeds_old_) old_.add_unmarked(roots, snapshot(Generation::old), node);
+  }
 }
 
 void Marking::keep_alive(std::span<Word> values) {
@@ -135,6 +145,8 @@ void Marking::keep_alive(std::span<Word> values) {
 void Marking::scan_roots(RootRange range, CopyRooms& rooms) {
   Finder finder(*this, Generation::young, rooms);
   MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
+  if (range.first == range.end)
+    runtime_.roots.embedded.for_each([&](Word& root) { gather(finder.load(&root)); });
   for (; range.first < range.end; ++range.first) {
     RootChunk& chunk = runtime_.roots.chunk(range.first);
     finder.reacher = node_of(chunk);
@@ -150,9 +162,9 @@ void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
   finder.reacher = space_[range.head].owner;
   const auto visit = [&](Address slot) __attribute__((always_inline)) {
     // The object may be dead, and then its old references can be anything.
-    if (!refers_to(load_word(slot), young)) return;
+    if (!space_.geometry.refers_to(load_word(slot), young)) return;
     const Word value = finder.load(memory_at(slot));
-    if (!refers_to(value, young)) return;
+    if (!space_.geometry.refers_to(value, young)) return;
     space_.cards().set(space_.geometry.offset(slot), Card::dirty);
     gather(value, finder.reacher);
   };
@@ -180,15 +192,39 @@ void Marking::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
     cards_.work(go_on, Patience::leaves, [&](CardRange range) { scan_cards(range, rooms, go_on); });
   }
   Finder finder(*this, generation, rooms);
-  packets(generation).mark(Finder::Scope{snapshot(generation), &finder}, go_on, Patience::leaves);
+  do {
+    if (references(generation).has_work()) process_references(generation, rooms, go_on);
+    packets(generation).mark(Finder::Scope{snapshot(generation), &finder}, go_on, Patience::leaves);
+  } while (references(generation).has_work() && go_on());
+}
+
+ReferenceProcessor& Marking::references(Generation generation) const {
+  return runtime_.references.of(generation);
+}
+
+/// Unlike a Finder it seeds nothing: the old marking judges an entry's old references for itself.
+void Marking::process_references(Generation generation, CopyRooms& rooms, GoOn go_on) {
+  const BelowMarkTop covered = snapshot(generation);
+  const Word stale = space_.geometry.bits(generation) & ~covered.colour;
+  MarkPackets::Gatherer gather(packets(generation), covered);
+  const auto heal = [&](Word& slot) {
+    const Word value = RootTable::load(&slot);
+    return space_.geometry.refers_to(value, stale) ? relocator_.heal(&slot, value, rooms) : value;
+  };
+  references(generation)
+      .work_while({[&](Word value) { return !covered.misses(value, space_.live_map); },
+                   [&](Word& slot) { gather(heal(slot)); }, false, heal},
+                  go_on);
 }
 
 bool Marking::has_work(Generation generation) const {
+  if (references(generation).has_work()) return true;
   if (generation == Generation::old) return old_.has_packets();
   return roots_.has_tasks() || cards_.has_tasks() || young_.has_packets();
 }
 
 bool Marking::has_run_dry(Generation generation) const {
+  if (references(generation).has_work()) return false;
   if (generation == Generation::old) return !seeds_old_ && old_.has_run_dry();
   return roots_.is_finished() && cards_.is_finished() && young_.has_run_dry();
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "runtime/marking/mark_packets.hpp"
+#include "runtime/references/processor.hpp"
 #include "runtime/relocation/relocator.hpp"
 #include "runtime/roots/root_table.hpp"
 #include "runtime/safepoints/mutator_thread.hpp"
@@ -21,6 +22,8 @@ class Marking {
   // In a pause.
   /// Takes the young snapshot, and the old one too if `major`.
   void start(bool major);
+  /// When it has run dry: returns whether weak references give it more to do.
+  bool find_more(Generation generation) { return references(generation).advance(); }
   void end(Generation generation);
 
   /// After `start`, outside the pause: lists the work.
@@ -54,6 +57,7 @@ class Marking {
     Interval left;
     bool is_large;
   };
+  /// Of chunks. An empty one stands for the embedded roots.
   struct RootRange {
     std::size_t first;
     std::size_t end;
@@ -68,6 +72,8 @@ class Marking {
   [[nodiscard]] numa::Node node_of(const RootChunk& chunk) const {
     return space_.topology.node_of(chunk.cpu.load(std::memory_order_relaxed));
   }
+  [[nodiscard]] ReferenceProcessor& references(Generation generation) const;
+  void process_references(Generation generation, CopyRooms& rooms, GoOn go_on);
   void scan_roots(RootRange range, CopyRooms& rooms);
   void scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on);
 

@@ -35,7 +35,8 @@ void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_
   const std::size_t used = space_.frames.used();
   allocated_since_full_ += used - std::min(used, used_after_collection_);
   if (effort == Effort::thorough ||
-      (effort == Effort::usual && parallel::full_is_due(snapshot(0)))) {
+      (effort == Effort::usual &&
+       (full_asked_for_.exchange(false) || parallel::full_is_due(snapshot(0))))) {
     collect_full(pause, effort);
   } else {
     const bool failed = !collect_young(pause);

@@ -16,6 +16,7 @@ class ParallelCollector final : public Collector {
   [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
   void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   void on_pause() override;
+  void ask_for_old_collection() override { full_asked_for_ = true; }
 
  private:
   bool collect_young(Pause& pause);
@@ -37,6 +38,7 @@ class ParallelCollector final : public Collector {
   std::size_t allocated_since_full_ = 0;
   os::Instant last_end_ = os::Clock::now();
   std::size_t copy_reserve_ = 0;
+  std::atomic<bool> full_asked_for_{false};
 };
 
 }  // namespace tessera::runtime

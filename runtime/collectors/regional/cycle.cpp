@@ -18,6 +18,8 @@ namespace {
 
 /// Threads' snapshot buffers are collected by handshake up to this often before remark.
 constexpr std::size_t most_flushes = 3;
+/// Remark leaves to the cycle's threads the weak references that would take longer.
+constexpr os::Duration weak_reference_time = std::chrono::microseconds(200);
 
 std::optional<std::string_view> recorded_as(Phase phase) {
   if (phase == Phase::idle || phase == Phase::mixed) return std::nullopt;
@@ -130,12 +132,15 @@ void Cycle::remark(Pause& pause) {
   pause.phase("finish marking", [&] {
     for (MutatorThread* thread : runtime_.safepoints.threads())
       keep_alive(thread->overwritten.take());
-    const os::Instant deadline = os::Clock::now() + runtime_.options.pause / 4;
+    os::Instant deadline = os::Clock::now() + runtime_.options.pause / 4;
     // Each try does some work, however late it is.
     std::size_t asked = 0;
-    marking_.mark([&] { return ++asked < 8 || os::Clock::now() < deadline; }, Patience::leaves);
+    do {
+      marking_.mark([&] { return ++asked < 8 || os::Clock::now() < deadline; }, Patience::leaves);
+      deadline = std::min(deadline, os::Clock::now() + weak_reference_time);
+    } while (marking_.has_run_dry() && marking_.find_more());
   });
-  if (!marking_.has_run_dry()) {  // A saved reference led to more than a pause should trace.
+  if (!marking_.has_run_dry()) {  // There is more than a pause should do.
     flushes_ = 0;
     return enter(Phase::marking);
   }

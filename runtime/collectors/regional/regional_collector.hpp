@@ -23,9 +23,9 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   void help(MutatorThread& /*thread*/, GoOn go_on) override { cycle_.help(go_on); }
   void stop() override;
 
+  void ask_for_old_collection() override { cycle_asked_for_ = true; }
+
   // For tests.
-  /// Has the next young pause start a cycle, if none is running.
-  void ask_for_cycle() { cycle_asked_for_ = true; }
   regional::Cycle& cycle() { return cycle_; }
   Evacuator& evacuator() { return evacuator_; }
   Refinement& refinement() { return refinement_; }

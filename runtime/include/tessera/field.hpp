@@ -10,7 +10,22 @@ namespace tessera::inline v1::inline TESSERA_VARIANT {
 ///     static constexpr auto fields = tessera::fields<Node>(&Node::left, &Node::right);
 template <class T, class... Members>
 constexpr auto fields(Members... members) noexcept {
-  return detail::FieldList<T, Members...>{{members...}};
+  return detail::FieldList<T, void, Members...>{{members...}};
+}
+
+/// The same for a T whose first base is `Base`, whose Fields it need not list. A reference to a T
+/// is then one to a Base, and `as<T>()` gets it back.
+template <class T, class Base, class... Members>
+constexpr auto extends(Members... members) noexcept {
+  const auto with = [&](auto... inherited) {
+    return detail::FieldList<T, Base, decltype(inherited)..., Members...>{
+        {inherited..., members...}};
+  };
+  if constexpr (detail::ListsFields<Base>) {
+    return std::apply(with, Base::fields.members);
+  } else {
+    return with();
+  }
 }
 
 namespace detail {

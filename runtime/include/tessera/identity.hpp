@@ -18,11 +18,14 @@ inline std::uint32_t hash_word(Word word) noexcept {
 }  // namespace detail
 
 /// A number that stays the same for as long as an object lives, wherever it moves. Different
-/// objects may share one. Null and tagged integers are hashed by value. It never moves objects.
+/// objects may share one. Null and other words are hashed by value. It never moves objects.
 template <detail::Holder S>
 [[nodiscard]] std::uint32_t identity_hash(const S& source) noexcept {
   const detail::Word word = detail::Raw::word(source);
-  if (word == 0 || barriers::is_immediate(word)) return detail::hash_word(word);
+  const bool is_plain =
+      detail::is_tagged<typename S::HeldTarget> &&
+      (barriers::is_immediate(word) || !abi::is_in_heap(reinterpret_cast<void*>(word)));
+  if (word == 0 || is_plain) return detail::hash_word(word);
   const detail::Word header =
       __atomic_load_n(barriers::dereference<detail::Word>(word), __ATOMIC_RELAXED);
   const auto hash = static_cast<std::uint32_t>(header >> abi::hash_shift);

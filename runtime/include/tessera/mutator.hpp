@@ -6,11 +6,18 @@
 #include <utility>
 #include <vector>
 
+#include "tessera/detail/destruction.hpp"
 #include "tessera/detail/make.hpp"
 #include "tessera/heap.hpp"
 #include "tessera/ref.hpp"
 
 namespace tessera::inline v1::inline TESSERA_VARIANT {
+
+class Mutator;
+
+namespace detail {
+inline barriers::ThreadBlock& block_of(Mutator& mutator) noexcept;
+}
 
 /// A thread's right to use a heap, from construction to destruction.
 ///
@@ -31,8 +38,8 @@ class Mutator {
   /// Throws OutOfMemory.
   template <class T, class... A>
   [[gnu::always_inline]] Ref<T> make(A&&... arguments) {
-    return detail::make<T, detail::OnFailure::throws>(moving(),
-                                                      detail::hold(std::forward<A>(arguments))...);
+    return detail::with_destructor(detail::make<T, detail::OnFailure::throws>(
+        moving(), detail::hold(std::forward<A>(arguments))...));
   }
 
   /// Makes an array whose elements are null, zero or default-constructed. Throws OutOfMemory.
@@ -52,8 +59,8 @@ class Mutator {
   /// Like `make`, but returns null when memory has run out.
   template <class T, class... A>
   [[gnu::always_inline]] [[nodiscard]] Ref<T> try_make(A&&... arguments) {
-    return detail::make<T, detail::OnFailure::returns_null>(
-        moving(), detail::hold(std::forward<A>(arguments))...);
+    return detail::with_destructor(detail::make<T, detail::OnFailure::returns_null>(
+        moving(), detail::hold(std::forward<A>(arguments))...));
   }
 
   /// Like `make_array`, but returns null when memory has run out.
@@ -120,8 +127,10 @@ class Mutator {
  protected:
   Mutator(Heap& heap, abi::Stay stay)
       : entry_(abi::enter(heap, stay, detail::polls_page, detail::build)) {}
+  explicit Mutator(abi::Entry entry) noexcept : entry_(entry) {}
 
  private:
+  friend barriers::ThreadBlock& detail::block_of(Mutator& mutator) noexcept;
   template <class T>
   friend class Local;
   template <class T>
@@ -167,5 +176,17 @@ class detail::Enter : public Mutator {
  public:
   explicit Enter(Heap& heap) : Mutator(heap, abi::Stay::attached) {}
 };
+
+namespace detail {
+
+inline barriers::ThreadBlock& block_of(Mutator& mutator) noexcept { return mutator.block(); }
+
+/// A Mutator for a thread that is running already.
+class Borrowed : public Mutator {
+ public:
+  explicit Borrowed(barriers::ThreadBlock& block) noexcept : Mutator(abi::borrow(block)) {}
+};
+
+}  // namespace detail
 
 }  // namespace tessera::inline v1::inline TESSERA_VARIANT

@@ -10,6 +10,7 @@
 namespace tessera::inline v1 {
 
 enum class CollectorKind : std::uint8_t { regional, parallel, concurrent, none };
+enum class Finalizers : std::uint8_t { thread, manual };
 enum class Verify : std::uint8_t { off, on, stress };
 enum class Barrier : std::uint8_t { code, kernel, scan };
 enum class NumaPolicy : std::uint8_t { local, follow, interleave, off };
@@ -34,6 +35,7 @@ struct Options {
   bool huge_pages = true;
   std::chrono::nanoseconds uncommit_delay = std::chrono::seconds(5);
   bool explicit_gc = true;
+  Finalizers finalizers = Finalizers::thread;
   std::chrono::nanoseconds watchdog = std::chrono::seconds(10);
   Verify verify = Verify::off;
   std::size_t stress_interval = 1;

@@ -17,13 +17,18 @@ class Ref;
 /// As a target, as in `Field<Any>`: an object of any type. `as<T>()` gets it back.
 struct Any;
 
-/// As a target, as in `Field<Tagged<T>>`: null, a reference to a T, or a 63-bit integer.
+/// As a target, as in `Field<Tagged<T>>`: null, a reference to a T, or a word that the collector
+/// leaves alone.
 template <class T = Any>
 struct Tagged {
   static constexpr std::int64_t max = (std::int64_t{1} << 62) - 1;
   static constexpr std::int64_t min = -max - 1;
 
   static Ref<Tagged> integer(std::int64_t value) noexcept;
+  /// Any word with one of its low 3 or top 16 bits set.
+  static Ref<Tagged> immediate(std::uint64_t bits) noexcept;
+  /// The address of something outside every heap, aligned to 8 bytes.
+  static Ref<Tagged> pointer(const void* address) noexcept;
 };
 
 namespace detail {
@@ -39,7 +44,7 @@ template <class T>
 concept Concrete = !is_tagged<T> && !std::is_same_v<T, Any>;
 
 template <class From, class To>
-inline constexpr bool widens = std::is_same_v<From, To> ||
+inline constexpr bool widens = std::is_same_v<From, To> || Extends<From, To> ||
                                (std::is_same_v<To, Any> && !is_tagged<From>);
 template <class From, class To>
 inline constexpr bool widens<From, Tagged<To>> = widens<From, To>;
@@ -107,18 +112,20 @@ class Reads {
   /// False for null alone; an integer, even zero, is true.
   [[gnu::always_inline]] explicit operator bool() const noexcept { return held() != 0; }
 
-  /// The object, if there is one and its type is exactly U; otherwise null.
+  /// The object, if there is one and it is a U or extends U; otherwise null.
   template <Concrete U>
-  [[nodiscard]] Ref<U> as() const noexcept requires(!Concrete<T>) {
+  [[nodiscard]] Ref<U> as() const noexcept requires(!Concrete<T> || widens<U, T>) {
     const Word word = held();
-    const bool match =
-        word != 0 && !barriers::is_immediate(word) && abi::has_type(word, type_key<U>);
-    return Raw::ref<U>(match ? word : 0);
+    return Raw::ref<U>(word != 0 && abi::has_type(word, type_key<U>) ? word : 0);
   }
 
-  [[nodiscard]] bool is_integer() const noexcept requires is_tagged<T> {
-    return barriers::is_immediate(held());
+  [[nodiscard]] std::uint64_t bits() const noexcept requires is_tagged<T> { return held(); }
+  /// What `Tagged::pointer` was given, or null for anything else.
+  [[nodiscard]] void* pointer() const noexcept requires is_tagged<T> {
+    auto* const address = reinterpret_cast<void*>(held());
+    return barriers::is_immediate(held()) || abi::is_in_heap(address) ? nullptr : address;
   }
+  [[nodiscard]] bool is_integer() const noexcept requires is_tagged<T> { return (held() & 1) != 0; }
   [[nodiscard]] std::int64_t integer() const noexcept requires is_tagged<T> {
     if (checked && !is_integer()) abi::misuse("integer() of a tagged value that holds none");
     return static_cast<std::int64_t>(held()) >> 1;
@@ -145,7 +152,11 @@ struct Stamp<true> {
   }
   void set() noexcept { calls = now(); }
   void check(Word word) const noexcept {
-    if (word != 0 && !barriers::is_immediate(word) && calls != now()) {
+    if (word == 0 || barriers::is_immediate(word) || calls == now()) return;
+    const barriers::ThreadBlock* block = barriers::current_block();
+    const bool is_unmoved = block != nullptr && block->unmoved_since != 0 &&
+                            calls >= block->unmoved_since && calls < now();
+    if (!is_unmoved && (block == nullptr || abi::is_in_any_heap(word))) {
       abi::misuse("stale Ref: it was kept across a call that takes the Mutator; use a Local");
     }
   }
@@ -194,6 +205,22 @@ template <class T>
 Ref<Tagged<T>> Tagged<T>::integer(std::int64_t value) noexcept {
   if (detail::checked && (value < min || value > max)) abi::misuse("tagged integer out of range");
   return detail::Raw::ref<Tagged>(static_cast<detail::Word>(value) << 1 | 1);
+}
+
+template <class T>
+Ref<Tagged<T>> Tagged<T>::immediate(std::uint64_t bits) noexcept {
+  if (detail::checked && !barriers::is_immediate(bits))
+    abi::misuse("an immediate has none of its low 3 or top 16 bits set");
+  return detail::Raw::ref<Tagged>(bits);
+}
+
+template <class T>
+Ref<Tagged<T>> Tagged<T>::pointer(const void* address) noexcept {
+  const auto word = reinterpret_cast<detail::Word>(address);
+  if (detail::checked && (barriers::is_immediate(word) || abi::is_in_any_heap(word))) {
+    abi::misuse("a tagged pointer is not aligned, or points into a heap");
+  }
+  return detail::Raw::ref<Tagged>(word);
 }
 
 }  // namespace tessera::inline v1::inline TESSERA_VARIANT

@@ -47,6 +47,8 @@ struct Statistics {
 
   std::size_t remembered_bytes = 0;  ///< The part of that in card tables and remembered sets.
   std::size_t threads = 0;           ///< Attached now.
+  std::size_t native_bytes = 0;      ///< Declared by NativeMemory.
+  std::size_t pending_cleanups = 0;  ///< Finalizers, phantoms and destructors that are due.
   std::uint64_t dropped_events = 0;  ///< Lost because listeners fell too far behind.
   std::uint64_t dropped_lines = 0;   ///< Of the log and the trace, lost to a slow or full disk.
 
@@ -76,8 +78,9 @@ struct Event {
   /// for one that collects nothing; under `concurrent`, a step such as "young mark end". Of a
   /// phase, for example, "mark".
   std::string_view name;
-  /// "allocation", "large allocation", "marking cycle", "explicit", "memory pressure", "census" or
-  /// "stress"; under `concurrent`, also "allocation stall" or the rule that started the cycle.
+  /// "allocation", "large allocation", "marking cycle", "explicit", "native memory", "memory
+  /// pressure", "census" or "stress"; under `concurrent`, also "allocation stall" or the rule that
+  /// started the cycle.
   std::string_view cause;
   /// Shared by a pause and its phases, and by the concurrent phases of a cycle that it starts.
   std::uint64_t id = 0;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
@@ -24,6 +25,16 @@ std::size_t file_bytes() {
   }
   ADD_FAILURE() << "the heap's file is not open";
   return 0;
+}
+
+/// What `ps` counts of that file: a page once for each view that maps it.
+std::size_t resident_file_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::size_t kibibytes = 0;
+  for (std::string word; status >> word && word != "RssShmem:";) {
+  }
+  EXPECT_TRUE(status >> kibibytes);
+  return kibibytes * kib;
 }
 
 using Blocks = Array<Field<Array<char>>>;
@@ -105,6 +116,23 @@ TEST_P(Memory, PretouchCommitsEverythingAndKeepsIt) {
   shake(m);
   EXPECT_EQ(heap.statistics().committed_bytes, 32 * mib);
   EXPECT_EQ(file_bytes(), 32 * mib);
+}
+
+TEST_P(Memory, ResidentMemoryIsBoundedUnderLoadAndCountedOnceWhenIdle) {
+  for (const char* pages : {"huge-pages=on", "huge-pages=off"}) {
+    Heap heap(Options::parse(pages, options("heap=64M,pretouch=on,uncommit-delay=50ms")));
+    Mutator m(heap);
+    const std::size_t views = heap.statistics().huge_page_bytes == 64 * mib ? 2 : 4;
+    const Local<Blocks> blocks(m, make_live(m, 20 * mib));
+    for (int round = 0; round < 12; ++round) {
+      renew(m, blocks);
+      EXPECT_LE(resident_file_bytes(), views * 64 * mib) << pages;
+    }
+    EXPECT_TRUE(m.blocking([] {
+      return eventually([] { return resident_file_bytes() <= 64 * mib * 115 / 100; });
+    })) << pages
+        << ": " << resident_file_bytes();
+  }
 }
 
 TEST_P(Memory, HugePagesCanBeTurnedOff) {

@@ -246,7 +246,7 @@ TEST_P(AtPhase, AFullCollectionAbortsTheCycleAndTheNextStartsClean) {
 
   // The cycle's thread wakes with the aborted phase in hand, and finds another cycle running.
   const std::size_t live = rig.statistics().live_bytes;
-  rig.collector.ask_for_cycle();
+  rig.collector.ask_for_old_collection();
   rig.m.collect(Collection::young);
   ASSERT_TRUE(rig.run_to(Phase::root_regions));
   ASSERT_TRUE(rig.run_to(Phase::rebuilding));

@@ -77,7 +77,7 @@ void Rig::make_sparse_regions(std::size_t stride) {
 bool Rig::start_cycle(Phase phase) {
   if (cycle.phase() != Phase::idle) return false;
   cycle.breakpoint.set(Phase::root_regions);
-  collector.ask_for_cycle();
+  collector.ask_for_old_collection();
   m.collect(Collection::young);
   return run_to(Phase::root_regions) && run_to(phase);
 }

@@ -94,7 +94,7 @@ inline runtime::RegionalCollector& regional_of(Heap& heap) {
 /// Starts a cycle, and returns with its thread held before `phase`.
 inline void hold_cycle(Heap& heap, Mutator& m, runtime::regional::Phase phase) {
   regional_of(heap).cycle().breakpoint.set(phase);
-  regional_of(heap).ask_for_cycle();
+  regional_of(heap).ask_for_old_collection();
   m.collect(Collection::young);
   m.blocking([&] { regional_of(heap).cycle().breakpoint.await_held(); });
 }

@@ -7,7 +7,7 @@
 //
 // Exactly one colour bit is set. With none set the address lies in the plain view, which serves
 // pinned objects. The base and n are chosen when the heap starts. A reference points at its
-// object's header; null is zero; a word with any of the low three bits set is an immediate value.
+// object's header; null is zero; a word with any of the low 3 or top 16 bits set is an immediate.
 #pragma once
 
 #include <cstddef>
@@ -30,7 +30,7 @@ namespace tessera::inline v1::barriers {
 using Word = std::uintptr_t;
 
 inline constexpr std::size_t word_bytes = sizeof(Word);
-inline constexpr Word immediate_mask = word_bytes - 1;
+inline constexpr Word immediate_mask = 0xFFFF'0000'0000'0007;
 
 /// ThreadSanitizer knows memory by its virtual address, so under it every access goes through
 /// the plain view, and n is fixed so that the colour can be removed with a constant.

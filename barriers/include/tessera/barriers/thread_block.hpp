@@ -15,10 +15,12 @@ struct ThreadBlock {
   Word limit = 0;  ///< The runtime may zero it at any time, to bring the thread to a slow path.
   Word* locals_top = nullptr;           ///< The next free slot of the side stack of roots.
   std::atomic<std::uint32_t> flags{0};  ///< Not zero when a poll must call the runtime.
+  void* compiled_exit = nullptr;        ///< Where generated code last entered the runtime.
 
   // For checked builds.
-  std::uint64_t calls = 0;  ///< Counts the calls that could have moved objects.
-  Word constructing = 0;    ///< The object whose constructor is running.
+  std::uint64_t unmoved_since = 0;  ///< `calls` at the start of its NoMove scope, if it is in one.
+  std::uint64_t calls = 0;          ///< Counts the calls that could have moved objects.
+  Word constructing = 0;            ///< The object whose constructor is running.
 };
 
 inline constexpr std::size_t poll_distance = std::size_t{64} << 20;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "tessera/barriers/build.hpp"
@@ -13,6 +14,7 @@
 
 namespace tessera::inline v1 {
 class Heap;
+class DynamicType;
 struct Placement;
 struct TypeCount;
 
@@ -27,16 +29,19 @@ using barriers::TypeKey;
 using barriers::Word;
 
 struct TypeDescription {
-  const char* signature;  ///< Holds the type's name, after "T = ".
-  std::size_t bytes;      ///< Of the fixed part, without the header and the length.
+  std::string_view name;
+  std::size_t bytes;  ///< Of the fixed part, without the header and the length.
   std::span<const std::size_t> slots;
   std::size_t element_bytes;  ///< Zero for a type with no tail.
   std::span<const std::size_t> element_slots;
+  const TypeKey* base = nullptr;
+  const DynamicType* dynamic = nullptr;
 };
 
 /// Fills in `key` unless that is done already.
 void register_type(TypeKey& key, const TypeDescription& description);
-bool has_type(Word object, const TypeKey& key) noexcept;
+/// Whether `value` is an object of that type, or of one that extends it.
+bool has_type(Word value, const TypeKey& key) noexcept;
 [[noreturn]] void throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size_t length);
 
 /// What `leave` needs to put the thread back as `enter` found it.
@@ -47,17 +52,24 @@ struct Entry {
 enum class Stay : bool { until_left, attached };
 
 Entry enter(Heap& heap, Stay stay, bool polls_page, barriers::Build compiled = {});
+/// One more scope for a thread that is running.
+Entry borrow(ThreadBlock& block) noexcept;
 void leave(Entry entry) noexcept;
 void begin_blocking(ThreadBlock& block) noexcept;
 void end_blocking(ThreadBlock& block) noexcept;
 void copy_elements(ThreadBlock& block, Word from, std::size_t from_index, Word to,
                    std::size_t to_index, std::size_t count);
+void begin_no_move(ThreadBlock& block, std::size_t bytes);
+void end_no_move(ThreadBlock& block) noexcept;
 void collect(ThreadBlock& block, Collection extent);
 bool help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept;
 void set_paced(ThreadBlock& block, bool paced) noexcept;
 std::vector<TypeCount> census(ThreadBlock& block);
 Placement placement(ThreadBlock& block);
 void place_large_on(ThreadBlock& block, std::optional<int> node);
+
+/// Whether an address lies in the heap that the thread is running in.
+bool is_in_heap(const void* address) noexcept;
 
 /// Takes a root slot, which holds null, in the heap that the thread is running in.
 Word* acquire_root();
@@ -77,5 +89,6 @@ void unpin(const Pinned& pinned) noexcept;
 void check_new_field(const Word* slot) noexcept;
 void check_field(const Word* slot) noexcept;
 void check_same_heap(Word value) noexcept;
+bool is_in_any_heap(Word value) noexcept;  ///< This one only answers.
 
 }  // namespace tessera::inline v1::abi

@@ -19,9 +19,6 @@ std::uint32_t assign_hash(Word object) noexcept;
 /// Keyed by a secret of this process, so that whoever supplies the bytes cannot choose collisions.
 std::uint64_t hash_bytes(std::string_view bytes) noexcept;
 
-/// Whether an address lies in the heap that the thread is running in.
-bool is_in_heap(const void* address) noexcept;
-
 /// Gives a large array `length` elements, the new ones zero, by mapping more memory after it.
 /// Returns false if that cannot be done. Either way it may move other objects.
 bool extend_array(Word array, std::size_t length);

@@ -1,6 +1,7 @@
 // Turns a C++ type into the description that the collector traces by.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -14,9 +15,10 @@
 
 namespace tessera::inline v1::inline TESSERA_VARIANT::detail {
 
-template <class Owner, class... Members>
+template <class Owner, class Extended, class... Members>
 struct FieldList {
   using Class = Owner;
+  using Base = Extended;  ///< Or void.
   std::tuple<Members...> members;
 };
 
@@ -27,6 +29,33 @@ template <class T>
 concept ListsFields = requires {
   typename decltype(T::fields)::Class;
 };
+
+template <class T>
+struct BaseOf {
+  using Class = void;
+};
+template <ListsFields T>
+struct BaseOf<T> {
+  using Class = typename decltype(T::fields)::Base;
+};
+
+template <class From, class To>
+consteval bool is_extension() {
+  if constexpr (std::is_void_v<typename BaseOf<From>::Class>) {
+    return false;
+  } else {
+    return std::is_same_v<typename BaseOf<From>::Class, To> ||
+           is_extension<typename BaseOf<From>::Class, To>();
+  }
+}
+
+template <class From, class To>
+concept Extends =
+    !std::is_same_v<From, To> && std::is_convertible_v<From*, To*> && is_extension<From, To>();
+
+template <class T>
+concept Destructs = !std::is_trivially_destructible_v<T> && ListsFields<T> &&
+                    std::is_same_v<typename T::Relocatable, T>;
 
 template <class T>
 struct Repeated {};
@@ -69,9 +98,6 @@ void list_member_slots(Member Base::*member, std::size_t offset, std::vector<std
 
 template <class T>
 void list_slots(std::size_t offset, std::vector<std::size_t>& slots) {
-  static_assert(std::is_trivially_destructible_v<T>,
-                "a managed type is moved as bytes and never destroyed, so it cannot own "
-                "anything outside the heap");
   static_assert(alignof(T) <= barriers::word_bytes, "a managed type is aligned to 8 bytes at most");
   if constexpr (Slot<T>) {
     slots.push_back(offset);
@@ -83,7 +109,7 @@ void list_slots(std::size_t offset, std::vector<std::size_t>& slots) {
     }
   } else if constexpr (ListsFields<T>) {
     static_assert(std::is_same_v<typename decltype(T::fields)::Class, T>,
-                  "`fields` names another class: a subclass lists all of its Fields itself");
+                  "`fields` names another class: a subclass has its own, made by `extends`");
     std::apply([&](auto... members) { (list_member_slots<T>(members, offset, slots), ...); },
                T::fields.members);
   } else {
@@ -97,16 +123,46 @@ template <class T>
 inline constinit barriers::TypeKey type_key;
 
 template <class T>
+std::string_view name_of() {
+  std::string_view signature = __PRETTY_FUNCTION__;
+  signature.remove_prefix(signature.find("T = ") + 4);
+  return signature.substr(0, std::min(signature.find(';'), signature.size() - 1));
+}
+
+template <class T>
+const barriers::TypeKey& registered_key();
+
+template <class T>
+const barriers::TypeKey* base_key() {
+  using Base = typename BaseOf<T>::Class;
+  if constexpr (std::is_void_v<Base>) {
+    return nullptr;
+  } else {
+    // The cast does not compile for a virtual base.
+    const auto* const base = reinterpret_cast<const Base*>(&type_key<T>);
+    if (static_cast<const void*>(static_cast<const T*>(base)) != base) {
+      abi::misuse("a managed type does not begin with the base that it extends");
+    }
+    return &registered_key<Base>();
+  }
+}
+
+template <class T>
 [[gnu::cold]] void register_type() {
   std::vector<std::size_t> slots;
-  const char* const signature = __PRETTY_FUNCTION__;
   if constexpr (IsArray<T>) {
     using Element = typename T::value_type;
+    static_assert(
+        std::is_trivially_destructible_v<Element>,
+        "an array's elements are never destroyed, so they cannot own anything outside the heap");
     list_slots<Element>(0, slots);
-    abi::register_type(type_key<T>, {signature, 0, {}, sizeof(Element), slots});
+    abi::register_type(type_key<T>, {name_of<T>(), 0, {}, sizeof(Element), slots});
   } else {
+    static_assert(std::is_trivially_destructible_v<T> || Destructs<T>,
+                  "a managed type is moved as bytes, so it cannot own anything outside the heap "
+                  "but through a Native, or unless it says that it is Relocatable");
     list_slots<T>(0, slots);
-    abi::register_type(type_key<T>, {signature, sizeof(T), slots, 0, {}});
+    abi::register_type(type_key<T>, {name_of<T>(), sizeof(T), slots, 0, {}, base_key<T>()});
   }
 }
 

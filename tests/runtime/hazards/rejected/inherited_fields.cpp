@@ -1,4 +1,4 @@
-// Error: a subclass lists all of its Fields itself
+// Error: a subclass has its own
 #include "tests/support/lists.hpp"
 
 using namespace tessera;

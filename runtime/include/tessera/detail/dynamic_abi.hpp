@@ -1,0 +1,62 @@
+// The library's entry points behind dynamic.hpp.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "tessera/detail/abi.hpp"
+
+namespace tessera::inline v1 {
+
+/// A type that is known only at run time. Offsets and sizes are in bytes, and slots are
+/// word-aligned.
+struct Layout {
+  std::string_view name;
+  /// Of the fixed part. With a tail this is a multiple of 8, and its first word is the length.
+  std::size_t bytes = 0;
+  std::span<const std::size_t> slots{};
+  std::size_t element_bytes = 0;  ///< Zero for no tail.
+  std::span<const std::size_t> element_slots{};
+  const DynamicType* base = nullptr;  ///< Whose fixed part, with its slots, this one begins with.
+  void* data = nullptr;               ///< For the program's own use.
+};
+
+/// Serves every heap, and lasts as long as the process.
+class DynamicType {
+ public:
+  /// Copies `layout`. Throws std::invalid_argument, or std::length_error past 262,144 types.
+  static const DynamicType& define(const Layout& layout);
+
+  DynamicType(const DynamicType&) = delete;
+  DynamicType& operator=(const DynamicType&) = delete;
+
+  [[nodiscard]] void* data() const noexcept { return data_; }
+  [[nodiscard]] const barriers::TypeKey& key() const noexcept { return key_; }
+
+ private:
+  DynamicType() = default;
+
+  // These are tessera_type, in inline.h.
+  barriers::TypeKey key_;
+  std::size_t inline_bytes_ = barriers::TypeKey::unregistered;
+  std::size_t element_bytes_ = 0;
+  std::size_t inline_lengths_ = 0;
+
+  void* data_ = nullptr;
+};
+
+namespace abi {
+
+/// Returns a zeroed object. Throws OutOfMemory, or std::invalid_argument for a length with no tail.
+Word make_dynamic(ThreadBlock& block, const DynamicType& type, std::size_t length);
+const DynamicType* dynamic_type_of(Word value) noexcept;
+
+using VisitRoots = void (*)(void* visitor, Word* slots, std::size_t count);
+using ListRoots = void (*)(void* data, VisitRoots visit, void* visitor);
+void add_root_callback(ThreadBlock& block, ListRoots list, void* data);
+void remove_root_callback(ThreadBlock& block, ListRoots list, void* data) noexcept;
+
+}  // namespace abi
+}  // namespace tessera::inline v1

@@ -1,0 +1,235 @@
+// The inline half of tessera.h, which includes this. It is the C form of barriers/fast_paths.hpp,
+// and runtime/c/fast_paths.cpp checks that the two agree.
+#pragma once
+
+// NOLINTBEGIN(readability-identifier-naming): C's conventions
+struct tessera_mutator {
+  uintptr_t top;
+  uintptr_t limit;
+  tessera_ref* locals_top;
+  uint32_t flags;
+};
+
+struct tessera_type {
+  size_t bytes;  ///< With the header, and without the tail.
+  uintptr_t header;
+  size_t inline_bytes;  ///< The same for a small type with no tail; otherwise it fits no buffer.
+  size_t element_bytes;
+  size_t inline_lengths;  ///< A shorter tail leaves the object small.
+};
+
+enum {
+  tessera_detail_poll_distance = 64 << 20,
+  tessera_detail_card_shift = 9,
+  // Offsets in the thread's context.
+  tessera_detail_bad = 0,
+  tessera_detail_watched = 8,
+  tessera_detail_diverted = 16,
+  tessera_detail_remembered = 24,
+  tessera_detail_cards = 32,
+};
+
+tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page);
+tessera_status tessera_detail_add_finalizer(tessera_mutator* m, tessera_ref object,
+                                            tessera_finalizer finalizer, void* data,
+                                            bool polls_page);
+tessera_ref tessera_detail_new(tessera_mutator* m, const tessera_type* type, size_t length);
+tessera_ref tessera_detail_new_raw(tessera_mutator* m, const tessera_type* type);
+__attribute__((cold)) tessera_ref tessera_detail_heal(tessera_slot* slot, tessera_ref value);
+__attribute__((cold)) void tessera_detail_poll(tessera_mutator* m, bool trapped);
+/// The whole store barrier, for a store that is yet to be made.
+void tessera_detail_before_store(tessera_slot* slot, tessera_ref value);
+
+#ifdef TESSERA_POLL_FLAG
+#define TESSERA_DETAIL_POLLS_PAGE false
+#else
+#define TESSERA_DETAIL_POLLS_PAGE true
+#endif
+
+// ThreadSanitizer needs every access to go through one view.
+#if defined(__SANITIZE_THREAD__)
+#define TESSERA_DETAIL_ONE_VIEW 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define TESSERA_DETAIL_ONE_VIEW 1
+#endif
+#endif
+#ifndef TESSERA_DETAIL_ONE_VIEW
+#define TESSERA_DETAIL_ONE_VIEW 0
+#endif
+
+static inline uintptr_t tessera_detail_context(void) {
+  uintptr_t offset = 0;
+  __asm__("movq tessera_context_v1@gottpoff(%%rip), %0" : "=r"(offset));
+  return offset;
+}
+
+// Through %fs at the point of use, so that it is right after a fiber has changed threads.
+#define TESSERA_DETAIL_TEST(value, member)                                      \
+  __extension__({                                                               \
+    bool any = false;                                                           \
+    __asm__ volatile("testq %1, %%fs:%c2(%3)"                                   \
+                     : "=@ccnz"(any)                                            \
+                     : "r"(value), "i"(member), "r"(tessera_detail_context())); \
+    any;                                                                        \
+  })
+
+static inline void* tessera_data(tessera_ref object) {
+  return (void*)((TESSERA_DETAIL_ONE_VIEW ? object & ~((uintptr_t)0xF << 34) : object) + 8);
+}
+
+static inline tessera_ref tessera_detail_loaded(tessera_slot* slot, tessera_ref value) {
+  if (__builtin_expect(TESSERA_DETAIL_TEST(value, tessera_detail_bad), 0) &&
+      (value & TESSERA_IMMEDIATE) == 0) {
+    return tessera_detail_heal(slot, value);
+  }
+  return value;
+}
+
+static inline tessera_ref tessera_load(tessera_slot* slot) {
+  return tessera_detail_loaded(slot, TESSERA_DETAIL_ONE_VIEW
+                                         ? __atomic_load_n(&slot->word, __ATOMIC_ACQUIRE)
+                                         : *(volatile tessera_ref*)&slot->word);
+}
+
+static inline tessera_ref tessera_atomic_load(tessera_slot* slot) {
+  return tessera_detail_loaded(slot, __atomic_load_n(&slot->word, __ATOMIC_SEQ_CST));
+}
+
+static inline void tessera_detail_on_store(tessera_slot* slot, tessera_ref value) {
+  uintptr_t address = (uintptr_t)slot;
+  if (!TESSERA_DETAIL_ONE_VIEW && !TESSERA_DETAIL_TEST(address, tessera_detail_watched)) return;
+  if (TESSERA_DETAIL_ONE_VIEW ||
+      __builtin_expect(TESSERA_DETAIL_TEST(address, tessera_detail_diverted), 0)) {
+    tessera_detail_before_store(slot, value);
+  } else if (TESSERA_DETAIL_TEST(value, tessera_detail_remembered) &&
+             (value & TESSERA_IMMEDIATE) == 0) {
+    address >>= tessera_detail_card_shift;
+    __asm__ volatile("addq %%fs:%c1(%2), %0\n\tmovb $1, (%0)"
+                     : "+r"(address)
+                     : "i"(tessera_detail_cards), "r"(tessera_detail_context())
+                     : "cc");
+  }
+}
+
+static inline void tessera_store(tessera_slot* slot, tessera_ref value) {
+  tessera_detail_on_store(slot, value);
+  __atomic_store_n(&slot->word, value, __ATOMIC_RELAXED);
+}
+
+static inline void tessera_atomic_store(tessera_slot* slot, tessera_ref value) {
+  tessera_detail_on_store(slot, value);
+  __atomic_store_n(&slot->word, value, __ATOMIC_SEQ_CST);
+}
+
+static inline void tessera_init(tessera_slot* slot, tessera_ref value) { slot->word = value; }
+
+/// Takes `bytes` from the buffer and writes the header, or returns false.
+static inline bool tessera_detail_take(tessera_mutator* m, const tessera_type* type, size_t bytes,
+                                       tessera_ref* object) {
+  const uintptr_t top = m->top;
+  bool full = false;
+  // Other threads may zero the limit.
+  __asm__ volatile("cmpq %2, %1" : "=@cca"(full) : "r"(top + bytes), "m"(m->limit));
+  if (__builtin_expect(full, 0)) return false;
+  m->top = top + bytes;
+  ((uintptr_t*)tessera_data(top))[-1] = type->header;
+  *object = top;
+  return true;
+}
+
+static inline tessera_ref tessera_new_raw(tessera_mutator* m, const tessera_type* type) {
+  tessera_ref object = 0;
+  if (!tessera_detail_take(m, type, type->inline_bytes, &object))
+    return tessera_detail_new_raw(m, type);
+  if (object == 0) __builtin_unreachable();  // Spares the caller's test.
+  return object;
+}
+
+static inline tessera_ref tessera_new(tessera_mutator* m, const tessera_type* type) {
+  tessera_ref object = 0;
+  if (!tessera_detail_take(m, type, type->inline_bytes, &object))
+    return tessera_detail_new(m, type, 0);
+  __builtin_memset(tessera_data(object), 0, type->inline_bytes - 8);
+  return object;
+}
+
+static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_type* type,
+                                            size_t length) {
+  const size_t bytes = type->bytes + (length * type->element_bytes + 7) / 8 * 8;
+  tessera_ref object = 0;
+  if (length >= type->inline_lengths || !tessera_detail_take(m, type, bytes, &object)) {
+    return tessera_detail_new(m, type, length);
+  }
+  size_t* const data = (size_t*)tessera_data(object);
+  __builtin_memset(data + 1, 0, bytes - 16);
+  *data = length;
+  return object;
+}
+
+static inline void tessera_poll(tessera_mutator* m) {
+#ifdef TESSERA_POLL_FLAG
+  if (__builtin_expect(__atomic_load_n(&m->flags, __ATOMIC_RELAXED) != 0, 0))
+    tessera_detail_poll(m, false);
+#else
+  // The immediate is the distance to the slow path, where the fault handler resumes the thread.
+  __asm__ goto("testl $%l[trapped] - 1f, %c1(%0)\n1:"
+               :
+               : "r"(m), "i"(tessera_detail_poll_distance)
+               : "cc"
+               : trapped);
+  return;
+trapped:
+  tessera_detail_poll(m, true);
+#endif
+}
+
+static inline tessera_status tessera_enter(tessera_heap* heap, tessera_scope* scope) {
+  return tessera_detail_enter(heap, scope, TESSERA_DETAIL_POLLS_PAGE);
+}
+
+static inline tessera_status tessera_add_finalizer(tessera_mutator* m, tessera_ref object,
+                                                   tessera_finalizer finalizer, void* data) {
+  return tessera_detail_add_finalizer(m, object, finalizer, data, TESSERA_DETAIL_POLLS_PAGE);
+}
+
+static inline tessera_ref* tessera_push(tessera_mutator* m, tessera_ref value) {
+  tessera_ref* const local = m->locals_top++;
+  *local = value;
+  return local;
+}
+
+static inline void tessera_pop(tessera_mutator* m, tessera_ref* local) { m->locals_top = local; }
+
+static inline tessera_ref tessera_root_get(tessera_root* root) {
+  return tessera_load((tessera_slot*)root);
+}
+
+static inline tessera_ref tessera_box(double number) {
+  uint64_t bits = (uint64_t)0x7FF8 << 48;
+  if (!__builtin_isnan(number)) __builtin_memcpy(&bits, &number, sizeof bits);
+  return bits + ((uint64_t)1 << 48);
+}
+
+static inline bool tessera_is_number(tessera_ref value) { return (value >> 48) - 1 < 0xFFF1; }
+
+static inline double tessera_number(tessera_ref value) {
+  const uint64_t bits = value - ((uint64_t)1 << 48);
+  double number = 0;
+  __builtin_memcpy(&number, &bits, sizeof number);
+  return number;
+}
+
+static inline tessera_variant tessera_load_variant(tessera_variant_slot* slot) {
+  const tessera_ref first = tessera_load(&slot->first);
+  const bool is_object = (first & 1) == 0;
+  const tessera_variant value = {(uint32_t)(is_object ? slot->second : first >> 1), is_object,
+                                 is_object ? first : slot->second};
+  return value;
+}
+
+static inline void tessera_store_variant(tessera_variant_slot* slot, tessera_variant value) {
+  tessera_store(&slot->first, value.is_object ? value.payload : (tessera_ref)value.tag << 1 | 1);
+  slot->second = value.is_object ? value.tag : value.payload;
+}
+// NOLINTEND(readability-identifier-naming)

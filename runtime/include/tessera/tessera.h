@@ -1,0 +1,268 @@
+// Tessera's C API, for C11 or C++ with GCC's extensions. docs/c.md is its reference.
+//
+// One rule keeps it safe: only a call that takes the tessera_mutator can move objects, and after
+// one every tessera_ref that is not in a slot, a local or a root is dead, as is every pointer into
+// the heap. A call that says "never moves" is excepted. Arguments are safe for the call itself.
+//
+// A call that fails returns a status other than TESSERA_OK, or null, and sets the thread's error.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// NOLINTBEGIN(readability-identifier-naming): C's conventions
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tessera_heap tessera_heap;  ///< In C++, a tessera::Heap.
+typedef struct tessera_mutator tessera_mutator;
+typedef struct tessera_type tessera_type;  ///< In C++, a tessera::DynamicType.
+typedef struct tessera_root tessera_root;
+typedef struct tessera_pin tessera_pin;
+typedef struct tessera_native_memory tessera_native_memory;
+typedef struct tessera_mutex tessera_mutex;
+typedef struct tessera_condition tessera_condition;
+
+/// Null, an object, an address outside the heap, or an immediate: a word with any of the bits of
+/// TESSERA_IMMEDIATE set. The collector leaves all but objects alone.
+typedef uintptr_t tessera_ref;
+#define TESSERA_IMMEDIATE ((uintptr_t)0xFFFF000000000007)
+
+/// A place for a tessera_ref in a managed object. Use it only through the functions below.
+typedef struct tessera_slot {
+  tessera_ref word;
+} tessera_slot;
+
+// Errors
+
+typedef enum tessera_status {
+  TESSERA_OK,
+  TESSERA_OUT_OF_MEMORY,
+  TESSERA_BAD_OPTION,
+  TESSERA_INVALID,  ///< An argument is of the wrong type, out of range or inconsistent.
+  TESSERA_SYSTEM,   ///< The kernel refused something.
+} tessera_status;
+
+/// Of this thread's last call that failed. The message lasts until the next one does.
+tessera_status tessera_last_error(void);
+const char* tessera_last_message(void);
+
+// Heaps
+
+/// `options` is null, or text such as "heap=2G,collector=concurrent".
+tessera_heap* tessera_heap_new(const char* options);
+void tessera_heap_free(tessera_heap* heap);
+
+/// As snprintf does, writes the statistics in Prometheus's text format and returns their length.
+size_t tessera_heap_metrics(const tessera_heap* heap, char* text, size_t size);
+
+// Threads
+
+typedef struct tessera_scope {
+  tessera_mutator* mutator;
+  tessera_mutator* previous;
+} tessera_scope;
+
+/// Has this thread run in `heap` until the scope is left. Scopes nest.
+static inline tessera_status tessera_enter(tessera_heap* heap, tessera_scope* scope);
+void tessera_leave(tessera_scope scope);
+/// Null unless this thread is running in a heap, as it is under a C++ Mutator.
+tessera_mutator* tessera_current(void);
+
+static inline void tessera_poll(tessera_mutator* m);
+/// Collections go ahead without this thread until the end, and it must not touch the heap.
+void tessera_begin_blocking(tessera_mutator* m);
+void tessera_end_blocking(tessera_mutator* m);
+/// Nothing moves until the matching end, and at least `bytes` can be allocated meanwhile.
+tessera_status tessera_begin_no_move(tessera_mutator* m, size_t bytes);
+void tessera_end_no_move(tessera_mutator* m);
+
+void tessera_collect(tessera_mutator* m, bool full);
+bool tessera_help_for(tessera_mutator* m, int64_t nanoseconds);
+void tessera_set_paced(tessera_mutator* m, bool paced);
+
+// Types
+
+/// Describes a struct. With a tail, its first member is `size_t length`, and `bytes` is the offset
+/// of the tail and a multiple of 8.
+typedef struct tessera_layout {
+  const char* name;
+  size_t bytes;
+  const size_t* slots;  ///< The offset of each tessera_slot.
+  size_t slot_count;
+  size_t element_bytes;  ///< Zero for no tail.
+  const size_t* element_slots;
+  size_t element_slot_count;
+  const tessera_type* base;  ///< Null, or the type of the struct that this one begins with.
+  void* data;                ///< For the program's own use.
+} tessera_layout;
+
+/// A type serves every heap, and lasts as long as the process.
+const tessera_type* tessera_define(const tessera_layout* layout);
+void* tessera_type_data(const tessera_type* type);
+/// Null for anything but an object whose type was defined at run time.
+const tessera_type* tessera_type_of(tessera_ref value);
+/// Whether `value` is an object whose type is `type`, or has that among its bases.
+bool tessera_is_a(tessera_ref value, const tessera_type* type);
+
+// Objects
+
+/// All but the length is zero.
+static inline tessera_ref tessera_new(tessera_mutator* m, const tessera_type* type);
+static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_type* type,
+                                            size_t length);
+/// For a type of at most 32,760 bytes with no tail. Call tessera_init on each of the object's slots
+/// before the next call that takes the mutator.
+static inline tessera_ref tessera_new_raw(tessera_mutator* m, const tessera_type* type);
+static inline void tessera_init(tessera_slot* slot, tessera_ref value);
+
+/// The object's struct.
+static inline void* tessera_data(tessera_ref object);
+static inline tessera_ref tessera_load(tessera_slot* slot);
+static inline void tessera_store(tessera_slot* slot, tessera_ref value);
+/// These are sequentially consistent. A failed exchange sets `expected` to what the slot holds.
+static inline tessera_ref tessera_atomic_load(tessera_slot* slot);
+static inline void tessera_atomic_store(tessera_slot* slot, tessera_ref value);
+bool tessera_compare_exchange(tessera_slot* slot, tessera_ref* expected, tessera_ref desired);
+
+/// Copies elements between tails of one kind, or within one as memmove does, polling as it goes.
+tessera_status tessera_copy(tessera_mutator* m, tessera_ref from, size_t from_index, tessera_ref to,
+                            size_t to_index, size_t count);
+/// Returns `array` if it has, or by remapping can be given, `length` elements; or else a longer
+/// copy.
+tessera_ref tessera_grow(tessera_mutator* m, tessera_ref array, size_t length);
+uint32_t tessera_identity_hash(tessera_ref value);
+
+// Values
+
+/// A double as an immediate whose top 16 bits are from 1 to 0xFFF1.
+static inline tessera_ref tessera_box(double number);
+static inline bool tessera_is_number(tessera_ref value);
+static inline double tessera_number(tessera_ref value);
+
+/// A tag beside a payload, as the program holds it and as the heap does. In a layout, a
+/// tessera_variant_slot is a slot at its own offset.
+typedef struct tessera_variant {
+  uint32_t tag;
+  bool is_object;
+  uint64_t payload;  ///< Any bits; or null or an object.
+} tessera_variant;
+typedef struct tessera_variant_slot {
+  tessera_slot first;
+  uint64_t second;
+} tessera_variant_slot;
+static inline tessera_variant tessera_load_variant(tessera_variant_slot* slot);
+static inline void tessera_store_variant(tessera_variant_slot* slot, tessera_variant value);
+
+// Roots. None of these moves objects but tessera_unwind.
+
+/// A root on the thread's side stack, read and written directly.
+static inline tessera_ref* tessera_push(tessera_mutator* m, tessera_ref value);
+/// Ends `local` and every later one.
+static inline void tessera_pop(tessera_mutator* m, tessera_ref* local);
+
+/// Save one before setjmp. After longjmp, unwinding to it ends the locals, no-move scopes and
+/// generated frames that were skipped. A jump must not leave a scope, blocking or a cleanup.
+typedef struct tessera_checkpoint {
+  tessera_ref* locals;
+  void* frames;
+  size_t no_move;
+} tessera_checkpoint;
+tessera_checkpoint tessera_save(tessera_mutator* m);
+void tessera_unwind(tessera_mutator* m, tessera_checkpoint checkpoint);
+
+/// A long-lived root. Any thread may free one.
+tessera_root* tessera_root_new(tessera_mutator* m, tessera_ref value);
+static inline tessera_ref tessera_root_get(tessera_root* root);
+void tessera_root_set(tessera_root* root, tessera_ref value);
+void tessera_root_free(tessera_root* root);
+
+/// Holds an object that has no slots at one address. Any thread may use or free a pin.
+tessera_pin* tessera_pin_new(tessera_mutator* m, tessera_ref object);
+void* tessera_pin_data(const tessera_pin* pin);
+void tessera_pin_free(tessera_pin* pin);
+
+/// Lists roots that belong to one thread, each exactly once. It is called while that thread is
+/// stopped, perhaps on another, and must not use the heap.
+typedef void (*tessera_visit_roots)(void* visitor, tessera_ref* roots, size_t count);
+typedef void (*tessera_root_callback)(void* data, tessera_visit_roots visit, void* visitor);
+tessera_status tessera_add_root_callback(tessera_mutator* m, tessera_root_callback callback,
+                                         void* data);
+void tessera_remove_root_callback(tessera_mutator* m, tessera_root_callback callback, void* data);
+
+// Weak references and cleanups, by the rules of docs/references.md
+
+tessera_ref tessera_weak_new(tessera_mutator* m, tessera_ref object);
+tessera_ref tessera_soft_new(tessera_mutator* m, tessera_ref object);
+tessera_ref tessera_ephemeron_new(tessera_mutator* m, tessera_ref key, tessera_ref value);
+/// The object of a weak or a soft reference, or an ephemeron's key.
+tessera_ref tessera_referent(tessera_ref reference);
+tessera_ref tessera_ephemeron_value(tessera_ref ephemeron);
+
+/// These two never move objects. A finalizer's `object` is a local.
+typedef void (*tessera_finalizer)(tessera_mutator* m, tessera_ref* object, void* data);
+static inline tessera_status tessera_add_finalizer(tessera_mutator* m, tessera_ref object,
+                                                   tessera_finalizer finalizer, void* data);
+tessera_status tessera_add_phantom(tessera_mutator* m, tessera_ref object,
+                                   void (*notify)(void* data), void* data);
+size_t tessera_run_cleanups(tessera_mutator* m, int64_t wait_nanoseconds);
+
+/// An object that owns `resource`, which counts as `bytes` of native memory. `release` is called
+/// once the object has gone, or at once if this fails.
+tessera_ref tessera_native_new(tessera_mutator* m, void* resource, void (*release)(void*),
+                               size_t bytes);
+void* tessera_native_get(tessera_ref native);
+/// Declares native memory until it is freed, which any thread may do.
+tessera_native_memory* tessera_native_memory_new(tessera_mutator* m, size_t bytes);
+void tessera_native_memory_free(tessera_native_memory* memory);
+
+// Containers
+
+tessera_ref tessera_string_new(tessera_mutator* m, const char* text, size_t size);
+/// Not terminated.
+const char* tessera_string_data(tessera_ref string, size_t* size);
+
+tessera_ref tessera_vector_new(tessera_mutator* m);
+size_t tessera_vector_size(tessera_ref vector);
+tessera_slot* tessera_vector_at(tessera_ref vector, size_t index);
+tessera_status tessera_vector_push(tessera_mutator* m, tessera_ref vector, tessera_ref value);
+tessera_status tessera_vector_resize(tessera_mutator* m, tessera_ref vector, size_t size);
+
+typedef enum tessera_keys {
+  TESSERA_BY_IDENTITY,
+  TESSERA_BY_TEXT,  ///< Keys are strings.
+  TESSERA_WEAKLY,   ///< By identity, and an entry goes when its key does.
+} tessera_keys;
+tessera_ref tessera_map_new(tessera_mutator* m, tessera_keys keys);
+tessera_status tessera_map_put(tessera_mutator* m, tessera_ref map, tessera_ref key,
+                               tessera_ref value);
+/// These return whether there was an entry.
+bool tessera_map_get(tessera_ref map, tessera_ref key, tessera_ref* value);
+bool tessera_map_get_text(tessera_ref map, const char* key, size_t size, tessera_ref* value);
+bool tessera_map_erase(tessera_ref map, tessera_ref key);
+/// A walk from position zero meets each entry once, provided that no key is put or erased.
+bool tessera_map_next(tessera_ref map, size_t* position, tessera_ref* key, tessera_ref* value);
+
+// Locks that can be waited for without holding up collections
+
+tessera_mutex* tessera_mutex_new(void);
+void tessera_mutex_lock(tessera_mutator* m, tessera_mutex* mutex);
+bool tessera_mutex_try_lock(tessera_mutex* mutex);
+void tessera_mutex_unlock(tessera_mutex* mutex);
+void tessera_mutex_free(tessera_mutex* mutex);
+
+tessera_condition* tessera_condition_new(void);
+/// May return early. Returns false if the time, which is negative for no limit, has run out.
+bool tessera_condition_wait(tessera_mutator* m, tessera_condition* condition, tessera_mutex* mutex,
+                            int64_t nanoseconds);
+void tessera_condition_notify(tessera_condition* condition, bool all);
+void tessera_condition_free(tessera_condition* condition);
+
+#include "tessera/detail/inline.h"
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(readability-identifier-naming)

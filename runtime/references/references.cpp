@@ -1,0 +1,111 @@
+#include "runtime/references/references.hpp"
+
+#include <limits>
+
+#include "runtime/marking/mark_packets.hpp"
+#include "runtime/marking/snapshot_barrier.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+
+References::References(Runtime& runtime)
+    : cleaner(runtime),
+      runtime_(runtime),
+      young_(runtime.space, table, cleaner, Generation::young),
+      old_(runtime.space, table, cleaner, Generation::old) {
+  runtime.space.on_awaited_marked = [this](Offset object) { old_.on_awaited_marked(object); };
+}
+
+WeakEntry& References::add(MutatorThread& thread, WeakEntry::Kind kind, Word owner, Word key,
+                           Word value, abi::Cleanup* cleanup) {
+  const Geometry& geometry = runtime_.space.geometry;
+  const os::MayFail may_fail;
+  if (cleanup != nullptr) cleaner.prepare();
+  WeakEntry& entry = table.reserve(thread.weak_chunk);
+  if (key == 0) value = 0;
+  // A marking that misses a flag set now will keep the value anyway: this thread holds it.
+  if (kind == WeakEntry::Kind::soft || geometry.is_reference(value))
+    Header::set_awaited(Address(owner));
+  if (geometry.is_reference(value) && geometry.is_reference(key)) Header::set_awaited(Address(key));
+  RootTable::store(&entry.owner, owner);
+  RootTable::store(&entry.key, key);
+  RootTable::store(&entry.value, value);
+  entry.cleanup = cleanup;
+  entry.read_at.store(old_traces_, std::memory_order_relaxed);
+  const auto is_young = [&](Word word) {
+    return geometry.refers_to(word, geometry.bits(Generation::young));
+  };
+  table.publish(entry, kind, is_young(owner) || is_young(key) || is_young(value));
+  return entry;
+}
+
+Word load_entry_slot(const MutatorThread& thread, Word& slot) {
+  // Acquire, as in a load of a field under ThreadSanitizer: another thread may have moved the
+  // object.
+  const Word value = __atomic_load_n(&slot, __ATOMIC_ACQUIRE);
+  return thread.runtime->space.geometry.refers_to(value, thread.masks.bad)
+             ? barriers::heal(&slot, value)
+             : value;
+}
+
+/// The stages change only in pauses, so a running thread never sees a mark that a finalizer caused
+/// before the entries that were judged without it are cleared.
+bool References::is_condemned(Word key) const {
+  const Space& space = runtime_.space;
+  const auto is_missed = [&](Colour colour) {
+    return BelowMarkTop(space, colour).misses(key, space.live_map);
+  };
+  return (young_.is_deciding() && is_missed(space.colours.young)) ||
+         (old_.is_deciding() && is_missed(space.colours.old));
+}
+
+Word References::load_key(MutatorThread& thread, WeakEntry& entry) const {
+  const Word key = load_entry_slot(thread, entry.key);
+  if (entry.cleared || is_condemned(key)) return 0;
+  if (entry.read_at.load(std::memory_order_relaxed) != old_traces_) {
+    entry.read_at.store(old_traces_, std::memory_order_relaxed);  // Only a hint.
+  }
+  keep_for_snapshot(thread, key);
+  return key;
+}
+
+Word References::take_finalized(WeakEntry& entry) {
+  MutatorThread& thread = *MutatorThread::current();
+  const Word object = load_entry_slot(thread, entry.key);
+  keep_for_snapshot(thread, object);
+  const std::scoped_lock lock(WeakChunk::of(entry).mutex);
+  table.remove(entry);
+  return object;
+}
+
+bool References::make_room(MutatorThread& thread, os::FunctionRef<bool()> retry) {
+  const auto after_finalizers = [&] {
+    if (!table.has_finalizers) return false;
+    {
+      const SafeScope safe(runtime_.safepoints, thread);
+      cleaner.await_idle();
+    }
+    return retry();
+  };
+  if (after_finalizers()) return true;
+  if (!table.has_soft) return false;
+  ++threads_out_of_memory_;
+  const bool has_room = retry() || after_finalizers();
+  --threads_out_of_memory_;
+  return has_room;
+}
+
+ReferenceProcessor& References::begin(ReferenceProcessor::Scope scope) {
+  const bool is_old = scope == ReferenceProcessor::Scope::old;
+  const bool is_pressed =
+      is_old && table.has_soft &&
+      runtime_.telemetry.totals().live_bytes > runtime_.options.soft_heap / 4 * 3;
+  ReferenceProcessor& processor = is_old ? old_ : young_;
+  processor.begin(scope, threads_out_of_memory_ != 0 ? std::numeric_limits<std::uint32_t>::max()
+                         : is_pressed                ? old_traces_
+                                                     : 0);
+  if (is_old) ++old_traces_;
+  return processor;
+}
+
+}  // namespace tessera::runtime
