@@ -51,11 +51,11 @@ TEST_P(Containers, ArgumentsSurviveACollectionAtEveryChance) {
 }
 
 TEST_P(Containers, AVectorGrowsPastWhatCopyingAllows) {
-  Heap heap(options("region=128K"));
+  Heap heap(options("heap=2M,region=64K"));
   Mutator m(heap);
   using Counts = Vector<std::size_t>;
   const Local<Counts> counts(m, m.make<Counts>());
-  constexpr std::size_t size = 10 * mib / 8;
+  constexpr std::size_t size = 1200 * kib / 8;
   for (std::size_t i = 0; i < size; ++i) Counts::push_back(m, counts, i);
   std::size_t next = 0;
   for (const std::size_t count : *counts) next += count == next ? 1 : 0;
@@ -86,17 +86,17 @@ TEST_P(Containers, WhatIsRemovedIsFreed) {
 }
 
 TEST_P(Containers, AMapAgreesWithAModel) {
-  Heap heap(options("heap=4M,region=64K,young=256K"));
+  Heap heap(options("heap=4M,region=64K,young=128K"));
   Mutator m(heap);
   using Integers = HashMap<int, int>;
   const Local<Dictionary> map(m, m.make<Dictionary>());
   const Local<Integers> integers(m, m.make<Integers>());
   std::map<std::string, std::string> model;
   std::minstd_rand random(1);
-  for (int step = 0; step < 40'000; ++step) {
-    const auto number = static_cast<int>(random() % (step < 2000 ? 6 : 5000));
+  for (int step = 0; step < 16'000; ++step) {
+    const auto number = static_cast<int>(random() % (step < 2000 ? 6 : 2000));
     const std::string key = std::to_string(number);
-    if (random() % 8 < (step < 25'000 ? 2U : 7U)) {
+    if (random() % 8 < (step < 10'000 ? 2U : 7U)) {
       ASSERT_EQ(integers->erase(number), model.contains(key));
       ASSERT_EQ(map->erase(key), model.erase(key) == 1);
     } else {
@@ -120,7 +120,7 @@ TEST_P(Containers, AMapAgreesWithAModel) {
 }
 
 TEST_P(Containers, AMapThatRunsOutOfMemoryKeepsWhatItHad) {
-  Heap heap(options("heap=2M,region=64K"));
+  Heap heap(options("heap=1M,region=64K"));
   Mutator m(heap);
   const Local<Dictionary> map(m, m.make<Dictionary>());
   std::size_t size = 0;

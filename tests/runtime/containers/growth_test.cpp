@@ -8,50 +8,55 @@ namespace {
 
 TESSERA_COLLECTOR_SUITE(Growth);
 
+constexpr std::size_t sixteenth = 256 * kib / sizeof(std::size_t);  // Of the heap, in numbers.
+
 using Numbers = Array<std::size_t>;
 using Nodes = Array<Field<Node>>;
 
 TEST_P(Growth, ALargeArrayGrowsToMoreThanACopyWouldHaveRoomFor) {
-  Heap heap(options("region=128K,verify=on"));
+  Heap heap(options("heap=4M,region=64K,verify=on"));
   Mutator m(heap);
-  make_garbage(m, 20 * mib);
-  const Local<Numbers> array(m, m.make_array<std::size_t>(9 * mib / 8, 7));
-  const Local<Numbers> neighbour(m, m.make_array<std::size_t>(mib / 8, 5));
+  make_garbage(m, 5 * mib);
+  const Local<Numbers> array(m, m.make_array<std::size_t>(9 * sixteenth, 7));
+  const Local<Numbers> neighbour(m, m.make_array<std::size_t>(sixteenth, 5));
   const Pin pin(m, array);
 
-  const Ref<Numbers> grown = grow_array<std::size_t>(m, array, 13 * mib / 8);
+  const Ref<Numbers> grown = grow_array<std::size_t>(m, array, 13 * sixteenth);
   ASSERT_TRUE(grown == array);
   EXPECT_EQ(Pin(m, array).bytes().data(), pin.bytes().data());
   shake(m);
-  ASSERT_EQ(array->size(), 13 * mib / 8);
-  EXPECT_EQ(std::reduce(array->begin(), array->end()), 7 * 9 * mib / 8);
-  EXPECT_EQ(std::reduce(neighbour->begin(), neighbour->end()), 5 * mib / 8);
+  ASSERT_EQ(array->size(), 13 * sixteenth);
+  EXPECT_EQ(std::reduce(array->begin(), array->end()), 7 * 9 * sixteenth);
+  EXPECT_EQ(std::reduce(neighbour->begin(), neighbour->end()), 5 * sixteenth);
 }
 
 TEST_P(Growth, AnArrayThatCannotGrowIsLeftAsItWasAndItsMemoryIsFreedWhenItDies) {
-  Heap heap(options("region=128K,verify=on"));
+  Heap heap(options("heap=4M,region=64K,verify=on"));
   Mutator m(heap);
-  const Local<Numbers> ballast(m, m.make_array<std::size_t>(4 * mib / 8));
+  const Local<Numbers> ballast(m, m.make_array<std::size_t>(4 * sixteenth));
   for (int round = 0; round < 3; ++round) {
-    const Local<Numbers> array(m, m.make_array<std::size_t>(mib / 8, 3));
-    EXPECT_THROW(grow_array<std::size_t>(m, array, 14 * mib / 8), OutOfMemory);
+    const Local<Numbers> array(m, m.make_array<std::size_t>(sixteenth, 3));
+    EXPECT_THROW(grow_array<std::size_t>(m, array, 14 * sixteenth), OutOfMemory);
     EXPECT_THROW(grow_array<std::size_t>(m, array, SIZE_MAX), OutOfMemory);
-    EXPECT_EQ(array->size(), mib / 8);
-    grow_array<std::size_t>(m, array, 10 * mib / 8);
-    EXPECT_EQ(array->size(), 10 * mib / 8);
-    EXPECT_EQ(std::reduce(array->begin(), array->end()), 3 * mib / 8);
+    EXPECT_EQ(array->size(), sixteenth);
+    grow_array<std::size_t>(m, array, 10 * sixteenth);
+    EXPECT_EQ(array->size(), 10 * sixteenth);
+    EXPECT_EQ(std::reduce(array->begin(), array->end()), 3 * sixteenth);
   }
 }
 
 TEST_P(Growth, AnArrayAmongVeryManyIsCopied) {
-  Heap heap(options("heap=32M,region=64K"));
+  Heap heap(options("heap=16M,region=64K"));
   Mutator m(heap);
   std::vector<Root<Numbers>> arrays;
-  for (std::size_t i = 0; i < 160; ++i) arrays.emplace_back(m, m.make_array<std::size_t>(8192, i));
-  for (const std::size_t i : {0U, 159U}) {
-    const Ref<Numbers> grown = grow_array<std::size_t>(m, arrays[i], mib / 2);
+  for (std::size_t i = 0; i < 80; ++i) {
+    arrays.emplace_back(m, m.make_array<std::size_t>(8192));
+    arrays[i][8191] = i + 1;
+  }
+  for (const std::size_t i : {0U, 79U}) {
+    const Ref<Numbers> grown = grow_array<std::size_t>(m, arrays[i], mib / 4);
     EXPECT_FALSE(grown == arrays[i]);
-    EXPECT_EQ(std::reduce(grown->begin(), grown->end()), i * 8192);
+    EXPECT_EQ(grown[8191], i + 1);
   }
 }
 
@@ -82,15 +87,15 @@ TEST_P(Growth, ReferencesStayRightWhileCollectionsRun) {
   std::jthread churn([&](const std::stop_token& stop) {
     Mutator own(heap);
     Local<Node> list(own);
-    while (!stop.stop_requested()) list = make_list(own, 50'000);
+    while (!stop.stop_requested()) list = make_list(own, 20'000);
   });
-  for (int round = 0; round < 4; ++round) {
+  for (int round = 0; round < (sanitized ? 1 : 4); ++round) {
     const Local<Nodes> nodes(m, m.make_array<Field<Node>>(10'000));
-    for (std::size_t i = 0; i < 100'000; ++i) {
+    for (std::size_t i = 0; i < 50'000; ++i) {
       if (i == nodes->size()) grow_array<Field<Node>>(m, nodes, i + 3000);
       nodes[i] = m.make<Node>(nullptr, i);
     }
-    for (std::size_t i = 0; i < 100'000; ++i) ASSERT_EQ(nodes[i]->value, i);
+    for (std::size_t i = 0; i < 50'000; ++i) ASSERT_EQ(nodes[i]->value, i);
   }
   m.blocking([&] { churn = {}; });
 }

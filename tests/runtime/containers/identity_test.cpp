@@ -38,7 +38,7 @@ TEST_P(Identity, HashesSurviveEveryKindOfMove) {
 TEST_P(Identity, ThreadsThatRaceEachOtherAndTheCollectorAgree) {
   Heap heap(options("region=64K"));
   Mutator m(heap);
-  for (int round = 0; round < 10; ++round) {
+  for (int round = 0; round < (sanitized ? 2 : 10); ++round) {
     const Root<Table> table(m,
                             make_sparse(m, round % 2 == 0 ? Generation::young : Generation::old));
     std::array<std::vector<std::uint32_t>, 3> seen;

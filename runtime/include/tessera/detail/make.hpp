@@ -175,9 +175,15 @@ Word construct_long_array(ThreadBlock& block, Word array, std::size_t first, std
   for (std::size_t from = first; from < length; from += slice) {
     array = barriers::poll_holding(block, array);
     const std::size_t to = std::min(length, from + slice);
-    const E* const elements = barriers::dereference<E>(array + 2 * barriers::word_bytes);
+    E* const elements = barriers::dereference<E>(array + 2 * barriers::word_bytes);
     const Initialising scope(elements + from, elements + (has_slots<E>() ? to : from));
-    construct_elements<E>(block, array, from, to, value...);
+    if constexpr (barriers::single_view && sizeof...(Value) == 0) {
+      // E() would zero the zeros again, which ThreadSanitizer takes for a race with a scan.
+      const Constructing constructing(block, array);
+      std::uninitialized_default_construct(elements + from, elements + to);
+    } else {
+      construct_elements<E>(block, array, from, to, value...);
+    }
   }
   return array;
 }
