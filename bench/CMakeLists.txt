@@ -16,6 +16,7 @@ add_library(tessera_embedding STATIC embedding/c_trees.c embedding/compiler.cpp 
 target_link_libraries(tessera_embedding PUBLIC tessera tessera_harness PRIVATE ${TESSERA_ASMJIT})
 target_compile_definitions(tessera_embedding PRIVATE ASMJIT_STATIC)
 set_source_files_properties(embedding/compiler.cpp PROPERTIES COMPILE_OPTIONS -O0)
+add_subdirectory(cache)
 
 # What `tessera compare` runs. It looks in peers/, beside its own executable.
 set(peers ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/peers)

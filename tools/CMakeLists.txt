@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 
 # Everything but main(), so that tests can link the commands.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
 # These only start other code and print, and optimising them would triple their compile time.
 set(light_sources ${sources})

@@ -49,8 +49,7 @@ CLI::Option* add_target(CLI::App& app, const Argument& argument, T& target) {
   }
 }
 
-void add_command(CLI::App& program, const Command& command) {
-  CLI::App& app = *program.add_subcommand(command.name, command.summary);
+void add_arguments(CLI::App& app, const Command& command) {
   for (const Argument& argument : command.arguments) {
     CLI::Option* option = std::visit(
         [&](auto* target) { return add_target(app, argument, *target); }, argument.target);
@@ -60,30 +59,36 @@ void add_command(CLI::App& program, const Command& command) {
   }
 }
 
-ExitStatus parse_and_run(std::span<const Command> commands, std::span<const char* const> argv) {
-  CLI::App program("A precise, moving, garbage-collected heap for Linux", "tessera");
-  program.set_version_flag("--version", "tessera " TESSERA_VERSION);
-  program.require_subcommand(0, 1);
-  for (const Command& command : commands) add_command(program, command);
+/// Returns false if it has answered --help or --version.
+bool parse(CLI::App& program, std::span<const char* const> argv) {
+  program.set_version_flag("--version", program.get_name() + " " TESSERA_VERSION);
   try {
     program.parse(static_cast<int>(argv.size()), argv.data());
   } catch (const CLI::Success& request) {
     program.exit(request);
-    return ExitStatus::success;
+    return false;
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
+  return true;
+}
+
+ExitStatus parse_and_run(std::span<const Command> commands, std::span<const char* const> argv) {
+  CLI::App program("A precise, moving, garbage-collected heap for Linux", "tessera");
+  program.require_subcommand(0, 1);
+  for (const Command& command : commands) {
+    add_arguments(*program.add_subcommand(command.name, command.summary), command);
+  }
+  if (!parse(program, argv)) return ExitStatus::success;
   for (const Command& command : commands) {
     if (program.got_subcommand(command.name)) return command.run();
   }
   throw UsageError("name a command; tessera --help lists them");
 }
 
-}  // namespace
-
-ExitStatus run_program(std::span<const Command> commands, std::span<const char* const> argv) {
+ExitStatus reporting_errors(const std::function<ExitStatus()>& run) {
   try {
-    const ExitStatus status = parse_and_run(commands, argv);
+    const ExitStatus status = run();
     flush_output();
     return status;
   } catch (const UsageError& error) {
@@ -93,6 +98,20 @@ ExitStatus run_program(std::span<const Command> commands, std::span<const char* 
     print_diagnostic(error.what());
     return ExitStatus::failure;
   }
+}
+
+}  // namespace
+
+ExitStatus run_program(std::span<const Command> commands, std::span<const char* const> argv) {
+  return reporting_errors([&] { return parse_and_run(commands, argv); });
+}
+
+ExitStatus run_program(const Command& command, std::span<const char* const> argv) {
+  return reporting_errors([&] {
+    CLI::App program(command.summary, command.name);
+    add_arguments(program, command);
+    return parse(program, argv) ? command.run() : ExitStatus::success;
+  });
 }
 
 }  // namespace tessera::cli

@@ -10,6 +10,7 @@
 #include "tools/cli/output.hpp"
 #include "tools/compare/jdk.hpp"
 #include "tools/compare/print.hpp"
+#include "tools/compare/server/comparison.hpp"
 
 namespace tessera::compare {
 namespace {
@@ -19,6 +20,7 @@ struct Request {
   int repeat = 3;
   std::string pause = "10ms";
   std::vector<std::string> peers;
+  ServerRequest server;
 };
 
 std::chrono::milliseconds pause_goal(std::string_view text) {
@@ -107,6 +109,14 @@ CaseResult run_case(const Case& work, std::span<const Contender> contenders, std
 }
 
 cli::ExitStatus run_request(const Request& request) {
+  if (request.server.chosen) {
+    if (!request.peers.empty() || request.pause != Request().pause) {
+      throw cli::UsageError("--server takes no --peers or --pause");
+    }
+    return compare_servers(request.server, request.selection, request.repeat);
+  }
+  if (request.server != ServerRequest())
+    throw cli::UsageError("--keys, --seconds and --rate need --server");
   pause_goal(request.pause);
   const std::vector<std::vector<Case>> groups = cases_of(request);
   std::optional<Jdk> jdk;
@@ -151,8 +161,10 @@ cli::Command command() {
                      "Default: jdk (with the collector that matches Tessera's), boehm and jemalloc",
                      {},
                      peers}});
-  return {"compare", "Run the workloads beside the JDK, Boehm and jemalloc", arguments,
-          [request] { return run_request(*request); }};
+  std::ranges::move(request->server.arguments(), std::back_inserter(arguments));
+  return {"compare",
+          "Run the workloads beside the JDK, Boehm and jemalloc, or the cache beside Redis",
+          arguments, [request] { return run_request(*request); }};
 }
 
 }  // namespace tessera::compare

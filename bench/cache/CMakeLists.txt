@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(tessera_cache STATIC ${sources})
+tessera_batch_by_folder(tessera_cache)
+target_include_directories(tessera_cache PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(tessera_cache PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tessera_cache PUBLIC tessera PRIVATE ${TESSERA_URING})

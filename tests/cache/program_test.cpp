@@ -1,0 +1,103 @@
+// The programs, as a user runs them.
+#include <seccomp.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "tests/cache/support.hpp"
+#include "tests/tools/run_tessera.hpp"
+#include "tools/compare/server/load.hpp"
+#include "tools/compare/server/server_process.hpp"
+
+namespace tessera::test {
+namespace {
+
+compare::ServerCommand cache_program() {
+  return {TESSERA_CACHE, {"tessera-cache", "--threads", "2", "--heap", "64M"}};
+}
+
+cli::ProcessResult run_redis_tool(const std::string& tool, std::uint16_t port, Words arguments) {
+  arguments.insert(arguments.begin(),
+                   {"/usr/bin/env", tool, "-h", "127.0.0.1", "-p", std::to_string(port)});
+  return cli::run_process(arguments);
+}
+
+TEST(CacheProgram, ServesRedisOwnToolsAndEndsOnASignal) {
+  compare::ServerProcess server(cache_program());
+  EXPECT_EQ(run_redis_tool("redis-cli", server.port(), {"set", "greeting", "hello"}).out, "OK\n");
+  EXPECT_EQ(run_redis_tool("redis-cli", server.port(), {"--scan"}).out, "greeting\n");
+  EXPECT_EQ(run_redis_tool("redis-cli", server.port(), {"config", "get", "bind"}).out,
+            "bind\n127.0.0.1\n");
+
+  const auto all = run_redis_tool("redis-benchmark", server.port(),
+                                  {"-n", "1000", "-r", "500", "-P", "4", "--csv"});
+  EXPECT_EQ(all.status, 0);
+  EXPECT_EQ(all.err, "");
+  EXPECT_EQ(lines_of(all.out).size(), 21U) << all.out;
+
+  const Client lingering(server.port());
+  EXPECT_EQ(server.stop(), 0);
+}
+
+TEST(CacheProgram, UsesEpollWhereIoUringIsRefused) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  in_new_process([] {
+    scmp_filter_ctx rules = ::seccomp_init(SCMP_ACT_ALLOW);
+    ASSERT_EQ(::seccomp_rule_add(rules, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(io_uring_setup), 0), 0);
+    ASSERT_EQ(::seccomp_load(rules), 0);
+    const compare::ServerProcess server(cache_program());
+    EXPECT_EQ(Client(server.port()).info("multiplexing_api"), "epoll");
+    expect_error(cli::run_process({TESSERA_CACHE, "--port", "0", "--io", "io_uring"}), 1,
+                 "io_uring: Operation not permitted");
+  });
+}
+
+TEST(CacheProgram, NamesWhatIsWrong) {
+  const auto run = [](Words arguments) {
+    arguments.insert(arguments.begin(), {TESSERA_CACHE, "--port", "0"});
+    return cli::run_process(arguments);
+  };
+  expect_error(run({"--maxmemory", "1X"}), 2, "--maxmemory: '1X'");
+  expect_error(run({"--heap", "8M", "--maxmemory", "9M"}), 2, "more than the heap");
+  expect_error(run({"--options", "colour=red"}), 2, "colour");
+  expect_error(run({"--bind", "here"}), 2, "--bind: 'here'");
+  const compare::ServerProcess server(cache_program());
+  expect_error(cli::run_process({TESSERA_CACHE, "--port", std::to_string(server.port())}), 1,
+               "Address already in use");
+  expect_error(run_tessera({"compare", "--server", "trees"}), 2, "WORKLOAD");
+  expect_error(run_tessera({"compare", "--keys", "5"}), 2, "--server");
+  expect_error(run_tessera({"compare", "--server"}, {{"PATH", ""}}), 1, "redis-tools");
+}
+
+TEST(CacheProgram, CompareDrivesBothServers) {
+  const auto result = run_tessera(
+      {"compare", "--server", "--keys", "2000", "--seconds", "0.1", "--repeat", "1", "--json"});
+  ASSERT_EQ(result.status, 0) << result.err;
+  const auto lines = lines_of(result.out);
+  ASSERT_EQ(lines.size(), 5U);
+  const auto ours = nlohmann::json::parse(lines[2]);
+  const auto redis = nlohmann::json::parse(lines[3]);
+  EXPECT_EQ(redis["contender"], "redis-server");
+  EXPECT_DOUBLE_EQ(ours["fixed_rate"], double{redis["requests_per_second"]} / 2);
+  EXPECT_DOUBLE_EQ(nlohmann::json::parse(lines[4])["p999_ms"],
+                   double{ours["p999_ms"]} / double{redis["p999_ms"]});
+}
+
+// A generator that waited for each reply would see one slow request on each connection.
+TEST(CacheProgram, TheLoadCountsLatencyFromWhenARequestWasDue) {
+  const compare::ServerProcess server(cache_program());
+  compare::Load load(server.port(), 100);
+  const pid_t process = std::stoi(Client(server.port()).info("process_id"));
+  ::kill(process, SIGSTOP);
+  const std::jthread resume([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    ::kill(process, SIGCONT);
+  });
+  const auto start = std::chrono::steady_clock::now();
+  const compare::Latency latency = load.at_rate(10'000, std::chrono::milliseconds(100));
+  const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+  EXPECT_GT(latency.p50, taken.count() / 4);
+}
+
+}  // namespace
+}  // namespace tessera::test
