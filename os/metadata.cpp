@@ -24,6 +24,13 @@ namespace {
 /// must see allocations to check them or follow their pointers, and cannot see jemalloc's locks.
 bool is_sanitized() { return &__sanitizer_get_allocated_size != nullptr; }
 
+/// jemalloc has more initial-exec thread-local storage than `dlopen` can find room for.
+#ifdef TESSERA_DLOPEN
+constexpr bool has_jemalloc = false;
+#else
+constexpr bool has_jemalloc = true;
+#endif
+
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool may_fail = false;
 
 constinit std::atomic<std::size_t> allocated{0};
@@ -34,7 +41,17 @@ constexpr int no_cache = 1 << 8;
 
 std::size_t size_of(void* memory) {
   if (reserve::owns(memory)) return reserve::size_of(memory);
-  return is_sanitized() ? ::malloc_usable_size(memory) : tessera_je_sallocx(memory, 0);
+  if constexpr (has_jemalloc) {
+    if (!is_sanitized()) return tessera_je_sallocx(memory, 0);
+  }
+  return ::malloc_usable_size(memory);
+}
+
+void* take_from_allocator(std::size_t bytes, std::size_t alignment) {
+  if constexpr (has_jemalloc) {
+    if (!is_sanitized()) return tessera_je_mallocx(bytes, std::countr_zero(alignment) | no_cache);
+  }
+  return ::memalign(std::max(alignment, sizeof(void*)), bytes);
 }
 
 struct NoMetadata : std::bad_alloc {
@@ -51,8 +68,7 @@ MayFail::~MayFail() { may_fail = before_; }
 void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
   bytes = std::max<std::size_t>(bytes, 1);
   const SavedErrno saved;
-  void* memory = is_sanitized() ? ::memalign(std::max(alignment, sizeof(void*)), bytes)
-                                : tessera_je_mallocx(bytes, std::countr_zero(alignment) | no_cache);
+  void* memory = take_from_allocator(bytes, alignment);
   if (memory == nullptr && may_fail) throw NoMetadata();
   if (memory == nullptr) memory = reserve::allocate(bytes, alignment);
   if (memory == nullptr) {
@@ -69,7 +85,10 @@ void free_metadata(void* memory) noexcept {
   allocated.fetch_sub(size_of(memory), std::memory_order_relaxed);
   if (reserve::owns(memory)) return reserve::free(memory);
   const SavedErrno saved;
-  is_sanitized() ? ::free(memory) : tessera_je_dallocx(memory, no_cache);
+  if constexpr (has_jemalloc) {
+    if (!is_sanitized()) return tessera_je_dallocx(memory, no_cache);
+  }
+  ::free(memory);
 }
 
 std::size_t metadata_bytes() noexcept { return allocated.load(std::memory_order_relaxed); }

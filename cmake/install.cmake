@@ -1,0 +1,55 @@
+# `cmake --install` and `cpack`. What is installed can be moved to another prefix.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set_target_properties(tessera PROPERTIES EXPORT_NAME static)
+set_target_properties(tessera_shared PROPERTIES EXPORT_NAME shared)
+install(TARGETS tessera tessera_shared EXPORT tessera INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY barriers/include/ runtime/include/ TYPE INCLUDE)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+if(TESSERA_BUILD_TOOLS)
+  install(TARGETS tessera_cli tessera-cache)
+endif()
+
+# A C compiler does not link the C++ library by itself.
+set(private_libraries uring numa stdc++)
+target_link_libraries(tessera PRIVATE "$<INSTALL_INTERFACE:${private_libraries}>")
+if(NOT TESSERA_DLOPEN)
+  install(FILES ${TESSERA_PRIVATE_JEMALLOC} TYPE LIB)
+  install(FILES /usr/share/doc/libjemalloc-dev/copyright TYPE DOC RENAME copyright.jemalloc OPTIONAL)
+  target_link_libraries(tessera PRIVATE
+    $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libtessera_jemalloc.a>)
+  list(PREPEND private_libraries tessera_jemalloc)
+endif()
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tessera)
+install(EXPORT tessera NAMESPACE tessera:: FILE tessera-targets.cmake DESTINATION ${config_folder})
+write_basic_package_version_file(package/tessera-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/tessera-config.cmake ${PROJECT_BINARY_DIR}/package/tessera-config-version.cmake
+        DESTINATION ${config_folder})
+
+block()
+  file(RELATIVE_PATH includes ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  list(JOIN private_libraries " -l" private_libraries)
+  if(TESSERA_CHECKED)
+    set(definitions " -DTESSERA_CHECKED")
+  endif()
+  configure_file(cmake/tessera.pc.in package/tessera.pc @ONLY)
+endblock()
+install(FILES ${PROJECT_BINARY_DIR}/package/tessera.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The Tessera project" CACHE STRING "The package's maintainer")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Its libraries, headers, commands and documentation.")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "liburing-dev, libnuma-dev")  # For the static library.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libpfm4)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+  include(CPack)
+endif()

@@ -1,0 +1,13 @@
+# For find_package(tessera).
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+include(${CMAKE_CURRENT_LIST_DIR}/tessera-targets.cmake)
+
+if(NOT TARGET tessera::tessera)
+  add_library(tessera::tessera INTERFACE IMPORTED)
+  if(BUILD_SHARED_LIBS)
+    target_link_libraries(tessera::tessera INTERFACE tessera::shared)
+  else()
+    target_link_libraries(tessera::tessera INTERFACE tessera::static)
+  endif()
+endif()

@@ -1,0 +1,19 @@
+# A project that uses Tessera from outside; ../run builds it.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES C CXX)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(tessera GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(tessera)
+
+  add_library(plugin MODULE consumer.cpp)
+  target_link_libraries(plugin PRIVATE tessera::tessera)
+  add_executable(host host.c)
+else()
+  find_package(tessera 0.1 REQUIRED)
+endif()
+
+add_executable(in_cxx consumer.cpp)
+target_link_libraries(in_cxx PRIVATE tessera::tessera)
