@@ -31,7 +31,7 @@ std::span<const std::size_t> keep_slots(std::span<const std::size_t> slots, std:
   const std::span kept = keep(slots);
   for (std::size_t& slot : kept) slot += shift;
   std::ranges::sort(kept);
-  return {kept.begin(), std::ranges::unique(kept).begin()};
+  return {kept.begin(), std::unique(kept.begin(), kept.end())};
 }
 
 std::string_view keep_name(std::string_view name) {
