@@ -1,7 +1,6 @@
 # A project that uses Tessera from outside; ../run builds it.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES C CXX)
-add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 
 if(REPOSITORY)
   include(FetchContent)
@@ -15,5 +14,6 @@ else()
   find_package(tessera 0.1 REQUIRED)
 endif()
 
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 add_executable(in_cxx consumer.cpp)
 target_link_libraries(in_cxx PRIVATE tessera::tessera)
