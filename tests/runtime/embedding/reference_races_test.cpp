@@ -75,7 +75,7 @@ void inspect(Watched& watched, bool strengthen, Tally& tally) {
 
 TEST_P(ReferenceRaces, NothingThatIsHandedOutIsLostAndEveryCleanupRunsOnce) {
   constexpr std::size_t threads = 3;
-  constexpr std::size_t each = 400;
+  constexpr std::size_t each = 100;
   Heap heap(options("verify=on,young=256K,region=64K,tenuring=1,workers=2"));
   Mutator m(heap);
   const Root<WatchList> all(m, m.make_array<Watched>(threads * each));
@@ -85,17 +85,17 @@ TEST_P(ReferenceRaces, NothingThatIsHandedOutIsLostAndEveryCleanupRunsOnce) {
     std::minstd_rand random(static_cast<std::uint32_t>(number + 1));
     const auto has_seen_enough = [&] {
       const Statistics seen = heap.statistics();
-      return seen.marking_cycles + seen.full_collections >= (sanitized ? 4 : 10);
+      return seen.marking_cycles + seen.full_collections >= (sanitized ? 8 : 30);
     };
     for (std::size_t step = 0;
-         !HasFailure() && (step % 1000 != 0 || step < 10'000 || !has_seen_enough()); ++step) {
+         !HasFailure() && (step % 1000 != 0 || step < 3000 || !has_seen_enough()); ++step) {
       const std::size_t at = number * each + random() % each;
-      if (!all[at].weak || random() % 8 == 0) renew(own, all, at, 2 + random() % 12, tally);
+      if (!all[at].weak || random() % 32 == 0) renew(own, all, at, 2 + random() % 12, tally);
       inspect(all[at], random() % 2 == 0, tally);
-      if (step % 2000 == 0) {
+      if (step % 1000 == 0) {
         const NativeMemory starts_a_cycle(own, 1024 * mib);
       }
-      own.poll();
+      step % 64 == 0 ? own.blocking(std::this_thread::yield) : own.poll();
     }
   };
   m.blocking([&] {
