@@ -38,22 +38,35 @@ tessera_ref c_forest_new(tessera_mutator* m, size_t length) {
   return c_tree_type() != NULL ? tessera_new_array(m, forest_type, length) : 0;
 }
 
-/// Its children are two adjacent locals, or it has none.
-static inline tessera_ref make_tree(tessera_mutator* m, const tessera_ref* children) {
-  const tessera_ref object = tessera_new_raw(m, tree_type);
-  if (object == 0) longjmp(out_of_memory, 1);
+static inline tessera_ref init_tree(tessera_ref object, tessera_ref left, tessera_ref right) {
   struct Tree* const tree = tessera_data(object);
-  tessera_init(&tree->left, children != NULL ? children[0] : 0);
-  tessera_init(&tree->right, children != NULL ? children[1] : 0);
+  tessera_init(&tree->left, left);
+  tessera_init(&tree->right, right);
   return object;
 }
 
+__attribute__((noinline)) static tessera_ref make_tree_slowly(tessera_mutator* m, tessera_ref left,
+                                                              tessera_ref right) {
+  tessera_ref* const first = tessera_push(m, left);
+  const tessera_ref* const second = tessera_push(m, right);
+  const tessera_ref object = tessera_new_raw(m, tree_type);
+  if (object == 0) longjmp(out_of_memory, 1);
+  init_tree(object, *first, *second);
+  tessera_pop(m, first);
+  return object;
+}
+
+static inline tessera_ref make_tree(tessera_mutator* m, tessera_ref left, tessera_ref right) {
+  const tessera_ref object = tessera_try_new_raw(m, tree_type);
+  return object != 0 ? init_tree(object, left, right) : make_tree_slowly(m, left, right);
+}
+
 static inline tessera_ref build(tessera_mutator* m, int depth) {
-  if (depth == 0) return make_tree(m, NULL);
-  tessera_ref* const children = tessera_push(m, build(m, depth - 1));
-  tessera_push(m, build(m, depth - 1));
-  const tessera_ref tree = make_tree(m, children);
-  tessera_pop(m, children);
+  if (depth == 0) return make_tree(m, 0, 0);
+  tessera_ref* const first = tessera_push(m, build(m, depth - 1));
+  const tessera_ref second = build(m, depth - 1);
+  const tessera_ref tree = make_tree(m, *first, second);
+  tessera_pop(m, first);
   return tree;
 }
 

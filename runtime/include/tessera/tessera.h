@@ -116,6 +116,9 @@ static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_ty
 /// For a type of at most 32,760 bytes with no tail. Call tessera_init on each of the object's slots
 /// before the next call that takes the mutator.
 static inline tessera_ref tessera_new_raw(tessera_mutator* m, const tessera_type* type);
+/// The same if that can be done at once, and otherwise null with no error. Never moves objects, so
+/// what is to go in the slots needs rooting only when it fails.
+static inline tessera_ref tessera_try_new_raw(tessera_mutator* m, const tessera_type* type);
 static inline void tessera_init(tessera_slot* slot, tessera_ref value);
 
 /// The object's struct.

@@ -138,12 +138,16 @@ static inline bool tessera_detail_take(tessera_mutator* m, const tessera_type* t
   return true;
 }
 
-static inline tessera_ref tessera_new_raw(tessera_mutator* m, const tessera_type* type) {
+static inline tessera_ref tessera_try_new_raw(tessera_mutator* m, const tessera_type* type) {
   tessera_ref object = 0;
-  if (!tessera_detail_take(m, type, type->inline_bytes, &object))
-    return tessera_detail_new_raw(m, type);
+  if (!tessera_detail_take(m, type, type->inline_bytes, &object)) return 0;
   if (object == 0) __builtin_unreachable();  // Spares the caller's test.
   return object;
+}
+
+static inline tessera_ref tessera_new_raw(tessera_mutator* m, const tessera_type* type) {
+  const tessera_ref object = tessera_try_new_raw(m, type);
+  return object != 0 ? object : tessera_detail_new_raw(m, type);
 }
 
 static inline tessera_ref tessera_new(tessera_mutator* m, const tessera_type* type) {
