@@ -99,14 +99,14 @@ TEST_F(Counting, DecodesAGroupAndScalesWhatWasMultiplexed) {
 }
 
 TEST_F(Counting, AScopeCountsItsOwnThreadFromItsStart) {
-  take_faults(4000);
+  take_faults(8000);
   const CounterScope scope("page-faults+task-clock");
-  std::thread([] { take_faults(4000); }).join();
+  std::thread([] { take_faults(8000); }).join();
   take_faults(1000);
   const std::vector<Count> counts = scope.counts();
   EXPECT_THAT(counts, ElementsAre(FieldsAre("page-faults", Optional(Ge(1000U)), false),
                                   FieldsAre("task-clock", Optional(Ge(1000U)), false)));
-  EXPECT_LT(counts[0].value, 4000U);
+  EXPECT_LT(counts[0].value, 8000U);
   EXPECT_THAT(CounterScope("off").counts(), IsEmpty());
 }
 
@@ -177,7 +177,8 @@ TEST_F(Counting, AHelperCountsForThePhaseThatItHelps) {
   const auto accounts = ledger.accounts();
   ASSERT_THAT(accounts, ElementsAre(FieldsAre("mutator", _), FieldsAre("work", _)));
   EXPECT_GE(accounts[0].tallies[0].count, 1000U);
-  EXPECT_LT(accounts[0].tallies[0].count, 3000U);
+  // A ratio, since a sanitizer's shadow memory multiplies the faults.
+  EXPECT_LT(2 * accounts[0].tallies[0].count, accounts[1].tallies[0].count);
   EXPECT_GE(accounts[1].tallies[0].count, 4000U);
 }
 
@@ -188,14 +189,14 @@ TEST_P(Attribution, MutatorsCountWhetherTheyHaveEndedOrNot) {
   Mutator m(heap);
   take_faults(3000);
   std::thread([&] {
-    take_faults(20'000);  // Not attached yet.
+    take_faults(30'000);  // Not attached yet.
     const Heap::Enter entered(heap);
     take_faults(3000);
   }).join();
   m.collect();
   const std::uint64_t faults = by_phase(heap.statistics()).at("mutator");
   EXPECT_GE(faults, 6000U);
-  EXPECT_LT(faults, 20'000U);
+  EXPECT_LT(faults, 30'000U);
 }
 
 TEST_P(Attribution, PhasesAppearInTheStatisticsAndAddUpInTheLog) {
