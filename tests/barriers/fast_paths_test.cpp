@@ -15,13 +15,18 @@ constexpr Word old = Word{1} << 42;
 constexpr Word bad = Word{1} << 41;
 
 std::vector<Word> healed;
+/// `heal` is declared pure, so the compiler must be told that this may have changed.
+const std::vector<Word>& healed_now() {
+  asm volatile("" : : "r"(&healed) : "memory");
+  return healed;
+}
 /// A slot, what it held, and what is stored in it.
 using Stores = std::vector<std::array<Word, 3>>;
 Stores recorded;
 
 }  // namespace
 
-Word heal(Word* slot, Word value) noexcept {
+[[gnu::noinline]] Word heal(Word* slot, Word value) noexcept {
   healed.push_back(value);
   return *slot = value ^ bad ^ young;
 }
@@ -67,13 +72,13 @@ TEST_F(FastPaths, ALoadHealsOnlyABadColour) {
   }
   EXPECT_EQ(after_load<SlotKind::reference>(slots.data(), bad | 64), young | 64);
   EXPECT_EQ(after_load<SlotKind::tagged>(slots.data(), bad | 72), young | 72);
-  EXPECT_EQ(healed, (std::vector{bad | 64, bad | 72}));
+  EXPECT_EQ(healed_now(), (std::vector{bad | 64, bad | 72}));
 }
 
 TEST_F(FastPaths, TheBitsOfAnImmediateAreNotAColour) {
   EXPECT_EQ(after_load<SlotKind::tagged>(slots.data(), bad | 1), bad | 1);
   store<SlotKind::tagged>(slots.data(), young | 1);
-  EXPECT_TRUE(healed.empty());
+  EXPECT_TRUE(healed_now().empty());
   EXPECT_EQ(cards_now(), clean);
 }
 
@@ -109,11 +114,11 @@ TEST_F(FastPaths, ADivertedStoreReportsItsSlotAndBothValues) {
 TEST_F(FastPaths, ANewThreadTakesTheSlowPathsWhateverTheMasksOfOthers) {
   std::thread([&] {
     EXPECT_EQ(current_block(), nullptr);
-    after_load<SlotKind::reference>(slots.data(), old | 64);
+    EXPECT_NE(after_load<SlotKind::reference>(slots.data(), old | 64), old | 64);
     slots[1] = old | 72;
     store<SlotKind::reference>(&slots[1], 0);
   }).join();
-  EXPECT_EQ(healed, std::vector{old | 64});
+  EXPECT_EQ(healed_now(), std::vector{old | 64});
   EXPECT_EQ(recorded, (Stores{{address + word_bytes, old | 72, 0}}));
 }
 

@@ -29,8 +29,10 @@ Word allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_t length,
 /// Takes the place of the store barrier for initialising stores to [begin, end) of one object.
 void remember_initialised(const void* begin, const void* end) noexcept;
 
-/// Returns the good form of `value`, which was loaded from `slot`.
-[[gnu::cold]] Word heal(Word* slot, Word value) noexcept;
+/// Returns the good form of `value`, which was loaded from `slot`. It writes that back, and may
+/// move the object, but changes nothing that its caller could have seen. So it is declared pure,
+/// which lets the compiler keep what it knows of memory across a load barrier.
+[[gnu::cold, gnu::pure]] Word heal(Word* slot, Word value) noexcept;
 
 /// The store barrier while a concurrent cycle needs to hear of more than young references.
 void record_store(Word slot, Word overwritten, Word value) noexcept;
