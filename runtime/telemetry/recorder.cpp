@@ -76,6 +76,7 @@ std::uint64_t Recorder::dropped_lines() const {
 }
 
 void Recorder::finish() {
+  log_counters(true);
   if (log_) log_->stop();
   if (trace_) trace_->stop();
 }
@@ -217,18 +218,18 @@ void Recorder::log_counters(bool is_total) {
   const Ledger& ledger = runtime_.ledger;
   if (!log_ || !ledger.is_on()) return;
   Ledger::Accounts accounts = ledger.accounts();
-  if (is_total) logged_accounts_.clear();
-  logged_accounts_.resize(accounts.size());
+  Ledger::Accounts none;  // At exit a pause may be under way, and using the member.
+  Ledger::Accounts& logged = is_total ? none : logged_accounts_;
+  logged.resize(accounts.size());
   CountersRecord record{os::Clock::now(), is_total, {}};
   for (std::size_t i = 0; i < accounts.size(); ++i) {
     os::Tallies gained;
-    std::ranges::transform(accounts[i].tallies, logged_accounts_[i].tallies, gained.begin(),
-                           std::minus());
+    std::ranges::transform(accounts[i].tallies, logged[i].tallies, gained.begin(), std::minus());
     if (is_total || std::ranges::any_of(gained, std::identity(), &os::Tally::enabled)) {
       record.phases.push_back({accounts[i].phase, ledger.counts_of(gained)});
     }
   }
-  logged_accounts_ = std::move(accounts);
+  logged = std::move(accounts);
   log_->push(std::move(record));
 }
 
