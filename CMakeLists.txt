@@ -32,6 +32,7 @@ endif()
 include(cmake/batches.cmake)
 find_package(Threads REQUIRED)
 include(cmake/library.cmake)
+include(cmake/variants.cmake)
 
 if(TESSERA_BUILD_TOOLS)
   enable_language(C)

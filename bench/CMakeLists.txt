@@ -45,6 +45,11 @@ if(NOT TESSERA_SANITIZE)
   tessera_add_peer(jemalloc libjemalloc_pic.a)
 endif()
 
+# A sanitizer's instructions would drown those of any barrier.
+if(NOT TESSERA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_subdirectory(barriers)
+endif()
+
 # Google Benchmark is installed with the tests' packages.
 if(TESSERA_BUILD_TESTS)
   add_subdirectory(micro)

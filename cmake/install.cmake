@@ -11,6 +11,9 @@ install(DIRECTORY docs TYPE DOC)
 if(TESSERA_BUILD_TOOLS)
   install(TARGETS tessera_cli tessera-cache)
 endif()
+if(TARGET tessera-trial)
+  install(TARGETS tessera-trial)
+endif()
 
 # A C compiler does not link the C++ library by itself.
 set(private_libraries uring numa stdc++)
@@ -28,6 +31,8 @@ install(EXPORT tessera NAMESPACE tessera:: FILE tessera-targets.cmake DESTINATIO
 write_basic_package_version_file(package/tessera-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/tessera-config.cmake ${PROJECT_BINARY_DIR}/package/tessera-config-version.cmake
         DESTINATION ${config_folder})
+install(FILES cmake/variants.cmake DESTINATION ${config_folder})
+install(DIRECTORY cmake/polls DESTINATION ${config_folder} USE_SOURCE_PERMISSIONS)
 
 block()
   file(RELATIVE_PATH includes ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

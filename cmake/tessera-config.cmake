@@ -2,6 +2,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 include(${CMAKE_CURRENT_LIST_DIR}/tessera-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/variants.cmake)
 
 if(NOT TARGET tessera::tessera)
   add_library(tessera::tessera INTERFACE IMPORTED)

@@ -44,6 +44,7 @@ class Handoff final : public HeapWorkload {
         ring_(m, m.make_array<Field<Message>>(slots)) {
     const Local<Message> none(m);
     for (std::uint32_t key = 0; key < keys_; ++key) latest_[key] = make_message(key, none);
+    if (setting.on_one_thread) return;
     consumer_ = std::thread([this, &heap = setting.heap] { consumed_ = consume(heap); });
   }
 
@@ -55,11 +56,11 @@ class Handoff final : public HeapWorkload {
     m.poll();
     Local<Message> batch(m);
     for (int i = 0; i < 512; ++i) batch = make_message(random() % keys_, batch);
-    send(batch);
+    consumer_.joinable() ? send(batch) : send_to_self(batch);
   }
 
   void finish() override {
-    stop_consumer();
+    if (consumer_.joinable()) stop_consumer();
     add_to_checksum(consumed_);
   }
 
@@ -77,6 +78,14 @@ class Handoff final : public HeapWorkload {
     ring_[next_slot_] = batch;
     next_slot_ = (next_slot_ + 1) % slots;
     if (next_slot_ % group == 0 || !batch) full_groups_.release();
+  }
+
+  /// Takes out the batch that was sent a group earlier.
+  void send_to_self(Ref<Message> batch) {
+    ring_[(next_slot_ + group) % slots] = batch;
+    add_to_checksum(receive(ring_[next_slot_], *latest_));
+    ring_[next_slot_] = nullptr;
+    next_slot_ = (next_slot_ + 1) % slots;
   }
 
   void stop_consumer() {

@@ -16,6 +16,7 @@ using Refs = Array<Field<T>>;
 struct Setting {
   Heap& heap;
   std::uint32_t live;
+  bool on_one_thread = false;  ///< A workload that has a second thread does that work itself.
 };
 
 /// A workload with its thread's Mutator. It lives on that thread's stack, not in the heap, so its

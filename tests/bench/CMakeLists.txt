@@ -16,3 +16,7 @@ tessera_add_tests(bench_tests
   LIBRARIES tessera_commands
   DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_MICRO="$<TARGET_FILE:tessera-micro>")
 add_dependencies(bench_tests ${programs})
+
+if(TARGET tessera-trial)
+  add_subdirectory(barriers)
+endif()

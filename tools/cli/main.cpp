@@ -1,6 +1,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "tools/barriers/command.hpp"
 #include "tools/bench/command.hpp"
 #include "tools/cli/program.hpp"
 #include "tools/compare/command.hpp"
@@ -13,6 +14,7 @@ int main(int argc, char** argv) {
   std::vector<cli::Command> commands;
   commands.push_back(bench::command());
   commands.push_back(compare::command());
+  commands.push_back(costs::command());
   commands.push_back(doctor::command());
   commands.push_back(report::command());
   commands.push_back(stress::command());

@@ -40,10 +40,11 @@ constexpr std::array checks{
     Check{"numa", probe_numa,
           "On a machine with several nodes, a thread's objects may be in another node's memory.",
           "Allow get_mempolicy and mbind in the seccomp profile (Docker: --cap-add SYS_NICE)."},
-    Check{"counters", probe_counters, "Nothing to a heap. Profilers cannot count cycles or misses.",
+    Check{"counters", probe_counters,
+          "The option counters and tessera barriers show no cycles or misses.",
           "Set sysctl kernel.perf_event_paranoid=2 or less, allow perf_event_open in the seccomp "
           "profile, and give a virtual machine a PMU."},
-    Check{"userfaultfd", probe_userfaultfd, unused,
+    Check{"userfaultfd", probe_userfaultfd, "A heap with barrier=kernel does not start.",
           "Use Linux 6.7 or later, and allow userfaultfd in the seccomp profile."},
     Check{"membarrier", probe_membarrier, unused,
           "Use Linux 4.14 or later, and allow membarrier in the seccomp profile."},

@@ -49,6 +49,14 @@ Json describe(const Axis& axis) {
           {"max", axis.max ? Json(*axis.max) : Json()}};
 }
 
+/// In an attribute, the data needs no escaping rules other than those of all other text.
+std::string canvas(std::string_view title, std::string_view kind, const Json& data) {
+  return fmt::format(
+      "<section><h3>{0}</h3><div class=\"chart\">"
+      "<canvas role=\"img\" aria-label=\"{0}\" data-{1}=\"{2}\"></canvas></div></section>\n",
+      escaped(title), kind, escaped(data.dump(-1, ' ', false, Json::error_handler_t::replace)));
+}
+
 std::string cell(std::string_view tag, const cli::Column& column, std::string_view text) {
   return fmt::format("<{0}{1}>{2}</{0}>", tag,
                      column.align == cli::Align::right ? " class=\"number\"" : "", escaped(text));
@@ -80,12 +88,15 @@ void Page::chart(std::string_view title, const Axis& x, const Axis& y,
     if (!points.empty()) all.push_back({{"name", name}, {"mark", mark}, {"points", points}});
   }
   if (all.empty()) return;
-  const Json data{{"x", describe(x)}, {"y", describe(y)}, {"series", all}};
-  // In an attribute, the data needs no escaping rules other than those of all other text.
-  body_ += fmt::format(
-      "<section><h3>{0}</h3><div class=\"chart\">"
-      "<canvas role=\"img\" aria-label=\"{0}\" data-chart=\"{1}\"></canvas></div></section>\n",
-      escaped(title), escaped(data.dump(-1, ' ', false, Json::error_handler_t::replace)));
+  body_ += canvas(title, "chart", {{"x", describe(x)}, {"y", describe(y)}, {"series", all}});
+}
+
+void Page::bars(std::string_view title, std::string_view axis, const std::vector<Bar>& bars) {
+  Json all = Json::array();
+  for (const auto& [label, value, margin] : bars) {
+    all.push_back({{"label", label}, {"value", value}, {"margin", margin}});
+  }
+  body_ += canvas(title, "bars", {{"axis", axis}, {"bars", all}});
 }
 
 void Page::table(std::string_view title, const std::vector<cli::Column>& columns,

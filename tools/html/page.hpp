@@ -25,6 +25,12 @@ struct Axis {
   std::optional<double> max{};
 };
 
+struct Bar {
+  std::string label;
+  double value;
+  double margin;  ///< Drawn as a whisker to each side.
+};
+
 struct Card {
   std::string label;
   std::string value;
@@ -43,6 +49,7 @@ class Page {
   /// Series without points are left out, and so is a chart without any.
   void chart(std::string_view title, const Axis& x, const Axis& y,
              const std::vector<Series>& series);
+  void bars(std::string_view title, std::string_view axis, const std::vector<Bar>& bars);
   void table(std::string_view title, const std::vector<cli::Column>& columns,
              const std::vector<std::vector<std::string>>& rows);
 

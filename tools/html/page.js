@@ -1,4 +1,4 @@
-// Draws each canvas from the description that Page::chart put in its data-chart attribute.
+// Draws each canvas from the description that Page::chart or Page::bars put in its attribute.
 "use strict";
 
 const palette = ["#2f7ed8", "#e07b1a", "#7f8a9c", "#2a9d6f", "#b5509c", "#d1453b"];
@@ -42,6 +42,28 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
       interaction: { mode: "nearest", intersect: false },
       plugins: { legend: { display: series.length > 1, align: "end", labels: { boxWidth: 12 } } },
       scales: { x: scale(x), y: { ...scale(y), beginAtZero: !y.logarithmic } },
+    },
+  });
+}
+
+for (const canvas of document.querySelectorAll("canvas[data-bars]")) {
+  const { axis, bars } = JSON.parse(canvas.dataset.bars);
+  const whiskers = {
+    label: "interval",
+    data: bars.map(({ value, margin }) => [value - margin, value + margin]),
+    backgroundColor: theme.getPropertyValue("--text").trim(),
+    barThickness: 2,
+  };
+  const values = { label: axis, data: bars.map(({ value }) => value), backgroundColor: palette[0] };
+  new Chart(canvas, {
+    type: "bar",
+    data: { labels: bars.map(({ label }) => label), datasets: [whiskers, values] },
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      datasets: { bar: { grouped: false, maxBarThickness: 80 } },
+      plugins: { legend: { display: false } },
+      scales: { y: scale({ title: axis }) },
     },
   });
 }

@@ -1,0 +1,34 @@
+// Compiled once for each variant, with TESSERA_CODE as the name of that variant's table.
+#include "bench/barriers/code.hpp"
+
+// The workloads' classes are local to their sources.
+#include "bench/workloads/graph.cpp"
+#include "bench/workloads/handoff.cpp"
+#include "bench/workloads/lru.cpp"
+#include "bench/workloads/requests.cpp"
+#include "bench/workloads/splay.cpp"
+#include "bench/workloads/trees.cpp"
+#include "bench/workloads/window.cpp"
+
+namespace tessera::trial {
+namespace {
+
+template <class W>
+constexpr WorkloadCode code_of{
+    [](Heap& heap) -> void* { return new W({.heap = heap, .live = 1, .on_one_thread = true}); },
+    [](void* built, int first_step, int steps) {
+      W& workload = *static_cast<W*>(built);
+      for (int step = first_step; step < first_step + steps; ++step) workload.step(step);
+      return workload.checksum();
+    },
+    [](void* built) { delete static_cast<W*>(built); }};
+
+}  // namespace
+
+static_assert(Code().size() == bench::workloads.size());
+
+const Code TESSERA_CODE{code_of<bench::Trees>,  code_of<bench::Window>, code_of<bench::Lru>,
+                        code_of<bench::Splay>,  code_of<bench::Graph>,  code_of<bench::Requests>,
+                        code_of<bench::Handoff>};
+
+}  // namespace tessera::trial

@@ -1,0 +1,3 @@
+if(TARGET tessera-trial)
+  add_dependencies(tessera_cli tessera-trial)
+endif()
