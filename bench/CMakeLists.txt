@@ -51,6 +51,6 @@ if(NOT TESSERA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 # Google Benchmark is installed with the tests' packages.
-if(TESSERA_BUILD_TESTS)
+if(TESSERA_BUILD_TESTS AND NOT TESSERA_SANITIZE)
   add_subdirectory(micro)
 endif()

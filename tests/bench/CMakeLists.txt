@@ -14,7 +14,7 @@ endif()
 tessera_add_tests(bench_tests
   SOURCES ${sources}
   LIBRARIES tessera_commands
-  DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_MICRO="$<TARGET_FILE:tessera-micro>")
+  DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_MICRO="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tessera-micro")
 add_dependencies(bench_tests ${programs})
 
 if(TARGET tessera-trial)

@@ -5,6 +5,11 @@
 # a checked program and runs with verify=on. If the next block opens with ```output, that is exactly
 # what it must print. Fence anything that is not a whole program as ```text.
 
+# The suites show the sanitizers all that these would.
+if(TESSERA_SANITIZE)
+  return()
+endif()
+
 # Moves the text before the first `mark` from the variable `from` to `head`, and drops the mark.
 function(split_at mark from head)
   string(FIND "${${from}}" "${mark}" at)
@@ -54,6 +59,7 @@ foreach(page IN LISTS pages)
 
     add_executable(${name} ${path}.${language})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    target_compile_options(${name} PRIVATE -O0)
     target_compile_definitions(${name} PRIVATE TESSERA_CHECKED)
     target_link_libraries(${name} PRIVATE tessera::tessera)
     add_dependencies(examples ${name})
