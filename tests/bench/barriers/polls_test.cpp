@@ -18,9 +18,9 @@ std::string with_polls(const std::string& assembly) {
       file << (line.ends_with(':') || line.starts_with('#') ? "" : "\t") << line << '\n';
     }
   }
+  const std::string script = TESSERA_SOURCE_DIR "/cmake/polls/polls.awk";
   const cli::ProcessResult result =
-      cli::run_process({"/usr/bin/env", "awk", "-v", "kind=page", "-f",
-                        TESSERA_SOURCE_DIR "/cmake/polls/polls.awk", path});
+      cli::run_process({"/usr/bin/env", "awk", "-v", "kind=page", "-f", script, path});
   std::filesystem::remove(path);
   EXPECT_EQ(result.status, 0) << result.err;
   std::string joined;
