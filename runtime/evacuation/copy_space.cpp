@@ -46,12 +46,10 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
     if (--*ration_ < 0) return std::nullopt;
     wanted = least;
   }
+  // What other nodes have open is left alone. An object put there would count as theirs for good,
+  // while one that finds no room stays on its node.
   if (bytes_left_ > 0) {
     if (const auto piece = cut(node, least, wanted, reach)) return piece;
-    // With no free region anywhere, what the other nodes have open is better than failing.
-    for (const numa::Node other : space_.topology.within(reach, node).subspan(1)) {
-      if (const auto piece = cut(other, least, wanted, std::nullopt)) return piece;
-    }
   }
   exhausted_ = true;
   return std::nullopt;

@@ -9,6 +9,9 @@ namespace {
 /// How long a node counts as full before it is tried again.
 constexpr os::Duration full_for = std::chrono::seconds(1);
 
+/// A move fails if the frame is touched through another view meanwhile, as after a flip of colours.
+constexpr int move_attempts = 3;
+
 }  // namespace
 
 void FramePool::note_full(numa::Node node) {
@@ -78,10 +81,19 @@ void FramePool::reassign(Frame frame, numa::Node node) {
   frames_[index(frame)].stuck_on.reset();
 }
 
+std::optional<numa::Node> FramePool::undo_failed_move(Frame frame) {
+  const std::scoped_lock lock(mutex_);
+  FrameState& state = frames_[index(frame)];
+  if (state.stuck_on) state.node = *state.stuck_on;
+  return std::exchange(state.stuck_on, std::nullopt);
+}
+
 /// The frame may have been freed or given back meanwhile. Its pages are then moved in vain, or are
 /// inaccessible and left alone.
 bool FramePool::move(Frame frame, numa::Node node) {
-  const std::optional<numa::Node> landed = views_.move(frame, topology_, node);
+  std::optional<numa::Node> landed;
+  for (int attempt = 0; attempt < move_attempts && landed != node; ++attempt)
+    landed = views_.move(frame, topology_, node);
   if (landed == node) {
     const Geometry& geometry = views_.geometry();
     const Interval heap{geometry.start(home_of(frame)), geometry.start(home_of(frame) + 1)};

@@ -69,6 +69,8 @@ class FramePool {
   /// program, and returns whether it has.
   void reassign(Frame frame, numa::Node node);
   bool move(Frame frame, numa::Node node);
+  /// After a move that failed, counts the frame as its real node's again, and returns that once.
+  std::optional<numa::Node> undo_failed_move(Frame frame);
 
   /// Gives back some free frames: those unused since `cutoff`, or any while more than `ceiling`
   /// are committed. Returns whether there were any.

@@ -62,11 +62,13 @@ bool Locality::settle(RegionIndex at) {
   Region& region = space_[at];
   if (!topology_.is_spread() || region.is_large()) return true;
   const Vote vote = follows() ? poll_reachers(at) : Vote{region.owner, true};
-  if (vote.winner == region.owner && vote.winner == region.node) return vote.is_clear;
+  const std::optional<numa::Node> stuck_on = space_.frames.undo_failed_move(region.frame);
+  if (!stuck_on && vote.winner == region.owner && vote.winner == region.node) return vote.is_clear;
 
   const std::scoped_lock lock(mutex_);
   if (space_.open_old[region.node] == at) space_.open_old[region.node].reset();
   region.owner = vote.winner;
+  if (stuck_on) region.node = *stuck_on;
   if (vote.winner == region.node || space_.frames.is_full(vote.winner)) return vote.is_clear;
   if (!topology_.machine().can_move || region.is_pinned()) return false;
   region.node = vote.winner;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "runtime/marking/reachable.hpp"
+#include "runtime/roots/foreign_roots.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime {
@@ -88,14 +89,18 @@ Placement survey_placement(MutatorThread& thread) {
         const int owner = runtime.topology.kernel_id(cpu);
         reachable.for_each_new([&](const Object& object) { survey.add(owner, object); });
       };
+      const auto add = [&](auto root) { reachable.add(root); };
       for (const MutatorThread* each : runtime.safepoints.threads()) {
-        for (const auto local : each->locals()) reachable.add(local);
+        std::ranges::for_each(each->locals(), add);
+        if (has_foreign_roots(*each)) for_each_foreign_root(*each, add);
         count_for(each->cpu);
       }
       for (const auto& chunk : runtime.roots.chunks()) {
-        chunk->for_each_root([&](auto root) { reachable.add(root); });
+        chunk->for_each_root(add);
         count_for(chunk->cpu.load());
       }
+      runtime.roots.embedded.for_each(add);
+      count_for(thread.cpu);
     });
   });
 

@@ -7,6 +7,23 @@ namespace tessera::runtime {
 namespace {
 
 constexpr std::size_t most_offered = 4096;
+constexpr std::size_t most_dealt = 256;
+
+/// Half of a stack's tasks. In a shallow stack, which a tree leaves, the oldest half is nearly all
+/// the work, and its giver would soon be asking for some back. So that is dealt out in turn.
+Batch take_half(TaskStack& stack) {
+  if (stack.size() > most_dealt) return stack.take_oldest(std::min(stack.size() / 2, most_offered));
+  Batch tasks = stack.take_oldest(stack.size());
+  for (std::size_t at = 0; at < tasks.size(); ++at) {
+    if (at % 2 == 0) {
+      stack.push(tasks[at]);
+    } else {
+      tasks[at / 2] = tasks[at];
+    }
+  }
+  tasks.resize(tasks.size() / 2);
+  return tasks;
+}
 
 }  // namespace
 
@@ -15,7 +32,7 @@ WorkQueue::WorkQueue(WorkQueues& group) : courier(*this, group, group.topology_)
 void WorkQueue::share() {
   if (group_.topology_.is_spread()) courier.feed();
   if (size() < 2 || !group_.any_is_hungry()) return;
-  group_.post(courier.adopted(), take_oldest(std::min(size() / 2, most_offered)));
+  group_.post(courier.adopted(), take_half(*this));
 }
 
 WorkQueues::WorkQueues(const numa::Topology& topology, std::size_t workers)

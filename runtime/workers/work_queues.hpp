@@ -1,8 +1,8 @@
 // Work stealing and termination for jobs whose tasks make more tasks.
 //
 // A worker pushes and pops on a private stack, with no atomic operation. Tasks change hands in
-// batches, through an inbox on each node: those that are for another node's objects, and the oldest
-// part of a stack when some worker is idle. A worker takes its own node's batches first, and then,
+// batches, through an inbox on each node: those that are for another node's objects, and half
+// of a stack when some worker is idle. A worker takes its own node's batches first, and then,
 // nearest first, those for which another node has no idle worker.
 //
 // One counter holds the number of active workers and waiting batches. A worker goes idle only with

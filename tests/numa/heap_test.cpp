@@ -50,6 +50,26 @@ TEST_P(SimulatedNodes, AFullNodeSpillsToTheNearestAndThatIsCounted) {
   EXPECT_GE(heap->numa_statistics().spilled_bytes, 2 * mib);
 }
 
+TEST_P(SimulatedNodes, AMoveThatFailedIsTriedAgain) {
+  const auto heap = make_heap(with_collector(GetParam(), "numa=follow"));
+  on_each(*heap, {simulated_id(0)}, [&](const Resident& self) {
+    const Local<Depot> depot(self.m, make_depot(self.m, mib, 0));
+    const auto collect_and_count = [&] {
+      self.m.collect();
+      EXPECT_FALSE(self.m.placement().shares.empty());  // It waits for the moves.
+      return heap->numa_statistics().migrated_bytes;
+    };
+    const std::uint64_t before = collect_and_count();
+    SimulatedKernel::overflow = simulated_id(0);
+    SimulatedKernel::full = simulated_id(1);
+    run_on(simulated_id(1));
+    EXPECT_EQ(collect_and_count(), before);
+    SimulatedKernel::full = -1;
+    std::this_thread::sleep_for(std::chrono::seconds(1));  // The node counts as full for so long.
+    EXPECT_GE(collect_and_count(), before + 3 * mib / 4);
+  });
+}
+
 TEST_P(SimulatedNodes, OneThreadCanHaveMostOfAPretouchedHeapOnItsNode) {
   const auto heap = make_heap(with_collector(GetParam(), "heap=8M,pretouch=on"));
   on_each(*heap, {simulated_id(1)}, [&](const Resident& self) {

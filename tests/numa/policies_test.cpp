@@ -100,7 +100,9 @@ TEST_P(Policies, LocalLeavesHandedOverDataWithItsMaker) {
 }
 
 TEST_P(Policies, FollowBringsYoungDataToItsConsumer) {
-  EXPECT_GE(hand_over(start("numa=follow"), Collection::young), 0.95);
+  // With no collection before the hand-over, which might promote the data.
+  const std::string eden = std::to_string(start("").options().heap / 2);
+  EXPECT_GE(hand_over(start("numa=follow,young=" + eden), Collection::young), 0.95);
 }
 
 TEST_P(Policies, FollowBringsOldDataToItsConsumer) {

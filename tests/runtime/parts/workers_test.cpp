@@ -104,17 +104,21 @@ TEST_F(Queues, NobodyJoinsAJobThatHasEnded) {
   EXPECT_EQ(queues.join(WorkerId{1}), nullptr);
 }
 
-TEST_F(Queues, AnIdleWorkerGetsTheOldestHalf) {
-  queues.begin();
-  WorkQueue& owner = *queues.join(WorkerId{0});
-  WorkQueue& thief = *queues.join(WorkerId{1});
-  fill(owner, 10);
-  std::jthread stealing([&] { EXPECT_TRUE(queues.find_work(thief)); });
-  for (; owner.size() == 10; std::this_thread::yield()) owner.share();
-  stealing.join();
-  ASSERT_EQ(thief.size(), 5U);
-  EXPECT_EQ(thief.pop(), 4U);
-  EXPECT_EQ(owner.pop(), 9U);
+TEST_F(Queues, AnIdleWorkerGetsTheOldestHalfOrOfAFewTasksEveryOther) {
+  for (const Word tasks : {1000U, 10U}) {
+    queues.begin();
+    WorkQueue& owner = *queues.join(WorkerId{0});
+    WorkQueue& thief = *queues.join(WorkerId{1});
+    fill(owner, tasks);
+    std::jthread stealing([&] { EXPECT_TRUE(queues.find_work(thief)); });
+    for (; owner.size() == tasks; std::this_thread::yield()) owner.share();
+    stealing.join();
+    ASSERT_EQ(thief.size(), tasks / 2);
+    EXPECT_EQ(thief.pop(), tasks == 10 ? 9U : 499U);
+    EXPECT_EQ(owner.pop(), tasks == 10 ? 8U : 999U);
+    owner.reset();
+    thief.reset();
+  }
 }
 
 TEST_F(Queues, ADrainThatIsCalledOffLosesNoTask) {
