@@ -21,7 +21,7 @@ Pauses summarise(std::vector<nanoseconds> pauses) {
 
 }  // namespace
 
-HeapRun run_in_heap(const Plan& plan, const Options& options, Api api) {
+HeapRun run_in_heap(const Plan& plan, const Options& options, Api api, const Hooks& hooks) {
   const auto run = api == Api::cpp ? heap_ports.at(plan.workload)
                    : api == Api::c ? run_trees_in_c
                                    : run_trees_compiled;
@@ -35,9 +35,10 @@ HeapRun run_in_heap(const Plan& plan, const Options& options, Api api) {
   Statistics before;
   Statistics after;
   const Port port{
-      .run_copy = [&](Copy& copy) { run(copy, setting); },
+      .run_copy = [&](Copy& copy) { hooks.around_copy(heap, [&] { run(copy, setting); }); },
       .timing_starts =
           [&] {
+            hooks.before(heap);
             before = heap.statistics();
             remembered = before.remembered_bytes;
             subscription =
@@ -52,6 +53,7 @@ HeapRun run_in_heap(const Plan& plan, const Options& options, Api api) {
           [&] {
             subscription = {};
             after = heap.statistics();
+            hooks.after(heap);
           },
   };
   const Measurement measurement = measure(plan, port);

@@ -2,8 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
-#include <tessera/options.hpp>
+#include <tessera/tessera.hpp>
 
 #include "bench/harness/measure.hpp"
 
@@ -34,7 +35,17 @@ struct HeapRun {
 /// How a workload uses the heap. Only `trees` has a port to each.
 enum class Api : std::uint8_t { cpp, c, compiled };
 
+struct Hooks {
+  /// Called on each copy's thread, which runs the copy by calling `run`.
+  std::function<void(Heap&, const std::function<void()>& run)> around_copy =
+      [](Heap& /*heap*/, const std::function<void()>& run) { run(); };
+  /// These two are called outside the timed part, while every copy is alive and blocked.
+  std::function<void(Heap&)> before = [](Heap& /*heap*/) {};
+  std::function<void(Heap&)> after = [](Heap& /*heap*/) {};
+};
+
 /// Runs the plan in a heap of its own.
-HeapRun run_in_heap(const Plan& plan, const Options& options, Api api = Api::cpp);
+HeapRun run_in_heap(const Plan& plan, const Options& options, Api api = Api::cpp,
+                    const Hooks& hooks = {});
 
 }  // namespace tessera::bench

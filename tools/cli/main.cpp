@@ -6,6 +6,7 @@
 #include "tools/cli/program.hpp"
 #include "tools/compare/command.hpp"
 #include "tools/doctor/command.hpp"
+#include "tools/numa/command.hpp"
 #include "tools/report/command.hpp"
 #include "tools/stress/command.hpp"
 
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {
   commands.push_back(compare::command());
   commands.push_back(costs::command());
   commands.push_back(doctor::command());
+  commands.push_back(scaling::command());
   commands.push_back(report::command());
   commands.push_back(stress::command());
   return static_cast<int>(cli::run_program(commands, {argv, static_cast<std::size_t>(argc)}));

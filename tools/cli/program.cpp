@@ -102,6 +102,8 @@ ExitStatus reporting_errors(const std::function<ExitStatus()>& run) {
 
 }  // namespace
 
+const char* version() { return TESSERA_VERSION; }
+
 ExitStatus run_program(std::span<const Command> commands, std::span<const char* const> argv) {
   return reporting_errors([&] { return parse_and_run(commands, argv); });
 }

@@ -6,6 +6,9 @@
 
 namespace tessera::cli {
 
+/// The release, such as "1.2.0".
+const char* version();
+
 /// Runs the command that `argv` names. An error becomes one line on standard error.
 ExitStatus run_program(std::span<const Command> commands, std::span<const char* const> argv);
 
