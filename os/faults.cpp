@@ -39,7 +39,7 @@ bool is_function(const struct sigaction& action) {
 }
 
 /// Does what the kernel would have done had the host's action still been installed.
-void pass_on(Displaced& host, siginfo_t* info, ucontext_t* context) {
+[[gnu::noinline]] void pass_on(Displaced& host, siginfo_t* info, ucontext_t* context) {
   const bool sent = info->si_code <= 0;  // By kill or raise, so returning will not repeat it.
   if (host.action.sa_handler == SIG_IGN && sent) return;
   // SA_RESETHAND ends the host's action only: other threads still need their polls handled.
@@ -97,7 +97,7 @@ std::size_t entry_for(const struct sigaction& host) {
 
 }  // namespace
 
-bool take_signal(const siginfo_t& info, ucontext_t& context) noexcept {
+[[gnu::noinline]] bool take_signal(const siginfo_t& info, ucontext_t& context) noexcept {
   greg_t& instruction = context.uc_mcontext.gregs[REG_RIP];
   if (info.si_code <= 0)
     return answer_stack_request(info, static_cast<std::uintptr_t>(instruction));

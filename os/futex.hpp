@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <climits>
 #include <cstdint>
@@ -67,17 +68,17 @@ class FairLock {
  public:
   void lock() noexcept {
     const std::uint32_t ticket = next_++;
-    turn_.await([&] { return serving_ == ticket; });
+    turn_of(ticket).await([&] { return serving_ == ticket; });
   }
-  void unlock() noexcept {
-    ++serving_;
-    turn_.notify_all();
-  }
+  void unlock() noexcept { turn_of(++serving_).notify_all(); }
 
  private:
+  /// Thousands of threads may be waiting, and waking them all each time would take minutes.
+  Notifier& turn_of(std::uint32_t ticket) { return turns_[ticket % turns_.size()]; }
+
   std::atomic<std::uint32_t> next_{0};
   std::atomic<std::uint32_t> serving_{0};
-  Notifier turn_;
+  std::array<Notifier, 256> turns_;
 };
 
 }  // namespace tessera::os

@@ -17,6 +17,11 @@ extern "C" void tessera_je_dallocx(void* memory, int flags);
 extern "C" std::size_t tessera_je_sallocx(const void* memory, int flags);
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* memory);
 
+// Setting up a thread's cache crashes jemalloc if the kernel refuses it a new arena.
+extern "C" {
+const char* tessera_je_malloc_conf = "tcache:false";
+}
+
 namespace tessera::os {
 namespace {
 

@@ -43,7 +43,9 @@ Thread::Thread(const char* name, std::function<void()> body) : name_(name), body
   };
   const int error = ::pthread_create(&handle_, nullptr, start, this);
 
-  if (error != 0) throw_error("tessera: starting a thread (see ulimit -u and pids.max)", error);
+  if (error != 0)
+    throw_error("tessera: starting a thread (see ulimit -u and -v, pids.max and vm.max_map_count)",
+                error);
 }
 
 void Thread::detach() noexcept {

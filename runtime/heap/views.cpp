@@ -47,11 +47,14 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
   while (!barriers::single_view && bits > least && std::size_t{1} << bits > allowed_view) --bits;
   while (bits < least || !try_reserve(bits)) {
     if (barriers::single_view || bits-- <= least) {
-      os::throw_error("tessera: no address space for the heap's views (see ulimit -v)", ENOMEM);
+      os::throw_error(
+          "tessera: no address space for the heap's views (see ulimit -v and vm.max_map_count)",
+          ENOMEM);
     }
   }
   for (const os::Mapping& view : mappings_) {
-    if (!file_.map(view.range(), 0)) os::throw_error("tessera: mapping the heap's memfd");
+    if (!file_.map(view.range(), 0))
+      os::throw_error("tessera: mapping the heap's memfd (see vm.max_map_count)");
   }
   uses_ = os::Vector<Use>(geometry_.regions());
   dumped_ = os::Vector<Dumped>(frames);

@@ -102,9 +102,11 @@ void prepare_to_attach() {
 }
 
 Attachment& attach(Runtime& runtime) {
-  const os::MayFail may_fail;
-  prepare_to_attach();
-  MutatorThread& thread = runtime.safepoints.attach();
+  MutatorThread& thread = [&]() -> MutatorThread& {
+    const os::MayFail may_fail;
+    prepare_to_attach();
+    return runtime.safepoints.attach();
+  }();
   runtime.ledger.on_attach();
   return own->emplace_back(Attachment{runtime.id, &thread, false});
 }

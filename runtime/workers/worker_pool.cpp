@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <system_error>
+#include <exception>
 #include <utility>
 
 #include "runtime/telemetry/ledger.hpp"
@@ -42,8 +42,8 @@ void WorkerPool::start_helpers(Invitation invitation) {
       if (invitation.includes(seat) && !helpers_[seat])
         helpers_[seat].emplace(name_, [this, seat] { help(seat); }).run_on(cpus_);
     }
-  } catch (const std::system_error&) {
-    // The process is at its limit of threads. The job is only slower for that.
+  } catch (const std::exception&) {
+    // The process is at a limit of threads or memory. The job is only slower for that.
   }
 }
 

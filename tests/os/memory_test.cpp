@@ -13,6 +13,7 @@
 
 #include "os/hole_puncher.hpp"
 #include "os/memory_file.hpp"
+#include "os/reserve.hpp"
 
 namespace tessera::os {
 namespace {
@@ -181,6 +182,19 @@ TEST(HolePuncher, UsesPlainCallsWhereThereIsNoRing) {
     HolePuncher puncher(memory.file);
     return !puncher.uses_io_uring() && memory.is_punched_by(puncher);
   });
+}
+
+TEST(Reserve, AlignsAndReusesItsBlocksAndSaysWhenItIsSpent) {
+  void* const small = reserve::allocate(100, 8);
+  void* const aligned = reserve::allocate(8, 512);
+  EXPECT_TRUE(reserve::owns(small));
+  EXPECT_GE(reserve::size_of(small), 100U);
+  EXPECT_GE(static_cast<char*>(aligned) - static_cast<char*>(small), 100);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(aligned) % 512, 0U);
+  reserve::free(small);
+  EXPECT_EQ(reserve::allocate(100, 8), small);
+  EXPECT_EQ(reserve::allocate(reserve::capacity, 8), nullptr);
+  EXPECT_FALSE(reserve::owns(&small));
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ class Cgroups : public testing::Test {
     mount(shows, "/cg", "cgroup2 cgroup2 rw,nsdelegate");
   }
   [[nodiscard]] CgroupLimits limits() const { return read_cgroup_limits(root_); }
+  [[nodiscard]] double spare_bytes() const { return MemoryGauge(root_).read().spare_bytes; }
 
  private:
   fs::path root_;
@@ -112,6 +113,20 @@ TEST_F(Cgroups, MalformedFilesAreNoLimit) {
   write("cg/cpu.max", "100000 0");
   EXPECT_FALSE(limits().memory_bytes);
   EXPECT_FALSE(limits().cpus);
+}
+
+TEST_F(Cgroups, TheFullestOfTheMachineAndTheGroupsSaysWhatIsSpareAndFilesCountAsFree) {
+  write("proc/meminfo", "MemTotal:       1000 kB\nMemFree:  1 kB\nMemAvailable:    150 kB");
+  EXPECT_DOUBLE_EQ(spare_bytes(), 100 * 1024);
+  join("0::/a/b");
+  mount_v2();
+  write("cg/a/memory.max", "2000");
+  write("cg/a/memory.current", "2000");
+  write("cg/a/memory.stat", "anon 1500\ninactive_file 300\nactive_file 200");
+  EXPECT_DOUBLE_EQ(spare_bytes(), 400);
+  write("cg/a/b/memory.high", "1000");
+  write("cg/a/b/memory.current", "990");
+  EXPECT_DOUBLE_EQ(spare_bytes(), -40);
 }
 
 TEST(Resources, LimitsOnlyEverLowerWhatTheMachineHas) {
