@@ -7,6 +7,7 @@
 #include "tests/support/collectors.hpp"
 #include "tests/support/one_cpu.hpp"
 #include "tests/tools/run_tessera.hpp"
+#include "tools/stress/footprint.hpp"
 #include "tools/stress/run.hpp"
 #include "tools/stress/visit.hpp"
 
@@ -199,7 +200,31 @@ TEST(StressCommand, FailsWhenTheHeapCannotHoldTheGraphs) {
   EXPECT_THAT(result.err, AllOf(HasSubstr("--seed"), HasSubstr("out of memory")));
 }
 
+TEST(StressCommand, ASoakSaysHowToReplayEachRound) {
+  const auto result =
+      run_tessera({"stress", "--soak", "--seed", "1", "--seconds", "0.1", "--json"});
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_THAT(result.out, HasSubstr("\"rounds\":"));
+  EXPECT_THAT(lines_of(result.err),
+              ::testing::Contains(HasSubstr("to replay")).Times(::testing::Ge(2)));
+}
+
+TEST(SoakTrends, TellALeakFromCachesThatFillAndFromNoise) {
+  std::vector<stress::Footprint> samples;
+  for (std::size_t round = 0; round < 200; ++round) {
+    samples.push_back({.private_bytes = std::min<std::size_t>(round, 40) * mib,
+                       .descriptors = round / 10,
+                       .mappings = round % 7 * 100});
+  }
+  std::vector<std::string_view> growing;
+  for (const stress::Trend& trend : stress::trends_of(samples)) {
+    if (!trend.is_flat) growing.push_back(trend.name);
+  }
+  EXPECT_THAT(growing, ::testing::ElementsAre("descriptors"));
+}
+
 TEST(StressCommand, NamesWrongUsage) {
+  expect_error(run_tessera({"stress", "--soak", "--options", "heap=1G"}), 2, "--soak");
   expect_error(run_tessera({"stress", "--threads", "0"}), 2, "--threads");
   expect_error(run_tessera({"stress", "--seed", "-1"}), 2, "--seed");
   expect_error(run_tessera({"stress", "--seconds", "nan"}), 2, "--seconds");

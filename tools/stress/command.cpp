@@ -8,6 +8,7 @@
 
 #include "tools/cli/output.hpp"
 #include "tools/stress/run.hpp"
+#include "tools/stress/soak.hpp"
 
 namespace tessera::stress {
 namespace {
@@ -21,6 +22,7 @@ struct Request {
   int threads = 4;
   std::string collector;
   std::string options;
+  bool soak = false;
   bool json = false;
 };
 
@@ -112,7 +114,54 @@ void print_outcome(const Plan& plan, const Heap& heap, const Outcome& outcome, b
   table.print();
 }
 
+void print_soak(const Plan& plan, CollectorKind collector, const SoakOutcome& outcome, bool json) {
+  if (json) {
+    cli::Record record{{"seed", plan.seed},
+                       {"collector", std::string(to_string(collector))},
+                       {"seconds", outcome.time.count()},
+                       {"rounds", outcome.rounds},
+                       {"operations", outcome.operations},
+                       {"pauses", outcome.pauses}};
+    for (const Trend& trend : outcome.trends) {
+      record.emplace_back(fmt::format("early_{}", trend.name), trend.early);
+      record.emplace_back(fmt::format("late_{}", trend.name), trend.late);
+    }
+    return cli::print_json_line(record);
+  }
+  fmt::print("{}, seed {}: {} rounds, {} operations and {} pauses in {:.0f} s\n",
+             to_string(collector), plan.seed, outcome.rounds, outcome.operations, outcome.pauses,
+             outcome.time.count());
+  cli::Table table({{"measure", cli::Align::left}, {"early"}, {"late"}});
+  for (const Trend& trend : outcome.trends) {
+    table.add_row(
+        {std::string(trend.name), std::to_string(trend.early), std::to_string(trend.late)});
+  }
+  if (!outcome.trends.empty()) table.print();
+}
+
+cli::ExitStatus run_soak(const Request& request) {
+  if (request.operations || !request.options.empty()) {
+    throw cli::UsageError("--soak draws its own --operations and --options");
+  }
+  const Plan plan = plan_of(request);
+  const CollectorKind collector = options_of(request, plan).collector;
+  if (collector == CollectorKind::none)
+    throw cli::UsageError("--soak needs a collector that collects");
+  const std::chrono::duration<double> time = plan.time.value_or(std::chrono::seconds(0));
+  const SoakOutcome outcome = soak(collector, plan.seed, time, print_replay);
+  print_soak(plan, collector, outcome, request.json);
+  if (outcome.trends.empty())
+    cli::print_diagnostic("too few rounds to tell whether anything grows");
+  for (const Trend& trend : outcome.trends) {
+    if (trend.is_flat) continue;
+    throw std::runtime_error(
+        fmt::format("{} grew from {} to {}", trend.name, trend.early, trend.late));
+  }
+  return cli::ExitStatus::success;
+}
+
 cli::ExitStatus run_request(const Request& request) try {
+  if (request.soak) return run_soak(request);
   const Plan plan = plan_of(request);
   Options options = options_of(request, plan);
   Heap heap(options);
@@ -149,6 +198,8 @@ cli::Command command() {
           {"--collector", &request->collector,
            fmt::format("The collector (default: {})", to_string(Options().collector))},
           {"--options", &request->options, "Heap options, such as heap=8M,verify=on"},
+          {"--soak", &request->soak,
+           "Run many rounds over random options and threads, and check that nothing leaks"},
           {"--json", &request->json, "Print a JSON line"},
       },
       [request] { return run_request(*request); }};
