@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build_packages=(g++ cmake ninja-build binutils liburing-dev libnuma-dev libpfm4-dev libjemalloc-dev
                 libcli11-dev libfmt-dev nlohmann-json3-dev libjs-chart.js libgc-dev libasmjit-dev valgrind)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libseccomp-dev spin
-               openjdk-17-jdk-headless redis-tools clang libclang-rt-dev)
+               gdb openjdk-17-jdk-headless redis-tools clang libclang-rt-dev)
 packaging_packages=(clang dpkg-dev file git pkgconf)
 lint_packages=(clang-format clang-tidy)
 guest_packages=(qemu-system-x86 busybox-static cpio)

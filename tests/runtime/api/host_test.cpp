@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "tests/support/lists.hpp"
+#include "tests/support/neighbours.hpp"
 #include "tests/support/suite.hpp"
 
 namespace tessera::test {
@@ -116,18 +117,6 @@ TEST_P(Host, KeepsItsOwnMalloc) {
   for (Root<Node>& root : roots) root = m.make<Node>();
   EXPECT_GT(heap.statistics().metadata_bytes, metadata_before + mib);
   EXPECT_LT(host_bytes(), host_before + 64 * kib);
-}
-
-/// Makes this thread's polls trap, by having another thread collect.
-void trap_polls(Heap& heap, Mutator& m) {
-  std::atomic<bool> done = false;
-  std::thread other([&] {
-    Mutator collecting(heap);
-    shake(collecting);
-    done = true;
-  });
-  while (!done) m.poll();
-  m.blocking([&] { other.join(); });
 }
 
 constexpr std::size_t page_bytes = 4096;

@@ -1,0 +1,22 @@
+// asan_host OPTIONS [fault]: a program with AddressSanitizer, and a library that was built without.
+#include <cstdio>
+
+#include "tests/support/neighbours.hpp"
+
+[[gnu::noinline]] void real_fault(std::uintptr_t address) {
+  *reinterpret_cast<volatile int*>(address) = 1;
+}
+
+int main(int count, char** arguments) {
+  using namespace tessera;
+  using namespace tessera::test;
+  // It is alive at exit, when the leak checker must find what its metadata points to.
+  static Heap heap(Options::parse(arguments[1]));
+  static const Heap::Subscription subscription = heap.listen([](const Event& /*event*/) {});
+  Mutator m(heap);
+  const Local<Node> list(m, make_list(m, 1000));
+  trap_polls(heap, m);
+  if (!is_list(list, 1000)) return 1;
+  std::fputs("polled\n", stderr);
+  if (count > 2) real_fault(4096);
+}
