@@ -28,7 +28,8 @@ enum class Exiter : std::uint8_t { running, blocked, unattached, listener };
   const std::jthread first = keep_collecting(heap);
   const std::jthread second = keep_collecting(heap);
   const std::jthread exiter([who] {
-    if (!eventually([] { return heap.statistics().pauses > 5; }) || who == Exiter::listener) return;
+    if (!eventually([] { return heap.statistics().pauses > 5; })) std::abort();
+    while (who == Exiter::listener) ::pause();
     if (who == Exiter::unattached) std::exit(7);
     Mutator m(heap);
     if (who == Exiter::blocked) m.blocking([] { std::exit(7); });

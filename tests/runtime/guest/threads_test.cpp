@@ -83,7 +83,7 @@ TEST_P(HostThreads, ThousandsComeAndGoDuringCollections) {
 }
 
 struct Job {
-  struct promise_type {
+  struct promise_type {  // NOLINT(readability-identifier-naming)
     Job get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
     static std::suspend_always initial_suspend() { return {}; }
     static std::suspend_always final_suspend() noexcept { return {}; }
