@@ -184,6 +184,7 @@ TEST_P(CacheIo, ClientsAndTheirBuffersAreLimitedAllTogether) {
   const cache::Server server(config);
   Client other(server.port());
   std::vector<Client> hoarders;
+  hoarders.reserve(8);
   for (int i = 0; i < 8; ++i) hoarders.emplace_back(server.port());
   EXPECT_EQ(Client(server.port()).receive(), "-ERR max number of clients reached\r\n");
 
