@@ -157,6 +157,13 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
   } while (references.advance());
   result.roots += 3 * references.swept();
   context.old.close();
+  if (!space_.topology.is_spread()) return;
+  // What has spilled into old regions would otherwise wait for the old generation's next trace.
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    const bool is_collected = fates_[index(at)] != Fate::untouched;
+    if (region.kind == RegionKind::old && !is_collected && region.node != region.owner)
+      space_.locality.settle(at);
+  });
 }
 
 bool Evacuator::has_reached(Word value) const {
