@@ -102,6 +102,8 @@ class Space {
 
   /// Says that a region, or a whole large object, is used through `colour` from now on.
   void serve(RegionIndex region, Colour colour);
+  /// The same for one region of a large object.
+  void serve_part(RegionIndex part, Colour colour) { serve(part, (*this)[part].frame, colour); }
 
   /// Brings a committed frame into use for small objects.
   RegionIndex open(Frame frame, RegionKind kind);

@@ -106,8 +106,11 @@ void Relocator::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
 /// Does about a stride of a task, and returns whether that was the last.
 bool Relocator::advance(Generation generation, Task& task, CopyRooms& rooms) {
   if (task.move == nullptr) {
-    space_.serve(task.region, space_.colour_of(space_[task.region].kind));
-    return true;
+    // Each region's system call can wait a millisecond behind another thread's commit.
+    const Interval whole = space_.extent_of(task.region);
+    task.next = std::max(task.next, whole.begin);
+    space_.serve_part(geometry_.region(task.next), space_.colour_of(space_[task.region].kind));
+    return (task.next += geometry_.region_bytes()) >= whole.end;
   }
   const Move& move = *task.move;
   if (move.kind != Move::Kind::emptied) {
