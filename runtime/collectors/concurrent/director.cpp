@@ -1,5 +1,6 @@
 #include "runtime/collectors/concurrent/director.hpp"
 
+#include "runtime/pacing/ceiling.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -28,8 +29,9 @@ bool Director::on_allocation(std::size_t bytes) {
 /// What is free, less a little for relocation to start with.
 double Director::headroom() const {
   const Geometry& geometry = space_.geometry;
-  return real(geometry.bytes_of(geometry.frames)) - real(space_.used_bytes()) -
-         real(geometry.bytes_of(1 + geometry.frames / 48));
+  const double hard = real(
+      geometry.bytes_of(geometry.frames - std::min(geometry.frames, 1 + geometry.frames / 48)));
+  return std::min(hard, paced_ceiling(runtime_.options, live_)) - real(space_.used_bytes());
 }
 
 Pacer::Pace Director::pace(std::size_t bytes) const {

@@ -72,7 +72,7 @@ class Director {
   Rate old_seconds_per_byte_{3e-9};
   Rate growth_;
   Rate promotion_;
-  double live_ = 0;  ///< In the old generation.
+  std::atomic<double> live_{0};  ///< In the old generation.
   double left_over_ = 0;
   double old_at_major_ = 0;
   double old_at_end_ = 0;  ///< Of the last cycle of either kind.

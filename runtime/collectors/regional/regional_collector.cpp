@@ -9,6 +9,7 @@
 #include "runtime/collectors/regional/regional_collector.hpp"
 
 #include "runtime/compaction/compactor.hpp"
+#include "runtime/pacing/ceiling.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime {
@@ -320,7 +321,9 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
 
   const double old = old_.bytes();
   const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, geometry.frames / 24)));
-  headroom_ = real(geometry.bytes_of(geometry.frames - used + in_eden)) - reserve -
+  const double ceiling = std::min(real(geometry.bytes_of(geometry.frames)) - reserve,
+                                  paced_ceiling(runtime_.options, old_.live_bytes()));
+  headroom_ = ceiling - real(geometry.bytes_of(used)) + real(geometry.bytes_of(in_eden)) -
               real(gauge_.bytes()) * old_.promoted_share();
   promoted_share_ = old_.promoted_share();
   fixed_seconds_ = predictor_.predict(fixed);
