@@ -36,6 +36,9 @@ class Marking::Finder {
     return geometry_.refers_to(value, special_) ? resolve(slot, value) : value;
   }
 
+  /// For the slots of old objects, which may be dead. The old marking traces those that are not.
+  void stop_seeding() { seeds_ = false; }
+
   /// For Marker.
   struct Scope : BelowMarkTop {
     [[gnu::always_inline]] [[nodiscard]] Word load(Address slot) const {
@@ -160,6 +163,7 @@ void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
   Finder finder(*this, Generation::young, rooms);
   MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
   finder.reacher = space_[range.head].owner;
+  finder.stop_seeding();
   const auto visit = [&](Address slot) __attribute__((always_inline)) {
     // The object may be dead, and then its old references can be anything.
     if (!space_.geometry.refers_to(load_word(slot), young)) return;

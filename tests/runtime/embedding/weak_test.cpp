@@ -36,6 +36,18 @@ TEST_P(WeakReferences, AYoungCollectionClearsOneToAYoungObject) {
   EXPECT_FALSE(weak->get());
 }
 
+TEST_P(WeakReferences, ADeadOldObjectDoesNotKeepAYoungOneThroughAFullCollection) {
+  Heap heap(options("verify=on"));
+  Mutator m(heap);
+  Local<Node> old(m, make_list(m, 1));
+  m.collect();
+  old->next = make_list(m, 1);
+  const Local<Weak<Node>> weak(m, Weak<Node>::make(m, old->next));
+  old = nullptr;
+  m.collect();
+  EXPECT_FALSE(weak->get());
+}
+
 TEST_P(WeakReferences, NullAndImmediatesAreHeldAsTheyAre) {
   Heap heap(options("verify=on"));
   Mutator m(heap);
