@@ -86,12 +86,13 @@ std::size_t fill(Mutator& m, Local<Node>& list) {
 static_assert(std::is_base_of_v<std::bad_alloc, OutOfMemory>);
 
 TEST_P(Limits, RunningOutOfMemoryLeavesTheHeapWholeAndUsable) {
-  Heap heap(options("heap=1M,verify=on"));
+  // The rest of one region may be out of reach, so a region must be under 5% of the heap.
+  Heap heap(options("heap=2M,region=64K,verify=on"));
   Mutator m(heap);
   for (int round = 0; round < 2; ++round) {
     Local<Node> list(m);
     const std::size_t length = fill(m, list);
-    EXPECT_GT(length * node_bytes, mib / 100 * 95);
+    EXPECT_GT(length * node_bytes, 2 * mib / 100 * 95);
 
     const std::uint64_t collections = heap.statistics().full_collections;
     EXPECT_TRUE(throws_naming<OutOfMemory>("heap=", [&] { make_list(m, length); }));

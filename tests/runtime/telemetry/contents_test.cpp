@@ -15,14 +15,14 @@ using testing::HasSubstr;
 using testing::MatchesRegex;
 
 TEST(Prometheus, GivesEveryStatisticOnceWithItsHelpAndType) {
-  const Statistics statistics{1,  2,  3,  4,  5,  6s, 7s, 8s, 9,  10, 11,
-                              12, 13, 14, 15, 16, 17, 18, 19, 20, 21};
-  static_assert(sizeof statistics == 21 * sizeof(std::uint64_t) + sizeof statistics.counters,
+  const Statistics statistics{1,  2,  3,  4,  5,  6s, 7s, 8s, 9,  10, 11, 12,
+                              13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23};
+  static_assert(sizeof statistics == 23 * sizeof(std::uint64_t) + sizeof statistics.counters,
                 "a new member needs a metric");
   const Lines lines = lines_with(to_prometheus(statistics));
-  ASSERT_EQ(lines.size(), 3 * 21U);
+  ASSERT_EQ(lines.size(), 3 * 23U);
   std::set<std::string> names;
-  for (std::size_t i = 0; i < 21; ++i) {
+  for (std::size_t i = 0; i < 23; ++i) {
     const std::string& sample = lines[3 * i + 2];
     const std::string name = sample.substr(0, sample.find(' '));
     EXPECT_TRUE(names.insert(name).second);
