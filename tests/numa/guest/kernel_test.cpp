@@ -29,6 +29,7 @@ bool has_memory(int node) { return ::numa_node_size64(node, nullptr) > 0; }
 std::optional<unsigned> cpu_of(int node) {
   static const std::vector<int> nodes = [] {
     std::vector<int> found;
+    found.reserve(static_cast<std::size_t>(::numa_num_configured_cpus()));
     for (int cpu = 0; cpu < ::numa_num_configured_cpus(); ++cpu)
       found.push_back(::numa_node_of_cpu(cpu));
     return found;

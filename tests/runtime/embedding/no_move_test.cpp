@@ -59,7 +59,7 @@ TEST_P(NoMoveScopes, ACollectionWaitsForTheEnd) {
 TEST_P(NoMoveScopes, ThreadsThatAllocateOnlyInsideThemNeverRunOut) {
   Heap heap(options("heap=8M"));
   std::vector<std::jthread> threads;
-  for (int i = 0; i < 3; ++i) {
+  while (threads.size() < 3) {
     threads.emplace_back([&] {
       Mutator m(heap);
       const Local<Node> kept(m, make_list(m, 50'000));
