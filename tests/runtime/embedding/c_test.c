@@ -7,7 +7,7 @@
 
 #define CHECK(condition) check(condition, #condition, __LINE__)
 #define FAILS(call, status, cause) \
-  CHECK(call&& tessera_last_error() == (status) && strstr(tessera_last_message(), cause) != NULL)
+  CHECK((call) && tessera_last_error() == (status) && strstr(tessera_last_message(), cause) != NULL)
 
 static void check(bool holds, const char* text, int line) {
   if (holds) return;
