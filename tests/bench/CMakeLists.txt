@@ -1,12 +1,13 @@
-set(sources harness_test.cpp ports_test.cpp)
+# Sanitizers see the same code at work in the stress and embedding tests.
+if(TESSERA_SANITIZE)
+  return()
+endif()
+
+set(sources harness_test.cpp peers_test.cpp ports_test.cpp)
 set(programs tessera_cli)
 
-# A sanitizer build has no native peers.
-if(NOT TESSERA_SANITIZE)
-  list(APPEND sources peers_test.cpp)
-endif()
 # Instruction counts are promised for optimised, unchecked code.
-if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT TESSERA_SANITIZE AND NOT TESSERA_CHECKED)
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT TESSERA_CHECKED)
   list(APPEND sources micro_test.cpp)
   list(APPEND programs tessera-micro)
 endif()

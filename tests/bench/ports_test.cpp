@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 #include <string>
-#include <tessera/barriers/pointer.hpp>
 
 #include "tools/bench/run.hpp"
 
@@ -36,7 +35,6 @@ TEST_P(TesseraPort, GivesJavasChecksum) {
 TEST(TreesPorts, GiveJavasChecksumInCAndAsGeneratedCode) {
   const Plan plan{.workload = workload_index("trees"), .scale = 0.01, .threads = 2};
   for (const Api api : {Api::c, Api::compiled}) {
-    if (api == Api::compiled && barriers::single_view) continue;  // ThreadSanitizer refuses it.
     const HeapRun run =
         run_in_heap(plan, Options::parse("young=8M", {.heap = plan.tight_heap_bytes()}), api);
     EXPECT_EQ(run.measurement.checksum, references[0].checksum);

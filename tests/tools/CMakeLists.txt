@@ -3,6 +3,8 @@ set(sources *_test.cpp */*_test.cpp)
 # Of these, only the stress tests have threads that share anything.
 if(TESSERA_SANITIZE STREQUAL thread)
   set(sources stress_test.cpp)
+elseif(TESSERA_SANITIZE) # And only these handle memory, or input, that could be misread.
+  set(sources stress_test.cpp report/*_test.cpp)
 endif()
 
 tessera_add_tests(tools_tests
