@@ -44,14 +44,16 @@ ProcessLock::ProcessLock() noexcept { process_mutex.lock(); }
 ProcessLock::~ProcessLock() { process_mutex.unlock(); }
 
 void watch_forks(void (*in_child)(const ProcessLock&) noexcept) {
-  if (child_hook != nullptr) return;
+  static constinit std::atomic<bool> watching{false};
+  if (in_child != nullptr) child_hook = in_child;
+  if (watching) return;
   // The lock's holder may allocate, so `fork` must take it before the allocator's locks. It runs
   // the latest handlers first, and this makes sure that the allocator has registered its own.
   free_metadata(allocate_metadata(1, 1));
   if (const int error = ::pthread_atfork(before_fork, after_fork, after_fork_in_child)) {
     throw_error("tessera: pthread_atfork", error);
   }
-  child_hook = in_child;
+  watching = true;
 }
 
 bool is_exiting() noexcept {

@@ -65,7 +65,9 @@ std::string task_line(pid_t thread, const char* file) {
 
 bool answer_stack_request(const siginfo_t& info, std::uintptr_t interrupted_at) noexcept {
   StackRequest& request = stack_request;
-  if (info.si_code != SI_QUEUE || info.si_value.sival_ptr != &request) return false;
+  // A signal comes without its details if the user has too many pending (ulimit -i).
+  const bool is_bare = info.si_code == SI_USER && info.si_pid == 0 && request.state == ::gettid();
+  if (!is_bare && (info.si_code != SI_QUEUE || info.si_value.sival_ptr != &request)) return false;
   const SavedErrno saved;
   if (pid_t self = ::gettid();
       request.state.compare_exchange_strong(self, StackRequest::capturing)) {

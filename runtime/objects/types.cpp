@@ -92,6 +92,7 @@ namespace tessera::inline v1::abi {
 
 void register_type(TypeKey& key, const TypeDescription& description) {
   using namespace runtime;
+  os::watch_forks(nullptr);  // No heap may have done so yet.
   const os::ProcessLock lock;
   if (key.bytes != TypeKey::unregistered) return;
   const std::size_t next = type_count;

@@ -31,8 +31,10 @@ bool PressureWatch::step() {
   }
   thread_.sleep_until(os::Clock::now() +
                       std::clamp<os::Duration>(runtime_.options.uncommit_delay, 50ms, 1s));
+  const bool goes_on = matters();
+  if (!goes_on) runtime_.space.service.set_limit(SIZE_MAX);  // Or it would outlast the pressure.
   // An allocation that still sees the watch awake is not the last if the heap goes on growing.
-  return awake_ = matters();
+  return awake_ = goes_on;
 }
 
 void PressureWatch::look() {

@@ -88,7 +88,7 @@ void Safepoints::use_polling_pages(MutatorThread& thread) {
   // A request made before now may have left the pages unarmed, with this thread running.
   const std::uint32_t flags = thread.flags;
   if ((flags & MutatorThread::safe) == 0 && (flags & MutatorThread::requests) != 0) {
-    if (!os::protect(thread.polling_page(), os::Access::none)) serve_requests(thread);
+    if (!os::protect(thread.polling_page(), os::Access::none)) serve(thread);
   }
 }
 

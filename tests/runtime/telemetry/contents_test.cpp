@@ -17,6 +17,7 @@ using testing::MatchesRegex;
 TEST(Prometheus, GivesEveryStatisticOnceWithItsHelpAndType) {
   const Statistics statistics{1,  2,  3,  4,  5,  6s, 7s, 8s, 9,  10, 11, 12,
                               13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23};
+  constexpr auto list_bytes = sizeof statistics.counters;  // NOLINT(bugprone-sizeof-container)
   static_assert(sizeof statistics == 23 * sizeof(std::uint64_t) + list_bytes,
                 "a new member needs a metric");
   const Lines lines = lines_with(to_prometheus(statistics));
