@@ -24,7 +24,9 @@ std::unique_ptr<Heap> make_heap(const std::string& options) {
                              numa::ring_machine(4));
   SimulatedKernel::full = -1;
   SimulatedKernel::locator = [&space = runtime::Runtime::of(*heap).space](std::uintptr_t address) {
-    return space.topology.kernel_id(space.node_of(address));
+    // After a move to a full node, the heap learns only at its next trace that the pages stayed.
+    const int believed = space.topology.kernel_id(space.node_of(address));
+    return believed == SimulatedKernel::full ? SimulatedKernel::overflow.load() : believed;
   };
   return heap;
 }
