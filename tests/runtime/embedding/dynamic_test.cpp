@@ -102,7 +102,8 @@ TEST_P(Runtimes, WordsThatAreNotObjectsAreLeftAloneWhateverTheirBits) {
                                 NanBox::box(-HUGE_VAL)};
   // Addresses outside the heap with every pattern of colour bits.
   for (std::uint64_t bit = 1 << 20; bit < std::uint64_t{1} << 44; bit <<= 1) {
-    words.push_back(Value::pointer(reinterpret_cast<void*>(bit | bit << 1)));
+    const auto* const outside = reinterpret_cast<void*>(bit | bit << 1);
+    if (!abi::is_in_heap(outside)) words.push_back(Value::pointer(outside));
   }
   const Local<Array<Field<Value>>> slots(m, m.make_array<Field<Value>>(words.size()));
   const Local<Value> local(m, words[0]);
