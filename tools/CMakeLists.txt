@@ -12,7 +12,10 @@ list(FILTER light_sources INCLUDE REGEX "/(barriers|bench|cli|compare|doctor|htm
 list(REMOVE_ITEM sources ${light_sources})
 add_library(tessera_light_commands OBJECT ${light_sources})
 tessera_batch_by_folder(tessera_light_commands)
-target_compile_options(tessera_light_commands PRIVATE -O0 $<$<BOOL:${TESSERA_SANITIZE}>:-fno-sanitize=undefined>)
+target_compile_options(tessera_light_commands PRIVATE -O0)
+if(TESSERA_SANITIZE)
+  target_compile_options(tessera_light_commands PRIVATE -fno-sanitize=undefined)
+endif()
 target_compile_definitions(tessera_light_commands PRIVATE TESSERA_VERSION="${PROJECT_VERSION}"
                            $<TARGET_PROPERTY:tessera_commands,COMPILE_DEFINITIONS>)
 target_include_directories(tessera_light_commands PRIVATE ${PROJECT_SOURCE_DIR})

@@ -33,7 +33,6 @@ Ref<Branch> grow(Mutator& m, std::size_t branches) {
 }
 
 /// Callgrind starts a new profile at each call.
-// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): only GCC builds this
 extern "C" [[gnu::noipa]] void end_phase(const char* name, std::uint64_t bytes) {
   std::printf("%s %f\n", name, static_cast<double>(bytes) / (1 << 20));
 }
