@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "tests/tools/run_tessera.hpp"
+#include "tests/tools/json_lines.hpp"
 #include "tools/bench/selection.hpp"
 
 namespace tessera::bench {
@@ -14,20 +14,11 @@ using ::testing::StartsWith;
 
 constexpr std::size_t mib = 1 << 20;
 
-std::vector<json> bench_json(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), {"bench", "--json"});
-  const cli::ProcessResult result = run_tessera(arguments);
-  EXPECT_EQ(result.status, 0);
-  EXPECT_EQ(result.err, "");
-  std::vector<json> records;
-  for (const std::string& line : test::lines_of(result.out)) records.push_back(json::parse(line));
-  return records;
-}
-
 TEST(Bench, JsonHasEveryKey) {
-  const json record = bench_json({"trees", "--scale=0.01", "--threads=2", "--collector=parallel",
-                                  "--heap=300M", "--options=young=16M"})
-                          .at(0);
+  const json record =
+      test::json_of("bench", {"trees", "--scale=0.01", "--threads=2", "--collector=parallel",
+                              "--heap=300M", "--options=young=16M"})
+          .at(0);
   EXPECT_EQ(record.at("workload"), "trees");
   EXPECT_EQ(record.at("collector"), "parallel");
   EXPECT_EQ(record.at("threads"), 2);
@@ -47,13 +38,14 @@ TEST(Bench, JsonHasEveryKey) {
 TEST(Bench, PausesBeforeTheTimedPartAreNotCounted) {
   // Building the live set fills the young generation several times; twelve steps fill it once at
   // most.
-  const json record = bench_json({"trees", "--scale=0.0001", "--options=young=8M"}).at(0);
+  const json record =
+      test::json_of("bench", {"trees", "--scale=0.0001", "--options=young=8M"}).at(0);
   EXPECT_LE(record.at("pauses"), 1);
 }
 
 TEST(Bench, APeakIsNotInherited) {
   const std::vector<json> records =
-      bench_json({"window", "trees", "--scale=0.0001", "--heap=tight"});
+      test::json_of("bench", {"window", "trees", "--scale=0.0001", "--heap=tight"});
   EXPECT_LT(records.at(1).at("peak_rss_mib"), records.at(0).at("peak_rss_mib"));
 }
 

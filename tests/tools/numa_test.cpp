@@ -4,7 +4,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "tests/tools/run_tessera.hpp"
+#include "tests/tools/json_lines.hpp"
 #include "tools/numa/sweep.hpp"
 
 namespace tessera::scaling {
@@ -15,20 +15,10 @@ using test::expect_error;
 using test::run_tessera;
 using ::testing::HasSubstr;
 
-std::vector<json> numa_json(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), {"numa", "--json"});
-  const cli::ProcessResult result = run_tessera(arguments);
-  EXPECT_EQ(result.status, 0);
-  EXPECT_EQ(result.err, "");
-  std::vector<json> records;
-  for (const std::string& line : test::lines_of(result.out)) records.push_back(json::parse(line));
-  return records;
-}
-
 TEST(NumaCommand, GivesEachPointWithItsSamplesAndTheMachine) {
-  const auto records =
-      numa_json({"trees", "--scale=0.005", "--threads=2,1", "--workers=2", "--modes=copies",
-                 "--policies=follow", "--collector=parallel", "--options=pretouch=off,young=4M"});
+  const auto records = test::json_of(
+      "numa", {"trees", "--scale=0.005", "--threads=2,1", "--workers=2", "--modes=copies",
+               "--policies=follow", "--collector=parallel", "--options=pretouch=off,young=4M"});
   ASSERT_EQ(records.size(), 2U);
   const json& two = records[1];
   EXPECT_EQ(two.at("workload"), "trees");
@@ -49,9 +39,10 @@ TEST(NumaCommand, GivesEachPointWithItsSamplesAndTheMachine) {
 TEST(NumaCommand, SweepsAProgramAndTakesItsOwnFigures) {
   const std::string script = R"(case $TESSERA_OPTIONS in *,numa=off,workers=3) ;; *) exit 1; esac
       echo noise; echo "{\"steps_per_second\": $1$TESSERA_THREADS, \"local_fraction\": 0.$(nproc)}")";
-  const auto records = numa_json({"--exec=sh", "--threads=1,4", "--workers=3", "--policies=off",
-                                  "--repeat=3", "--cpus=" + std::to_string(::sched_getcpu()), "--",
-                                  "-c", script, "sh", "{threads}"});
+  const auto records =
+      test::json_of("numa", {"--exec=sh", "--threads=1,4", "--workers=3", "--policies=off",
+                             "--repeat=3", "--cpus=" + std::to_string(::sched_getcpu()), "--", "-c",
+                             script, "sh", "{threads}"});
   ASSERT_EQ(records.size(), 2U);
   EXPECT_EQ(records[1].at("steps_per_second"), 44);
   EXPECT_EQ(records[1].at("speed_up"), 4);
@@ -61,10 +52,11 @@ TEST(NumaCommand, SweepsAProgramAndTakesItsOwnFigures) {
 }
 
 TEST(NumaCommand, ReadsAProgramsPausesFromItsLog) {
-  const json record = numa_json({"--exec", TESSERA_COMMAND, "--threads=1", "--policies=local",
-                                 "--collector=parallel", "--options=pretouch=off,young=4M", "--",
-                                 "bench", "trees", "--scale=0.001"})
-                          .at(0);
+  const json record =
+      test::json_of("numa", {"--exec", TESSERA_COMMAND, "--threads=1", "--policies=local",
+                             "--collector=parallel", "--options=pretouch=off,young=4M", "--",
+                             "bench", "trees", "--scale=0.001"})
+          .at(0);
   EXPECT_EQ(record.at("collector"), "parallel");
   EXPECT_GT(record.at("pauses"), 3);
 }
