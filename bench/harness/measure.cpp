@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <ctime>
 #include <exception>
 #include <mutex>
 #include <stdexcept>
 #include <thread>
 #include <vector>
+
+#include "bench/harness/cpu_time.hpp"
 
 namespace tessera::bench {
 namespace {
@@ -20,11 +21,7 @@ struct Clocks {
   Clock::time_point wall;
   nanoseconds cpu{};
 
-  static Clocks now() {
-    timespec cpu{};
-    ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-    return {Clock::now(), std::chrono::seconds(cpu.tv_sec) + nanoseconds(cpu.tv_nsec)};
-  }
+  static Clocks now() { return {Clock::now(), process_cpu()}; }
 };
 
 /// A barrier that a failure opens for good.
@@ -90,6 +87,7 @@ class TimedCopy final : public Copy {
         run_.start = Clocks::now();
       });
     });
+    const nanoseconds cpu_before = thread_cpu() + workload.other_threads_cpu();
     const Clock::time_point first = Clock::now();
     Clock::time_point last = first;
     for (nanoseconds& step : steps_) {
@@ -108,6 +106,7 @@ class TimedCopy final : public Copy {
       last = now;
     }
     workload.finish();
+    cpu_ = thread_cpu() + workload.other_threads_cpu() - cpu_before;
     checksum_ = workload.checksum();
     blocking([&] {
       run_.gate.pass([&] {
@@ -118,11 +117,13 @@ class TimedCopy final : public Copy {
   }
 
   [[nodiscard]] std::int64_t checksum() const { return checksum_; }
+  [[nodiscard]] nanoseconds cpu() const { return cpu_; }
 
  private:
   Run& run_;
   std::span<nanoseconds> steps_;
   std::int64_t checksum_ = 0;
+  nanoseconds cpu_{};
 };
 
 void run_on_threads(Run& run, std::span<TimedCopy> copies) {
@@ -154,14 +155,18 @@ Measurement measure(const Plan& plan, const Port& port) {
 
   run_on_threads(run, copies);
   if (run.gate.failed()) std::rethrow_exception(run.gate.first_error());
+  nanoseconds workload_cpu{};
   for (const TimedCopy& copy : copies) {
+    workload_cpu += copy.cpu();
     if (copy.checksum() != copies[0].checksum()) {
       throw std::runtime_error("the copies' checksums differ");
     }
   }
   std::ranges::sort(steps);
-  return {copies[0].checksum(), run.end.wall - run.start.wall, run.end.cpu - run.start.cpu,
-          percentile(steps, 999), steps.back()};
+  const nanoseconds cpu = run.end.cpu - run.start.cpu;
+  // The process's clock lags by up to a tick for each thread that is running.
+  return {copies[0].checksum(),        run.end.wall - run.start.wall, cpu,
+          std::min(workload_cpu, cpu), percentile(steps, 999),        steps.back()};
 }
 
 nanoseconds percentile(std::span<const nanoseconds> sorted, std::size_t permille) {

@@ -41,6 +41,8 @@ struct Measurement {
   Seconds wall;
   /// Of the whole process, so that a collector's threads count.
   Seconds cpu;
+  /// The part of that on the workload's own threads, with any collecting that they did.
+  Seconds workload_cpu;
   Milliseconds step_p999;
   Milliseconds step_max;
 };

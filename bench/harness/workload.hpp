@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -14,6 +15,8 @@ class Workload {
   virtual void step(int index) = 0;
   /// Completes the work that steps left to other threads.
   virtual void finish() {}
+  /// The CPU time that those threads have used so far.
+  virtual std::chrono::nanoseconds other_threads_cpu() { return {}; }
 
   [[nodiscard]] std::int64_t checksum() const { return checksum_; }
 

@@ -23,7 +23,7 @@ final class Handoff extends Workloads.Workload {
   final Semaphore emptyGroups = new Semaphore(SLOTS / GROUP), fullGroups = new Semaphore(0);
   final Thread consumer = new Thread(this::consume);
   int nextSlot;
-  long consumed;
+  long consumed, consumerCpuNanos;
 
   Handoff() {
     for (int key = 0; key < KEYS; key++) latest[key] = message(key, null);
@@ -67,11 +67,12 @@ final class Handoff extends Workloads.Workload {
     for (int slot = 0; ; slot = (slot + 1) % SLOTS) {
       if (slot % GROUP == 0) fullGroups.acquireUninterruptibly();
       Message batch = ring[slot];
-      if (batch == null) return;
+      if (batch == null) break;
       ring[slot] = null;
       consumed += receive(batch, latest);
       if (slot % GROUP == GROUP - 1) emptyGroups.release();
     }
+    consumerCpuNanos = Clocks.threadCpuNanos(consumer);
   }
 
   int steps() {
@@ -88,5 +89,9 @@ final class Handoff extends Workloads.Workload {
     send(null);
     consumer.join();
     checksum += consumed;
+  }
+
+  long otherThreadsCpuNanos() {
+    return consumer.isAlive() ? Clocks.threadCpuNanos(consumer) : consumerCpuNanos;
   }
 }

@@ -1,4 +1,7 @@
+import java.io.IOException;
 import java.lang.ref.Reference;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.concurrent.Phaser;
@@ -14,22 +17,28 @@ public final class Harness {
   static final int THREADS = Integer.getInteger("threads", 1);
 
   final long[][] stepNanos = new long[THREADS][];
-  final long[] checksums = new long[THREADS];
+  final long[] checksums = new long[THREADS], workloadCpuNanos = new long[THREADS];
 
   // The clocks when every copy is warm, and when every copy is done.
-  final long[] wallNanos = new long[2], cpuNanos = new long[2];
+  final Clocks[] clocks = new Clocks[2];
   final Phaser gate =
       new Phaser(THREADS) {
         @Override
         protected boolean onAdvance(int phase, int parties) {
-          wallNanos[phase] = System.nanoTime();
-          cpuNanos[phase] = processCpuNanos();
+          clocks[phase] = Clocks.now();
           return false;
         }
       };
 
-  static long processCpuNanos() {
-    return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
+  static long cpuNanosOf(Workloads.Workload workload) {
+    return Clocks.threadCpuNanos(Thread.currentThread()) + workload.otherThreadsCpuNanos();
+  }
+
+  static double peakResidentMib() throws IOException {
+    for (String line : Files.readAllLines(Path.of("/proc/self/status"))) {
+      if (line.startsWith("VmHWM:")) return Long.parseLong(line.split("\\s+")[1]) / 1024.0;
+    }
+    throw new IOException("cannot read VmHWM from /proc/self/status");
   }
 
   static Workloads.Workload create(String name) {
@@ -55,6 +64,7 @@ public final class Harness {
 
     long[] nanos = stepNanos[copy] = new long[steps];
     gate.arriveAndAwaitAdvance();
+    long cpuBefore = cpuNanosOf(workload);
     long last = System.nanoTime();
     for (int i = 0; i < steps; i++) {
       workload.step(warmUp + i);
@@ -67,30 +77,41 @@ public final class Harness {
     } catch (InterruptedException e) {
       throw new IllegalStateException(e);
     }
+    workloadCpuNanos[copy] = cpuNanosOf(workload) - cpuBefore;
     checksums[copy] = workload.checksum;
     gate.arriveAndAwaitAdvance();
     Reference.reachabilityFence(workload);
   }
 
-  void report(String name) {
+  void report(String name) throws IOException {
     if (Arrays.stream(checksums).distinct().count() != 1) {
       throw new IllegalStateException("the copies' checksums differ");
     }
     long[] nanos = Arrays.stream(stepNanos).flatMapToLong(Arrays::stream).sorted().toArray();
+    Clocks timed = clocks[1].since(clocks[0]);
+    // Compiling is work for the program, not for the collector.
+    long mutatorNanos =
+        Math.min(timed.cpuNanos(), Arrays.stream(workloadCpuNanos).sum() + timed.compilingNanos());
     System.out.printf(
         Locale.ROOT,
         "{\"workload\":\"%s\",\"version\":\"%s\",\"checksum\":%d,\"seconds\":%.6f,"
-            + "\"cpu_seconds\":%.6f,\"step_p999_ms\":%.6f,\"step_max_ms\":%.6f}%n",
+            + "\"cpu_seconds\":%.6f,\"mutator_cpu_seconds\":%.6f,\"collector_cpu_seconds\":%.6f,"
+            + "\"pause_total_ms\":%d,\"step_p999_ms\":%.6f,\"step_max_ms\":%.6f,"
+            + "\"peak_rss_mib\":%.1f}%n",
         name,
         System.getProperty("java.version"),
         checksums[0],
-        (wallNanos[1] - wallNanos[0]) / 1e9,
-        (cpuNanos[1] - cpuNanos[0]) / 1e9,
+        timed.wallNanos() / 1e9,
+        timed.cpuNanos() / 1e9,
+        mutatorNanos / 1e9,
+        (timed.cpuNanos() - mutatorNanos) / 1e9,
+        timed.pausedMillis(),
         nanos[(int) (nanos.length * 999L / 1000)] / 1e6,
-        nanos[nanos.length - 1] / 1e6);
+        nanos[nanos.length - 1] / 1e6,
+        peakResidentMib());
   }
 
-  public static void main(String[] args) throws InterruptedException {
+  public static void main(String[] args) throws InterruptedException, IOException {
     // The other threads would wait for ever for one that has failed.
     Thread.setDefaultUncaughtExceptionHandler(
         (thread, error) -> {
@@ -101,7 +122,7 @@ public final class Harness {
           }
         });
     double scale = args.length > 1 ? Double.parseDouble(args[1]) : 1;
-    processCpuNanos(); // The first call loads classes, which must not be timed.
+    Clocks.now(); // The first call loads classes, which must not be timed.
 
     Harness harness = new Harness();
     Thread[] threads = new Thread[THREADS];

@@ -6,9 +6,27 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "bench/harness/cpu_time.hpp"
 #include "bench/native/peer.hpp"
 
 namespace {
+
+using tessera::bench::thread_cpu;
+using tessera::bench::native::Collecting;
+
+/// Guarded by the allocator's lock, which a thread holds throughout a collection.
+Collecting collected;
+
+void on_collection_event(GC_EventType event) {
+  static std::chrono::nanoseconds cpu_at_start;
+  static std::chrono::steady_clock::time_point stopped;
+  if (event == GC_EVENT_START) cpu_at_start = thread_cpu();
+  if (event == GC_EVENT_END) collected.cpu += thread_cpu() - cpu_at_start;
+  if (event == GC_EVENT_PRE_STOP_WORLD) stopped = std::chrono::steady_clock::now();
+  if (event == GC_EVENT_POST_START_WORLD) {
+    collected.paused += std::chrono::steady_clock::now() - stopped;
+  }
+}
 
 struct Boehm {
   static constexpr bool manual = false;
@@ -32,6 +50,7 @@ struct Boehm {
     GC_set_all_interior_pointers(0);
     GC_INIT();
     GC_set_warn_proc(GC_ignore_warn_proc);
+    GC_set_on_collection_event(on_collection_event);
     // By default a heap that may not grow fails an allocation without trying a collection.
     GC_set_max_retries(2);
     GC_allow_register_threads();  // This also starts the parallel markers.
@@ -52,6 +71,9 @@ struct Boehm {
     std::memset(block, 0, bytes);
     GC_free(block);
   }
+
+  /// No thread may be allocating.
+  static Collecting collecting() { return collected; }
 
   static std::string version() {
     const unsigned packed = GC_get_version();

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "bench/harness/cpu_time.hpp"
 #include "bench/harness/semaphore.hpp"
 #include "bench/harness/workload.hpp"
 #include "bench/native/objects.hpp"
@@ -20,7 +21,10 @@ class Handoff final : public Workload {
         ring_(*New::template make_array<Message>(slots)) {
     for (std::uint32_t key = 0; key < latest_.size; ++key)
       latest_[key] = make_message(key, nullptr);
-    consumer_ = std::thread([this] { consume(); });
+    consumer_ = std::thread([this] {
+      consume();
+      consumer_cpu_ = thread_cpu();
+    });
   }
 
   ~Handoff() { stop_consumer(); }
@@ -34,6 +38,10 @@ class Handoff final : public Workload {
   void finish() override {
     stop_consumer();
     add_to_checksum(consumed_);
+  }
+
+  std::chrono::nanoseconds other_threads_cpu() override {
+    return consumer_.joinable() ? thread_cpu(consumer_.native_handle()) : consumer_cpu_;
   }
 
  private:
@@ -101,6 +109,7 @@ class Handoff final : public Workload {
   Semaphore full_groups_{0};
   std::uint32_t next_slot_ = 0;
   std::int64_t consumed_ = 0;
+  std::chrono::nanoseconds consumer_cpu_{};
   std::thread consumer_;
 };
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <fmt/core.h>
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <string>
 
 #include "bench/harness/measure.hpp"
+#include "bench/harness/resident.hpp"
 #include "bench/native/graph.hpp"
 #include "bench/native/handoff.hpp"
 #include "bench/native/lru.hpp"
@@ -16,6 +18,13 @@
 
 namespace tessera::bench::native {
 
+/// What collections have cost.
+struct Collecting {
+  /// Of the threads that set them off.
+  Seconds cpu{};
+  Milliseconds paused{};
+};
+
 template <class W>
 void run_copy(Copy& copy, std::uint32_t live) {
   W workload(live);
@@ -23,7 +32,8 @@ void run_copy(Copy& copy, std::uint32_t live) {
 }
 
 /// The main function of a peer, which `tessera compare` starts. Prints one line of JSON.
-/// Beyond what objects.hpp asks, Memory has `start(heap_bytes)` and `version()`.
+/// Beyond what objects.hpp asks, Memory has `start(heap_bytes)` and `version()`, and unless it
+/// is manual, `collecting()`.
 template <class Memory>
 int run_peer(int argc, char** argv) try {
   static constexpr std::array<void (*)(Copy&, std::uint32_t), workloads.size()> ports{
@@ -41,16 +51,30 @@ int run_peer(int argc, char** argv) try {
   if (!plan.within_limits()) return refuse();
 
   Memory::start(std::stoull(argv[5]));
-  const Measurement result =
-      measure(plan, {[&](Copy& copy) {
-                [[maybe_unused]] const typename Memory::Thread attached{};
-                ports[plan.workload](copy, static_cast<std::uint32_t>(plan.live));
-              }});
+  Port port{[&](Copy& copy) {
+    [[maybe_unused]] const typename Memory::Thread attached{};
+    ports[plan.workload](copy, static_cast<std::uint32_t>(plan.live));
+  }};
+  Collecting before;
+  Collecting after;
+  if constexpr (!Memory::manual) {
+    port.timing_starts = [&] { before = Memory::collecting(); };
+    port.timing_ends = [&] { after = Memory::collecting(); };
+  }
+  const Measurement result = measure(plan, port);
+
+  const Seconds mutator = std::max(Seconds(), result.workload_cpu - (after.cpu - before.cpu));
+  const auto if_collected = [](auto time) {
+    return Memory::manual ? "null" : fmt::format("{}", time.count());
+  };
   fmt::print(R"({{"workload":"{}","version":"{}","checksum":{},"seconds":{},"cpu_seconds":{},)"
-             R"("step_p999_ms":{},"step_max_ms":{}}})"
+             R"("mutator_cpu_seconds":{},"collector_cpu_seconds":{},"pause_total_ms":{},)"
+             R"("step_p999_ms":{},"step_max_ms":{},"peak_rss_mib":{}}})"
              "\n",
              plan.spec().name, Memory::version(), result.checksum, result.wall.count(),
-             result.cpu.count(), result.step_p999.count(), result.step_max.count());
+             result.cpu.count(), if_collected(mutator), if_collected(result.cpu - mutator),
+             if_collected(after.paused - before.paused), result.step_p999.count(),
+             result.step_max.count(), peak_resident_bytes() >> 20);
   return 0;
 } catch (const std::bad_alloc&) {
   std::fputs("out of memory\n", stderr);

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "bench/harness/cpu_time.hpp"
 #include "bench/harness/semaphore.hpp"
 #include "bench/workloads/workloads.hpp"
 
@@ -45,7 +46,10 @@ class Handoff final : public HeapWorkload {
     const Local<Message> none(m);
     for (std::uint32_t key = 0; key < keys_; ++key) latest_[key] = make_message(key, none);
     if (setting.on_one_thread) return;
-    consumer_ = std::thread([this, &heap = setting.heap] { consumed_ = consume(heap); });
+    consumer_ = std::thread([this, &heap = setting.heap] {
+      consumed_ = consume(heap);
+      consumer_cpu_ = thread_cpu();
+    });
   }
 
   ~Handoff() {
@@ -62,6 +66,10 @@ class Handoff final : public HeapWorkload {
   void finish() override {
     if (consumer_.joinable()) stop_consumer();
     add_to_checksum(consumed_);
+  }
+
+  std::chrono::nanoseconds other_threads_cpu() override {
+    return consumer_.joinable() ? thread_cpu(consumer_.native_handle()) : consumer_cpu_;
   }
 
  private:
@@ -114,6 +122,7 @@ class Handoff final : public HeapWorkload {
   Semaphore full_groups_{0};
   std::uint32_t next_slot_ = 0;
   std::int64_t consumed_ = 0;
+  std::chrono::nanoseconds consumer_cpu_{};
   std::thread consumer_;
 };
 

@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "bench/harness/cpu_time.hpp"
 #include "bench/harness/measure.hpp"
 
 namespace tessera::bench {
@@ -47,6 +48,23 @@ TEST(Harness, TimingCoversEveryCopysStepsButNotTheWarmUp) {
   EXPECT_EQ(result.checksum, 149 * 150 / 2 + 1'000'000);
   EXPECT_LE(result.step_p999, result.step_max);
   EXPECT_LE(result.step_max, result.wall);
+}
+
+TEST(Harness, TheWorkloadsCpuTimeLeavesOutOtherThreads) {
+  const auto burn = [] {
+    const auto end = thread_cpu() + std::chrono::milliseconds(20);
+    while (thread_cpu() < end) {
+    }
+  };
+  const Port port = port_of([&](int index) {
+    if (index == 100) burn();
+    if (index == 101) std::thread(burn).join();
+    return index;
+  });
+  const Measurement result = measure(three_copies, port);
+  // Each is 60 ms, less what the process's clock lags by.
+  EXPECT_GE(result.workload_cpu.count(), 0.06);
+  EXPECT_GE((result.cpu - result.workload_cpu).count(), 0.03);
 }
 
 // Lower bounds only, which no slow machine can break.

@@ -23,9 +23,9 @@ TEST(Bench, JsonHasEveryKey) {
   EXPECT_EQ(record.at("collector"), "parallel");
   EXPECT_EQ(record.at("threads"), 2);
   EXPECT_EQ(record.at("heap_mib"), 300);
-  for (const char* key :
-       {"checksum", "seconds", "cpu_seconds", "pause_total_ms", "step_p999_ms", "step_max_ms",
-        "pauses", "pause_p99_ms", "pause_max_ms", "peak_rss_mib"}) {
+  for (const char* key : {"checksum", "seconds", "cpu_seconds", "pause_total_ms", "step_p999_ms",
+                          "step_max_ms", "pauses", "pause_p99_ms", "pause_max_ms", "peak_rss_mib",
+                          "collector_cpu_seconds", "allocated_mib"}) {
     EXPECT_GT(record.at(key).get<double>(), 0) << key;
   }
   EXPECT_TRUE(record.at("full_collections").is_number_unsigned());
@@ -33,6 +33,20 @@ TEST(Bench, JsonHasEveryKey) {
   EXPECT_LE(record.at("pause_p99_ms"), record.at("pause_max_ms"));
   EXPECT_LE(record.at("pause_max_ms"), record.at("pause_total_ms"));
   EXPECT_LE(record.at("pause_total_ms"), record.at("seconds").get<double>() * 1000);
+}
+
+TEST(Bench, APausesWorkOnAMutatorThreadIsTheCollectors) {
+  // With one worker, the workload's thread does all the collecting.
+  const json record = test::json_of("bench", {"window", "--scale=0.005", "--collector=parallel",
+                                              "--heap=tight", "--options=young=2M,workers=1"})
+                          .at(0);
+  const double mutator = record.at("mutator_cpu_seconds");
+  const double collector = record.at("collector_cpu_seconds");
+  const double cpu = record.at("cpu_seconds");
+  const double paused = record.at("pause_total_ms").get<double>() / 1000;
+  EXPECT_GT(paused, 0);
+  EXPECT_GE(collector + 1e-5, std::min(paused, cpu));
+  EXPECT_NEAR(mutator + collector, cpu, 1e-5);
 }
 
 TEST(Bench, PausesBeforeTheTimedPartAreNotCounted) {

@@ -16,6 +16,7 @@ double mib(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 cli::Record record_of(const Plan& plan, const HeapRun& run) {
   const Measurement& measured = run.measurement;
   const Pauses pauses = run.pauses.value_or(Pauses{});
+  const Seconds mutator = run.mutator_cpu.value_or(Seconds());
   const auto if_seen = [&](auto figure) { return run.pauses ? cli::JsonValue(figure) : nullptr; };
   return {
       {"workload", std::string(plan.spec().name)},
@@ -26,6 +27,8 @@ cli::Record record_of(const Plan& plan, const HeapRun& run) {
       {"steps", plan.timed_steps()},
       {"seconds", measured.wall.count()},
       {"cpu_seconds", measured.cpu.count()},
+      {"mutator_cpu_seconds", if_seen(mutator.count())},
+      {"collector_cpu_seconds", if_seen((measured.cpu - mutator).count())},
       {"pause_total_ms", if_seen(pauses.total.count())},
       {"step_p999_ms", measured.step_p999.count()},
       {"step_max_ms", measured.step_max.count()},
@@ -35,6 +38,7 @@ cli::Record record_of(const Plan& plan, const HeapRun& run) {
       {"full_collections", run.full_collections},
       {"marking_cycles", run.marking_cycles},
       {"paced_ms", run.paced.count()},
+      {"allocated_mib", mib(run.allocated_bytes)},
       {"remembered_mib", mib(run.peak_remembered_bytes)},
       {"peak_rss_mib", run.peak_rss_bytes ? cli::JsonValue(mib(*run.peak_rss_bytes)) : nullptr},
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <thread>
 #include <vector>
 
 #include "bench/embedding/ports.hpp"
@@ -19,6 +20,22 @@ Pauses summarise(std::vector<nanoseconds> pauses) {
           percentile(pauses, 990), percentile(pauses, 1000)};
 }
 
+/// Whether the thread that asked for the pause, and so did its work, was one of the workload's.
+bool is_run_by_a_mutator(const Event& pause, CollectorKind collector) {
+  return collector != CollectorKind::concurrent && pause.cause != "marking cycle";
+}
+
+/// Paced time is part help, which the threads' clocks count, and part sleep, which they do not. So
+/// it cannot be taken from their CPU time, but it does limit the time in which they could run.
+Seconds mutator_cpu(const Measurement& measured, Seconds own_pauses, const Statistics& before,
+                    const Statistics& after) {
+  const Seconds unpaused = measured.wall - (after.pause_total - before.pause_total);
+  const Seconds free_to_run =
+      unpaused * static_cast<double>(std::max(before.threads, after.threads)) -
+      (after.paced - before.paced);
+  return std::max(Seconds(), std::min(measured.workload_cpu - own_pauses, free_to_run));
+}
+
 }  // namespace
 
 HeapRun run_in_heap(const Plan& plan, const Options& options, Api api, const Hooks& hooks) {
@@ -30,6 +47,7 @@ HeapRun run_in_heap(const Plan& plan, const Options& options, Api api, const Hoo
   const Setting setting{heap, static_cast<std::uint32_t>(plan.live)};
 
   std::vector<nanoseconds> pauses;
+  nanoseconds own_pauses{};
   Heap::Subscription subscription;
   std::size_t remembered = 0;
   Statistics before;
@@ -45,6 +63,8 @@ HeapRun run_in_heap(const Plan& plan, const Options& options, Api api, const Hoo
                 heap.listen([&, start = std::chrono::steady_clock::now()](const Event& event) {
                   if (event.kind == Event::Kind::pause && event.start >= start) {
                     pauses.push_back(event.duration);
+                    if (is_run_by_a_mutator(event, heap.options().collector))
+                      own_pauses += event.duration;
                   }
                   remembered = std::max(remembered, heap.statistics().remembered_bytes);
                 });
@@ -62,11 +82,33 @@ HeapRun run_in_heap(const Plan& plan, const Options& options, Api api, const Hoo
   return {heap.options(),
           measurement,
           saw_every_event ? std::optional(summarise(pauses)) : std::nullopt,
+          saw_every_event ? std::optional(mutator_cpu(measurement, own_pauses, before, after))
+                          : std::nullopt,
+          after.allocated_bytes - before.allocated_bytes,
           after.full_collections - before.full_collections,
           after.marking_cycles - before.marking_cycles,
           after.paced - before.paced,
           remembered,
           peak_is_ours ? std::optional(peak_resident_bytes()) : std::nullopt};
+}
+
+std::size_t live_set_bytes(Plan plan) {
+  plan.threads = 1;
+  plan.scale = Plan::min_scale;
+  Options options;
+  options.collector = CollectorKind::parallel;
+  options.heap = plan.roomy_heap_bytes();
+
+  std::size_t bytes = 0;
+  Hooks hooks;
+  // The calling thread is blocked, so another takes the census.
+  hooks.after = [&](Heap& heap) {
+    std::thread([&] {
+      for (const TypeCount& type : Mutator(heap).census()) bytes += type.bytes;
+    }).join();
+  };
+  run_in_heap(plan, options, Api::cpp, hooks);
+  return bytes;
 }
 
 }  // namespace tessera::bench

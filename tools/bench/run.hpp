@@ -23,6 +23,9 @@ struct HeapRun {
   Measurement measurement;
   /// Empty if the heap dropped events.
   std::optional<Pauses> pauses;
+  /// The rest of the process's CPU time is the collector's. Empty if the heap dropped events.
+  std::optional<Seconds> mutator_cpu;
+  std::uint64_t allocated_bytes;
   std::uint64_t full_collections;
   std::uint64_t marking_cycles;
   Milliseconds paced;
@@ -47,5 +50,8 @@ struct Hooks {
 /// Runs the plan in a heap of its own.
 HeapRun run_in_heap(const Plan& plan, const Options& options, Api api = Api::cpp,
                     const Hooks& hooks = {});
+
+/// What one copy of the plan's workload keeps alive, headers included, by a census.
+std::size_t live_set_bytes(Plan plan);
 
 }  // namespace tessera::bench
