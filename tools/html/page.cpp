@@ -19,7 +19,27 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Safe between tags and inside a double-quoted attribute.
+Json describe(const Axis& axis) {
+  return {{"title", axis.title},
+          {"logarithmic", axis.logarithmic},
+          {"max", axis.max ? Json(*axis.max) : Json()}};
+}
+
+/// In an attribute, the data needs no escaping rules other than those of all other text.
+std::string canvas(std::string_view title, std::string_view kind, const Json& data) {
+  return fmt::format(
+      "<section><h3>{0}</h3><div class=\"chart\">"
+      "<canvas role=\"img\" aria-label=\"{0}\" data-{1}=\"{2}\"></canvas></div></section>\n",
+      escaped(title), kind, escaped(data.dump(-1, ' ', false, Json::error_handler_t::replace)));
+}
+
+std::string cell(std::string_view tag, const cli::Column& column, std::string_view text) {
+  return fmt::format("<{0}{1}>{2}</{0}>", tag,
+                     column.align == cli::Align::right ? " class=\"number\"" : "", escaped(text));
+}
+
+}  // namespace
+
 std::string escaped(std::string_view text) {
   std::string out;
   for (const char c : cli::printable(text)) {
@@ -42,27 +62,6 @@ std::string escaped(std::string_view text) {
   }
   return out;
 }
-
-Json describe(const Axis& axis) {
-  return {{"title", axis.title},
-          {"logarithmic", axis.logarithmic},
-          {"max", axis.max ? Json(*axis.max) : Json()}};
-}
-
-/// In an attribute, the data needs no escaping rules other than those of all other text.
-std::string canvas(std::string_view title, std::string_view kind, const Json& data) {
-  return fmt::format(
-      "<section><h3>{0}</h3><div class=\"chart\">"
-      "<canvas role=\"img\" aria-label=\"{0}\" data-{1}=\"{2}\"></canvas></div></section>\n",
-      escaped(title), kind, escaped(data.dump(-1, ' ', false, Json::error_handler_t::replace)));
-}
-
-std::string cell(std::string_view tag, const cli::Column& column, std::string_view text) {
-  return fmt::format("<{0}{1}>{2}</{0}>", tag,
-                     column.align == cli::Align::right ? " class=\"number\"" : "", escaped(text));
-}
-
-}  // namespace
 
 void Page::heading(std::string_view text) { body_ += fmt::format("<h2>{}</h2>\n", escaped(text)); }
 

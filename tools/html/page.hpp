@@ -1,6 +1,7 @@
 // One self-contained HTML page that works offline. Every string given to it is shown as text.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@
 namespace tessera::html {
 
 enum class Mark { line, dashes, dots };
+
+/// The y of a point that is missing. No line crosses it.
+inline constexpr double gap = std::numeric_limits<double>::quiet_NaN();
 
 struct Series {
   std::string name;
@@ -59,6 +63,9 @@ class Page {
   std::string title_;
   std::string body_;
 };
+
+/// Safe between tags and inside a double-quoted attribute.
+std::string escaped(std::string_view text);
 
 /// Throws if the file cannot be written in full.
 void save(const std::string& path, std::string_view page);

@@ -1,7 +1,10 @@
 // Draws each canvas from the description that Page::chart or Page::bars put in its attribute.
 "use strict";
 
-const palette = ["#2f7ed8", "#e07b1a", "#7f8a9c", "#2a9d6f", "#b5509c", "#d1453b"];
+const palette = [
+  "#2f7ed8", "#e07b1a", "#7f8a9c", "#2a9d6f", "#b5509c",
+  "#d1453b", "#1aa7b8", "#8c6d31", "#6f5bd0", "#a3a318",
+];
 const theme = getComputedStyle(document.documentElement);
 Chart.defaults.color = theme.getPropertyValue("--muted").trim();
 Chart.defaults.borderColor = theme.getPropertyValue("--rule").trim();
@@ -17,6 +20,8 @@ function scale({ title, logarithmic, max }) {
 function dataset({ name, mark, points }, index) {
   const colour = palette[index % palette.length];
   const dotRadius = points.length > 300 ? 1.5 : 3;
+  const isMissing = (i) => (points[i]?.[1] ?? null) === null;
+  const lineDotRadius = (_, i) => (isMissing(i - 1) && isMissing(i + 1) ? dotRadius : 0);
   return {
     label: name,
     data: points.map(([x, y]) => ({ x, y })),
@@ -25,7 +30,7 @@ function dataset({ name, mark, points }, index) {
     borderWidth: 1.5,
     borderDash: mark === "dashes" ? [6, 4] : [],
     showLine: mark !== "dots",
-    pointRadius: mark === "dots" || points.length === 1 ? dotRadius : 0,
+    pointRadius: mark === "dots" ? dotRadius : points.map(lineDotRadius),
     order: mark === "dots" ? 0 : 1,
     clip: false,
   };
