@@ -22,10 +22,9 @@ add_subdirectory(cache)
 set(peers ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/peers)
 add_custom_target(tessera_peers)
 
-file(GLOB java_sources CONFIGURE_DEPENDS java/*.java)
-foreach(source IN LISTS java_sources)
-  cmake_path(GET source FILENAME name)
-  configure_file(${source} ${peers}/java/${name} COPYONLY)
+file(GLOB port_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} java/*.java go/*.go)
+foreach(source IN LISTS port_sources)
+  configure_file(${source} ${peers}/${source} COPYONLY)
 endforeach()
 
 # Each peer is a program of its own, since linking jemalloc replaces malloc.

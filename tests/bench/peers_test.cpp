@@ -6,6 +6,17 @@
 namespace tessera::bench {
 namespace {
 
+void expect_cpu_time_is_split(const nlohmann::json& record) {
+  if (record.at("contender") == "jemalloc") {
+    EXPECT_TRUE(record.at("collector_cpu_seconds").is_null());
+    return;
+  }
+  const double mutator = record.at("mutator_cpu_seconds");
+  const double collector = record.at("collector_cpu_seconds");
+  EXPECT_GE(std::min(mutator, collector), 0) << record;
+  EXPECT_NEAR(mutator + collector, record.at("cpu_seconds").get<double>(), 1e-5) << record;
+}
+
 class EveryPort : public ::testing::TestWithParam<WorkloadSpec> {};
 
 TEST_P(EveryPort, AgreesWithJavaOnTwoThreadsWithALargerLiveSet) {
@@ -16,9 +27,13 @@ TEST_P(EveryPort, AgreesWithJavaOnTwoThreadsWithALargerLiveSet) {
   std::vector<std::int64_t> checksums;
   for (const std::string& line : test::lines_of(result.out)) {
     const auto record = nlohmann::json::parse(line);
+    if (record.at("kind") == "result") expect_cpu_time_is_split(record);
     if (record.at("kind") == "result") checksums.push_back(record.at("checksum"));
   }
-  ASSERT_EQ(checksums.size(), 4U) << result.err;
+  // Debian 12's Go is too old for the port, so the tests do not install it.
+  const bool has_go = !::testing::Value(
+      result.err, ::testing::ContainsRegex("no go on PATH|package slices is not in"));
+  ASSERT_EQ(checksums.size(), has_go ? 5U : 4U) << result.err;
   EXPECT_THAT(checksums, ::testing::Each(checksums.front()));
 }
 

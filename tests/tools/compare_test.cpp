@@ -1,7 +1,8 @@
 #include <unistd.h>
 #include <fstream>
 
-#include "tests/tools/run_tessera.hpp"
+#include "tests/tools/json_lines.hpp"
+#include "tools/compare/plot.hpp"
 #include "tools/compare/results.hpp"
 
 namespace tessera::compare {
@@ -12,6 +13,7 @@ using test::expect_error;
 using test::run_tessera;
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 CaseResult timed(const std::vector<double>& ours, const std::vector<double>& theirs) {
@@ -34,6 +36,21 @@ TEST(CompareResults, TheMeanLeavesOutFailuresAndSaysSo) {
   const Mean mean = geometric_mean(results, 1, &Sample::seconds);
   EXPECT_DOUBLE_EQ(mean.value.value(), 4);
   EXPECT_EQ(mean.cases, 2U);
+  EXPECT_EQ(mean.worst, 8);
+}
+
+TEST(ComparePlots, AMeanHasAGapWhereAnyWorkloadFailed) {
+  std::vector<Group> groups{{timed({1}, {1}), timed({1}, {1})},
+                            {timed({1}, {}), timed({1}, {1})},
+                            {timed({1}, {1}), timed({1}, {1})}};
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (CaseResult& result : groups[i]) result.work.heap_multiple = 4 - i;
+  }
+  EXPECT_THAT(sweep_page(groups), AllOf(HasSubstr("[[2.0,1.0],[3.0,1.0],[4.0,1.0]]"),
+                                        HasSubstr("[[2.0,1.0],[3.0,null],[4.0,1.0]]")));
+  // Tessera's three points are joined, and the peer's two are not.
+  EXPECT_THAT(sweep_picture(groups), AllOf(ContainsRegex("h24M[0-9. ]+L[0-9. ]+L[0-9. ]+'"),
+                                           ContainsRegex("h24M[0-9. ]+M[0-9. ]+'")));
 }
 
 TEST(Compare, WrongUsageNamesTheCause) {
@@ -41,15 +58,26 @@ TEST(Compare, WrongUsageNamesTheCause) {
   expect_error(run_tessera({"compare", "--repeat=0"}), 2, "--repeat");
   expect_error(run_tessera({"compare", "--pause=soon"}), 2, "soon");
   expect_error(run_tessera({"compare", "--heap=auto"}), 2, "fixed size");
+  expect_error(run_tessera({"compare", "--heap=2x,0.5x"}), 2, "0.5x");
+  expect_error(run_tessera({"compare", "--threads=1,2.5"}), 2, "2.5");
+  expect_error(run_tessera({"compare", "--threads=1,0"}), 2, "--threads");
+  expect_error(run_tessera({"compare", "--collector=parallel,serial"}), 2, "serial");
+  expect_error(run_tessera({"compare", "--sweep", "--heap=tight"}), 2, "--sweep");
+  expect_error(run_tessera({"compare", "--html=page.html"}), 2, "--sweep");
+  expect_error(run_tessera({"compare", "--sweep", "--svg=/dev/null/a.svg"}), 1, "cannot write");
+  expect_error(run_tessera({"compare", "--server", "--threads=1,2"}), 2, "one value");
 }
 
-/// A JAVA_HOME whose programs are scripts. Its name has what a shell would act on.
-struct FakeJdk : ::testing::Test {
-  FakeJdk() { fs::create_directories(home / "bin"); }
-  ~FakeJdk() override { fs::remove_all(home); }
+/// A JAVA_HOME and GOROOT whose programs are scripts. Its name has what a shell would act on.
+struct FakeToolchains : ::testing::Test {
+  FakeToolchains() { fs::create_directories(home / "bin"); }
+  ~FakeToolchains() override { fs::remove_all(home); }
 
   void install(const std::string& java) const {
-    for (const auto& [name, body] : {std::pair{"javac", "true"}, {"java", java.c_str()}}) {
+    // `go build -o FILE` gives a program that does what `java` does.
+    for (const auto& [name, body] : {std::pair{"javac", "true"},
+                                     {"go", R"(cp "$GOROOT/bin/java" "$3")"},
+                                     {"java", java.c_str()}}) {
       std::ofstream(home / "bin" / name) << "#!/bin/sh\n" << body << '\n';
       fs::permissions(home / "bin" / name, fs::perms::owner_all);
     }
@@ -57,22 +85,28 @@ struct FakeJdk : ::testing::Test {
 
   [[nodiscard]] cli::ProcessResult compare(std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(), {"compare", "trees", "--scale=0.0001", "--repeat=1"});
-    return run_tessera(arguments, {{"JAVA_HOME", home}});
+    return run_tessera(arguments, {{"JAVA_HOME", home}, {"GOROOT", home}});
+  }
+
+  [[nodiscard]] std::string file(const char* name) const {
+    std::ostringstream text;
+    text << std::ifstream(home / name).rdbuf();
+    return text.str();
   }
 
   fs::path home = fs::path(::testing::TempDir()) / ("jdk $x;" + std::to_string(::getpid()));
 };
 
-TEST_F(FakeJdk, AnAbsentPeerIsNamedAndSkipped) {
+TEST_F(FakeToolchains, AnAbsentPeerIsNamedAndSkipped) {
   const cli::ProcessResult result = compare({"--peers=jdk", "--collector=parallel", "--json"});
   EXPECT_EQ(result.status, 0);
   EXPECT_THAT(result.err, HasSubstr("skipping jdk-parallel: JAVA_HOME"));
   EXPECT_THAT(test::lines_of(result.out),
-              ::testing::ElementsAre(HasSubstr(R"("kind":"absent","contender":"jdk-parallel")"),
-                                     HasSubstr(R"("kind":"result")")));
+              ElementsAre(HasSubstr(R"("kind":"absent","contender":"jdk-parallel")"),
+                          HasSubstr(R"("kind":"result")")));
 }
 
-TEST_F(FakeJdk, AFailingPeerIsNamedAndTheRestGoOn) {
+TEST_F(FakeToolchains, AFailingPeerIsNamedAndTheRestGoOn) {
   install(R"(echo "$@" >&2; exit 1)");
   const cli::ProcessResult result = compare({"--peers=jdk-g1", "--pause=7ms", "--heap=both"});
   EXPECT_EQ(result.status, 0);
@@ -83,9 +117,65 @@ TEST_F(FakeJdk, AFailingPeerIsNamedAndTheRestGoOn) {
                                 HasSubstr("-Xms201326592 -Xmx201326592")));
 }
 
-TEST_F(FakeJdk, AWrongChecksumIsAFailure) {
+TEST_F(FakeToolchains, AWrongChecksumIsAFailure) {
   install(R"(echo '{"checksum":1,"seconds":1,"cpu_seconds":1,"step_p999_ms":1,"step_max_ms":1}')");
   expect_error(compare({"--peers=jdk"}), 1, "trees: checksums differ");
+}
+
+TEST_F(FakeToolchains, AnAbsentGoIsNamedOnce) {
+  const cli::ProcessResult result = compare({"--peers=go", "--collector=parallel,regional"});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(test::lines_of(result.err), ElementsAre(HasSubstr("skipping go: GOROOT")));
+}
+
+TEST_F(FakeToolchains, EachCollectorHasItsJdkAndSharesTheOtherPeers) {
+  const nlohmann::json checksum =
+      test::json_of("bench", {"trees", "--scale=0.0001"}).at(0).at("checksum");
+  install(R"(echo "$@" >> "$GOROOT/runs"; echo '{"checksum":)" + checksum.dump() +
+          R"(,"seconds":1,"cpu_seconds":3,"mutator_cpu_seconds":1,"collector_cpu_seconds":2,)"
+          R"("step_p999_ms":1,"step_max_ms":1}')");
+  const cli::ProcessResult result = compare({"--peers=jdk,go", "--collector=parallel,concurrent",
+                                             "--threads=1,2", "--heap=tight", "--json"});
+  ASSERT_EQ(result.status, 0) << result.err;
+  std::string means;
+  for (const std::string& line : test::lines_of(result.out)) {
+    const auto record = nlohmann::json::parse(line);
+    if (record.at("kind") != "geomean") continue;
+    means += record.at("threads").dump() + ' ' + record.at("collector").get<std::string>() + ' ' +
+             record.at("contender").get<std::string>() + ", ";
+    EXPECT_EQ(record.at("worst_workload"), "trees");
+  }
+  EXPECT_EQ(means,
+            "1 parallel jdk-parallel, 1 parallel go, 1 concurrent jdk-zgc, 1 concurrent go, "
+            "2 parallel jdk-parallel, 2 parallel go, 2 concurrent jdk-zgc, 2 concurrent go, ");
+  EXPECT_THAT(test::lines_of(file("runs")),
+              ElementsAre(HasSubstr("ParallelGC"), "trees 0.0001 1 1 201326592", HasSubstr("ZGC"),
+                          HasSubstr("ParallelGC"), "trees 0.0001 1 2 402653184", HasSubstr("ZGC")));
+  EXPECT_THAT(compare({"--peers=go"}).out, AllOf(HasSubstr("1.00 + 2.00"), HasSubstr("worst 0.")));
+}
+
+TEST_F(FakeToolchains, ASweepSizesHeapsByTheLiveSetAndPlotsThem) {
+  install(R"(echo "$5" >> "$GOROOT/heaps"; echo out of memory >&2; exit 1)");
+  const cli::ProcessResult result =
+      compare({"--peers=go", "--sweep", "--html", home / "page", "--svg", home / "picture"});
+  ASSERT_EQ(result.status, 0) << result.err;
+  const std::vector<std::string> heaps = test::lines_of(file("heaps"));
+  ASSERT_EQ(heaps.size(), 5U);
+  // 1024 trees of 2047 nodes, each of two references and a header.
+  const double live = std::stod(heaps.back()) / 6;
+  EXPECT_THAT(live / (1024 * 2047), AllOf(::testing::Ge(16), ::testing::Le(33)));
+  EXPECT_NEAR(std::stod(heaps.front()), 1.5 * live, 2 << 20);
+  EXPECT_THAT(file("page"), AllOf(HasSubstr("Worst step"), HasSubstr("[[1.5,null],[2.0,null]")));
+  EXPECT_THAT(file("picture"), AllOf(HasSubstr("<circle"), HasSubstr(">go<")));
+}
+
+TEST_F(FakeToolchains, TesseraMayRunOutOfMemoryOnlyInASweep) {
+  const cli::ProcessResult result = run_tessera(
+      {"compare", "trees", "--scale=0.01", "--peers=go", "--collector=none", "--heap=1x"},
+      {{"GOROOT", home}});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.err, ContainsRegex("tessera none fails on trees, heap 1x: .*out of memory"));
+  EXPECT_EQ(compare({"--peers=go", "--collector=none", "--heap=32M"}).status, 1);
 }
 
 }  // namespace

@@ -2,26 +2,40 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <fstream>
 #include <memory>
-#include <optional>
+#include <system_error>
 
 #include "tools/bench/selection.hpp"
 #include "tools/cli/output.hpp"
-#include "tools/compare/jdk.hpp"
+#include "tools/compare/heaps.hpp"
+#include "tools/compare/lineup.hpp"
+#include "tools/compare/plot.hpp"
 #include "tools/compare/print.hpp"
 #include "tools/compare/server/comparison.hpp"
+#include "tools/html/page.hpp"
 
 namespace tessera::compare {
 namespace {
 
 struct Request {
+  /// Its collector, heap and threads are unused: here they are the three lists.
   bench::Selection selection;
+  std::vector<std::string> collectors;
+  std::vector<std::string> heaps;
+  std::vector<std::string> threads;
   int repeat = 3;
   std::string pause = "10ms";
   std::vector<std::string> peers;
+  bool sweep = false;
+  std::string html;
+  std::string svg;
   ServerRequest server;
 };
+
+std::vector<std::string> usual_peers() { return {"jdk", "go", "boehm", "jemalloc"}; }
 
 std::chrono::milliseconds pause_goal(std::string_view text) {
   int count = 0;
@@ -34,136 +48,187 @@ std::chrono::milliseconds pause_goal(std::string_view text) {
   return std::chrono::milliseconds(count);
 }
 
-/// A list of cases for each heap size.
-std::vector<std::vector<Case>> cases_of(const Request& request) {
-  const bench::Selection& selection = request.selection;
-  std::vector<std::string> sizes{selection.heap};
-  if (selection.heap == "both") sizes = {"tight", "roomy"};
+std::vector<int> thread_counts(const Request& request) {
+  std::vector<int> counts;
+  for (const std::string& text : request.threads) {
+    const char* const end = text.data() + text.size();
+    if (text.empty() || std::from_chars(text.data(), end, counts.emplace_back()).ptr != end) {
+      throw cli::UsageError(fmt::format("--threads: '{}' is not a whole number", text));
+    }
+  }
+  if (counts.empty()) counts.push_back(1);
+  return counts;
+}
 
-  std::vector<std::vector<Case>> groups;
-  for (const std::string& size : sizes) {
-    std::vector<Case>& cases = groups.emplace_back();
-    for (const bench::Plan& plan : selection.plans()) {
-      Options options = selection.heap_options(plan, size);
-      if (options.heap == 0) throw cli::UsageError("--heap: the peers need a fixed size");
-      if (matching_jdk_peer(to_string(options.collector)) == "jdk-g1") {
-        options = Options::parse("pause=" + request.pause, options);
-      }
-      const bool roomy = options.heap == plan.roomy_heap_bytes();
-      cases.push_back({plan, !size.empty() ? size : roomy ? "roomy" : "custom", options});
+/// Those that will run, which TESSERA_OPTIONS may have overridden, once each.
+std::vector<CollectorKind> collectors_of(const Request& request) {
+  std::vector<CollectorKind> kinds;
+  bench::Selection selection = request.selection;
+  for (std::size_t i = 0; i == 0 || i < request.collectors.size(); ++i) {
+    if (!request.collectors.empty()) selection.collector = request.collectors[i];
+    const CollectorKind kind = selection.heap_options({}, "").collector;
+    if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
+  }
+  return kinds;
+}
+
+std::vector<HeapSize> heap_sizes_of(const Request& request) {
+  if (request.sweep && !request.heaps.empty()) throw cli::UsageError("--sweep takes no --heap");
+  std::vector<HeapSize> sizes =
+      request.sweep ? swept_heap_sizes() : parse_heap_sizes(request.heaps);
+  for (const HeapSize& size : sizes) {
+    if (request.selection.heap_options({}, size.multiple ? "" : size.name).heap == 0) {
+      throw cli::UsageError("--heap: the peers need a fixed size");
+    }
+    if (!size.multiple && !(request.html.empty() && request.svg.empty())) {
+      throw cli::UsageError("--html and --svg need --sweep, or heaps such as 2x,4x");
+    }
+  }
+  return sizes;
+}
+
+/// One workload in one heap, under each collector.
+std::vector<Case> cases_of(const Request& request, const bench::Plan& plan, const HeapSize& size,
+                           std::span<const CollectorKind> collectors, LiveSets& live_sets) {
+  const std::string heap =
+      size.multiple ? std::to_string(live_sets.heap_bytes(plan, *size.multiple)) : size.name;
+  std::vector<Case> cases;
+  for (const CollectorKind collector : collectors) {
+    Options options = request.selection.heap_options(plan, heap);
+    options.collector = collector;
+    if (matching_jdk_peer(to_string(collector)) == "jdk-g1") {
+      options = Options::parse("pause=" + request.pause, options);
+    }
+    const char* const unnamed = options.heap == plan.roomy_heap_bytes() ? "roomy" : "custom";
+    cases.push_back({plan, size.name.empty() ? unnamed : size.name, options, size.multiple});
+  }
+  return cases;
+}
+
+/// A sweep is meant to find the heaps that are too small.
+bool tessera_failed(const CaseResult& result) {
+  const Series& ours = result.series.front();
+  const bool ran_out = ours.failure.find("out of memory") != std::string::npos;
+  return ours.samples.empty() && !(ran_out && result.work.heap_multiple);
+}
+
+/// So that a long run does not end in a file that cannot be written.
+void check_writable(const std::string& path) {
+  if (!path.empty() && !std::ofstream(path, std::ios::app)) {
+    throw std::system_error(errno, std::generic_category(), "cannot write " + path);
+  }
+}
+
+/// Runs every workload in one heap size, and returns a group for each collector.
+std::vector<Group> run_groups(const Request& request, const Lineup& lineup,
+                              const std::vector<std::vector<Case>>& workloads) {
+  std::vector<Group> groups(workloads.front().size());
+  for (const std::vector<Case>& cases : workloads) {
+    const std::vector results = lineup.run(cases, static_cast<std::size_t>(request.repeat));
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      // Times of different work must not be set side by side.
+      if (const auto conflict = checksum_conflict(results[i])) throw std::runtime_error(*conflict);
+      if (request.selection.json) print_case_json(results[i]);
+      groups[i].push_back(results[i]);
     }
   }
   return groups;
 }
 
-/// Tessera, then each chosen peer that is present. Names the others.
-std::vector<Contender> contenders_of(const Request& request, CollectorKind collector,
-                                     std::optional<Jdk>& jdk) {
-  std::vector<Contender> contenders{tessera_contender()};
-  const std::vector<std::string> usual{"jdk", "boehm", "jemalloc"};
-  for (std::string name : request.peers.empty() ? usual : request.peers) {
-    if (name == "jdk") name = matching_jdk_peer(to_string(collector));
-    if (std::ranges::count(contenders, name, &Contender::name) > 0) continue;
-    try {
-      if (name.starts_with("jdk")) {
-        if (!jdk) jdk.emplace();
-        contenders.push_back(jdk->contender(name, pause_goal(request.pause)));
-      } else {
-        contenders.push_back(native_contender(name));
-      }
-    } catch (const Absent& absent) {
-      cli::print_diagnostic(fmt::format("skipping {}: {}", name, absent.what()));
-      if (request.selection.json) {
-        cli::print_json_line({{"kind", "absent"}, {"contender", name}, {"reason", absent.what()}});
-      }
-    }
-  }
-  return contenders;
-}
+cli::ExitStatus compare_workloads(const Request& request) {
+  const bool json = request.selection.json;
+  const std::chrono::milliseconds goal = pause_goal(request.pause);
+  const std::vector<int> counts = thread_counts(request);
+  const std::vector<CollectorKind> collectors = collectors_of(request);
+  const std::vector<HeapSize> sizes = heap_sizes_of(request);
+  check_writable(request.html);
+  check_writable(request.svg);
+  const Lineup lineup(
+      collectors, request.peers.empty() ? usual_peers() : request.peers, goal,
+      [&](const std::string& peer, const Absent& why) {
+        cli::print_diagnostic(fmt::format("skipping {}: {}", peer, why.what()));
+        if (!json) return;
+        cli::print_json_line({{"kind", "absent"}, {"contender", peer}, {"reason", why.what()}});
+      });
 
-/// Each round starts with the next contender, so that none always follows the same other.
-CaseResult run_case(const Case& work, std::span<const Contender> contenders, std::size_t rounds) {
-  CaseResult result{work, {}};
-  for (const Contender& contender : contenders) result.series.push_back({contender.name});
-  const std::string title = fmt::format("{}, heap {}", work.plan.spec().name, work.heap_name);
-  cli::Progress progress;
-  for (std::size_t round = 0; round < rounds; ++round) {
-    for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
-      const std::size_t index = (round + turn) % contenders.size();
-      Series& series = result.series[index];
-      if (!series.failure.empty()) continue;
-      progress.show(
-          fmt::format("{}, round {} of {}: {}", title, round + 1, rounds, series.contender));
-      try {
-        series.samples.push_back(run_once(contenders[index], work));
-      } catch (const RunFailed& failure) {
-        series.samples.clear();
-        series.failure = failure.what();
-        progress.clear();
-        cli::print_diagnostic(
-            fmt::format("{} fails on {}: {}", series.contender, title, series.failure));
+  LiveSets live_sets;
+  std::vector<Group> groups;
+  for (const int threads : counts) {
+    for (const HeapSize& size : sizes) {
+      std::vector<std::vector<Case>> workloads;
+      for (bench::Plan plan : request.selection.plans()) {
+        plan.threads = threads;
+        workloads.push_back(cases_of(request, plan, size, collectors, live_sets));
+      }
+      for (const Group& group : run_groups(request, lineup, workloads)) {
+        if (!json && !groups.empty()) fmt::print("\n");
+        json ? print_means_json(group) : print_tables(group);
+        groups.push_back(group);
       }
     }
   }
-  return result;
+  if (!request.html.empty()) html::save(request.html, sweep_page(groups));
+  if (!request.svg.empty()) html::save(request.svg, sweep_picture(groups));
+  const bool failed = std::ranges::any_of(
+      groups, [](const Group& group) { return std::ranges::any_of(group, tessera_failed); });
+  return failed ? cli::ExitStatus::failure : cli::ExitStatus::success;
 }
 
 cli::ExitStatus run_request(const Request& request) {
-  if (request.server.chosen) {
-    if (!request.peers.empty() || request.pause != Request().pause) {
-      throw cli::UsageError("--server takes no --peers or --pause");
-    }
-    return compare_servers(request.server, request.selection, request.repeat);
+  if (!request.server.chosen) {
+    if (request.server != ServerRequest())
+      throw cli::UsageError("--keys, --seconds and --rate need --server");
+    return compare_workloads(request);
   }
-  if (request.server != ServerRequest())
-    throw cli::UsageError("--keys, --seconds and --rate need --server");
-  pause_goal(request.pause);
-  const std::vector<std::vector<Case>> groups = cases_of(request);
-  std::optional<Jdk> jdk;
-  const std::vector<Contender> contenders =
-      contenders_of(request, groups.front().front().options.collector, jdk);
-
-  cli::ExitStatus status = cli::ExitStatus::success;
-  for (const std::vector<Case>& cases : groups) {
-    std::vector<CaseResult> results;
-    for (const Case& work : cases) {
-      const CaseResult& result = results.emplace_back(
-          run_case(work, contenders, static_cast<std::size_t>(request.repeat)));
-      // Times of different work must not be set side by side.
-      if (const auto conflict = checksum_conflict(result)) throw std::runtime_error(*conflict);
-      if (result.series.front().samples.empty()) status = cli::ExitStatus::failure;
-      if (request.selection.json) print_case_json(result);
-    }
-    if (request.selection.json) {
-      print_means_json(results);
-    } else {
-      if (&cases != &groups.front()) fmt::print("\n");
-      print_table(results);
-    }
+  if (!request.peers.empty() || request.pause != Request().pause) {
+    throw cli::UsageError("--server takes no --peers or --pause");
   }
-  return status;
+  if (request.sweep || !request.html.empty() || !request.svg.empty()) {
+    throw cli::UsageError("--server takes no --sweep, --html or --svg");
+  }
+  if (request.collectors.size() > 1 || request.heaps.size() > 1 || request.threads.size() > 1) {
+    throw cli::UsageError("--server takes one value each for --collector, --heap and --threads");
+  }
+  bench::Selection selection = request.selection;
+  if (!request.collectors.empty()) selection.collector = request.collectors.front();
+  if (!request.heaps.empty()) selection.heap = request.heaps.front();
+  selection.threads = thread_counts(request).front();
+  return compare_servers(request.server, selection, request.repeat);
 }
 
 }  // namespace
 
 cli::Command command() {
   const auto request = std::make_shared<Request>();
-  std::vector<std::string> peers = jdk_peer_names();
-  peers.insert(peers.begin(), {"jdk", "boehm", "jemalloc"});
-  std::vector<cli::Argument> arguments =
-      request->selection.arguments("tight, roomy (the default), both, or a size such as 2G");
-  arguments.insert(arguments.end(),
-                   {{"--repeat", &request->repeat, "Rounds; every contender runs once in each",
-                     cli::Range{1, 1000}},
-                    {"--pause", &request->pause, "The pause goal, for each collector that has one"},
-                    {"--peers",
-                     &request->peers,
-                     "Default: jdk (with the collector that matches Tessera's), boehm and jemalloc",
-                     {},
-                     peers}});
+  std::vector<cli::Argument> arguments = request->selection.arguments(
+      "tight, roomy (the default), both, a size such as 2G, or live sets, such as 2.5x");
+  const auto take_list = [&](std::string_view name, std::vector<std::string>& list) {
+    cli::Argument& argument = *std::ranges::find(arguments, name, &cli::Argument::name);
+    argument.target = &list;
+    argument.help += "; takes a list";
+  };
+  take_list("--collector", request->collectors);
+  take_list("--heap", request->heaps);
+  take_list("--threads", request->threads);
+
+  std::vector<std::string> peers = usual_peers();
+  std::ranges::move(jdk_peer_names(), std::back_inserter(peers));
+  arguments.insert(
+      arguments.end(),
+      {{"--repeat", &request->repeat, "Rounds; every contender runs once in each",
+        cli::Range{1, 1000}},
+       {"--pause", &request->pause, "The pause goal, for each collector that has one"},
+       {"--peers",
+        &request->peers,
+        "Default: jdk (with the collector that matches Tessera's), go, boehm and jemalloc",
+        {},
+        peers},
+       {"--sweep", &request->sweep, "Run in heaps of 1.5 to 6 times each workload's live set"},
+       {"--html", &request->html, "Also write a page that plots the sweep to this file"},
+       {"--svg", &request->svg, "Also write a picture of the sweep's mean time to this file"}});
   std::ranges::move(request->server.arguments(), std::back_inserter(arguments));
   return {"compare",
-          "Run the workloads beside the JDK, Boehm and jemalloc, or the cache beside Redis",
+          "Run the workloads beside the JDK, Go, Boehm and jemalloc, or the cache beside Redis",
           arguments, [request] { return run_request(*request); }};
 }
 

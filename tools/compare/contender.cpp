@@ -12,16 +12,27 @@ namespace {
 
 std::filesystem::path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-/// The first line that is not a JVM's notice or warning.
+/// The first line that is not a JVM's notice or warning, or the Go compiler's heading.
 std::string first_complaint(const std::string& text) {
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
-    if (!line.empty() && !line.starts_with("Picked up ") && !line.starts_with('[')) return line;
+    const bool is_noise =
+        line.starts_with("Picked up ") || line.starts_with('[') || line.starts_with('#');
+    if (!line.empty() && !is_noise) return line;
   }
   return "";
 }
 
+std::optional<double> if_known(const nlohmann::json& result, const char* key) {
+  if (!result.contains(key) || result.at(key).is_null()) return std::nullopt;
+  return result.at(key).get<double>();
+}
+
 }  // namespace
+
+std::string tessera_title(const Case& work) {
+  return fmt::format("tessera {}", to_string(work.options.collector));
+}
 
 std::filesystem::path peers_folder() { return this_program().parent_path() / "peers"; }
 
@@ -42,6 +53,10 @@ Contender tessera_contender() {
 Contender native_contender(const std::string& name) {
   const std::filesystem::path program = peers_folder() / name;
   if (!exists(program)) throw Absent(program.string() + " was not built");
+  return program_contender(name, program);
+}
+
+Contender program_contender(const std::string& name, const std::filesystem::path& program) {
   return {name, [program](const Case& work) -> std::vector<std::string> {
             const bench::Plan& plan = work.plan;
             return {program,
@@ -73,8 +88,16 @@ Sample run_once(const Contender& contender, const Case& work) {
     if (!line.starts_with('{')) continue;
     try {
       const auto json = nlohmann::json::parse(line);
-      return {json.value("version", ""), json.at("checksum"),     json.at("seconds"),
-              json.at("cpu_seconds"),    json.at("step_p999_ms"), json.at("step_max_ms")};
+      return {json.value("version", ""),
+              json.at("checksum"),
+              json.at("seconds"),
+              json.at("cpu_seconds"),
+              json.at("step_p999_ms"),
+              json.at("step_max_ms"),
+              if_known(json, "mutator_cpu_seconds"),
+              if_known(json, "collector_cpu_seconds"),
+              if_known(json, "pause_total_ms"),
+              if_known(json, "peak_rss_mib")};
     } catch (const nlohmann::json::exception& error) {
       throw RunFailed(fmt::format("unreadable result: {}", error.what()));
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <tessera/options.hpp>
@@ -18,7 +19,12 @@ struct Case {
   bench::Plan plan;
   std::string heap_name;
   Options options;
+  /// If the heap was sized as a multiple of the live set.
+  std::optional<double> heap_multiple{};
 };
+
+/// Such as "tessera regional".
+std::string tessera_title(const Case& work);
 
 struct Contender {
   std::string name;
@@ -44,12 +50,19 @@ struct Sample {
   double cpu_seconds = 0;
   double step_p999_ms = 0;
   double step_max_ms = 0;
+  // Empty where a contender cannot tell.
+  std::optional<double> mutator_cpu_seconds{};
+  std::optional<double> collector_cpu_seconds{};
+  std::optional<double> pause_total_ms{};
+  std::optional<double> peak_rss_mib{};
 };
 
 /// Where the build puts the peers: beside this program.
 std::filesystem::path peers_folder();
 
 Contender tessera_contender();
+/// A program that takes WORKLOAD SCALE LIVE THREADS HEAP_BYTES.
+Contender program_contender(const std::string& name, const std::filesystem::path& program);
 /// "boehm" or "jemalloc". Throws Absent.
 Contender native_contender(const std::string& name);
 

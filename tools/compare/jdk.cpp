@@ -1,18 +1,11 @@
 #include "tools/compare/jdk.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdlib>
-#include <sstream>
-#include <system_error>
 
 namespace tessera::compare {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct JdkCollector {
   std::string_view peer;
@@ -34,33 +27,6 @@ const JdkCollector& collector_with(std::string_view JdkCollector::*key, std::str
   return *found;
 }
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread
-  return value != nullptr ? value : "";
-}
-
-bool is_program(const fs::path& path) { return ::access(path.c_str(), X_OK) == 0; }
-
-fs::path find_java() {
-  if (const fs::path home = variable("JAVA_HOME"); !home.empty()) {
-    if (is_program(home / "bin/java")) return home / "bin/java";
-    throw Absent(fmt::format("JAVA_HOME is {}, which has no bin/java", home.string()));
-  }
-  std::istringstream folders(variable("PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (is_program(fs::path(folder) / "java")) return fs::path(folder) / "java";
-  }
-  throw Absent("no java on PATH, and JAVA_HOME is not set");
-}
-
-fs::path make_temporary_folder() {
-  std::string path = fs::temp_directory_path() / "tessera-java-XXXXXX";
-  if (::mkdtemp(path.data()) == nullptr) {
-    throw std::system_error(errno, std::generic_category(), "cannot make " + path);
-  }
-  return path;
-}
-
 }  // namespace
 
 std::vector<std::string> jdk_peer_names() {
@@ -74,26 +40,18 @@ std::string matching_jdk_peer(std::string_view collector) {
   return std::string(collector_with(&JdkCollector::model_for, collector).peer);
 }
 
-Jdk::Jdk() : tools_(canonical(find_java()).parent_path()), classes_(make_temporary_folder()) {
-  const fs::path sources = peers_folder() / "java";
+Jdk::Jdk() : tools_(canonical(find_program("java", "JAVA_HOME")).parent_path()) {
+  const std::filesystem::path sources = peers_folder() / "java";
   try {
-    output_of({tools_ / "javac", "-d", classes_, "-cp", classes_, "-sourcepath", sources,
-               sources / "Harness.java"});
+    output_of({tools_ / "javac", "-d", classes_.path(), "-cp", classes_.path(), "-sourcepath",
+               sources, sources / "Harness.java"});
   } catch (const RunFailed& error) {
-    remove_classes();
     throw Absent(fmt::format("cannot compile the Java port: {}", error.what()));
   }
 }
 
-Jdk::~Jdk() { remove_classes(); }
-
-void Jdk::remove_classes() noexcept {
-  std::error_code ignored;
-  fs::remove_all(classes_, ignored);
-}
-
 Contender Jdk::contender(const std::string& name, std::chrono::milliseconds pause_goal) const {
-  std::vector<std::string> start{tools_ / "java", "-cp", classes_, "-XX:+AlwaysPreTouch",
+  std::vector<std::string> start{tools_ / "java", "-cp", classes_.path(), "-XX:+AlwaysPreTouch",
                                  "-XX:+UseTransparentHugePages"};
   if (name == "jdk-epsilon") start.emplace_back("-XX:+UnlockExperimentalVMOptions");
   start.emplace_back(collector_with(&JdkCollector::peer, name).flag);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tools/compare/contender.hpp"
+#include "tools/compare/toolchain.hpp"
 
 namespace tessera::compare {
 
@@ -22,19 +23,14 @@ class Jdk {
  public:
   /// Throws Absent.
   Jdk();
-  Jdk(const Jdk&) = delete;
-  Jdk& operator=(const Jdk&) = delete;
-  ~Jdk();
 
   /// Usable while this Jdk lasts.
   [[nodiscard]] Contender contender(const std::string& name,
                                     std::chrono::milliseconds pause_goal) const;
 
  private:
-  void remove_classes() noexcept;
-
   std::filesystem::path tools_;
-  std::filesystem::path classes_;
+  TemporaryFolder classes_;
 };
 
 }  // namespace tessera::compare

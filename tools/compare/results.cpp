@@ -21,6 +21,16 @@ double median(const Series& series, Figure figure) {
   return median_of(values);
 }
 
+std::optional<double> median(const Series& series, OptionalFigure figure) {
+  std::vector<double> values;
+  for (const Sample& sample : series.samples) {
+    const std::optional<double>& value = sample.*figure;
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+  }
+  return values.empty() ? std::nullopt : std::optional(median_of(values));
+}
+
 std::optional<double> ratio(const CaseResult& result, std::size_t peer, Figure figure) {
   const std::vector<Sample>& ours = result.series.front().samples;
   const std::vector<Sample>& theirs = result.series.at(peer).samples;
@@ -40,6 +50,10 @@ Mean geometric_mean(std::span<const CaseResult> results, std::size_t peer, Figur
     if (const std::optional<double> value = ratio(result, peer, figure)) {
       sum += std::log(*value);
       ++mean.cases;
+      if (value > mean.worst) {
+        mean.worst = value;
+        mean.worst_workload = result.work.plan.spec().name;
+      }
     }
   }
   if (mean.cases > 0) mean.value = std::exp(sum / static_cast<double>(mean.cases));

@@ -25,10 +25,16 @@ struct CaseResult {
   std::vector<Series> series;
 };
 
+/// Each workload's result with one collector, heap size and number of threads.
+using Group = std::vector<CaseResult>;
+
 using Figure = double Sample::*;
+using OptionalFigure = std::optional<double> Sample::*;
 
 /// The series must not have failed.
 double median(const Series& series, Figure figure);
+/// Empty unless every round gave the figure.
+std::optional<double> median(const Series& series, OptionalFigure figure);
 
 /// The median over the rounds of Tessera's figure divided by the peer's. A round's runs are close
 /// in time, so a machine that drifts moves both. Empty if either failed or a figure is zero.
@@ -37,6 +43,9 @@ std::optional<double> ratio(const CaseResult& result, std::size_t peer, Figure f
 struct Mean {
   std::optional<double> value;
   std::size_t cases = 0;
+  /// The highest of the ratios.
+  std::optional<double> worst;
+  std::string worst_workload;
 };
 
 /// Over the results that have a ratio.
