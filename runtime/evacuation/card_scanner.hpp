@@ -34,18 +34,18 @@ template <class Visit>
   const Address view = space.geometry.address(Offset(), space.writable(space.colours.old));
   const Address from = view + cards.begin.raw();
   const Address to = view + std::min(cards.end, task.objects.end).raw();
-  Offset at = task.large_object ? *task.large_object : Offset();
-  if (!task.large_object) {
-    const Offset trusted =
-        std::min(space.trusted_from(space.geometry.region(cards.begin)), cards.end);
-    at = cards.begin < trusted ? first_marked_object(space, cards.begin, trusted)
-                               : space.starts.covering(cards.begin);
-    while (cards.begin < trusted && at < trusted) {
-      const Object object(view + at.raw());
-      object.for_each_slot_in(from, to, visit);
-      at += object.bytes;
-      if (at < trusted) at = space.live_map.next_marked(at, trusted);
-    }
+  // An array that is growing may end before the task does, and no object follows it.
+  if (task.large_object)
+    return Object(view + task.large_object->raw()).for_each_slot_in(from, to, visit);
+  const Offset trusted =
+      std::min(space.trusted_from(space.geometry.region(cards.begin)), cards.end);
+  Offset at = cards.begin < trusted ? first_marked_object(space, cards.begin, trusted)
+                                    : space.starts.covering(cards.begin);
+  while (cards.begin < trusted && at < trusted) {
+    const Object object(view + at.raw());
+    object.for_each_slot_in(from, to, visit);
+    at += object.bytes;
+    if (at < trusted) at = space.live_map.next_marked(at, trusted);
   }
   for_each_object(
       view + at.raw(), to, [&](const Object& object) __attribute__((always_inline)) {

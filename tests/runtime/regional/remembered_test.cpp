@@ -40,6 +40,20 @@ TEST(RememberedSets, GoFromUntrackedToUpdatingToCompleteAndAway) {
   EXPECT_LT(rig.statistics().used_bytes, used / 2);
 }
 
+TEST(Refinement, StopsAtTheEndOfAnArrayWhoseNewLengthIsYetToBeStored) {
+  Rig rig;
+  constexpr std::size_t length = 20'001;
+  const Local<Cells> growing(rig.m, rig.m.make_array<Field<Cell>>(length));
+  const Ref<Cell> young = rig.make_chain(1);
+  growing[length - 1] = young;
+  const RegionIndex head = rig.region_of(growing);
+  const std::size_t bytes = rig.space[head].used;
+  rig.space.lengthen_large(head, bytes + card_bytes);
+  rig.sweep();
+  EXPECT_EQ(rig.sets.young_slots(), 1U);
+  rig.space[head].used = bytes;
+}
+
 TEST(RememberedSets, AreNotBuiltForFullRegions) {
   Rig rig;
   rig.make_sparse_regions(1);
