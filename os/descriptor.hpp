@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <utility>
@@ -16,7 +17,7 @@ class Descriptor {
     return *this;
   }
   ~Descriptor() {
-    if (number_ >= 0) ::close(number_);
+    if (number_ >= 0) ::syscall(SYS_close, number_);  // `close` is a cancellation point.
   }
 
   explicit operator bool() const noexcept { return number_ >= 0; }

@@ -67,10 +67,8 @@ class ConditionVariable {
     mutator.poll();
     while (!ready()) {
       const std::cv_status status = mutator.blocking([&] {
-        std::unique_lock held(mutex.mutex_, std::adopt_lock);
-        const std::cv_status woken = condition_.wait_until(held, deadline);
-        held.release();
-        return woken;
+        Borrowed held(mutex.mutex_, std::adopt_lock);
+        return condition_.wait_until(held, deadline);
       });
       if (status == std::cv_status::timeout) return ready();
     }
@@ -82,6 +80,12 @@ class ConditionVariable {
   void notify_all() noexcept { condition_.notify_all(); }
 
  private:
+  /// Leaves the mutex with its holder, even if that is cancelled while it waits.
+  struct Borrowed : std::unique_lock<std::mutex> {
+    using unique_lock::unique_lock;
+    ~Borrowed() { release(); }
+  };
+
   std::condition_variable condition_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <functional>
+#include <tessera/mutex.hpp>
 #include <vector>
 
 #include "tests/support/neighbours.hpp"
@@ -14,6 +15,38 @@ namespace tessera::test {
 namespace {
 
 TESSERA_COLLECTOR_SUITE(HostStacks);
+
+TEST_P(HostStacks, AThreadThatIsCancelledInAConditionVariableStillHoldsTheMutex) {
+  Heap heap(options());
+  Mutex mutex;
+  ConditionVariable never;
+  bool was_held = false;
+  std::thread([&] {
+    Mutator m(heap);
+    const Lock lock(m, mutex);
+    ::pthread_cancel(::pthread_self());
+    try {
+      never.wait(m, mutex, [] { return false; });
+    } catch (...) {
+      was_held = !mutex.try_lock();
+      throw;
+    }
+  }).join();
+  EXPECT_TRUE(was_held);
+}
+
+TEST_P(HostStacks, ACancellationWaitsWhileAThreadsCountersAreClosed) {
+  Heap heap(options("counters=task-clock"));
+  bool has_detached = false;
+  std::thread([&] {
+    {
+      const Mutator m(heap);
+      ::pthread_cancel(::pthread_self());
+    }
+    has_detached = true;
+  }).join();
+  EXPECT_TRUE(has_detached);
+}
 
 TEST_P(HostStacks, ACancellationWaitsForBlockingAndUnwindsThroughIt) {
   Heap heap(options("workers=2,log=/dev/null"));
