@@ -40,8 +40,10 @@ bool FramePool::rebalance(numa::Node node, std::size_t spare) {
                                             [&](numa::Node each) { return ready(each); });
   if (ready(donor) <= ready(node) + spare) return false;
   const Frame frame = *pop_committed(donor, Colour::young0);
-  frames_[index(frame)].wanted = node;
-  frames_[index(frame)].is_misplaced = true;
+  FrameState& state = frames_[index(frame)];
+  state.wanted = node;
+  state.is_misplaced = true;
+  state.moving_to = state.stuck_on = std::nullopt;
   ++in_transit_;
   lock.unlock();
   const bool done = commit(frame, Colour::young0);
@@ -78,6 +80,7 @@ void FramePool::prepare(std::size_t count) {
 void FramePool::reassign(Frame frame, numa::Node node) {
   const std::scoped_lock lock(mutex_);
   frames_[index(frame)].node = node;
+  frames_[index(frame)].moving_to = node;
   frames_[index(frame)].stuck_on.reset();
 }
 
@@ -91,6 +94,10 @@ std::optional<numa::Node> FramePool::undo_failed_move(Frame frame) {
 /// The frame may have been freed or given back meanwhile. Its pages are then moved in vain, or are
 /// inaccessible and left alone.
 bool FramePool::move(Frame frame, numa::Node node) {
+  FrameState& state = frames_[index(frame)];
+  std::unique_lock lock(mutex_);
+  if (state.moving_to != node) return false;
+  lock.unlock();
   std::optional<numa::Node> landed;
   for (int attempt = 0; attempt < move_attempts && landed != node; ++attempt)
     landed = views_.move(frame, topology_, node);
@@ -100,9 +107,9 @@ bool FramePool::move(Frame frame, numa::Node node) {
     for (const SideMemory* table : tables_) table->move(heap, topology_, node);
   } else if (landed) {
     note_full(node);
-    const std::scoped_lock lock(mutex_);
-    frames_[index(frame)].stuck_on = landed;
   }
+  lock.lock();
+  if (state.moving_to == node) state.stuck_on = landed != node ? landed : std::nullopt;
   return landed == node;
 }
 

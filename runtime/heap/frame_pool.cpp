@@ -108,6 +108,7 @@ os::Vector<Frame> FramePool::claim(std::size_t count, std::span<const numa::Node
     FrameState& state = frames_[index(claimed.emplace_back(*frame))];
     state.wanted = wanted;
     state.is_misplaced = source == Source::any && state.node != node;
+    if (state.is_misplaced) state.moving_to = state.stuck_on = std::nullopt;
   }
   used_ += count;
   if (nodes.size() == 1 || count > most_stripes) std::ranges::sort(claimed);

@@ -103,9 +103,10 @@ class FramePool {
   struct FrameState {
     os::Instant freed;
     numa::Node node{};
-    numa::Node wanted{};                   ///< By whoever took it last.
-    std::optional<numa::Node> stuck_on{};  ///< After a move that failed. Guarded by the lock.
-    bool is_misplaced = false;             ///< Claimed from another node, and to be committed anew.
+    numa::Node wanted{};                    ///< By whoever took it last.
+    std::optional<numa::Node> stuck_on{};   ///< After a move that failed. Guarded by the lock.
+    std::optional<numa::Node> moving_to{};  ///< Until it is committed anew. Guarded by the lock.
+    bool is_misplaced = false;  ///< Claimed from another node, and to be committed anew.
     Backing backing = Backing::none;
   };
 
