@@ -171,7 +171,10 @@ bool Allocator::extend(MutatorThread& thread, RegionIndex head, std::size_t byte
       const SafeScope safe(runtime_.safepoints, thread);
       if (!space_.widen_large(head, space_.geometry.regions_for(bytes))) return false;
     }
-    const auto more = allocate_large(thread, space_[head].kind, bytes - held, head);
+    const auto add_tails = [&] {
+      return allocate_large(thread, space_[head].kind, bytes - held, head).has_value();
+    };
+    const bool more = add_tails() || runtime_.references.make_room(thread, add_tails);
     runtime_.recorder.on_allocation_end();
     if (!more) return false;
   }
@@ -225,7 +228,8 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
 
 void Allocator::close_eden() {
   for (Eden& eden : eden_) eden.region = nullptr;
-  for (MutatorThread* thread : runtime_.safepoints.threads()) thread->sizer.on_collection();
+  const auto& threads = runtime_.safepoints.threads();
+  for (MutatorThread* thread : threads) thread->sizer.on_collection(threads.size());
 }
 
 std::uint64_t Allocator::allocated_bytes() const {

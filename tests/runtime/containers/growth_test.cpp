@@ -1,5 +1,6 @@
 #include <numeric>
 #include <tessera/vector.hpp>
+#include <tessera/weak.hpp>
 
 #include "tests/runtime/concurrent/held_cycles.hpp"
 
@@ -43,6 +44,17 @@ TEST_P(Growth, AnArrayThatCannotGrowIsLeftAsItWasAndItsMemoryIsFreedWhenItDies) 
     EXPECT_EQ(array->size(), 10 * sixteenth);
     EXPECT_EQ(std::reduce(array->begin(), array->end()), 3 * sixteenth);
   }
+}
+
+TEST_P(Growth, SoftReferencesGiveWayToIt) {
+  Heap heap(options("heap=4M,region=64K"));
+  Mutator m(heap);
+  const Local<Numbers> array(m, m.make_array<std::size_t>(9 * sixteenth));
+  const Local<Soft<Numbers>> cached(
+      m, Soft<Numbers>::make(m, m.make_array<std::size_t>(4 * sixteenth)));
+  const Ref<Numbers> grown = grow_array<std::size_t>(m, array, 13 * sixteenth);
+  EXPECT_TRUE(grown == array);
+  EXPECT_FALSE(cached->get());
 }
 
 TEST_P(Growth, AnArrayAmongVeryManyIsCopied) {

@@ -15,13 +15,13 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Allocates `bytes` between two collections, and returns how many buffers that took.
-std::size_t run_cycle(BufferSizer& sizer, std::size_t bytes) {
+std::size_t run_cycle(BufferSizer& sizer, std::size_t bytes, std::size_t threads = 1) {
   std::size_t refills = 0;
   for (std::size_t taken = 0; taken < bytes; ++refills) {
     taken += sizer.buffer_bytes();
     sizer.on_taken(sizer.buffer_bytes());
   }
-  sizer.on_collection();
+  sizer.on_collection(threads);
   return refills;
 }
 
@@ -32,6 +32,12 @@ TEST(BufferSizer, SettlesOnItsTargetAndShrinksWhenTheThreadIdles) {
   EXPECT_NEAR(static_cast<double>(run_cycle(sizer, 8 * mib)), BufferSizer::target_refills, 2);
   for (int i = 0; i < 20; ++i) run_cycle(sizer, 0);
   EXPECT_EQ(sizer.buffer_bytes(), BufferSizer::min_bytes);
+}
+
+TEST(BufferSizer, ManyThreadsRefillLessOften) {
+  BufferSizer sizer;
+  for (int i = 0; i < 10; ++i) run_cycle(sizer, 2 * mib, 64);
+  EXPECT_NEAR(static_cast<double>(run_cycle(sizer, 2 * mib, 64)), BufferSizer::fewest_refills, 1);
 }
 
 RC_GTEST_PROP(BufferSizer, BuffersAreWholeWordsWithinTheLimits, ()) {
