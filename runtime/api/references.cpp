@@ -23,9 +23,7 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 Word barriers::heal(Word* slot, Word value) noexcept {
   MutatorThread& thread = running_thread();
   if (!thread.runtime->space.geometry.is_reference(value)) return value;
-  // Collectors that move objects only in pauses leave every reference good.
-  Background* const background = thread.runtime->collector->background();
-  const Word good = background != nullptr ? background->heal(thread, slot, value) : 0;
+  const Word good = thread.runtime->collector->heal(thread, slot, value);
   if (good == 0) os::fatal("stale reference: it was kept across a call that takes the Mutator");
   return good;
 }

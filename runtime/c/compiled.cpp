@@ -69,7 +69,8 @@ tessera_status tessera_get_contract(const tessera_heap* heap, uint32_t version,
                  .data = barriers::word_bytes,
                  .card_shift = barriers::card_shift,
                  .dirty_card = barriers::dirty_card,
-                 .needs_load = collector == CollectorKind::concurrent,
+                 .needs_load = collector == CollectorKind::concurrent ||
+                               options.barrier == Barrier::scan_flipping,
                  .needs_card = collector != CollectorKind::none && options.barrier == Barrier::code,
                  .needs_diverted =
                      collector == CollectorKind::concurrent || collector == CollectorKind::regional,

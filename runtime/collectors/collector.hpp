@@ -24,8 +24,6 @@ enum class Effort : std::uint8_t {
 /// whole collection happens.
 class Background : public MovingHeap {
  public:
-  /// The load barrier's slow path.
-  virtual Word heal(MutatorThread& thread, Word* slot, Word value) = 0;
   /// Collects, as hard as it takes for `take` to succeed. Returns false if memory has run out.
   virtual bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) = 0;
   /// Returns after a collection that began after the call.
@@ -65,12 +63,16 @@ class Collector : public os::Metadata {
                             std::size_t wanted) {
     return wanted;
   }
+  /// The load barrier's slow path. Returns zero for a reference that the program should not hold.
+  virtual Word heal(MutatorThread& /*thread*/, Word* /*slot*/, Word /*value*/) { return 0; }
   /// Takes references that the snapshot barrier has saved, and may change the span's contents.
   virtual void keep_alive(std::span<Word> /*overwritten*/) {}
   /// Does the collector's work on a running thread while `go_on()`, and there is some to be had.
   virtual void help(MutatorThread& /*thread*/, GoOn /*go_on*/) {}
   /// If there is one, it is asked in place of `collect`.
   virtual Background* background() { return nullptr; }
+  /// Whether a thorough collection is one pause, which leaves only live objects.
+  bool compacts_in_pause() { return collects() && background() == nullptr; }
   /// Called when the world has stopped, before anything looks at the heap.
   virtual void on_pause() {}
   /// Ends the collector's threads.

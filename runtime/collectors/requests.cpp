@@ -87,8 +87,7 @@ void Requests::weigh_native_memory(MutatorThread& thread) {
 
 void Requests::inspect(MutatorThread& thread, std::string_view cause,
                        os::FunctionRef<void(Pause&)> look) {
-  const bool compacts =
-      runtime_.collector->collects() && runtime_.collector->background() == nullptr;
+  const bool compacts = runtime_.collector->compacts_in_pause();
   observe(thread, cause, [&](Pause& pause) {
     if (compacts) run(pause, Effort::thorough, 0);
     look(pause);

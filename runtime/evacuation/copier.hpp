@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "runtime/evacuation/card_scanner.hpp"
-#include "runtime/evacuation/copy_space.hpp"
+#include "runtime/evacuation/copy_buffer.hpp"
 #include "runtime/evacuation/plan.hpp"
 #include "runtime/remembered/remembered_sets.hpp"
 #include "runtime/workers/work_queues.hpp"
@@ -17,10 +17,12 @@ struct CopyContext {
   Space& space;
   const Fate* fates;  ///< By region.
   unsigned tenuring_threshold;
+  std::size_t share;  ///< The bytes that each worker is expected to copy.
   CopySpace survivors;
   CopySpace old;
   RememberedSets& remembered;
   bool follows_old;  ///< Some old region is in the collection set, or is tracked.
+  bool keeps;        ///< Some region of small objects stays in place.
   bool defers;       ///< Young slots that point to tracked regions are to be listed.
 };
 
@@ -54,6 +56,10 @@ class Copier {
         old_(geometry_.bit(space_.colours.old)),
         writable_old_(geometry_.bit(space_.writable(space_.colours.old))),
         followed_(context.follows_old ? young_ | old_ : young_),
+        young_test_(geometry_.fixed_bits | young_),
+        young_pattern_(geometry_.base | young_),
+        follows_old_(context.follows_old),
+        keeps_(context.keeps),
         defers_(context.defers),
         threshold_(context.tenuring_threshold),
         queue_(queue),
@@ -125,8 +131,8 @@ class Copier {
 
   struct Buffers {
     Buffers(CopyContext& context, numa::Node node)
-        : survivors(context.space.geometry, context.survivors, node),
-          promoted(context.space.geometry, context.old, node) {}
+        : survivors(context.space.geometry, context.survivors, node, context.share),
+          promoted(context.space.geometry, context.old, node, context.share) {}
 
     CopyBuffer survivors;
     CopyBuffer promoted;
@@ -174,13 +180,25 @@ class Copier {
   }
 
   [[gnu::always_inline]] void visit_slots(const Object& object) {
+    if (!spread && !follows_old_ && object.type->shape == Shape::near_slots) [[likely]] {
+      return queue_.push_some([&](auto offer) __attribute__((always_inline)) {
+        object.for_each_near_slot([&](Address slot) __attribute__((always_inline)) {
+          offer(slot.raw(), (load_word(slot) & young_test_) == young_pattern_);
+        });
+      });
+    }
     object.for_each_slot([&](Address slot) __attribute__((always_inline)) { visit(slot); });
   }
 
   /// A region that is promoted in place has lost its young page tables already.
   [[gnu::always_inline]] void prefetch(Address object) const {
-    const bool promoted = fates_[index(geometry_.region(object))] == Fate::kept_old;
-    __builtin_prefetch(memory_at(promoted ? recolour(object, writable_old_) : object), 1);
+    if (keeps_) {
+      const Fate fate = fates_[index(geometry_.region(object))];
+      if (fate != Fate::copied) __builtin_prefetch(&space_.live_map[geometry_.offset(object)], 1);
+      if (fate == Fate::kept_old) object = recolour(object, writable_old_);
+    }
+    __builtin_prefetch(memory_at(object), 1);
+    __builtin_prefetch(memory_at(object + 3 * word_bytes), 1);
   }
 
   [[gnu::always_inline]] void update(Address slot) {
@@ -308,6 +326,10 @@ class Copier {
   const Word old_;
   const Word writable_old_;
   const Word followed_;
+  const Word young_test_;  ///< Leaves `young_pattern_` of a young reference, and of no other word.
+  const Word young_pattern_;
+  const bool follows_old_;
+  const bool keeps_;
   const bool defers_;
   const unsigned threshold_;
   WorkQueue& queue_;

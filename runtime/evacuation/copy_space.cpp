@@ -56,14 +56,14 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
 }
 
 std::optional<Interval> CopySpace::cut(numa::Node node, std::size_t least, std::size_t wanted,
-                                       std::optional<numa::Reach> reach) {
+                                       numa::Reach reach) {
   Current& current = current_[node];
   const std::scoped_lock lock(current.mutex);
   const auto room = [&] {
     return current.region ? space_.geometry.region_bytes() - space_[*current.region].used : 0;
   };
   if (room() < least) {
-    const auto frame = reach ? space_.frames.take(node, colour(), *reach) : std::nullopt;
+    const auto frame = space_.frames.take(node, colour(), reach);
     if (!frame) return std::nullopt;
     current.region = space_.open(*frame, kind_);
   }
@@ -91,26 +91,6 @@ void CopySpace::give_back(numa::Node node, Interval rest) {
     rest.end = end;
   }
   fill(rest);
-}
-
-bool CopyBuffer::refill(std::size_t bytes) {
-  // What is given up is smaller than the object, and a piece holds several such objects, which
-  // bounds the waste. Pieces start small so that a small evacuation wastes little.
-  retire();
-  const auto piece =
-      space_.take(node_, bytes, std::max(next_bytes_, bytes < 32 * kib ? 8 * bytes : 0));
-  if (!piece) return false;
-  next_bytes_ = std::min({2 * next_bytes_, 64 * kib, geometry_.region_bytes() / 8});
-  top_ = geometry_.address(piece->begin, space_.colour());
-  end_ = top_ + piece->bytes();
-  return true;
-}
-
-void CopyBuffer::retire() {
-  if (top_ == end_) return;
-  const Offset begin = geometry_.offset(top_);
-  space_.give_back(node_, {begin, begin + (end_ - top_)});
-  top_ = end_;
 }
 
 }  // namespace tessera::runtime

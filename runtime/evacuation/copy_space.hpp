@@ -42,7 +42,7 @@ class CopySpace {
 
   /// Goes on in a new region, if there is one within `reach`, when the node's is too full.
   std::optional<Interval> cut(numa::Node node, std::size_t least, std::size_t wanted,
-                              std::optional<numa::Reach> reach);
+                              numa::Reach reach);
 
   Space& space_;
   RegionKind kind_;
@@ -50,34 +50,6 @@ class CopySpace {
   std::atomic<std::ptrdiff_t> bytes_left_;
   std::atomic<bool> exhausted_{false};  ///< Only a hint, to keep workers away from the locks.
   numa::PerNode<Current> current_;
-};
-
-/// One worker's piece of a CopySpace.
-class CopyBuffer {
- public:
-  CopyBuffer(const Geometry& geometry, CopySpace& space, numa::Node node)
-      : geometry_(geometry), space_(space), node_(node) {}
-  CopyBuffer(const CopyBuffer&) = delete;
-  CopyBuffer& operator=(const CopyBuffer&) = delete;
-  ~CopyBuffer() { retire(); }
-
-  /// Makes room for `bytes` at `top()`. Returns false if there is none.
-  [[gnu::always_inline]] bool reserve(std::size_t bytes) {
-    return end_ - top_ >= bytes || (!space_.is_exhausted() && refill(bytes));
-  }
-  [[nodiscard]] Address top() const { return top_; }
-  void advance(std::size_t bytes) { top_ += bytes; }
-
- private:
-  bool refill(std::size_t bytes);
-  void retire();
-
-  Address top_;
-  Address end_;
-  std::size_t next_bytes_ = 4 * kib;
-  const Geometry& geometry_;
-  CopySpace& space_;
-  numa::Node node_;
 };
 
 }  // namespace tessera::runtime

@@ -87,13 +87,18 @@ void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& 
 void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources& sources,
                                EvacuationResult& result) {
   auto* const ration = rationed_ ? &ration_ : nullptr;
+  const auto is_kept = [&](PlannedRegion each) {
+    return each.fate != Fate::copied && !space_[each.region].is_large();
+  };
   CopyContext context{space_,
                       fates_.data(),
                       plan.tenuring_threshold,
+                      plan.expected_bytes / plan.workers,
                       CopySpace(space_, RegionKind::survivor, plan.survivor_bytes, ration),
                       CopySpace(space_, RegionKind::old, runtime_.options.heap, ration),
                       runtime_.remembered,
                       sources.follows_old,
+                      std::ranges::any_of(plan.regions, is_kept),
                       plan.may_continue && round == Round::first};
   RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
   result.roots = roots.slots();
@@ -158,11 +163,10 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
   result.roots += 3 * references.swept();
   context.old.close();
   if (!space_.topology.is_spread()) return;
-  // What has spilled into old regions would otherwise wait for the old generation's next trace.
+  // Copies that have spilled would otherwise wait for their generation's next trace.
   space_.for_each_region([&](RegionIndex at, const Region& region) {
     const bool is_collected = fates_[index(at)] != Fate::untouched;
-    if (region.kind == RegionKind::old && !is_collected && region.node != region.owner)
-      space_.locality.settle(at);
+    if (!is_collected && region.node != region.owner) space_.locality.settle(at);
   });
 }
 

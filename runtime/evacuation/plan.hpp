@@ -29,7 +29,8 @@ struct EvacuationPlan {
   unsigned tenuring_threshold = 0;  ///< An object that has survived this often is promoted.
   std::size_t survivor_bytes = 0;   ///< What overflows this is promoted too.
   std::size_t workers = 1;
-  bool may_continue = false;  ///< More old regions may be evacuated later in the same pause.
+  std::size_t expected_bytes = 0;  ///< To be copied. Only for sizing buffers.
+  bool may_continue = false;       ///< More old regions may be evacuated later in the same pause.
 };
 
 /// Bytes that stayed young, by the number of collections that they have now survived.

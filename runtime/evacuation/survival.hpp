@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <numeric>
+#include <span>
 
 #include "os/function_ref.hpp"
 #include "os/metadata.hpp"
@@ -39,9 +41,8 @@ class Average {
 /// The share of an eden region that survives, by how many regions were filled after it.
 class SurvivalCurve {
  public:
-  /// Beyond what has been seen, the curve is taken to stay level.
   [[nodiscard]] double at(std::size_t recency) const {
-    return rates_.empty() ? 0 : rates_[std::min(recency, rates_.size() - 1)];
+    return recency < rates_.size() ? rates_[recency] : beyond_;
   }
 
   [[nodiscard]] bool is_known() const { return !rates_.empty(); }
@@ -64,11 +65,16 @@ class SurvivalCurve {
                                    : std::min(rates_[i], rates_[rates.size() - 1]);
     }
     for (std::size_t i = rates_.size(); i < rates.size(); ++i) rates_.push_back(rates[i]);
+    // Older objects survive better only if the program has changed, and then its past is no guide.
+    const std::span recent = std::span(rates_).first(divide_up(rates_.size(), 4));
+    beyond_ = std::min(rates_.back(), std::reduce(recent.begin(), recent.end()) /
+                                          static_cast<double>(recent.size()));
   }
 
  private:
   os::Vector<double> rates_;
   os::Vector<double> excess_;
+  double beyond_ = 0;  ///< Where the curve is taken to stay level, past what has been seen.
 };
 
 /// The lowest age at which objects are promoted, such that the younger ones fit in `room` bytes.

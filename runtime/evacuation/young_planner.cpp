@@ -98,6 +98,7 @@ EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_bytes
       fate = Fate::kept_old;  // Its objects found no room last time either.
     }
   }
+  plan.expected_bytes = static_cast<std::size_t>(forecast.copied_bytes);
   if (copies_live_on) plan.survivor_bytes = std::min(plan.survivor_bytes, sample_bytes);
   return plan;
 }

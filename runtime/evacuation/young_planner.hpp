@@ -6,6 +6,12 @@
 
 namespace tessera::runtime {
 
+/// The regions to keep free for forecast copies. Young survival may be a fifth over its forecast.
+inline std::size_t regions_to_copy(const Geometry& geometry, double young_bytes,
+                                   double old_bytes = 0) {
+  return geometry.regions_for(static_cast<std::size_t>(1.2 * young_bytes + old_bytes)) + 2;
+}
+
 /// Decides, from what survived before, which young regions to copy and which to keep in place, and
 /// when objects are promoted.
 class YoungPlanner {
@@ -46,6 +52,11 @@ class YoungPlanner {
   EvacuationPlan plan(const Space& space, std::size_t survivor_bytes, Forecast& forecast) const;
 
   void learn(const EvacuationPlan& plan, const EvacuationResult& result);
+  /// Has survivors promoted at once, until a sample of them shows that they die.
+  void expect_long_lives() {
+    copied_.add(1);
+    kept_.add(1);
+  }
 
  private:
   [[nodiscard]] Forecast forecast(double live_share) const;

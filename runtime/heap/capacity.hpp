@@ -19,9 +19,8 @@ class Capacity {
   explicit Capacity(const Options& options, std::size_t nodes = 1)
       : max_(options.heap / options.region),
         soft_(options.soft_heap / options.region),
-        least_(options.pretouch
-                   ? max_
-                   : nodes * std::max<std::size_t>(4, initial_bytes / options.region)) {}
+        initial_(nodes * std::max<std::size_t>(4, initial_bytes / options.region)),
+        least_(options.pretouch ? max_ : initial_) {}
 
   /// Takes the time spent collecting out of `elapsed`, since the last call.
   void learn(os::Duration collecting, os::Duration elapsed) {
@@ -40,6 +39,7 @@ class Capacity {
     return std::min(max_, std::max(workable, std::min({soft_, spare, std::max(least_, wanted)})));
   }
 
+  [[nodiscard]] std::size_t initial_regions() const { return initial_; }
   [[nodiscard]] std::size_t max_regions() const { return max_; }
 
  private:
@@ -48,6 +48,7 @@ class Capacity {
 
   std::size_t max_;
   std::size_t soft_;
+  std::size_t initial_;
   std::size_t least_;
   double factor_ = 2.5;
   double collecting_ = 0;

@@ -11,7 +11,9 @@ Space::Space(const Options& options, const numa::Topology& nodes)
     : topology(nodes),
       views(options.heap / options.region, options.region, options.huge_pages),
       geometry(views.geometry()),
-
+      // No collector listens, so the threads' full buffers are thrown away.
+      recording(options.barrier == Barrier::scan_marking ? Recording::overwritten_anywhere
+                                                         : Recording::nothing),
       starts(geometry),
       live_map(geometry),
       blocks(geometry),

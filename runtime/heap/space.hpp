@@ -169,7 +169,7 @@ class Space {
   Views views;
   const Geometry geometry;
   Colours colours;
-  Recording recording = Recording::nothing;  ///< Changed only with the turn.
+  Recording recording;           ///< Changed only with the turn.
   bool marks_are_final = false;  ///< From the end of marking until dead objects are scrubbed.
   ObjectStarts starts;
   LiveMap live_map;                               ///< Clear except while something is being traced.

@@ -41,6 +41,7 @@ class Marker {
     queue_.drain(
         [&](Word task) __attribute__((always_inline)) {
           __builtin_prefetch(memory_at(Address(task)));
+          __builtin_prefetch(memory_at(Address(task + 3 * word_bytes)));
           __builtin_prefetch(&space_.live_map[geometry_.offset(Address(task))]);
         },
         [&](Word task) __attribute__((always_inline)) {
@@ -96,6 +97,14 @@ class Marker {
       const Region& region = space_[geometry_.region(offset)];
       reach_from(space_.locality.reacher(offset, region.owner));
       traffic_.count_scan(region.node, courier_.node());
+    }
+    if (!spread && object.type->shape == Shape::near_slots) [[likely]] {
+      return queue_.push_some([&](auto offer) __attribute__((always_inline)) {
+        object.for_each_near_slot([&](Address slot) __attribute__((always_inline)) {
+          const Word value = scope_.load(slot);
+          offer(value, scope_.includes(value));
+        });
+      });
     }
     object.for_each_slot([&](Address slot)
                              __attribute__((always_inline)) { visit(scope_.load(slot)); });

@@ -32,22 +32,26 @@ struct Object {
   template <class Visit>
   [[gnu::always_inline]] void for_each_slot(Visit&& visit) const {
     if (type->shape == Shape::near_slots) [[likely]] {
-      for (Word bits = type->near_slots; bits != 0; bits &= bits - 1) {
-        visit(address + word_bytes * static_cast<unsigned>(std::countr_zero(bits)));
-      }
+      for_each_near_slot(visit);
     } else if (has_slots()) {
       for_each_far_slot(address, end(), visit);
     }
+  }
+
+  /// For an object of that shape, which has from 1 to 63.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each_near_slot(Visit&& visit) const {
+    for (Word bits = type->near_slots; bits != 0; bits &= bits - 1)
+      visit(address + word_bytes * static_cast<unsigned>(__builtin_ctzll(bits)));
   }
 
   /// The same for the slots within [from, to), which overlaps the object.
   template <class Visit>
   [[gnu::always_inline]] void for_each_slot_in(Address from, Address to, Visit&& visit) const {
     if (type->shape == Shape::near_slots) [[likely]] {
-      for (Word bits = type->near_slots; bits != 0; bits &= bits - 1) {
-        const Address slot = address + word_bytes * static_cast<unsigned>(std::countr_zero(bits));
+      for_each_near_slot([&](Address slot) __attribute__((always_inline)) {
         if (slot - from < to - from) visit(slot);
-      }
+      });
     } else if (has_slots()) {
       for_each_far_slot(std::max(from, address), std::min(to, end()), visit);
     }

@@ -5,6 +5,11 @@
 namespace tessera::runtime {
 
 void check_barriers(const Options& options, barriers::Build compiled) {
+  if (options.barrier == Barrier::scan_flipping && !compiled.load) {
+    throw OptionError(
+        "option barrier=scan-flipping needs the load barrier, which TESSERA_BARRIERS has left out "
+        "of this code");
+  }
   if (options.collector == CollectorKind::none || options.barrier != Barrier::code) return;
   const char* const lacking =
       options.collector == CollectorKind::concurrent && !compiled.load     ? "load"

@@ -64,6 +64,8 @@ Options resolve(Options options, os::Resources resources) {
   if (options.barrier != Barrier::code && options.collector != CollectorKind::parallel) {
     conflict(options, "barrier", "needs collector=parallel, not", "collector");
   }
+  if (options.barrier == Barrier::scan_flipping && options.verify != Verify::off)
+    conflict(options, "barrier", "cannot be checked by", "verify");
   if (options.pretouch && options.heap > resources.memory_bytes) {
     conflict(options, "heap", "is more than the process may use, so it cannot have", "pretouch");
   }

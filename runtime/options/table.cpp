@@ -14,7 +14,8 @@ constexpr std::array<Names, 4> collector_names{"regional", "parallel", "concurre
 constexpr std::array<Names, 2> switch_names{"off", "on"};
 constexpr std::array<Names, 2> finalizers_names{"thread", "manual"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
-constexpr std::array<Names, 3> barrier_names{"code", "kernel", "scan"};
+constexpr std::array<Names, 5> barrier_names{"code", "kernel", "scan", "scan-marking",
+                                             "scan-flipping"};
 constexpr std::array<Names, 4> numa_names{"local", "follow", "interleave", "off"};
 
 template <auto member>
@@ -107,7 +108,7 @@ constexpr std::array table{
     OptionSpec{"barrier", choice<&Options::barrier>(barrier_names),
                "How `parallel` finds the old objects that point to young ones: by the barrier in "
                "the program's `code`, by the `kernel`'s record of written pages, or by a `scan` of "
-               "them all."},
+               "them all. The three scans are for measuring barriers."},
     OptionSpec{"counters", OptionSpec::Events{&Options::counters},
                "Counts performance events for the mutators and for each phase. The names are "
                "libpfm4's, and `on` is the default set."},

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "runtime/pacing/rates.hpp"
 #include "runtime/safepoints/mutator_thread.hpp"
@@ -31,6 +33,13 @@ class Pacer {
   /// What all threads have lost, and what they have worked, since the heap started.
   [[nodiscard]] os::Duration lost() const { return os::Duration(lost_); }
   [[nodiscard]] os::Duration helped() const { return os::Duration(helped_); }
+  /// How much of `elapsed` the program had for itself, taken to be at least an eighth.
+  /// `lost_before` is `lost()` at its start, and is brought up to date.
+  [[nodiscard]] double unpaced_seconds(os::Duration elapsed, os::Duration& lost_before) const {
+    const os::Duration total = lost();
+    return os::seconds(
+        std::max(elapsed - (total - std::exchange(lost_before, total)), elapsed / 8));
+  }
 
  private:
   Runtime& runtime_;

@@ -26,6 +26,7 @@ struct Move {
   Kind kind = Kind::stays;
   std::unique_ptr<Forwarding> forwarding = {};  ///< If it is emptied.
   bool has_objects = false;
+  std::uint32_t objects = 0;  ///< How many, if it is emptied.
 };
 
 /// Moves objects beside the program, in either generation or both at once, and turns references

@@ -68,8 +68,7 @@ std::vector<TypeCount> take_census(MutatorThread& thread) {
   Runtime& runtime = *thread.runtime;
   Counts counts;
   runtime.requests.inspect(thread, "census", [&](Pause& pause) {
-    const bool compacted =
-        runtime.collector->collects() && runtime.collector->background() == nullptr;
+    const bool compacted = runtime.collector->compacts_in_pause();
     if (!compacted) pause.name_as("census");
     pause.phase("count objects",
                 [&] { counts = compacted ? count_all(runtime) : count_reachable(runtime); });

@@ -31,6 +31,11 @@ class Telemetry {
   /// Queues events for the listeners that there are now. `deliver` then wakes their thread.
   void publish(std::span<const Event> events);
   void deliver() { queued_.notify_one(); }
+  /// Both, for one event outside a pause.
+  void announce(const Event& event) {
+    publish({&event, 1});
+    deliver();
+  }
 
   std::uint64_t subscribe(Listener listener);
 

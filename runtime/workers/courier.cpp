@@ -7,14 +7,27 @@ namespace {
 
 /// Some thousands of tasks, which take several times as long as waking a thread.
 constexpr unsigned feeds_worth_a_hand_over = 32;
+constexpr std::size_t most_blanks = 4;
 
 }  // namespace
 
 void Courier::put_in_box(Word task, numa::Node node) {
   Batch& box = boxes_[node];
-  if (box.empty()) box.reserve(batch_size);
+  if (box.capacity() == 0) (box = blank()).reserve(batch_size);
   box.push_back(task);
   if (box.size() == batch_size) post(node);
+}
+
+void Courier::recycle(Batch batch) {
+  batch.clear();
+  if (blanks_.size() < most_blanks) blanks_.push_back(std::move(batch));
+}
+
+Batch Courier::blank() {
+  if (blanks_.empty()) return {};
+  Batch batch = std::move(blanks_.back());
+  blanks_.pop_back();
+  return batch;
 }
 
 void Courier::post(numa::Node node) { exchange_.post(node, std::exchange(boxes_[node], {})); }
@@ -26,7 +39,7 @@ void Courier::feed() {
   if (adopted_ == own_ || ++feeds_while_adopting_ < feeds_worth_a_hand_over) return;
   if (stack_.empty() || !exchange_.is_hungry(adopted_)) return;
   feeds_while_adopting_ = 0;
-  exchange_.post(std::exchange(adopted_, own_), stack_.take_oldest(stack_.size()));
+  exchange_.post(std::exchange(adopted_, own_), stack_.take_oldest(stack_.size(), blank()));
 }
 
 bool Courier::refill() {

@@ -54,6 +54,10 @@ class Courier {
   bool refill();
   void flush();
 
+  /// The memory of batches that this worker has taken serves for those that it makes.
+  void recycle(Batch batch);
+  Batch blank();
+
  private:
   void put_in_box(Word task, numa::Node node);
   void post(numa::Node node);
@@ -62,6 +66,7 @@ class Courier {
   Exchange& exchange_;
   const numa::Topology& topology_;
   numa::PerNode<Batch> boxes_;
+  os::Vector<Batch> blanks_;
   numa::Node own_{};
   numa::Node adopted_{};
   unsigned feeds_while_adopting_ = 0;

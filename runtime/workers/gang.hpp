@@ -20,13 +20,16 @@ class Gang {
   [[nodiscard]] std::size_t merited(os::Duration work) const { return pool_.merited(work); }
   void observe(WorkerPool::Observer observer) { pool_.observe(std::move(observer)); }
 
+  /// For measuring how tracing scales: has a lone worker run the code that several do.
+  void share_when_alone() { always_shares_ = true; }
+
   /// Calls `work(shared, WorkerId, WorkQueue&)` on each worker that turns up. It ends by calling
   /// `find_work` until that fails. `shared` is std::false_type when only one worker runs, so that
   /// the job can do without atomic operations.
   template <class Work>
   void trace(std::size_t workers, Work&& work) {
     queues_.begin();
-    if (workers == 1) {
+    if (workers == 1 && !always_shares_) {
       return pool_.run(1,
                        [&](WorkerId only) { work(std::false_type(), only, *queues_.join(only)); });
     }
@@ -62,6 +65,7 @@ class Gang {
  private:
   WorkQueues queues_;
   WorkerPool pool_;
+  bool always_shares_ = false;
 };
 
 /// Roughly how long one worker takes to trace this much. Only for choosing how many to use.

@@ -14,11 +14,27 @@ namespace tessera::runtime {
 /// One worker's own tasks. It needs no atomic operation.
 class TaskStack {
  public:
+  static constexpr std::ptrdiff_t most_at_once = 64;
+
   [[gnu::always_inline]] void push(Word task) {
     if (top_ == end_) [[unlikely]] {
       make_room();
     }
     *top_++ = task;
+  }
+  /// Calls `visit(offer)`, which calls `offer(Word task, bool is_wanted)` at most `most_at_once`
+  /// times. Which are wanted often follows no pattern, so this does not branch on it.
+  template <class Visit>
+  [[gnu::always_inline]] void push_some(Visit&& visit) {
+    if (end_ - top_ < most_at_once) [[unlikely]] {
+      make_room();
+    }
+    Word* top = top_;
+    visit([&](Word task, bool is_wanted) __attribute__((always_inline)) {
+      *top = task;
+      top += is_wanted ? 1 : 0;
+    });
+    top_ = top;
   }
   void push_all(std::span<const Word> tasks) {
     for (const Word task : tasks) push(task);
@@ -28,9 +44,10 @@ class TaskStack {
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(top_ - bottom_); }
 
   /// Removes the oldest tasks, which in a depth-first trace are the biggest.
-  os::Vector<Word> take_oldest(std::size_t count) {
+  os::Vector<Word> take_oldest(std::size_t count, os::Vector<Word> into = {}) {
+    into.assign(bottom_, bottom_ + count);
     bottom_ += count;
-    return {bottom_ - count, bottom_};
+    return into;
   }
 
   /// Empties the stack, and frees its memory if an unusually deep trace has made that large.
@@ -66,7 +83,7 @@ class TaskStack {
   }
 
  private:
-  static constexpr std::size_t line_length = 8;
+  static constexpr std::size_t line_length = 16;
   static constexpr unsigned tasks_between_checks = 128;
   static constexpr std::size_t usual_bytes = 256 * kib;
 

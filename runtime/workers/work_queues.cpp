@@ -8,12 +8,15 @@ namespace {
 
 constexpr std::size_t most_offered = 4096;
 constexpr std::size_t most_dealt = 256;
+/// About as long as it takes to wake a thread.
+constexpr unsigned most_checks_between_offers = 16;
 
 /// Half of a stack's tasks. In a shallow stack, which a tree leaves, the oldest half is nearly all
 /// the work, and its giver would soon be asking for some back. So that is dealt out in turn.
-Batch take_half(TaskStack& stack) {
-  if (stack.size() > most_dealt) return stack.take_oldest(std::min(stack.size() / 2, most_offered));
-  Batch tasks = stack.take_oldest(stack.size());
+Batch take_half(TaskStack& stack, Batch blank) {
+  if (stack.size() > most_dealt)
+    return stack.take_oldest(std::min(stack.size() / 2, most_offered), std::move(blank));
+  Batch tasks = stack.take_oldest(stack.size(), std::move(blank));
   for (std::size_t at = 0; at < tasks.size(); ++at) {
     if (at % 2 == 0) {
       stack.push(tasks[at]);
@@ -29,10 +32,19 @@ Batch take_half(TaskStack& stack) {
 
 WorkQueue::WorkQueue(WorkQueues& group) : courier(*this, group, group.topology_), group_(group) {}
 
-void WorkQueue::share() {
+bool WorkQueue::share() {
+  if (size() < 2 || !group_.any_is_hungry()) return false;
+  group_.post(courier.adopted(), take_half(*this, courier.blank()));
+  return true;
+}
+
+/// If others are soon hungry again after each offer, there is little in it for them, as when this
+/// worker follows a list. So it makes offers less and less often, until it takes one itself.
+void WorkQueue::check_in() {
   if (group_.topology_.is_spread()) courier.feed();
-  if (size() < 2 || !group_.any_is_hungry()) return;
-  group_.post(courier.adopted(), take_half(*this));
+  if (++checks_since_offer_ < checks_between_offers_ || !share()) return;
+  checks_since_offer_ = 0;
+  checks_between_offers_ = std::min(2 * checks_between_offers_, most_checks_between_offers);
 }
 
 WorkQueues::WorkQueues(const numa::Topology& topology, std::size_t workers)
@@ -44,6 +56,7 @@ WorkQueue* WorkQueues::join(WorkerId worker) {
   if (worker != WorkerId{} && unfinished_++ >= ended) return nullptr;
   WorkQueue& queue = queues_[index(worker)];
   queue.courier.start(topology_.current());
+  queue.checks_between_offers_ = 1;
   return &queue;
 }
 
@@ -68,7 +81,11 @@ void WorkQueues::post(numa::Node node, Batch batch) {
     ++inbox.waiting;
   }
   inbox.changed.notify_one();
-  if (inbox.waiting <= inbox.idle) return;
+  call_for_help(node);
+}
+
+void WorkQueues::call_for_help(numa::Node node) {
+  if (inboxes_[node].waiting <= inboxes_[node].idle) return;
   for (const numa::Node other : topology_.by_distance(node).subspan(1)) {
     if (is_hungry(other)) return inboxes_[other].changed.notify_one();
   }
@@ -86,12 +103,14 @@ bool WorkQueues::take(WorkQueue& own, numa::Reach reach) {
     Inbox& inbox = inboxes_[node];
     std::unique_lock lock(inbox.mutex);
     if (inbox.batches.empty()) continue;
-    const Batch batch = std::move(inbox.batches.back());
+    Batch batch = std::move(inbox.batches.back());
     inbox.batches.pop_back();
     --inbox.waiting;
     lock.unlock();
     own.push_all(batch);
+    own.courier.recycle(std::move(batch));
     own.courier.adopt(node);
+    own.checks_between_offers_ = 1;
     return true;
   }
   return false;
@@ -127,6 +146,10 @@ bool WorkQueues::find_work(WorkQueue& own) {
     found = take(own, numa::Reach::any_node);
   }
   --inbox.idle;
+  // Calls for several batches may all have come to this worker.
+  if (found && topology_.is_spread()) {
+    for (const numa::Node node : topology_.nodes()) call_for_help(node);
+  }
   return found;
 }
 

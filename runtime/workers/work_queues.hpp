@@ -33,12 +33,12 @@ class alignas(os::cache_line_bytes) WorkQueue : public TaskStack {
 
   [[nodiscard]] numa::Node node() const { return courier.node(); }
 
-  /// Offers work to idle workers, if there are any.
-  void share();
+  /// Offers work to idle workers, and returns whether there were any.
+  bool share();
   /// What to give `drain` in a job that runs to its end.
   auto sharing() {
     return [this] {
-      share();
+      check_in();
       return true;
     };
   }
@@ -46,7 +46,13 @@ class alignas(os::cache_line_bytes) WorkQueue : public TaskStack {
   Courier courier;
 
  private:
+  friend WorkQueues;
+
+  void check_in();
+
   WorkQueues& group_;
+  unsigned checks_between_offers_ = 1;
+  unsigned checks_since_offer_ = 0;
 };
 
 class WorkQueues final : Exchange {
@@ -84,6 +90,8 @@ class WorkQueues final : Exchange {
   [[nodiscard]] bool is_hungry(numa::Node node) const override {
     return inboxes_[node].idle > inboxes_[node].waiting;
   }
+  /// Wakes the nearest other node's idle worker, if `node` has more batches than idle workers.
+  void call_for_help(numa::Node node);
   [[nodiscard]] bool any_is_hungry() const;
   [[nodiscard]] bool has_batch_for(numa::Node node, numa::Node taker) const;
   bool take(WorkQueue& own, numa::Reach reach);

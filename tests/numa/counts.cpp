@@ -13,8 +13,6 @@ void run_on(int node) { numa::SimulatedKernel::cpu = static_cast<unsigned>(node)
 
 namespace {
 
-constexpr std::size_t live_bytes = std::size_t{64} << 20;
-
 struct Branch {
   Field<Branch> left;
   Field<Branch> right;
@@ -37,7 +35,7 @@ extern "C" [[gnu::noipa]] void end_phase(const char* name, std::uint64_t bytes) 
   std::printf("%s %f\n", name, static_cast<double>(bytes) / (1 << 20));
 }
 
-void count(const std::string& collector, const std::string& workers) {
+void count(const std::string& collector, const std::string& workers, std::size_t live_bytes) {
   const auto heap = simulated_heap(
       Options::parse("heap=512M,young=256M,pretouch=on,pause=1min,collector=" + collector +
                      ",workers=" + workers),
@@ -68,9 +66,9 @@ void count(const std::string& collector, const std::string& workers) {
 }  // namespace tessera::test::site
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::fputs("usage: numa_counts COLLECTOR WORKERS\n", stderr);
+  if (argc != 4) {
+    std::fputs("usage: numa_counts COLLECTOR WORKERS LIVE-MIB\n", stderr);
     return 2;
   }
-  tessera::test::site::count(argv[1], argv[2]);
+  tessera::test::site::count(argv[1], argv[2], std::stoul(argv[3]) << 20);
 }

@@ -70,12 +70,9 @@ Options options_of(const Arguments& arguments) {
 }
 
 /// Returns why the variant cannot run, if it cannot.
-std::optional<std::string> obstacle_to(const trial::Variant& variant,
-                                       const Arguments& arguments) try {
+std::optional<std::string> obstacle_to(const trial::Variant& variant) try {
   if (variant.state == trial::State::kernel) {
     const os::WriteTracker probe;
-  } else if (variant.state != trial::State::idle && !arguments.program.empty()) {
-    return "--exec cannot hold a program's heap in that state";
   }
   return std::nullopt;
 } catch (const std::system_error& error) {
@@ -86,7 +83,7 @@ std::vector<trial::Variant> variants_of(const Arguments& arguments, Names& notes
   std::vector<trial::Variant> chosen;
   for (const trial::Variant& variant : trial::variants) {
     if (variant.name != "none" && !selects(arguments.variants, variant.name)) continue;
-    const std::optional<std::string> obstacle = obstacle_to(variant, arguments);
+    const std::optional<std::string> obstacle = obstacle_to(variant);
     if (!obstacle) {
       chosen.push_back(variant);
     } else if (!arguments.variants.empty()) {

@@ -37,6 +37,14 @@ cli::Environment environment_for(const Request& request, std::string_view overri
   return {{"TESSERA_OPTIONS", fmt::format("{}collector=parallel,{}", changed, overrides)}};
 }
 
+std::string_view barrier_for(trial::State state) {
+  using enum trial::State;
+  return state == marking   ? "scan-marking"
+         : state == flipped ? "scan-flipping"
+         : state == kernel  ? "kernel"
+                            : "scan";
+}
+
 /// The values of the NAME=VALUE pairs that follow `label`, if the line has it.
 std::vector<Rate> rates_after(std::string_view label, const std::string& line) {
   std::vector<Rate> rates;
@@ -66,11 +74,10 @@ void run_variant(const std::vector<std::string>& command_line, std::string_view 
                  Observed& observed) {
   const Scratch logs;
   const std::vector<std::string> command = command_for(command_line, build);
-  run_child(command.front(), command,
-            environment_for(request,
-                            fmt::format("barrier={},log={},log-files=1000,log-size=1T",
-                                        variant.state == trial::State::kernel ? "kernel" : "scan",
-                                        logs.pattern("%p.log"))));
+  run_child(
+      command.front(), command,
+      environment_for(request, fmt::format("barrier={},log={},log-files=1000,log-size=1T",
+                                           barrier_for(variant.state), logs.pattern("%p.log"))));
   std::vector<Rate> rates;
   for (const std::string& line : logs.lines()) {
     add_rates(rates, rates_after("] Total for mutator:", line));
@@ -108,9 +115,11 @@ double count_run_instructions(const std::vector<std::string>& command_line,
                    {"--toggle-collect=tessera::runtime::ParallelCollector::on_pause()",
                     "--toggle-collect=tessera::runtime::ParallelCollector::collect(*)",
                     "--collect-atstart=yes"});
-  return run_callgrind(program, arguments,
-                       environment_for(request, "barrier=scan,workers=1,counters=off"))
-      .instructions.at("");
+  // Valgrind has no userfaultfd, and the kernel's instructions are not counted anyway.
+  const trial::State state =
+      variant.state == trial::State::kernel ? trial::State::idle : variant.state;
+  const std::string options = fmt::format("barrier={},workers=1,counters=off", barrier_for(state));
+  return run_callgrind(program, arguments, environment_for(request, options)).instructions.at("");
 }
 
 }  // namespace
@@ -121,14 +130,14 @@ Observations observe_program(const std::vector<std::string>& command_line, const
     command_for(command_line, variant.counting_build());
   }
   Observations observations;
-  std::map<std::string_view, Observed> counted;
+  std::map<std::pair<std::string_view, trial::State>, Observed> counted;
   for (const trial::Variant& variant : request.variants) {
     request.progress.show(fmt::format("{}: counting", variant.name));
     Observed& observed = observations[std::string(variant.name)];
     const std::string_view build = variant.counting_build();
-    if (!counted.contains(build))
-      run_variant(command_line, build, variant, request, 0, counted[build]);
-    observed.paths = counted[build].paths;
+    const auto [entry, is_new] = counted.try_emplace({build, variant.state});
+    if (is_new) run_variant(command_line, build, variant, request, 0, entry->second);
+    observed.paths = entry->second.paths;
     if (request.counts_instructions) {
       observed.instructions = count_run_instructions(command_line, variant, request);
     }

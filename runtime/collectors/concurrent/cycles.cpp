@@ -10,6 +10,7 @@
 // A pause only flips state. Each thread's Locals are seen to afterwards, before it runs again.
 #include "runtime/collectors/concurrent/cycles.hpp"
 
+#include "runtime/marking/snapshot_flush.hpp"
 #include "runtime/roots/foreign_roots.hpp"
 #include "runtime/runtime.hpp"
 
@@ -63,7 +64,7 @@ bool Cycles::can_advance(Generation generation) const {
   return now != Step::idle;
 }
 
-bool Cycles::advance(Generation generation) {
+bool Cycles::advance(Generation generation, const Team& team) {
   if (!can_advance(generation)) return false;
   switch (step(generation)) {
     case Step::marking:
@@ -73,7 +74,7 @@ bool Cycles::advance(Generation generation) {
       end_marking(generation);
       break;
     case Step::selecting:
-      select(generation);
+      select(generation, team);
       break;
     case Step::relocate_start:
       start_relocation(generation);
@@ -90,8 +91,7 @@ bool Cycles::advance(Generation generation) {
 void Cycles::flush(Generation generation) {
   if (of(generation).flushes++ < most_flushes) {
     const Safepoints::Turn turn = runtime_.safepoints.take_turn();
-    runtime_.safepoints.handshake_all(
-        turn, [&](MutatorThread& thread) { keep_alive(thread.overwritten.take()); });
+    flush_snapshots(runtime_.safepoints, turn, marking_);
     if (!marking_.has_run_dry(generation)) return;
   }
   enter(generation, Step::mark_end, by(generation, "young mark", "old mark"));
@@ -99,8 +99,7 @@ void Cycles::flush(Generation generation) {
 
 void Cycles::end_marking(Generation generation) {
   const auto try_to_end = [&] {
-    for (MutatorThread* thread : runtime_.safepoints.threads())
-      keep_alive(thread->overwritten.take());
+    flush_snapshots_in_pause(runtime_.safepoints, marking_);
     const os::Instant deadline = os::Clock::now() + mark_end_limit;
     CopyRooms rooms;
     std::size_t asked = 0;  // Each try does some work, however late it is.
@@ -116,10 +115,11 @@ void Cycles::end_marking(Generation generation) {
   pause(generation, by(generation, "young mark end", "old mark end"), try_to_end, std::nullopt);
 }
 
-void Cycles::select(Generation generation) {
+void Cycles::select(Generation generation, const Team& team) {
   const Charge charge(runtime_.ledger, by(generation, "young select", "old select"));
   Cycle& cycle = of(generation);
   cycle.selection = selector_.select(generation, cycle.zeal);
+  build_forwarding_tables(space_, cycle.selection.moves, team);
   cycle.live_bytes = cycle.selection.live_bytes;
   {
     const Suspension::Member member(runtime_.suspension);
@@ -208,8 +208,7 @@ void Cycles::enter(Generation generation, Step next, std::string_view ended) {
   if (!ended.empty()) {
     const Event event{Event::Kind::concurrent, ended, cycle.cause, cycle.id, cycle.step_start,
                       now - cycle.step_start};
-    runtime_.telemetry.publish({&event, 1});
-    runtime_.telemetry.deliver();
+    runtime_.telemetry.announce(event);
     runtime_.recorder.on_generation_phase(generation, event, next == Step::idle);
   }
   cycle.step_start = now;

@@ -4,6 +4,7 @@
 
 #include "runtime/collectors/concurrent/selector.hpp"
 #include "runtime/pacing/pacer.hpp"
+#include "runtime/relocation/forwarding_tables.hpp"
 #include "runtime/safepoints/pause.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -20,7 +21,7 @@ class Cycles {
   /// Starts a young cycle, and with `major` an old one too.
   void start(std::string_view cause, bool major, Selector::Zeal zeal);
   /// Takes the generation's next step, if its work allows, and returns whether it did.
-  bool advance(Generation generation);
+  bool advance(Generation generation, const Team& team);
   [[nodiscard]] bool can_advance(Generation generation) const;
   /// As of the generation's last marking.
   [[nodiscard]] std::size_t live_bytes(Generation generation) const {
@@ -52,7 +53,7 @@ class Cycles {
 
   void flush(Generation generation);
   void end_marking(Generation generation);
-  void select(Generation generation);
+  void select(Generation generation, const Team& team);
   void start_relocation(Generation generation);
   void pause(Generation generation, std::string_view name, os::FunctionRef<void()> flip,
              std::optional<Safepoints::Handshake> on_locals);

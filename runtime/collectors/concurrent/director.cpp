@@ -133,8 +133,7 @@ std::size_t Director::workers(bool hurried) const {
 void Director::on_start(bool major) {
   const os::Instant now = os::Clock::now();
   const os::Duration since = now - races_[young].start.load();
-  const os::Duration lost = pacer_.lost() - std::exchange(lost_at_start_, pacer_.lost());
-  const double seconds = os::seconds(std::max(since - lost, since / 8));
+  const double seconds = pacer_.unpaced_seconds(since, lost_at_start_);
   const double allocated = real(allocated_ - std::exchange(allocated_at_start_, allocated_));
   const double bytes = old_bytes();
   const double grown = std::exchange(grown_, 0);

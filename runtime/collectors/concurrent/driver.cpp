@@ -8,6 +8,7 @@ namespace {
 constexpr std::array generations{Generation::young, Generation::old};
 /// A worker changes generation this often, so that one core is enough to run both cycles.
 constexpr os::Duration quantum = std::chrono::microseconds(500);
+constexpr os::Duration courteous_quantum = std::chrono::microseconds(100);
 
 }  // namespace
 
@@ -15,6 +16,7 @@ Driver::Driver(Runtime& runtime, Cycles& cycles, Director& director)
     : runtime_(runtime),
       cycles_(cycles),
       director_(director),
+      courtesy_(runtime.options, runtime.safepoints),
       pool_("tessera-cycle", runtime.gang.limit(), WorkerPool::Sizing::always_all,
             runtime.topology),
       thread_("tessera-cycle", [this] { return step(); }) {
@@ -63,7 +65,11 @@ bool Driver::step() {
   for (const Generation generation : generations) {
     if (cycles_.step(generation) == Step::idle || is_held(generation)) continue;
     running[index(generation)] = true;
-    if (!cycles_.advance(generation)) continue;
+    const bool hurried = is_hurried();
+    const auto give_way = [&] {
+      if (!hurried && courtesy_.is_due()) Courtesy::give_way();
+    };
+    if (!cycles_.advance(generation, {pool_, director_.workers(hurried), give_way})) continue;
     if (cycles_.step(generation) == Step::idle) on_end(generation);
     return true;
   }
@@ -138,6 +144,11 @@ void Driver::on_end(Generation generation) {
   ended_.notify_all();
 }
 
+/// Whether some thread may be waiting for a cycle.
+bool Driver::is_hurried() {
+  return thorough_ != Thorough::no || of(Wish::young).asked > of(Wish::young).ended;
+}
+
 void Driver::work(std::array<bool, 2> running) {
   Suspension& suspension = runtime_.suspension;
   const Suspension::Member member(suspension);
@@ -149,7 +160,7 @@ void Driver::work(std::array<bool, 2> running) {
   const auto is_over = [&] {
     return !may_go_on() || any([&](Generation each) { return cycles_.can_advance(each); });
   };
-  const bool hurried = thorough_ != Thorough::no || of(Wish::young).asked > of(Wish::young).ended;
+  const bool hurried = is_hurried();
   // The rules that go by time are looked at between jobs.
   const os::Instant look =
       cycles_.step(Generation::young) == Step::idle ? director_.next_look() : os::Instant::max();
@@ -160,9 +171,11 @@ void Driver::work(std::array<bool, 2> running) {
       const Generation generation = generations[turn % 2];
       if (running[index(generation)] && cycles_.has_work(generation)) {
         const os::Instant start = os::Clock::now();
-        cycles_.work(generation, rooms,
-                     [&] { return may_go_on() && os::Clock::now() < start + quantum; });
+        const bool gives_way = !hurried && courtesy_.is_due();
+        const os::Instant end = start + (gives_way ? courteous_quantum : quantum);
+        cycles_.work(generation, rooms, [&] { return may_go_on() && os::Clock::now() < end; });
         worked_[index(generation)] += (os::Clock::now() - start).count();
+        if (gives_way) Courtesy::give_way();
       } else {
         suspension.changed.await_until(
             [&] {

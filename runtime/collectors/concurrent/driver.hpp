@@ -5,6 +5,7 @@
 
 #include "runtime/collectors/concurrent/cycles.hpp"
 #include "runtime/collectors/concurrent/director.hpp"
+#include "runtime/pacing/courtesy.hpp"
 #include "runtime/workers/background_thread.hpp"
 #include "runtime/workers/worker_pool.hpp"
 
@@ -75,11 +76,13 @@ class Driver {
   void start(std::string_view cause, bool major, bool thorough);
   void on_end(Generation generation);
   bool is_held(Generation generation);
+  bool is_hurried();
   void work(std::array<bool, 2> running);
 
   Runtime& runtime_;
   Cycles& cycles_;
   Director& director_;
+  Courtesy courtesy_;
 
   std::mutex mutex_;  ///< Orders asking against starting.
   std::array<Wishes, 3> wishes_;

@@ -12,18 +12,6 @@ constexpr double long_lived_share = 0.7;
 /// How often to age them all the same, in case they have begun to die sooner.
 constexpr std::size_t probe_interval = 12;
 
-std::unique_ptr<Forwarding> table_for(const Space& space, RegionIndex region, std::size_t objects) {
-  Interval span = space.objects_of(region);
-  if (objects == 0) span.end = span.begin;
-  auto table = std::make_unique<Forwarding>(span, objects);
-  const Address view = space.geometry.address(Offset(), space.colour_of(space[region].kind));
-  space.live_map.for_each_run(span, [&](Interval run) {
-    for_each_object(view + run.begin.raw(), view + run.end.raw(),
-                    [&](const Object& object) { table->add(Offset(object.address - view)); });
-  });
-  return table;
-}
-
 }  // namespace
 
 struct Selector::Survey {
@@ -116,9 +104,8 @@ Selector::Selection Selector::select(Generation generation, Zeal zeal) {
   const std::size_t chosen = choose_relocation_set(
       found.movable, space_.geometry.region_bytes() / 16 * sixteenths, table_budget);
   // An old region that is dead may still have its cards scanned, so it too is emptied by the rules.
-  const auto empty = [&](RegionIndex at, std::size_t objects) {
-    selection.moves.push_back(
-        {at, Move::Kind::emptied, table_for(space_, at, objects), objects != 0});
+  const auto empty = [&](RegionIndex at, std::uint32_t objects) {
+    selection.moves.push_back({at, Move::Kind::emptied, nullptr, objects != 0, objects});
   };
   for (const RegionIndex at : found.dead) empty(at, 0);
   for (const Marked& each : std::span(found.movable).first(chosen)) {

@@ -22,7 +22,8 @@ class Selector {
     unsigned tenuring = 0;
     std::size_t live_bytes = 0;
   };
-  /// Frees the dead young regions at once. For the thread that drives the cycles, outside pauses.
+  /// Frees the dead young regions at once, and leaves the moves without their forwarding tables.
+  /// For the thread that drives the cycles, outside pauses.
   Selection select(Generation generation, Zeal zeal);
 
  private:

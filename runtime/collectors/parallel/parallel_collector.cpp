@@ -4,11 +4,13 @@
 //    references by the card table. Regions expected to be mostly live stay in place.
 // 2. If the padded average of promotion says that the old generation could not take another young
 //    collection, a full collection runs instead, and compacts the whole heap.
-// 3. Either way, eden is then given what room is left.
+// 3. Either way, eden is then given what room is left. But while a program is starting, and nearly
+//    all that it makes survives, eden only doubles, and survivors are promoted at once.
 //
 // Unless the program's own code marks cards, the pause begins by finding them (card_finder.hpp).
 #include "runtime/collectors/parallel/parallel_collector.hpp"
 
+#include "runtime/collectors/parallel/flipping.hpp"
 #include "runtime/compaction/compactor.hpp"
 #include "runtime/runtime.hpp"
 
@@ -20,7 +22,8 @@ ParallelCollector::ParallelCollector(Runtime& runtime)
       evacuator_(runtime),
       planner_(space_, static_cast<unsigned>(runtime.options.tenuring)),
       capacity_(runtime.options, space_.topology.homes().size()),
-      card_finder_(space_, runtime.options.barrier) {
+      card_finder_(space_, runtime.options.barrier),
+      eden_limit_(capacity_.initial_regions()) {
   size_generations(0);
 }
 
@@ -30,11 +33,17 @@ void ParallelCollector::on_pause() {
   card_finder_.dirty_cards();
 }
 
+Word ParallelCollector::heal(MutatorThread& /*thread*/, Word* slot, Word value) {
+  const bool flips = runtime_.options.barrier == Barrier::scan_flipping;
+  return flips ? parallel::heal_flipped(space_, slot, value) : 0;
+}
+
 void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_regions) {
   const os::Instant start = os::Clock::now();
   const std::size_t used = space_.frames.used();
   allocated_since_full_ += used - std::min(used, used_after_collection_);
-  if (effort == Effort::thorough ||
+  const bool flips = runtime_.options.barrier == Barrier::scan_flipping;
+  if (effort == Effort::thorough || flips ||
       (effort == Effort::usual &&
        (full_asked_for_.exchange(false) || parallel::full_is_due(snapshot(0))))) {
     collect_full(pause, effort);
@@ -47,12 +56,14 @@ void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_
       collect_full(pause, effort);
     }
   }
+  if (flips) parallel::flip_old_colour(runtime_);
   if (runtime_.options.barrier == Barrier::kernel) {
     pause.phase("protect pages", [&] { card_finder_.forget_writes(); });
   }
   const os::Instant end = os::Clock::now();
   if (effort == Effort::usual) capacity_.learn(end - start, end - last_end_);
   last_end_ = end;
+  eden_limit_ = std::min(2 * eden_limit_, space_.geometry.frames);
   size_generations(wanted_regions);
 }
 
@@ -69,6 +80,9 @@ bool ParallelCollector::collect_young(Pause& pause) {
 
   const EvacuationResult result = evacuator_.evacuate(pause, plan);
   planner_.learn(plan, result);
+  if (!parallel::nearly_all_survived(result)) eden_limit_ = space_.geometry.frames;
+  const bool was_full = result.regions.size() >= eden_limit_ / 2;
+  if (was_full && eden_limit_ < space_.geometry.frames) planner_.expect_long_lives();
   cards_ = result.cards;
   promotion_.add(static_cast<double>(snapshot(0).old - before.old));
   runtime_.telemetry.update([](Statistics& statistics) { ++statistics.young_collections; });
@@ -103,12 +117,13 @@ void ParallelCollector::size_generations(std::size_t wanted_regions) {
   const auto reserve_for = [&](std::size_t eden) -> std::size_t {
     if (parallel::full_is_due(heap)) return 0;
     const YoungPlanner::Forecast forecast = planner_.forecast_eden(eden);
-    const double copied = 1.2 * (survivors + forecast.copied_bytes + forecast.excess_bytes);
-    return space_.geometry.regions_for(static_cast<std::size_t>(copied)) + 2;
+    return regions_to_copy(space_.geometry,
+                           survivors + forecast.copied_bytes + forecast.excess_bytes);
   };
   const std::size_t room = heap.capacity - std::min(heap.capacity, heap.used);
   const std::size_t young = runtime_.options.young / runtime_.options.region;
-  const std::size_t eden = young != 0 ? young : largest_eden(room, reserve_for);
+  const std::size_t eden =
+      young != 0 ? young : std::min(eden_limit_, largest_eden(room, reserve_for));
   // An explicit young collection may come even when a full one is due.
   copy_reserve_ = std::max<std::size_t>(reserve_for(eden), 2);
   used_after_collection_ = heap.used;

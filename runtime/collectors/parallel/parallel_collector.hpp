@@ -16,6 +16,7 @@ class ParallelCollector final : public Collector {
   [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
   void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   void on_pause() override;
+  Word heal(MutatorThread& thread, Word* slot, Word value) override;
   void ask_for_old_collection() override { full_asked_for_ = true; }
 
  private:
@@ -31,6 +32,8 @@ class ParallelCollector final : public Collector {
   Capacity capacity_;
   parallel::CardFinder card_finder_;
 
+  /// So that no big collection is planned with nothing known of survival.
+  std::size_t eden_limit_;
   Average promotion_;
   std::size_t cards_ = 0;
   std::size_t old_after_full_ = 0;

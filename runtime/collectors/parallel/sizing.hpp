@@ -1,9 +1,10 @@
-// The parallel collector's policy: when a full collection is due.
+// The parallel collector's policy: when a full collection is due, and when eden may be large.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 
+#include "runtime/evacuation/plan.hpp"
 #include "runtime/heap/capacity.hpp"
 
 namespace tessera::runtime::parallel {
@@ -30,6 +31,17 @@ inline bool old_would_overflow(const Snapshot& heap) {
 inline bool full_is_due(const Snapshot& heap) {
   return old_would_overflow(heap) ||
          old_is_stale(heap.allocated_since_full, heap.old, heap.capacity);
+}
+
+/// As it does while a program builds its live set.
+inline bool nearly_all_survived(const EvacuationResult& result) {
+  std::size_t used = 0;
+  std::size_t live = 0;
+  for (const EvacuationResult::Region& region : result.regions) {
+    used += region.used;
+    live += region.live;
+  }
+  return live >= used - used / 8;
 }
 
 }  // namespace tessera::runtime::parallel

@@ -11,6 +11,7 @@
 // thread. So each step goes by the cycle's state alone, once it has made sure that no pause is on.
 #include "runtime/collectors/regional/cycle.hpp"
 
+#include "runtime/marking/snapshot_flush.hpp"
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime::regional {
@@ -120,8 +121,7 @@ void Cycle::mark() {
   const Safepoints::Turn turn = runtime_.safepoints.take_turn();
   if (phase_ != Phase::marking) return;
   if (flushes_++ < most_flushes) {
-    runtime_.safepoints.handshake_all(
-        turn, [&](MutatorThread& thread) { keep_alive(thread.overwritten.take()); });
+    flush_snapshots(runtime_.safepoints, turn, marking_);
     if (!marking_.has_run_dry()) return;
   }
   enter(Phase::remark, "mark");
@@ -130,8 +130,7 @@ void Cycle::mark() {
 void Cycle::remark(Pause& pause) {
   pause.name_as("remark");
   pause.phase("finish marking", [&] {
-    for (MutatorThread* thread : runtime_.safepoints.threads())
-      keep_alive(thread->overwritten.take());
+    flush_snapshots_in_pause(runtime_.safepoints, marking_);
     os::Instant deadline = os::Clock::now() + runtime_.options.pause / 4;
     // Each try does some work, however late it is.
     std::size_t asked = 0;
@@ -270,8 +269,7 @@ void Cycle::enter(Phase next, std::string_view ended) {
   const os::Instant now = os::Clock::now();
   if (!ended.empty()) {
     const Event event{Event::Kind::concurrent, ended, cause, id_, phase_start_, now - phase_start_};
-    runtime_.telemetry.publish({&event, 1});
-    runtime_.telemetry.deliver();
+    runtime_.telemetry.announce(event);
   }
   runtime_.recorder.on_cycle(recorded_as(next));
   phase_start_ = now;

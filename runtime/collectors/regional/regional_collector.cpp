@@ -147,9 +147,8 @@ bool RegionalCollector::evacuate(Pause& pause) {
   cards_per_survivor_byte_.add(real(result.cards_left),
                                real(std::reduce(result.ages.begin(), result.ages.end())));
 
-  const os::Duration lost = pacer_.lost() - std::exchange(lost_before_, pacer_.lost());
   const os::Duration since = os::Clock::now() - std::exchange(last_evacuation_, os::Clock::now());
-  const double seconds = os::seconds(std::max(since - lost, since / 8));
+  const double seconds = pacer_.unpaced_seconds(since, lost_before_);
   old_.on_evacuated(real(gauge_.bytes() + large_young_bytes_.exchange(0)),
                     real(result.promoted_bytes + newly_aged_large_bytes(space_)),
                     real(large_old_bytes_.exchange(0)), seconds);
@@ -299,7 +298,7 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const double old_copied = mixed ? candidates_.live_within(target()) : 0;
   const auto copy_regions = [&](const YoungPlanner::Forecast& eden) {
     const double young_copied = fixed.young_bytes_copied + eden.copied_bytes + eden.excess_bytes;
-    return geometry.regions_for(static_cast<std::size_t>(1.2 * young_copied + old_copied)) + 2;
+    return regions_to_copy(geometry, young_copied, old_copied);
   };
   const auto reserve_for = [&](std::size_t eden) {
     // An evacuation that fails leaves a little in every region, so some room is kept whatever the

@@ -5,6 +5,7 @@
 #include "runtime/collectors/regional/cycle.hpp"
 #include "runtime/collectors/regional/eden_gauge.hpp"
 #include "runtime/collectors/regional/old_generation.hpp"
+#include "runtime/collectors/regional/pause_spacing.hpp"
 #include "runtime/evacuation/evacuator.hpp"
 #include "runtime/pacing/pacer.hpp"
 

@@ -12,7 +12,7 @@ namespace tessera::inline v1 {
 enum class CollectorKind : std::uint8_t { regional, parallel, concurrent, none };
 enum class Finalizers : std::uint8_t { thread, manual };
 enum class Verify : std::uint8_t { off, on, stress };
-enum class Barrier : std::uint8_t { code, kernel, scan };
+enum class Barrier : std::uint8_t { code, kernel, scan, scan_marking, scan_flipping };
 enum class NumaPolicy : std::uint8_t { local, follow, interleave, off };
 
 /// The name that `collector=` knows a collector by.

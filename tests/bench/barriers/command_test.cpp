@@ -86,11 +86,14 @@ TEST(BarriersCommand, CallgrindSeesExactlyWhatAPollAdds) {
 
 TEST(BarriersCommand, ComparesTheVariantsOfAProgram) {
   const ByVariant of({"--exec", TESSERA_MEASURED, "--events=context-switches", "--", "5000"});
-  ASSERT_EQ(of.rows.size(), has_kernel_barrier() ? 8 : 7);
+  ASSERT_EQ(of.rows.size(), has_kernel_barrier() ? 10 : 9);
   EXPECT_EQ(of.rows.at("all").at("workload"), "measured_program");
   EXPECT_GE(of("all", "context_switches"), 0);
   EXPECT_EQ(of("card", "card_marks"), 5000);
   EXPECT_EQ(of("load", "fast_paths"), 1);
+  EXPECT_EQ(of("load-flip", "slow_paths"), 1);
+  EXPECT_EQ(of("satb", "slow_paths"), 0);
+  EXPECT_EQ(of("satb-marking", "slow_paths"), 5000);
   EXPECT_GT(of("poll-flag", "fast_paths"), 4990);
 }
 
@@ -157,8 +160,6 @@ TEST(BarriersCommand, NamesWhatIsWrong) {
   expect_error(run_tessera({"barriers", "--exec", TESSERA_COMMAND}), 2, "tessera_add_variants");
   expect_error(run_tessera({"barriers", "--exec", TESSERA_MEASURED}), 1,
                "status 3: say how many stores");
-  expect_error(run_tessera({"barriers", "--exec", TESSERA_MEASURED, "--variants=load-flip"}), 1,
-               "cannot hold");
 }
 
 }  // namespace

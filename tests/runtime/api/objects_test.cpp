@@ -3,6 +3,7 @@
 #include <array>
 #include <stdexcept>
 
+#include <tessera/weak.hpp>
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 
@@ -165,6 +166,23 @@ TEST_P(Objects, ALargeObjectFitsInScatteredFreeRegions) {
   for (std::size_t i = 0; i < 56; i += 2) kept[i] = nullptr;
   EXPECT_EQ(std::ranges::count(*m.make_array<char>(7 * mib, 'x'), 'x'), 7 * mib);
   for (std::size_t i = 1; i < 56; i += 2) EXPECT_EQ(std::ranges::count(*kept[i], 'k'), 200 * kib);
+}
+
+TEST(ScanFlipping, EveryCollectionMakesTheFieldsStaleAndKeepsIdentity) {
+  const std::string flipping = "collector=parallel,heap=16M,barrier=scan-flipping";
+  EXPECT_TRUE(
+      throws_naming<OptionError>("verify", [&] { Heap(Options::parse(flipping + ",verify=on")); }));
+  Heap heap(Options::parse(flipping));
+  Mutator m(heap);
+  const Local<Node> list(m, make_list(m, 1000));
+  const Root<Node> second(m, list->next);
+  const Local<Weak<Node>> weak(m, Weak<Node>::make(m, second));
+  for (int round = 0; round < 3; ++round) {
+    shake(m);
+    EXPECT_TRUE(list->next == second && weak->get() == second);
+    EXPECT_TRUE(is_list(list, 1000));
+  }
+  EXPECT_EQ(heap.statistics().young_collections, 0U);
 }
 
 struct Refusing {

@@ -44,7 +44,11 @@ bool evacuate(Rig& rig, std::size_t rounds, std::ptrdiff_t pieces) {
     rig.runtime.allocator.close_eden();
     for (std::size_t round = 0; round < rounds; ++round) {
       // Survivors of one pause are promoted, and newer cells stay young.
-      EvacuationPlan plan{{}, 1, region_bytes, rig.runtime.options.workers, round + 1 < rounds};
+      EvacuationPlan plan{.regions = {},
+                          .tenuring_threshold = 1,
+                          .survivor_bytes = region_bytes,
+                          .workers = rig.runtime.options.workers,
+                          .may_continue = round + 1 < rounds};
       rig.space.for_each_region([&](RegionIndex at, const Region& region) {
         if (round == 0 && region.is_young()) plan.regions.push_back({at, Fate::copied});
       });

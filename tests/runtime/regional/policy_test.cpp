@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "runtime/collectors/regional/pause_spacing.hpp"
 #include "runtime/collectors/regional/predictor.hpp"
 #include "runtime/remembered/slot_set.hpp"
 #include "tests/runtime/parts/property.hpp"

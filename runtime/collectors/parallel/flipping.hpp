@@ -1,0 +1,33 @@
+// barrier=scan-flipping, which shows what the load barrier costs after a flip. Every collection is
+// full, which leaves all references old and of one colour, and then that colour becomes stale.
+// Nothing has moved since, so healing a reference only recolours it.
+#pragma once
+
+#include "runtime/roots/root_tasks.hpp"
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime::parallel {
+
+inline Word recoloured(const Space& space, Word old_reference) {
+  return space.geometry.address(space.geometry.offset(Address(old_reference)), space.colours.old)
+      .raw();
+}
+
+/// In a pause, after a full collection.
+inline void flip_old_colour(Runtime& runtime) {
+  Space& space = runtime.space;
+  space.colours.old = space.colours.flipped().old;
+  RootTasks(runtime.safepoints, runtime.roots).run_all([&](Word& root) {
+    if (space.geometry.is_reference(root)) root = recoloured(space, root);
+  });
+  runtime.safepoints.set_masks(space.barrier_masks());
+}
+
+inline Word heal_flipped(const Space& space, Word* slot, Word stale) {
+  const Word good = recoloured(space, stale);
+  // Relaxed: the object is as it was.
+  __atomic_compare_exchange_n(slot, &stale, good, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return good;
+}
+
+}  // namespace tessera::runtime::parallel
