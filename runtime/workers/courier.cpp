@@ -8,6 +8,7 @@ namespace {
 /// Some thousands of tasks, which take several times as long as waking a thread.
 constexpr unsigned feeds_worth_a_hand_over = 32;
 constexpr std::size_t most_blanks = 4;
+constexpr std::size_t longest_blank = 4096;
 
 }  // namespace
 
@@ -20,7 +21,8 @@ void Courier::put_in_box(Word task, numa::Node node) {
 
 void Courier::recycle(Batch batch) {
   batch.clear();
-  if (blanks_.size() < most_blanks) blanks_.push_back(std::move(batch));
+  if (blanks_.size() < most_blanks && batch.capacity() <= longest_blank)
+    blanks_.push_back(std::move(batch));
 }
 
 Batch Courier::blank() {

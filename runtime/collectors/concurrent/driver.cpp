@@ -67,7 +67,7 @@ bool Driver::step() {
     running[index(generation)] = true;
     const bool hurried = is_hurried();
     const auto give_way = [&] {
-      if (!hurried && courtesy_.is_due()) Courtesy::give_way();
+      if (!hurried && !woken_ && courtesy_.is_due()) Courtesy::give_way();
     };
     if (!cycles_.advance(generation, {pool_, director_.workers(hurried), give_way})) continue;
     if (cycles_.step(generation) == Step::idle) on_end(generation);
@@ -146,7 +146,8 @@ void Driver::on_end(Generation generation) {
 
 /// Whether some thread may be waiting for a cycle.
 bool Driver::is_hurried() {
-  return thorough_ != Thorough::no || of(Wish::young).asked > of(Wish::young).ended;
+  const auto is_awaited = [&](Wish wish) { return of(wish).asked > of(wish).ended; };
+  return is_awaited(Wish::young) || is_awaited(Wish::thorough);
 }
 
 void Driver::work(std::array<bool, 2> running) {
@@ -175,7 +176,7 @@ void Driver::work(std::array<bool, 2> running) {
         const os::Instant end = start + (gives_way ? courteous_quantum : quantum);
         cycles_.work(generation, rooms, [&] { return may_go_on() && os::Clock::now() < end; });
         worked_[index(generation)] += (os::Clock::now() - start).count();
-        if (gives_way) Courtesy::give_way();
+        if (gives_way && !is_over()) Courtesy::give_way();
       } else {
         suspension.changed.await_until(
             [&] {

@@ -80,8 +80,9 @@ bool ParallelCollector::collect_young(Pause& pause) {
 
   const EvacuationResult result = evacuator_.evacuate(pause, plan);
   planner_.learn(plan, result);
-  if (!parallel::nearly_all_survived(result)) eden_limit_ = space_.geometry.frames;
-  const bool was_full = result.regions.size() >= eden_limit_ / 2;
+  const parallel::EdenSurvival eden(result);
+  if (!eden.is_nearly_all()) eden_limit_ = space_.geometry.frames;
+  const bool was_full = eden.used >= space_.geometry.bytes_of(eden_limit_) / 2;
   if (was_full && eden_limit_ < space_.geometry.frames) planner_.expect_long_lives();
   cards_ = result.cards;
   promotion_.add(static_cast<double>(snapshot(0).old - before.old));

@@ -33,15 +33,20 @@ inline bool full_is_due(const Snapshot& heap) {
          old_is_stale(heap.allocated_since_full, heap.old, heap.capacity);
 }
 
-/// As it does while a program builds its live set.
-inline bool nearly_all_survived(const EvacuationResult& result) {
+struct EdenSurvival {
+  explicit EdenSurvival(const EvacuationResult& result) {
+    for (const EvacuationResult::Region& region : result.regions) {
+      if (region.kind != RegionKind::eden) continue;
+      used += region.used;
+      live += region.live;
+    }
+  }
+
+  /// As it is while a program builds its live set.
+  [[nodiscard]] bool is_nearly_all() const { return live >= used - used / 8; }
+
   std::size_t used = 0;
   std::size_t live = 0;
-  for (const EvacuationResult::Region& region : result.regions) {
-    used += region.used;
-    live += region.live;
-  }
-  return live >= used - used / 8;
-}
+};
 
 }  // namespace tessera::runtime::parallel

@@ -168,6 +168,19 @@ TEST_P(Objects, ALargeObjectFitsInScatteredFreeRegions) {
   for (std::size_t i = 1; i < 56; i += 2) EXPECT_EQ(std::ranges::count(*kept[i], 'k'), 200 * kib);
 }
 
+TEST(ParallelEden, DoublesWhileAllSurvivesAndThenTakesTheRoomThatThereIs) {
+  Heap heap(Options::parse("collector=parallel,heap=160M,pretouch=on"));
+  Mutator m(heap);
+  const Local<Array<Field<Array<char>>>> kept(m, m.make_array<Field<Array<char>>>(20 * kib));
+  for (std::size_t i = 0; i < kept->size(); ++i) kept[i] = m.make_array<char>(kib);
+  EXPECT_EQ(heap.statistics().pauses, 1U);
+  make_garbage(m, 32 * mib);
+  EXPECT_EQ(heap.statistics().pauses, 2U);
+  EXPECT_GE(heap.statistics().promoted_bytes, 16 * mib);
+  make_garbage(m, 72 * mib);
+  EXPECT_EQ(heap.statistics().pauses, 2U);
+}
+
 TEST(ScanFlipping, EveryCollectionMakesTheFieldsStaleAndKeepsIdentity) {
   const std::string flipping = "collector=parallel,heap=16M,barrier=scan-flipping";
   EXPECT_TRUE(
