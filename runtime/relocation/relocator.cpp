@@ -29,8 +29,9 @@ Relocator::Place Relocator::relocate(Generation generation, const Move& move, Of
   if (forwarding.retain()) {
     if (!space_.live_map.is_marked(object))
       os::fatal("stale reference: it was kept across a call that takes the Mutator");
-    const auto place =
-        copy(generation, move, Object(geometry_.address(object, side(generation).source)), rooms);
+    const Object source(geometry_.address(object, side(generation).source));
+    const auto place = is_spread_ ? copy<true>(generation, move, source, rooms)
+                                  : copy<false>(generation, move, source, rooms);
     forwarding.release();
     if (place) return *place;
     compact_in_place(generation, move, rooms);
@@ -45,6 +46,7 @@ Relocator::Place Relocator::relocate(Generation generation, const Move& move, Of
 }
 
 /// The region is retained. Returns none if there is no room anywhere.
+template <bool spread>
 std::optional<Relocator::Place> Relocator::copy(Generation generation, const Move& move,
                                                 const Object& object, CopyRooms& rooms) {
   Header header = Header::of(object.address);
@@ -53,7 +55,7 @@ std::optional<Relocator::Place> Relocator::copy(Generation generation, const Mov
   Generation to = is_young && age < young_.tenuring ? Generation::young : Generation::old;
   numa::Node node{};
   CopyRooms::OnNode* there = &rooms.only;
-  if (is_spread_) [[unlikely]] {
+  if constexpr (spread) {
     node = choose_node(move, geometry_.offset(object.address), rooms);
     there = &rooms.by_node[numa::index(node)];
   }
@@ -77,7 +79,7 @@ std::optional<Relocator::Place> Relocator::copy(Generation generation, const Mov
 
   room.begin += object.bytes;
   rooms.copied_bytes += object.bytes;
-  if (is_spread_) [[unlikely]] {
+  if constexpr (spread) {
     rooms.traffic.copied(space_[move.region].node, space_.node_of(moved.address.raw())) +=
         object.bytes;
   }
@@ -159,10 +161,12 @@ void Relocator::retire(CopyRooms& rooms) {
 /// inside one, and moves that past them. Returns false if one found no room.
 bool Relocator::copy_objects(Generation generation, const Move& move, Interval& left,
                              CopyRooms& rooms) {
+  const auto copy_one = is_spread_ ? &Relocator::copy<true> : &Relocator::copy<false>;
   while (left.begin < left.end &&
          (left.begin = space_.live_map.next_marked(left.begin, left.end)) < left.end) {
     const Object object(geometry_.address(left.begin, side(generation).source));
-    if (!move.forwarding->find(left.begin) && !copy(generation, move, object, rooms)) return false;
+    if (!move.forwarding->find(left.begin) && !(this->*copy_one)(generation, move, object, rooms))
+      return false;
     left.begin += object.bytes;
   }
   return true;

@@ -128,6 +128,7 @@ class Relocator {
   }
 
   Place relocate(Generation generation, const Move& move, Offset object, CopyRooms& rooms);
+  template <bool spread>
   std::optional<Place> copy(Generation generation, const Move& move, const Object& object,
                             CopyRooms& rooms);
   numa::Node choose_node(const Move& move, Offset object, CopyRooms& rooms) const;
