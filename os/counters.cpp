@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <sys/ioctl.h>
+#include <unistd.h>
 #include <cerrno>
 #include <cmath>
 
