@@ -15,6 +15,8 @@
 extern "C" void* tessera_je_mallocx(std::size_t bytes, int flags);
 extern "C" void tessera_je_dallocx(void* memory, int flags);
 extern "C" std::size_t tessera_je_sallocx(const void* memory, int flags);
+extern "C" int tessera_je_mallctl(const char* name, void* old_value, std::size_t* old_bytes,
+                                  void* new_value, std::size_t new_bytes);
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* memory);
 
 // Setting up a thread's cache crashes jemalloc if the kernel refuses it a new arena.
@@ -39,6 +41,7 @@ constexpr bool has_jemalloc = true;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool may_fail = false;
 
 constinit std::atomic<std::size_t> allocated{0};
+constinit std::atomic<std::size_t> peak{0};  ///< Since the last release. Races may lower it.
 
 /// MALLOCX_TCACHE_NONE. Allocations are few, and a cache would pin memory to each of the host's
 /// threads.
@@ -81,7 +84,10 @@ void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
         "out of memory: the kernel refuses the collector more, and its reserve is spent (see "
         "ulimit -v and -d, and vm.max_map_count)");
   }
-  allocated.fetch_add(size_of(memory), std::memory_order_relaxed);  // Only a statistic.
+  // Relaxed: these are only statistics.
+  const std::size_t size = size_of(memory);
+  const std::size_t now = allocated.fetch_add(size, std::memory_order_relaxed) + size;
+  if (now > peak.load(std::memory_order_relaxed)) peak.store(now, std::memory_order_relaxed);
   return memory;
 }
 
@@ -97,5 +103,19 @@ void free_metadata(void* memory) noexcept {
 }
 
 std::size_t metadata_bytes() noexcept { return allocated.load(std::memory_order_relaxed); }
+
+void release_free_metadata() noexcept {
+  const SavedErrno saved;
+  peak = metadata_bytes();
+  if constexpr (has_jemalloc) {
+    // 4096 is MALLCTL_ARENAS_ALL.
+    if (!is_sanitized()) tessera_je_mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0);
+  }
+}
+
+std::size_t unreleased_metadata_bytes() noexcept {
+  const std::size_t now = metadata_bytes();
+  return std::max(peak.load(), now) - now;
+}
 
 }  // namespace tessera::os

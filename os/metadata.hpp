@@ -1,4 +1,4 @@
-// The runtime's own memory. It comes from a private jemalloc, so the host's malloc stays its own,
+// The runtime's own memory. It comes from a private allocator, so the host's malloc stays its own,
 // and a host thread that is stopped while holding a malloc lock cannot block a collection.
 #pragma once
 
@@ -28,6 +28,11 @@ void free_metadata(void* memory) noexcept;
 
 /// What is allocated now, in the whole process.
 std::size_t metadata_bytes() noexcept;
+
+/// Gives the kernel back the pages that freed metadata has left empty. Not for use in a pause.
+void release_free_metadata() noexcept;
+/// How far `metadata_bytes` has fallen from its highest since that was last done.
+std::size_t unreleased_metadata_bytes() noexcept;
 
 template <class T>
 struct MetadataAllocator {
