@@ -3,7 +3,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
 build_packages=(g++ cmake ninja-build binutils liburing-dev libnuma-dev libpfm4-dev libjemalloc-dev
-                libcli11-dev libfmt-dev nlohmann-json3-dev libjs-chart.js libgc-dev libasmjit-dev valgrind)
+                libcli11-dev libfmt-dev nlohmann-json3-dev libjs-chart.js libgc-dev libasmjit-dev valgrind
+                zlib1g-dev)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libseccomp-dev spin
                gdb openjdk-17-jdk-headless redis-tools clang libclang-rt-dev)
 packaging_packages=(clang dpkg-dev file git pkgconf)

@@ -5,6 +5,8 @@ const palette = [
   "#2f7ed8", "#e07b1a", "#7f8a9c", "#2a9d6f", "#b5509c",
   "#d1453b", "#1aa7b8", "#8c6d31", "#6f5bd0", "#a3a318",
 ];
+// Shapes too, so that series of dots can be told apart without their colours.
+const shapes = ["circle", "triangle", "rect", "rectRot", "crossRot", "cross", "star"];
 const theme = getComputedStyle(document.documentElement);
 Chart.defaults.color = theme.getPropertyValue("--muted").trim();
 Chart.defaults.borderColor = theme.getPropertyValue("--rule").trim();
@@ -19,7 +21,7 @@ function scale({ title, logarithmic, max }) {
 
 function dataset({ name, mark, points }, index) {
   const colour = palette[index % palette.length];
-  const dotRadius = points.length > 300 ? 1.5 : 3;
+  const dotRadius = points.length > 300 ? 2 : 3.5;
   const isMissing = (i) => (points[i]?.[1] ?? null) === null;
   const lineDotRadius = (_, i) => (isMissing(i - 1) && isMissing(i + 1) ? dotRadius : 0);
   return {
@@ -31,6 +33,7 @@ function dataset({ name, mark, points }, index) {
     borderDash: mark === "dashes" ? [6, 4] : [],
     showLine: mark !== "dots",
     pointRadius: mark === "dots" ? dotRadius : points.map(lineDotRadius),
+    pointStyle: mark === "dots" ? shapes[index % shapes.length] : "circle",
     order: mark === "dots" ? 0 : 1,
     clip: false,
   };
@@ -45,7 +48,13 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
       animation: false,
       maintainAspectRatio: false,
       interaction: { mode: "nearest", intersect: false },
-      plugins: { legend: { display: series.length > 1, align: "end", labels: { boxWidth: 12 } } },
+      plugins: {
+        legend: {
+          display: series.length > 1 || series[0].mark === "dots",
+          align: "end",
+          labels: { boxWidth: 8, usePointStyle: true },
+        },
+      },
       scales: { x: scale(x), y: { ...scale(y), beginAtZero: !y.logarithmic } },
     },
   });

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
 #include <variant>
+
+#include "tools/report/continuity.hpp"
+#include "tools/report/tessera_names.hpp"
 
 namespace tessera::report {
 namespace {
@@ -27,15 +29,15 @@ Analysis::Analysis() {
 
 bool Analysis::is_continued_by(std::optional<double> seconds,
                                std::optional<std::int64_t> gc_id) const {
-  // A concurrent cycle keeps its number while young collections take later ones.
-  constexpr std::int64_t most_overlap = 16;
   if (seconds.has_value() != figures_.timeline.timed()) return false;
   if (seconds && figures_.timeline.steps_back(*seconds)) return false;
   const std::int64_t highest = highest_gc_id_.value_or(-1);
-  return !gc_id || (*gc_id <= highest + 1 && *gc_id >= highest - most_overlap);
+  return !gc_id || (*gc_id <= highest + 1 && *gc_id >= highest - Continuity::most_overlap);
 }
 
-void Analysis::begin_file(const std::string& name, std::optional<std::int64_t> first_gc_id) {
+void Analysis::begin_file(const std::string& name, std::optional<std::int64_t> first_gc_id,
+                          bool is_tessera) {
+  figures_.is_tessera |= is_tessera;
   figures_.files.push_back(name);
   if (highest_gc_id_ && first_gc_id && *first_gc_id > *highest_gc_id_ + 1) {
     note(fmt::format("Collections {} to {} are missing before {}.", *highest_gc_id_ + 1,
@@ -45,11 +47,12 @@ void Analysis::begin_file(const std::string& name, std::optional<std::int64_t> f
 }
 
 void Analysis::end_stretch() {
+  stops_.flush(figures_);
   ++figures_.stretches;
   figures_.timeline.end_stretch();
   figures_.heap.end_stretch();
   highest_gc_id_ = failed_gc_id_ = std::nullopt;
-  last_full_.reset();
+  cycle_causes_.clear();
   major_cause_.clear();
   minor_cause_.clear();
 }
@@ -59,7 +62,7 @@ void Analysis::keep_time(const Decorations& line, const Message& message) {
   const auto stamp = line.seconds();
   // A JVM names its collector once. Tessera does so in every file.
   const bool restarted = message.is<UsingCollector>() && highest_gc_id_ &&
-                         (!figures_.is_tessera() || (stamp && timeline.is_after(*stamp)));
+                         (!figures_.is_tessera || (stamp && timeline.is_after(*stamp)));
   const bool other_clock = stamp && timeline.timed() && on_uptime_ != line.uptime.has_value();
   if (restarted || other_clock || (stamp && timeline.steps_back(*stamp))) end_stretch();
   if (!stamp) return;
@@ -88,85 +91,73 @@ void Analysis::infer(Collector collector) {
 
 void Analysis::count_collection(std::string_view cause) {
   ++figures_.collections;
-  ++figures_.causes[cause].collections;
+  ++figures_.cause(cause).collections;
 }
 
 std::string_view Analysis::cause_of(const Pause& pause) const {
   if (!pause.cause.empty()) return pause.cause;
   if (pause.name == "Remark" || pause.name == "Cleanup") return "Concurrent marking";
+  if (const auto cycle = cycle_causes_.find(gc_id_); cycle != cycle_causes_.end()) {
+    return cycle->second;
+  }
   const std::string& cause =
       pause.generation == Generation::minor_young ? minor_cause_ : major_cause_;
   return cause.empty() ? std::string_view("(not logged)") : cause;
 }
 
-void Analysis::rank(const Pause& pause, std::string_view name, std::string_view cause) {
-  constexpr std::size_t kept = 5;
-  auto& longest = figures_.longest;
-  if (longest.size() == kept && pause.ms <= longest.back().ms) return;
-  longest.insert(std::ranges::upper_bound(longest, pause.ms, std::greater(), &LongPause::ms),
-                 {pause.ms, moment(), gc_id_, std::string(label(name)), std::string(label(cause))});
-  if (longest.size() > kept) longest.pop_back();
-}
-
-void Analysis::on(Pause pause) {
-  using Kind = Pause::Kind;
-  // JDK 11's Serial logs a full collection inside the young one that led to it.
-  if (pause.kind == Kind::young && last_full_ && last_full_->first == gc_id_ + 1) {
-    pause.ms = std::max(0.0, pause.ms - last_full_->second);
-    pause.heap.reset();
-  }
-  if (pause.kind == Kind::full) last_full_ = {gc_id_, pause.ms};
-
+void Analysis::on(const Pause& pause) {
   const bool starts_cycle = pause.name.starts_with("Init Mark");
   if (starts_cycle) infer(Collector::shenandoah);
-  if (pause.cause.starts_with("G1 ")) infer(Collector::g1);
-  std::string name(pause.name);
+  if (pause.cause.starts_with("G1 ") || pause.name == "Remark") infer(Collector::g1);
+  if (pause.name == "Mark Start" || pause.name == "Mark End" || pause.name == "Relocate Start") {
+    infer(Collector::zgc);
+  }
+  std::string name(label(pause.name));
   if (pause.generation != Generation::whole_heap) {
     name.insert(0, pause.generation == Generation::old ? "Old " : "Young ");
   }
-  const std::string_view cause = cause_of(pause);
-  if (pause.kind != Kind::phase || starts_cycle) count_collection(cause);
-
-  Figures& f = figures_;
-  f.pauses.add(pause.ms);
-  f.pause_lengths.add(pause.ms);
-  f.pause_series.add({x(), pause.ms});
-  f.kinds[name].add(pause.ms);
-  f.causes[cause].pauses.add(pause.ms);
-  rank(pause, name, cause);
-  if (pause.kind == Kind::young || pause.kind == Kind::mixed) f.young.add(pause.ms);
-  if (pause.kind == Kind::degenerated) f.degenerated.add(pause.ms);
-  if (pause.kind == Kind::full) {
-    f.full.add(pause.ms);
-    const Origin origin = origin_of(cause);
-    if (origin == Origin::heap || origin == Origin::humongous) f.forced_full.add(pause.ms);
-  }
-  if (pause.evacuation_failed || failed_gc_id_ == gc_id_) ++f.evacuation_failures;
+  const std::string_view cause = label(cause_of(pause));
+  if (pause.kind != Pause::Kind::phase || starts_cycle) count_collection(cause);
+  if (pause.evacuation_failed || failed_gc_id_ == gc_id_) ++figures_.evacuation_failures;
   failed_gc_id_.reset();
-  if (f.timeline.timed()) {
-    f.timeline.include(pause.ms / 1e3);
-    for (MinimumUtilisation& window : f.utilisation) window.add(x() * 1e3, pause.ms);
-  }
-  f.heap.on(pause, x());
+  figures_.timeline.include(pause.ms / 1e3);
+  const bool encloses = stops_.add(
+      {{pause.ms, moment(), gc_id_, std::move(name), std::string(cause)}, pause.kind, x()},
+      figures_);
+  // Then its sizes are those of the full collection again.
+  if (!encloses) figures_.heap.on(pause, x());
 }
 
 void Analysis::on(const Cycle& cycle) {
   infer(cycle.kind == Cycle::Kind::single ? Collector::zgc : Collector::generational_zgc);
-  (cycle.kind == Cycle::Kind::minor ? minor_cause_ : major_cause_) = label(cycle.cause);
   if (cycle.heap) count_collection(cycle.cause);
-  figures_.heap.on(cycle, x());
+  if (!figures_.is_tessera) {
+    (cycle.kind == Cycle::Kind::minor ? minor_cause_ : major_cause_) = label(cycle.cause);
+    return figures_.heap.on(cycle, x());
+  }
+  constexpr std::size_t generations = 2;
+  if (cycle.heap) {
+    cycle_causes_.erase(gc_id_);
+  } else {
+    cycle_causes_[gc_id_] = label(cycle.cause);
+    if (cycle_causes_.size() > generations) cycle_causes_.erase(cycle_causes_.begin());
+  }
+  figures_.heap.on(cycle, gc_id_, x());
 }
 
-void Analysis::on(const Safepoint& safepoint) {
-  Safepoints& all = figures_.safepoints;
-  if (safepoint.reaching_ms > all.reaching.max_ms) {
-    all.slowest = moment();
-    all.slowest_operation = safepoint.operation.empty() ? operation_ : label(safepoint.operation);
-    all.slowest_thread = label(safepoint.last_thread);
+void Analysis::on(const Phase& phase) {
+  if (!figures_.is_tessera || phase.name == "Cycle") return;
+  if (phase.concurrent) {
+    figures_.concurrent_phases[tessera_names::concurrent_phase(phase.name)].add(phase.ms);
+  } else {
+    figures_.pause_phases[phase.name].add(phase.ms);
   }
-  if (safepoint.reaching_ms >= Safepoints::slow_ms) ++all.slow;
-  all.reaching.add(safepoint.reaching_ms);
-  all.stopped.add(safepoint.total_ms);
+}
+
+void Analysis::on(Safepoint safepoint) {
+  if (safepoint.operation.empty()) safepoint.operation = operation_;
+  figures_.timeline.include(safepoint.total_ms / 1e3);
+  stops_.add(safepoint, moment(), x(), figures_);
 }
 
 void Analysis::on(const Stall& stall) {
@@ -200,16 +191,19 @@ void Analysis::add(const Decorations& line, const Message& message) {
     highest_gc_id_ = std::max(gc_id_, highest_gc_id_.value_or(0));
   }
   Figures& f = figures_;
+  f.is_tessera |= message.is_only_tesseras();
   std::visit(Overloaded{
                  [](std::monostate) {},
                  [](Exit) {},
+                 [](Workers) {},
+                 [&](const CycleGeneration& e) { f.heap.on(e, gc_id_); },
                  [&](const UsingCollector& e) { f.grammar = e.collector; },
                  [&](const TesseraBanner& e) {
                    f.version = label(e.version);
                    f.tessera_collector = label(e.collector);
                  },
                  [&](const JdkVersion& e) {
-                   if (!f.is_tessera()) f.version = label(e.version);
+                   if (!f.is_tessera) f.version = label(e.version);
                  },
                  [&](const Trigger& e) { major_cause_ = label(e.cause); },
                  [&](const SafepointBegins& e) { operation_ = label(e.operation); },
@@ -234,11 +228,15 @@ void Analysis::add(const Decorations& line, const Message& message) {
 }
 
 Figures Analysis::finish() && {
+  stops_.flush(figures_);
+  figures_.heap.end_stretch();
   if (!figures_.timeline.timed()) {
-    note("The log has no time stamps, so there are no rates. Add the uptime decorator.");
+    note(fmt::format("The log has no time stamps, so there are no rates.{}",
+                     figures_.is_tessera ? "" : " Add the uptime decorator."));
   }
   if (figures_.lacks_pauses()) {
-    note("The log leaves out the pauses of its collections. Run with -Xlog:gc*,safepoint.");
+    note(fmt::format("The log leaves out the pauses of its collections.{}",
+                     figures_.is_tessera ? "" : " Run with -Xlog:gc*,safepoint."));
   }
   if (figures_.stretches > 1) {
     note(fmt::format("Restarts or gaps cut the log into {} stretches, laid end to end here.",

@@ -27,12 +27,17 @@ cli::ExitStatus run(Settings settings) {
   }
   for (const std::string& log : settings.logs) {
     if (log.empty()) throw cli::UsageError("a log's name is empty");
+  }
+  const std::vector<Figures> logs = read_logs(settings.logs);
+  for (const Figures& log : logs) {
+    for (const std::string& file : log.files) settings.logs.push_back(file);
+  }
+  for (const std::string& log : settings.logs) {
     std::error_code either_is_missing;
     if (std::filesystem::equivalent(log, settings.html, either_is_missing)) {
       throw cli::UsageError("--html would overwrite the log " + log);
     }
   }
-  const std::vector<Figures> logs = read_logs(settings.logs);
   if (!settings.html.empty()) html::save(settings.html, render_html(logs));
   fmt::print("{}", settings.json ? render_json(logs) : render_text(logs));
   return cli::ExitStatus::success;
@@ -45,7 +50,7 @@ cli::Command command() {
   return {
       "report",
       "Analyse GC logs in the JVM's unified format",
-      {{"LOG", &settings->logs, "Log files in any order; - or none for standard input"},
+      {{"LOG", &settings->logs, "Log files or folders, in any order; - or none for standard input"},
        {"--json", &settings->json, "Print one JSON object for each log"},
        {"--html", &settings->html, "Also write a self-contained page with charts to this file"}},
       [settings] { return run(*settings); }};

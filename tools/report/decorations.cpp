@@ -56,8 +56,8 @@ bool read_field(std::string_view field, Decorations& out) {
          field == "error" || read_clock(field, out);
 }
 
-/// Consumes a run of adjacent bracketed fields. Host names and ids are passed over.
-Decorations read_run(Scanner& in) {
+/// Consumes a run of adjacent bracketed fields.
+[[gnu::flatten]] Decorations read_run(Scanner& in) {
   Decorations out;
   while (in.take("[")) {
     const auto field = in.until("]");
@@ -66,7 +66,14 @@ Decorations read_run(Scanner& in) {
       return {};
     }
     // The program may have left a bracket open before the JVM began its line.
-    out.present |= read_field(trimmed(field->substr(field->rfind('[') + 1)), out);
+    const std::string_view text = trimmed(field->substr(field->rfind('[') + 1));
+    if (read_field(text, out)) {
+      out.present = true;
+    } else if (is_whole_number(text)) {
+      if (out.pid.empty()) out.pid = text;
+    } else if (out.host.empty()) {
+      out.host = text;
+    }
   }
   out.message = trimmed(in.rest());
   return out;
@@ -80,8 +87,14 @@ Decorations split_decorations(std::string_view line) {
   Decorations first = read_run(in);
   while (!first.gc_tags && contains(in.rest(), "[")) {
     in = Scanner(in.rest().substr(in.rest().find('[')));
-    const Decorations later = read_run(in);
-    if (later.gc_tags || (later.seconds() && later.message.starts_with("GC("))) return later;
+    const std::string_view prefix = line.substr(0, line.size() - in.rest().size());
+    Decorations later = read_run(in);
+    later.prefix = prefix;
+    const bool follows_prefix = !first.present || first.message.starts_with('[');
+    if (later.gc_tags ||
+        (later.seconds() && (follows_prefix || later.message.starts_with("GC(")))) {
+      return later;
+    }
   }
   return first;
 }

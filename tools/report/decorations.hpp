@@ -13,6 +13,11 @@ struct Decorations {
   std::optional<double> wall;
   /// The time decorator as it was written.
   std::string_view date;
+  /// What came before the decorators.
+  std::string_view prefix;
+  std::string_view host;
+  /// Or the thread's id, which looks the same, in a log that has only that.
+  std::string_view pid;
   /// Tagged gc or safepoint.
   bool gc_tags = false;
   /// False if there is nothing here that only a decorator would look like.
@@ -26,7 +31,7 @@ struct Decorations {
   }
 };
 
-/// Skips what precedes the decorators: a container's prefix, or output that lacked its newline.
+/// The decorators may follow a container's prefix, or output that lacked its newline.
 Decorations split_decorations(std::string_view line);
 
 }  // namespace tessera::report

@@ -127,6 +127,18 @@ Event parse_promotion(Scanner in) {
   return bytes ? Event(Promotion{*bytes / (1024 * 1024)}) : Event();
 }
 
+Event parse_phase(string_view text, bool concurrent) {
+  const auto ms = take_duration(text);
+  if (!ms || concurrent == text.ends_with(':')) return {};
+  // "Concurrent Mark (1.000s, 1.200s)".
+  take_last_group(text);
+  return Phase{concurrent ? text : text.substr(0, text.size() - 1), *ms, concurrent};
+}
+
+Event parse_workers(Scanner in) {
+  return in.number(" of ") && in.number() && in.rest().empty() ? Event(Workers{}) : Event();
+}
+
 /// What follows "GC(N) ".
 Event parse_collection(Scanner in) {
   Generation generation = Generation::whole_heap;
@@ -140,6 +152,11 @@ Event parse_collection(Scanner in) {
   if (in.take("Minor Collection (")) return parse_cycle(Cycle::Kind::minor, in.rest());
   if (in.take("Major Collection (")) return parse_cycle(Cycle::Kind::major, in.rest());
   if (in.take("Concurrent cleanup ")) return parse_cleanup(in.rest());
+  if (in.take("Concurrent ")) return parse_phase(in.rest(), true);
+  if (in.take("Workers: ")) return parse_workers(in);
+  if (in.take("Generation: young")) return CycleGeneration{false};
+  if (in.take("Generation: old")) return CycleGeneration{true};
+  if (!in.rest().empty() && in.rest().front() >= 'a') return parse_phase(in.rest(), false);
   if (in.take("To-space exhausted")) return EvacuationFailure{};
   if (in.take("Evacuation: ")) return parse_promotion(in);
   if (in.take("Tenured: ")) return parse_old_space(in.rest(), Collector::serial);

@@ -55,6 +55,14 @@ struct Pause {
   std::optional<HeapChange> heap;
   bool evacuation_failed = false;
 };
+/// A part of one of Tessera's pauses, or of any collector's concurrent cycle.
+struct Phase {
+  std::string_view name;
+  double ms;
+  bool concurrent;
+};
+/// Tessera's count of a pause's workers, which no JDK words this way.
+struct Workers {};
 /// JDK 11 to 20 say so on a line of its own.
 struct EvacuationFailure {};
 
@@ -64,6 +72,10 @@ struct Cycle {
   Kind kind;
   std::string_view cause;
   std::optional<HeapChange> heap;
+};
+/// Which generation a cycle of Tessera's `concurrent` collects, since its title does not say.
+struct CycleGeneration {
+  bool old;
 };
 /// Why Shenandoah starts its next collection.
 struct Trigger {
@@ -121,10 +133,11 @@ struct Safepoint {
 };
 struct Exit {};
 
-using Event = std::variant<std::monostate, UsingCollector, TesseraBanner, FormatVersion,
-                           DroppedLines, JdkVersion, RegionSize, MaxCapacity, Pause,
-                           EvacuationFailure, Cycle, Trigger, Cleanup, OldSpace, Promotion, Regions,
-                           HeapRow, Stall, Pacing, OutOfMemory, SafepointBegins, Safepoint, Exit>;
+using Event =
+    std::variant<std::monostate, UsingCollector, TesseraBanner, FormatVersion, DroppedLines,
+                 JdkVersion, RegionSize, MaxCapacity, Pause, Phase, Workers, EvacuationFailure,
+                 Cycle, CycleGeneration, Trigger, Cleanup, OldSpace, Promotion, Regions, HeapRow,
+                 Stall, Pacing, OutOfMemory, SafepointBegins, Safepoint, Exit>;
 
 struct Message {
   /// The N of "GC(N)".
@@ -134,6 +147,10 @@ struct Message {
   template <typename... Events>
   [[nodiscard]] bool is() const {
     return (std::holds_alternative<Events>(event) || ...);
+  }
+  /// These give away a log of Tessera's that has lost its banner.
+  [[nodiscard]] bool is_only_tesseras() const {
+    return is<TesseraBanner, Workers, Promotion, CycleGeneration, Pacing, DroppedLines>();
   }
 };
 

@@ -2,10 +2,23 @@
 
 #include <algorithm>
 
+#include "tools/report/tessera_names.hpp"
+
 namespace tessera::report {
 
+Cause& Figures::cause(std::string_view logged) {
+  Cause& entry = causes[name_of_cause(logged)];
+  entry.origin = origin_of(logged);
+  return entry;
+}
+
+std::string_view Figures::name_of_cause(std::string_view logged) const {
+  return is_tessera ? tessera_names::cause(logged) : logged;
+}
+
 std::string Figures::collector() const {
-  if (is_tessera()) return tessera_collector;
+  if (!tessera_collector.empty()) return tessera_collector;
+  if (is_tessera) return std::string(tessera_names::collector(grammar));
   switch (grammar) {
     case Collector::serial:
       return "Serial";

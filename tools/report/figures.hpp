@@ -15,7 +15,13 @@
 
 namespace tessera::report {
 
+/// Who wanted a collection.
+enum class Origin { heap, program, tool, metadata, humongous };
+/// `cause` is in the log's words.
+Origin origin_of(std::string_view cause);
+
 struct Cause {
+  Origin origin = Origin::heap;
   std::uint64_t collections = 0;
   Tally pauses;
 };
@@ -42,15 +48,26 @@ struct Safepoints {
   Moment slowest;
   std::string slowest_operation;
   std::string slowest_thread;
+
+  // The time at safepoints that went neither to a collection nor to waiting for threads.
+  Named<Tally> other_operations;
+  /// Those of `slow_ms` or more.
+  Tally long_other;
+  Series long_other_series;
+  Moment longest_other;
+  std::string longest_other_operation;
 };
 
 struct Figures {
   std::vector<std::string> files;
+  /// Empty unless its files hold several.
+  std::string process;
   /// What a reader must know to trust the figures.
   std::set<std::string> notes;
   /// Whose grammar the log is in. Tessera borrows the JDK's.
   Collector grammar = Collector::unknown;
-  /// Empty for a JDK's log.
+  bool is_tessera = false;
+  /// As the banner has it.
   std::string tessera_collector;
   std::string version;
   std::uint64_t stretches = 1;
@@ -59,10 +76,13 @@ struct Figures {
 
   Tally pauses;
   Distribution pause_lengths;
-  Series pause_series;
+  Named<Series> pause_series;
   std::vector<MinimumUtilisation> utilisation;
   std::vector<LongPause> longest;
   Named<Tally> kinds;
+  /// Tessera's only.
+  Named<Tally> pause_phases;
+  Named<Tally> concurrent_phases;
   Named<Cause> causes;
   std::uint64_t collections = 0;
   Tally full;
@@ -77,7 +97,9 @@ struct Figures {
   Safepoints safepoints;
   HeapAccount heap;
 
-  [[nodiscard]] bool is_tessera() const { return !tessera_collector.empty(); }
+  /// The entry for a cause that the log words like this.
+  Cause& cause(std::string_view logged);
+  [[nodiscard]] std::string_view name_of_cause(std::string_view logged) const;
   [[nodiscard]] std::string collector() const;
   /// ZGC's pauses are under gc+phases, which plain -Xlog:gc leaves out.
   [[nodiscard]] bool lacks_pauses() const { return pauses.count == 0 && collections > 0; }
@@ -92,9 +114,5 @@ struct Figures {
   /// Window in ms against percent, for the windows that fit in the log.
   [[nodiscard]] std::vector<Point> utilisation_curve() const;
 };
-
-/// Who wanted a collection with this cause.
-enum class Origin { heap, program, tool, metadata, humongous };
-Origin origin_of(std::string_view cause);
 
 }  // namespace tessera::report

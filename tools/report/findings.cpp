@@ -6,6 +6,8 @@
 #include <array>
 #include <optional>
 
+#include "tools/report/scanner.hpp"
+
 namespace tessera::report {
 namespace {
 
@@ -28,7 +30,7 @@ bool is_concurrent(const Figures& f) { return is_zgc(f) || f.grammar == Collecto
 Cause collections_from(const Figures& f, Origin origin) {
   Cause sum;
   for (const auto& [name, cause] : f.causes) {
-    if (origin_of(name) != origin) continue;
+    if (cause.origin != origin) continue;
     sum.collections += cause.collections;
     sum.pauses.total_ms += cause.pauses.total_ms;
   }
@@ -43,8 +45,7 @@ std::string describe(const Figures& f, const Cause& cause, std::string_view who)
 
 /// For a collector that ran out of room before its concurrent work was done.
 std::string more_headroom(const Figures& f) {
-  if (f.is_tessera())
-    return "Raise heap=, or set soft-heap= below it so that cycles start earlier.";
+  if (f.is_tessera) return "Raise heap=, or set soft-heap= below it so that cycles start earlier.";
   if (f.grammar == Collector::g1) {
     return "Raise -Xmx, or start marking earlier with a higher -XX:G1ReservePercent.";
   }
@@ -65,13 +66,13 @@ Result out_of_memory(const Figures& f) {
   if (f.out_of_memory == 0) return {};
   return Finding{"out_of_memory",
                  counted(f.out_of_memory, "allocation") + " failed because the heap was full.",
-                 f.is_tessera() ? "Raise heap=." : "Raise -Xmx."};
+                 f.is_tessera ? "Raise heap=." : "Raise -Xmx."};
 }
 
 Result full_collections(const Figures& f) {
   if (f.forced_full.count == 0) return {};
-  std::string advice = f.is_tessera() ? "Raise heap=, or mark concurrently with collector=regional."
-                                      : "Raise -Xmx, or mark concurrently with -XX:+UseG1GC.";
+  std::string advice = f.is_tessera ? "Raise heap=, or mark concurrently with collector=regional."
+                                    : "Raise -Xmx, or mark concurrently with -XX:+UseG1GC.";
   if (f.grammar == Collector::g1 || is_concurrent(f)) advice = more_headroom(f);
   return Finding{"full_collections",
                  fmt::format("{} stopped the program for {}.",
@@ -83,8 +84,8 @@ Result evacuation_failures(const Figures& f) {
   if (f.evacuation_failures == 0) return {};
   return Finding{"evacuation_failures",
                  counted(f.evacuation_failures, "evacuation") + " had to leave survivors in place.",
-                 f.is_tessera() ? "Raise heap=, or lower young= so that less survives at once."
-                                : "Raise -Xmx, or keep more free with -XX:G1ReservePercent."};
+                 f.is_tessera ? "Raise heap=, or lower young= so that less survives at once."
+                              : "Raise -Xmx, or keep more free with -XX:G1ReservePercent."};
 }
 
 Result degenerated_cycles(const Figures& f) {
@@ -113,11 +114,35 @@ Result slow_safepoints(const Figures& f) {
   if (all.slowest.seconds) evidence += fmt::format(", at {:.3f} s", *all.slowest.seconds);
   if (!all.slowest_thread.empty()) evidence += "; the last thread was " + all.slowest_thread;
   return Finding{"slow_safepoints", evidence + ".",
-                 f.is_tessera()
+                 f.is_tessera
                      ? "Poll more often in that thread's long loops, wait only inside "
                        "Mutator::blocking, and check that it gets a CPU."
                      : "Name the thread with -XX:+SafepointTimeout -XX:SafepointTimeoutDelay=10. "
                        "If it is in a counted loop, use -XX:+UseCountedLoopSafepoints."};
+}
+
+Result long_safepoints(const Figures& f) {
+  const Safepoints& all = f.safepoints;
+  if (all.long_other.count == 0) return {};
+  const std::string& operation = all.longest_other_operation;
+  std::string evidence = fmt::format(
+      "{} stopped the program for {} ms or more outside any collection, {:.1f} ms in all",
+      counted(all.long_other.count, "safepoint"), Safepoints::slow_ms, all.long_other.total_ms);
+  if (const auto seconds = f.elapsed_seconds()) {
+    evidence += fmt::format(" or {:.1f}% of the time", all.long_other.total_ms / 10 / *seconds);
+  }
+  evidence += fmt::format(". The longest took {:.1f} ms", all.long_other.max_ms);
+  if (!operation.empty()) evidence += ", for " + operation;
+  if (const auto at = all.longest_other.seconds) evidence += fmt::format(", at {:.3f} s", *at);
+  std::string advice =
+      "No setting of the collector shortens these. Find what asks for that operation, such as an "
+      "agent or a profiler.";
+  if (contains(operation, "Dump") || contains(operation, "Thread") ||
+      contains(operation, "Inspection") || contains(operation, "Deadlock")) {
+    advice = "Take thread dumps and heap dumps less often, or away from peak load.";
+  }
+  if (contains(operation, "Bias")) advice = "Run with -XX:-UseBiasedLocking.";
+  return Finding{"long_safepoints", evidence + ".", advice};
 }
 
 Result growing_live_set(const Figures& f) {
@@ -130,18 +155,18 @@ Result growing_live_set(const Figures& f) {
                            : fmt::format(", at {:.1f} MiB a minute", *trend);
   }
   return Finding{"growing_live_set", evidence + ".",
-                 f.is_tessera() ? "Look for a leak with Mutator::census and sampling=on. If the "
-                                  "growth is meant, raise heap=."
-                                : "Look for a leak with jcmd PID GC.class_histogram. If the growth "
-                                  "is meant, raise -Xmx."};
+                 f.is_tessera ? "Look for a leak with Mutator::census and sampling=on. If the "
+                                "growth is meant, raise heap=."
+                              : "Look for a leak with jcmd PID GC.class_histogram. If the growth "
+                                "is meant, raise -Xmx."};
 }
 
 Result explicit_collections(const Figures& f) {
   const Cause cause = collections_from(f, Origin::program);
   if (cause.collections == 0) return {};
   std::string advice = "Remove the calls, or ignore them with ";
-  advice += f.is_tessera() ? "explicit-gc=off." : "-XX:+DisableExplicitGC.";
-  if (!f.is_tessera() && f.grammar == Collector::g1) {
+  advice += f.is_tessera ? "explicit-gc=off." : "-XX:+DisableExplicitGC.";
+  if (!f.is_tessera && f.grammar == Collector::g1) {
     advice += " -XX:+ExplicitGCInvokesConcurrent keeps them and shortens their pauses.";
   }
   return Finding{"explicit_collections", describe(f, cause, "The program asked for"), advice};
@@ -153,13 +178,13 @@ Result tool_collections(const Figures& f) {
   return Finding{
       "tool_collections",
       describe(f, cause,
-               f.is_tessera() ? "Mutator::census caused" : "Heap dumps or other tools caused"),
+               f.is_tessera ? "Mutator::census caused" : "Heap dumps or other tools caused"),
       "Inspect the heap less often, or away from peak load."};
 }
 
 Result metadata_collections(const Figures& f) {
   const Cause cause = collections_from(f, Origin::metadata);
-  if (cause.collections == 0 || f.is_tessera()) return {};
+  if (cause.collections == 0 || f.is_tessera) return {};
   return Finding{"metadata_collections", describe(f, cause, "Class metadata caused"),
                  "Raise -XX:MetaspaceSize."};
 }
@@ -167,19 +192,20 @@ Result metadata_collections(const Figures& f) {
 Result humongous_allocations(const Figures& f) {
   const Cause cause = collections_from(f, Origin::humongous);
   if (cause.collections * 10 <= f.collections) return {};
-  return Finding{"humongous_allocations", describe(f, cause, "Very large objects caused"),
-                 f.is_tessera() ? "Raise heap=, or reuse large arrays."
-                                : "Raise -XX:G1HeapRegionSize to over twice their size."};
+  return Finding{
+      "humongous_allocations",
+      describe(f, cause, f.is_tessera ? "Large objects caused" : "Very large objects caused"),
+      f.is_tessera ? "Raise heap=, or reuse large arrays."
+                   : "Raise -XX:G1HeapRegionSize to over twice their size."};
 }
 
 Result long_young_pauses(const Figures& f) {
   if (f.young.max_ms <= 200) return {};
-  std::string advice = f.is_tessera()
-                           ? "Lower young=, or keep a pause goal with collector=regional."
-                           : "Lower -Xmn, or use -XX:+UseZGC.";
+  std::string advice = f.is_tessera ? "Lower young=, or keep a pause goal with collector=regional."
+                                    : "Lower -Xmn, or use -XX:+UseZGC.";
   if (f.grammar == Collector::g1) {
-    advice = f.is_tessera() ? "Lower pause=, leave young= to the heap, or raise workers=."
-                            : "Lower -XX:MaxGCPauseMillis, or use -XX:+UseZGC.";
+    advice = f.is_tessera ? "Lower pause=, leave young= to the heap, or raise workers=."
+                          : "Lower -XX:MaxGCPauseMillis, or use -XX:+UseZGC.";
   }
   return Finding{"long_young_pauses",
                  fmt::format("The longest young or mixed pause took {:.1f} ms.", f.young.max_ms),
@@ -190,9 +216,9 @@ Result low_throughput(const Figures& f) {
   const auto seconds = f.elapsed_seconds();
   const double percent = seconds ? f.young.total_ms / 10 / *seconds : 0;
   if (percent <= 10 || f.young.count < 5) return {};
-  std::string advice = f.is_tessera() ? "Raise heap= and young=" : "Raise -Xmx and -Xmn";
+  std::string advice = f.is_tessera ? "Raise heap= and young=" : "Raise -Xmx and -Xmn";
   if (f.grammar == Collector::g1) {
-    advice = f.is_tessera() ? "Raise heap= or pause=" : "Raise -Xmx or -XX:MaxGCPauseMillis";
+    advice = f.is_tessera ? "Raise heap= or pause=" : "Raise -Xmx or -XX:MaxGCPauseMillis";
   }
   return Finding{"low_throughput",
                  fmt::format("Young and mixed pauses took {:.1f}% of the time.", percent),
@@ -202,11 +228,11 @@ Result low_throughput(const Figures& f) {
 }  // namespace
 
 std::vector<Finding> findings_of(const Figures& figures) {
-  static constexpr std::array rules{
-      dropped_lines,        out_of_memory,    full_collections,     evacuation_failures,
-      degenerated_cycles,   stalls,           slow_safepoints,      growing_live_set,
-      explicit_collections, tool_collections, metadata_collections, humongous_allocations,
-      long_young_pauses,    low_throughput};
+  static constexpr std::array rules{dropped_lines,         out_of_memory,      full_collections,
+                                    evacuation_failures,   degenerated_cycles, stalls,
+                                    long_safepoints,       slow_safepoints,    growing_live_set,
+                                    explicit_collections,  tool_collections,   metadata_collections,
+                                    humongous_allocations, long_young_pauses,  low_throughput};
   std::vector<Finding> findings;
   for (const auto rule : rules) {
     if (auto finding = rule(figures)) findings.push_back(std::move(*finding));

@@ -5,8 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "tools/report/scanner.hpp"
-
 namespace tessera::report {
 namespace {
 
@@ -51,28 +49,34 @@ void HeapAccount::on(const Pause& pause, double x) {
               region_size_.value_or(std::exp2(std::round(std::log2(mean)))));
     }
   }
-  record(heap, heap.before - heap.after, x);
-
-  // G1's Cleanup leaves eden full, so what marking found shows only after the next pause.
-  if (pause.kind == Pause::Kind::phase) {
-    just_marked_ = pause.name == "Cleanup";
-  } else if (std::exchange(just_marked_, false) ||
-             (pause.kind != Pause::Kind::young && !contains(pause.name, "(Young)"))) {
-    estimate_live(heap.after, x);
+  // Tessera's sizes are whole regions, and its promotion exact.
+  std::optional<double> old_freed;
+  if (pending_.promoted && pending_.old_regions && pending_.regions_before > 0) {
+    old_freed = *pending_.promoted - *pending_.old_regions * heap.before / pending_.regions_before;
   }
+  estimate_live(estimates_.on(pause, old_freed, x));
+  record(heap, heap.before - heap.after, x);
 }
 
 void HeapAccount::on(const Cycle& cycle, double x) {
   if (!cycle.heap) return;
-  const HeapChange& heap = *cycle.heap;
-  // The program allocates during a cycle, so the fall in use is only a lower bound.
-  record(heap, pending_.reclaimed.value_or(std::max(0.0, heap.before - heap.after)), x);
-  if (!has_live_rows_ && cycle.kind != Cycle::Kind::minor) estimate_live(heap.after, x);
+  if (cycle.kind != Cycle::Kind::minor) estimate_live(Point{x, cycle.heap->after});
+  record(cycle, x);
+}
+
+void HeapAccount::on(const Cycle& cycle, std::int64_t gc_id, double x) {
+  if (!cycle.heap) return;
+  estimates_.on_end(cycle, gc_id, pending_.reclaimed, x);
+  record(cycle, x);
+}
+
+void HeapAccount::on(const CycleGeneration& generation, std::int64_t gc_id) {
+  estimate_live(estimates_.on(generation, gc_id));
 }
 
 void HeapAccount::on(const Cleanup& cleanup, double x) {
   record(cleanup.heap, std::max(0.0, cleanup.heap.before - cleanup.heap.after), x);
-  if (!cleanup.young_only) estimate_live(cleanup.heap.after, x);
+  if (!cleanup.young_only) estimate_live(Point{x, cleanup.heap.after});
 }
 
 void HeapAccount::on(const HeapRow& row, double x) {
@@ -86,8 +90,8 @@ void HeapAccount::on(const HeapRow& row, double x) {
       has_live_rows_ = true;
       // A major cycle marks both generations from one snapshot.
       if (row.generation == Generation::major_young) young_live_ = row.first;
-      if (row.generation == Generation::old) estimate_live(young_live_ + row.first, x);
-      if (row.generation == Generation::whole_heap) estimate_live(row.first, x);
+      if (row.generation == Generation::old) add_live({x, young_live_ + row.first});
+      if (row.generation == Generation::whole_heap) add_live({x, row.first});
   }
 }
 
@@ -109,20 +113,30 @@ void HeapAccount::record(const HeapChange& change, double reclaimed, double x) {
   if (capacity_) capacities_.add({x, *capacity_});
 }
 
-void HeapAccount::estimate_live(double size, double x) {
-  live_.add({x, size});
-  stretch_live_.add({x, size});
+void HeapAccount::record(const Cycle& cycle, double x) {
+  const HeapChange& heap = *cycle.heap;
+  // The program allocates during a cycle, so the fall in use is only a lower bound.
+  record(heap, pending_.reclaimed.value_or(std::max(0.0, heap.before - heap.after)), x);
+}
+
+void HeapAccount::estimate_live(std::optional<Point> estimate) {
+  if (estimate && !has_live_rows_) add_live(*estimate);
+}
+
+void HeapAccount::add_live(Point point) {
+  live_.add(point);
+  stretch_live_.add(point);
 }
 
 void HeapAccount::promote(double size) { promoted_ = promoted_.value_or(0) + std::max(0.0, size); }
 
 void HeapAccount::end_stretch() {
+  estimate_live(std::exchange(estimates_, {}).last());
   std::vector<Point> points = std::exchange(stretch_live_, {}).points();
   if (points.size() >= longest_live_.size()) longest_live_ = std::move(points);
   pending_ = {};
   previous_.reset();
   young_live_ = 0;
-  just_marked_ = false;
 }
 
 std::optional<double> HeapAccount::allocation_rate() const {
@@ -131,11 +145,14 @@ std::optional<double> HeapAccount::allocation_rate() const {
 }
 
 std::optional<LiveSet> HeapAccount::live_set() const {
-  std::vector<Point> points = stretch_live_.points();
-  if (points.size() < longest_live_.size()) points = longest_live_;
+  const std::vector<Point>& points = longest_live_;
   if (points.empty()) return {};
-  return LiveSet{points.front().y, points.back().y, std::ranges::max(points, {}, &Point::y).y,
-                 slope_of(points), floor_keeps_rising(points)};
+  return LiveSet{points.front().y,
+                 points.back().y,
+                 std::ranges::max(points, {}, &Point::y).y,
+                 slope_of(points),
+                 floor_keeps_rising(points),
+                 has_live_rows_};
 }
 
 }  // namespace tessera::report

@@ -1,11 +1,12 @@
 // Follows the heap's sizes through a log: allocation, promotion and the live set. All in MiB.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "tools/report/events.hpp"
+#include "tools/report/live_estimates.hpp"
 #include "tools/report/statistics.hpp"
 
 namespace tessera::report {
@@ -18,6 +19,8 @@ struct LiveSet {
   std::optional<double> slope;
   /// The lowest estimate rose from each third of the estimates to the next.
   bool growing = false;
+  /// The collector logged what it marked, so these are not worked out from the heap in use.
+  bool measured = false;
 };
 
 /// `x` is the place on the timeline.
@@ -25,6 +28,9 @@ class HeapAccount {
  public:
   void on(const Pause& pause, double x);
   void on(const Cycle& cycle, double x);
+  /// For Tessera's cycles, which do not all cover the old generation.
+  void on(const Cycle& cycle, std::int64_t gc_id, double x);
+  void on(const CycleGeneration& generation, std::int64_t gc_id);
   void on(const Cleanup& cleanup, double x);
   void on(const HeapRow& row, double x);
   void on(const Regions& regions);
@@ -39,7 +45,7 @@ class HeapAccount {
   [[nodiscard]] std::optional<double> allocation_rate() const;
   [[nodiscard]] std::optional<double> promoted() const { return promoted_; }
   [[nodiscard]] std::optional<double> capacity() const { return capacity_; }
-  /// Over the stretch with the most estimates, since a restart empties the heap.
+  /// Over the ended stretch with the most estimates, since a restart empties the heap.
   [[nodiscard]] std::optional<LiveSet> live_set() const;
 
   [[nodiscard]] const Series& used_series() const { return used_; }
@@ -57,7 +63,9 @@ class HeapAccount {
   };
 
   void record(const HeapChange& change, double reclaimed, double x);
-  void estimate_live(double size, double x);
+  void record(const Cycle& cycle, double x);
+  void estimate_live(std::optional<Point> estimate);
+  void add_live(Point point);
   void promote(double size);
 
   Pending pending_;
@@ -69,7 +77,7 @@ class HeapAccount {
   double allocating_span_ = 0;
   double young_live_ = 0;
   bool has_live_rows_ = false;
-  bool just_marked_ = false;
+  LiveEstimates estimates_;
   Series used_;
   Series live_;
   Series capacities_;

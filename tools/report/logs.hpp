@@ -8,8 +8,8 @@
 
 namespace tessera::report {
 
-/// Sorts the files ("-" is standard input) into logs, a rotated set being one, and reads each in
-/// order of time. Throws for a log that is no unified GC log, saying what it is instead.
-std::vector<Figures> read_logs(std::span<const std::string> paths);
+/// Sorts files, folders and standard input ("-") into logs, one for each process, and reads each in
+/// order of time. Throws for a file that is no unified GC log, saying what it is instead.
+std::vector<Figures> read_logs(std::span<const std::string> arguments);
 
 }  // namespace tessera::report

@@ -25,11 +25,17 @@ void add_charts(html::Page& page, const Figures& f) {
              {plot("used", Mark::line, f.heap.used_series().points()),
               plot("live set", Mark::dots, f.heap.live_series().points()),
               plot("capacity", Mark::dashes, f.heap.capacity_series().points())});
-  const std::vector<Point> pauses = f.pause_series.points();
-  page.chart(pauses.size() < f.pauses.count
-                 ? "Pauses (the longest and shortest of those close in time)"
-                 : "Pauses",
-             time, length, {plot("pause", Mark::dots, pauses)});
+  std::vector<html::Series> kinds;
+  std::size_t plotted = 0;
+  for (const auto& [name, series] : f.pause_series) {
+    kinds.push_back(plot(name, Mark::dots, series.points()));
+    plotted += kinds.back().points.size();
+  }
+  kinds.push_back(
+      plot("safepoint outside collections", Mark::dots, f.safepoints.long_other_series.points()));
+  page.chart(plotted < f.pauses.count ? "Pauses (the longest and shortest of those close in time)"
+                                      : "Pauses",
+             time, length, kinds);
   page.chart("Minimum mutator utilisation", window, share,
              {plot("utilisation", Mark::line, f.utilisation_curve())});
 }

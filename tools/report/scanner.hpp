@@ -2,12 +2,17 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <string_view>
 
 namespace tessera::report {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+constexpr bool is_whole_number(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
 
 constexpr bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -26,14 +31,17 @@ class Scanner {
 
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
-  bool take(std::string_view literal) {
-    if (!rest_.starts_with(literal)) return false;
+  /// Inlined, it compares a few bytes with a constant. Most of the time in reading a log is here.
+  [[gnu::always_inline]] bool take(std::string_view literal) {
+    if (rest_.size() < literal.size() ||
+        std::memcmp(rest_.data(), literal.data(), literal.size()) != 0)
+      return false;
     rest_.remove_prefix(literal.size());
     return true;
   }
 
   /// Consumes the first `literal` and returns what came before it.
-  std::optional<std::string_view> until(std::string_view literal) {
+  [[gnu::flatten]] std::optional<std::string_view> until(std::string_view literal) {
     const std::size_t at = rest_.find(literal);
     if (at == std::string_view::npos) return {};
     const std::string_view before = rest_.substr(0, at);
@@ -42,7 +50,7 @@ class Scanner {
   }
 
   /// The JVM formats in the user's locale but never groups digits, so a comma is a decimal mark.
-  std::optional<double> number() {
+  [[gnu::flatten]] std::optional<double> number() {
     constexpr std::size_t longest = 24;
     double digits = 0;
     double scale = 1;

@@ -14,12 +14,13 @@ constexpr cli::Align left = cli::Align::left;
 std::string ms(std::optional<double> value) { return figure(value, 3); }
 
 std::string files_of(const Figures& f) {
-  if (f.files.size() == 1) return f.files.front();
-  return fmt::format("{} and {} more", f.files.front(), f.files.size() - 1);
+  std::string names = f.files.front();
+  if (f.files.size() > 1) names += fmt::format(" and {} more", f.files.size() - 1);
+  return f.process.empty() ? names : fmt::format("{} [{}]", names, f.process);
 }
 
 std::string writer_of(const Figures& f) {
-  return fmt::format("{}{}{}, {} collector", f.is_tessera() ? "Tessera" : "JDK",
+  return fmt::format("{}{}{}, {} collector", f.is_tessera ? "Tessera" : "JDK",
                      f.version.empty() ? "" : " ", f.version, f.collector());
 }
 
@@ -33,9 +34,10 @@ Section overview(const Figures& f) {
            {"allocation rate", figure(f.allocation_mib_per_s(), 1, " MiB/s")},
            {"promotion rate", figure(f.promotion_mib_per_s(), 1, " MiB/s")},
            {"heap capacity", figure(f.heap.capacity(), 0, " MiB")},
-           {"live set", live ? fmt::format("{:.0f} MiB first, {:.0f} last, {:.0f} at most",
-                                           live->first, live->last, live->peak)
-                             : "-"},
+           {"live set",
+            live ? fmt::format("{}{:.0f} MiB first, {:.0f} last, {:.0f} at most",
+                               live->measured ? "" : "about ", live->first, live->last, live->peak)
+                 : "-"},
            {"live-set trend", figure(f.live_trend_mib_per_min(), 3, " MiB/min")}}};
 }
 
@@ -117,10 +119,15 @@ std::vector<Section> sections_of(const Figures& f) {
       utilisation(f),
       longest(f),
       tallies("Kinds of pause", "pause", {f.kinds.begin(), f.kinds.end()}),
+      tallies("Phases of pauses", "phase", {f.pause_phases.begin(), f.pause_phases.end()}),
+      tallies("Concurrent phases", "phase",
+              {f.concurrent_phases.begin(), f.concurrent_phases.end()}),
       causes(f),
       tallies("Stalls", "stall", {f.stall_kinds.begin(), f.stall_kinds.end()}),
       tallies("Safepoints", "time",
-              {{"stopped", f.safepoints.stopped}, {"waiting for threads", f.safepoints.reaching}})};
+              {{"stopped", f.safepoints.stopped}, {"waiting for threads", f.safepoints.reaching}}),
+      tallies("Safepoints outside collections", "operation",
+              {f.safepoints.other_operations.begin(), f.safepoints.other_operations.end()})};
   std::erase_if(sections, [](const Section& section) { return section.rows.empty(); });
   return sections;
 }
@@ -136,7 +143,7 @@ Section comparison_of(std::span<const Figures> logs) {
                    {"throughput"},
                    {"MiB/s"}}};
   for (const Figures& f : logs) {
-    section.rows.push_back({files_of(f), (f.is_tessera() ? "Tessera " : "") + f.collector(),
+    section.rows.push_back({files_of(f), (f.is_tessera ? "Tessera " : "") + f.collector(),
                             fmt::to_string(f.pauses.count), ms(f.pause_percentile(99)),
                             f.lacks_pauses() ? "-" : ms(f.pauses.max_ms), ms(f.stalls.total_ms),
                             figure(f.throughput_percent(), 2, "%"),

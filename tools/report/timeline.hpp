@@ -8,8 +8,12 @@ namespace tessera::report {
 /// Lays the unbroken stretches of a log end to end, so that time between runs counts for nothing.
 class Timeline {
  public:
-  /// Whether `stamp` is earlier than threads racing to write their lines could explain.
-  [[nodiscard]] bool steps_back(double stamp) const { return last_ && stamp < *last_ - 0.5; }
+  /// The most that threads racing to write their lines could explain.
+  static constexpr double most_disorder_seconds = 0.5;
+
+  [[nodiscard]] bool steps_back(double stamp) const {
+    return last_ && stamp < *last_ - most_disorder_seconds;
+  }
   [[nodiscard]] bool is_after(double stamp) const { return last_ && stamp < *last_; }
 
   /// Where the stretch has begun already, does nothing. The first one keeps its uptimes.

@@ -138,6 +138,74 @@ TEST_F(Report, ALeakIsToldFromWarmingUpAndFromNoise) {
             "");
 }
 
+TEST_F(Report, FullCollectionsInsideAYoungPauseAreOneStop) {
+  const std::string full = "[5.500s][info][gc] GC(1) Pause Full (x) 90M->40M(99M) 300.000ms\n";
+  const std::string again = "[5.500s][info][gc] GC(2) Pause Full (x) 40M->40M(99M) 100.000ms\n";
+  const std::string young = "[5.500s][info][gc] GC(0) Pause Young (x) 90M->40M(99M) 500.000ms\n";
+  for (const std::string& inside : {full, full + again}) {
+    const Json json = of_text("[0.500s][info][gc] Using Serial\n" + inside + young);
+    EXPECT_EQ(json["pause_kinds"],
+              Json({{"Full", {{"count", 1}, {"total_ms", 500}, {"max_ms", 500}}}}));
+    EXPECT_EQ(json["throughput_percent"], 90);
+    EXPECT_EQ(json["full_collections"], 1);
+    EXPECT_EQ(json["findings"].size(), 1);
+  }
+  EXPECT_EQ(of_text(young + full)["pauses"], 2);
+}
+
+TEST_F(Report, ALongSafepointThatWasNoCollectionIsAFinding) {
+  const auto safepoint = [](const std::string& operation, int ms) {
+    return fmt::format(
+        "Safepoint \"{0}\", Time since last: 1 ns, Reaching safepoint: 0 ns, At safepoint: "
+        "{1}000000 ns, Total: {1}000000 ns",
+        operation, ms);
+  };
+  const auto found = [this](const std::vector<std::string>& messages) {
+    return finding(of_text(log_of(messages)), "long_safepoints");
+  };
+  const std::string full = "GC(0) Pause Full (Heap Dump Initiated GC) 9M->1M(20M) 300.000ms";
+  EXPECT_THAT(found({full, safepoint("ThreadDump", 900)}), HasSubstr("900.0 ms, for ThreadDump"));
+  EXPECT_THAT(found({"Entering safepoint region: RevokeBias",
+                     "Total time for which application threads were stopped: 0.2500000 seconds, "
+                     "Stopping threads took: 0.0500000 seconds"}),
+              HasSubstr("200.0 ms, for RevokeBias"));
+  EXPECT_THAT(found({full + "\n[0.000s][info][safepoint] " + safepoint("HeapDumper", 800)}),
+              HasSubstr("500.0 ms, for HeapDumper"));
+  EXPECT_EQ(found({safepoint("G1CollectFull", 900), safepoint("ThreadDump", 2)}), "");
+}
+
+TEST_F(Report, TheLiveSetIsWhatTheLastMixedPauseLeaves) {
+  std::vector<std::string> messages;
+  const auto pause = [&](const std::string& title, int after) {
+    messages.push_back(
+        fmt::format("GC({}) Pause {} 210M->{}M(256M) 1.000ms", messages.size(), title, after));
+  };
+  for (const int floor : {82, 83, 0}) {
+    pause("Young (Concurrent Start) (x)", 200);
+    pause("Cleanup", 210);
+    pause("Young (Prepare Mixed) (x)", 200);
+    pause("Young (Mixed) (x)", 170);
+    if (floor == 0) break;  // The log ends with the garbage still there.
+    pause("Young (Mixed) (x)", floor);
+    pause("Young (Normal) (x)", 100);
+  }
+  const Json json = of_text(log_of(messages));
+  EXPECT_EQ(json["live_first_mib"], 82);
+  EXPECT_EQ(json["live_last_mib"], 83);
+  EXPECT_EQ(json["live_max_mib"], 83);
+  EXPECT_EQ(json["live_measured"], false);
+}
+
+TEST_F(Report, TheChartHasASeriesForEachKindOfPause) {
+  const std::string page = write("page.html", "");
+  ASSERT_EQ(
+      run_tessera({"report", recorded("tessera-1/regional-mixed.log"), "--html", page}).status, 0);
+  for (const std::string kind : {"young", "mixed", "concurrent start", "remark", "cleanup"}) {
+    EXPECT_TRUE(read(page).find("name&quot;:&quot;" + kind + "&quot;") != std::string::npos)
+        << kind;
+  }
+}
+
 TEST_F(Report, GenerationalZgcIsReadFromItsHeapTables) {
   const Json json =
       of_text(log_of({"GC(0) Minor Collection (Warmup) 10M(10%)->20M(20%) 0.100s",

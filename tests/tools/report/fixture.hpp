@@ -35,6 +35,8 @@ class Report : public ::testing::Test {
     return folder_ / name;
   }
 
+  [[nodiscard]] std::string folder() const { return folder_; }
+
   /// The files must make one log.
   static Json of_files(std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), {"report", "--json"});

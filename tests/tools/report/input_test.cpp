@@ -24,6 +24,7 @@ TEST_F(Report, ReadsLogsAsTheyAreFoundInTheWild) {
               clean);
     EXPECT_EQ(of_text(replaced(log, "\n\\[", "\nstdout F 50% [===> [")), clean);
     EXPECT_EQ(of_text(replaced(log, "\n", "\r")), clean);
+    EXPECT_EQ(of_text(replaced(log, " ", "\u00a0")), clean);
     EXPECT_EQ(of_text(std::string(3 << 20, 'x') + "\n" + log), clean);
   }
 }
@@ -157,11 +158,17 @@ TEST_F(Report, SaysWhatAnUnreadableFileIs) {
       "is a GC log of JDK 8");
   expect("[2025-01-01T10:00:00.000+0000][info][web] started\nHeap\nVersion: 2\n",
          "is not a GC log");
-  expect("", "is empty");
-  expect("\x1f\x8b\x08", "is compressed");
-  expect("\xff\xfe[", "is UTF-16");
+  expect("<?xml version=\"1.0\" ?>\n<verbosegc>\n", "is a GC log of OpenJ9");
+  expect("gc 1 @0.01s 2%: 0.02+1.2+0.01 ms clock, 4->4->1 MB\n", "is a GC trace of Go");
+  const std::string log = read(recorded("jdk17-serial.log"));
+  expect("\x28\xb5\x2f\xfd" + log, "is compressed by zstd");
+  expect("PK\x03\x04" + log, "is a zip archive");
+  expect(std::string(257, '\0') + "ustar" + log, "is a tar archive");
+  expect("\x1f\x8b\x07" + log, "is a damaged gzip file");
+  expect(R"([{"message": "[0.1s][info][gc] Using G1"}, {"message": "[0.2s][info][gc] Heap"}])",
+         "has several log lines in one line of JSON");
+  expect_error(run_tessera({"report", write("nothing", "")}), 1, "nothing is empty");
   expect_error(run_tessera({"report", recorded("absent")}), 1, "No such file");
-  expect_error(run_tessera({"report", recorded("rotated")}), 1, "Is a directory");
 }
 
 TEST_F(Report, TextFromALogStaysText) {
@@ -186,6 +193,7 @@ TEST_F(Report, TextFromALogStaysText) {
 TEST_F(Report, APageThatCannotBeWrittenIsAnError) {
   const std::string log = write("gc.log", "Using G1\n");
   expect_error(run_tessera({"report", log, "--html", log}), 2, "would overwrite");
+  expect_error(run_tessera({"report", folder(), "--html", log}), 2, "would overwrite");
   expect_error(run_tessera({"report", log, "--html", log + "/page"}), 1, "cannot write");
   EXPECT_EQ(read(log), "Using G1\n");
 }

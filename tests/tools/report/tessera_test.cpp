@@ -1,4 +1,8 @@
 // `tessera report` on Tessera's own logs.
+#include <fmt/format.h>
+#include <mutex>
+#include <set>
+
 #include "runtime/options/table.hpp"
 #include "tests/runtime/telemetry/files.hpp"
 #include "tests/tools/report/fixture.hpp"
@@ -75,6 +79,82 @@ TEST_F(Report, PacingInTheLogEqualsTheHeapsOwn) {
   const Json log = of_files({folder / "gc"});
   EXPECT_GE(ms(heap.paced), 1);
   EXPECT_NEAR(log["stall_total_ms"], ms(heap.paced), 0.0005 * (log["stalls"].get<double>() + 1));
+}
+
+TEST_F(Report, NamesAreThoseOfTheHeapsEvents) {
+  for (const std::string collector : {"regional", "parallel", "concurrent"}) {
+    SCOPED_TRACE(collector);
+    const Folder folder;
+    std::mutex mutex;
+    Json pauses = Json::object();
+    std::set<std::string> causes{"marking cycle"};
+    {
+      Heap heap(Options::parse("heap=8M,log=" + folder / "gc" + ",collector=" + collector));
+      const auto subscription = heap.listen([&](const Event& event) {
+        if (event.kind != Event::Kind::pause) return;
+        const std::lock_guard lock(mutex);
+        pauses[std::string(event.name)] = pauses.value(std::string(event.name), 0) + 1;
+        causes.emplace(event.cause);
+      });
+      {
+        Mutator m(heap);
+        churn(heap, m);
+      }
+      runtime::Runtime::of(heap).collector->stop();
+    }
+    const Json log = of_files({folder / "gc"});
+    Json reported = Json::object();
+    for (const auto& kind : log["pause_kinds"].items())
+      reported[kind.key()] = kind.value()["count"];
+    EXPECT_EQ(reported, pauses);
+    for (const auto& cause : log["causes"].items())
+      EXPECT_THAT(causes, testing::Contains(cause.key()));
+  }
+}
+
+TEST_F(Report, ALogOfTesserasNeedsNoHeaderAndShowsNoWordOfTheJdks) {
+  for (const std::string collector : {"regional", "parallel", "concurrent"}) {
+    SCOPED_TRACE(collector);
+    const std::string log = read(recorded("tessera-1/" + collector + ".log"));
+    const Json whole = of_text(log);
+    // Truncating a file under its writer leaves a hole.
+    const std::size_t first_collection = log.rfind('\n', log.find("GC(")) + 1;
+    const Json cut = of_text(std::string(100'000, '\0') + log.substr(first_collection));
+    EXPECT_EQ(cut["runtime"], "Tessera");
+    for (const char* key : {"collector", "pause_kinds", "pause_phases", "causes"}) {
+      EXPECT_EQ(cut[key], whole[key]) << key;
+    }
+    const std::string text = run_tessera({"report", folder() + "/made.log"}).out;
+    for (const char* word : {"JDK", "G1", "ZMark", "System.gc", "Ergonomics", "Young (", "-X"}) {
+      EXPECT_THAT(text, testing::Not(HasSubstr(word)));
+    }
+  }
+}
+
+TEST_F(Report, WhatWasAllocatedDuringACycleIsNotCountedAsLive) {
+  const auto pause = [](int id, const char* kind, int before, int after, int promoted) {
+    return fmt::format(
+        "GC({0}) Evacuation: 1 bytes copied, {4} bytes promoted\nGC({0}) Old regions: {2}->{3}\n"
+        "GC({0}) Pause Young ({1}) (x) {2}M->{3}M(256M) 1.000ms\n",
+        id, kind, before, after, promoted << 20);
+  };
+  const Json regional =
+      of_text(pause(0, "Concurrent Start", 200, 200, 0) + pause(2, "Normal", 200, 215, 15) +
+              "GC(1) Pause Cleanup 215M->215M(256M) 1.000ms\n" + pause(3, "Mixed", 215, 170, 0) +
+              pause(4, "Normal", 170, 175, 5) + pause(5, "Mixed", 175, 102, 0) +
+              pause(6, "Concurrent Start", 102, 102, 0));
+  EXPECT_EQ(regional["live_max_mib"], 82);
+
+  const Json concurrent = of_text(R"(GC(0) Generation: young
+GC(0) Garbage Collection (Warmup) 180M(70%)->170M(66%)
+GC(1) Generation: young
+GC(2) Generation: old
+GC(1) Reclaimed: 28M (11%)
+GC(1) Garbage Collection (Allocation Rate) 180M(70%)->170M(66%)
+GC(2) Reclaimed: 70M (27%)
+GC(2) Garbage Collection (Allocation Rate) 180M(70%)->120M(47%)
+)");
+  EXPECT_EQ(concurrent["live_max_mib"], 82);
 }
 
 // These files never change: they are what released programs wrote.

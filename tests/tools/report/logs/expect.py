@@ -21,7 +21,7 @@ def figures(path):
     # A full collection that starts before the young one has ended is part of the young one's time.
     for gc in re.findall(r"start *\] GC.* Pause Young.*\n.*start *\] (GC\(\d+\)) Pause Full", text):
         inner = float(re.search(re.escape(gc) + r" Pause Full.* ([\d.]+)ms", text)[1])
-        lengths[lengths.index(inner) + 1] -= inner
+        lengths.remove(inner)
     lengths.sort()
     elapsed = stamp(lines[-1]) - stamp(lines[0])
     stalls = re.findall(r"Stall \(.*\) ([\d.]+)ms", text)
