@@ -42,6 +42,7 @@ TEST_P(StressModel, AgreesWithTheHeap) {
   EXPECT_EQ(outcome.operations, operations);
   EXPECT_GT(outcome.objects_compared, operations / 10);
   EXPECT_GT(heap.statistics().young_collections, 10 / scale_down);
+  EXPECT_GT(outcome.weak.finalized + outcome.weak.freed, 0U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, StressModel,

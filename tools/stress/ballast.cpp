@@ -3,7 +3,8 @@
 namespace tessera::stress {
 namespace {
 
-constexpr std::size_t chunks_at_a_time = 16;
+/// Four regions. Each allocation that fails costs several full collections.
+constexpr std::size_t chunks_at_a_time = 32;
 constexpr std::size_t painted_bytes = 64;
 
 /// The end of a chunk, which only a whole copy brings along.
@@ -15,9 +16,11 @@ std::unique_lock<std::mutex> Ballast::lock(Mutator& mutator) {
   return mutator.blocking([&] { return std::unique_lock(mutex_); });
 }
 
-void Ballast::fill(Mutator& mutator) {
+void Ballast::fill(Mutator& mutator, std::size_t most_bytes) {
   const auto held = lock(mutator);
-  while (const Ref<Bytes> chunk = mutator.try_make_array<std::byte>(chunk_bytes_)) {
+  while (chunks_.size() < most_bytes / chunk_bytes_) {
+    const Ref<Bytes> chunk = mutator.try_make_array<std::byte>(chunk_bytes_);
+    if (!chunk) break;
     paint(tail(chunk), static_cast<Stamp>(chunks_.size()));
     chunks_.emplace_back(mutator, chunk);
   }

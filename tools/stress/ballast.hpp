@@ -15,8 +15,8 @@ class Ballast {
  public:
   explicit Ballast(const Options& options) : chunk_bytes_(options.region / 8) {}
 
-  /// Allocates until that fails.
-  void fill(Mutator& mutator);
+  /// Allocates until that fails, or it has `most_bytes`.
+  void fill(Mutator& mutator, std::size_t most_bytes = SIZE_MAX);
   void clear(Mutator& mutator);
 
   /// Returns what `attempt` makes. Throws OutOfMemory only if no ballast was to blame.

@@ -73,9 +73,10 @@ void print_replay(const Plan& plan, const Options& options) {
       plan.time ? fmt::format(" --seconds {}", plan.time->count()) : "", changed(options)));
 }
 
-void print_outcome(const Plan& plan, const Heap& heap, const Outcome& outcome, bool json) {
-  const Statistics statistics = heap.statistics();
-  const std::string collector(to_string(heap.options().collector));
+void print_outcome(const Plan& plan, CollectorKind kind, const Statistics& statistics,
+                   const Outcome& outcome, bool json) {
+  const std::string collector(to_string(kind));
+  const weak::Tally& weak = outcome.weak;
   const std::string digest = fmt::format("{:016x}", outcome.digest);
   if (json) {
     cli::print_json_line({{"seed", plan.seed},
@@ -90,6 +91,12 @@ void print_outcome(const Plan& plan, const Heap& heap, const Outcome& outcome, b
                           {"marking_cycles", statistics.marking_cycles},
                           {"full_collections", statistics.full_collections},
                           {"squeezes", outcome.squeezes},
+                          {"references_cleared", weak.cleared},
+                          {"objects_revived", weak.revived},
+                          {"finalizers", weak.finalized},
+                          {"objects_resurrected", weak.resurrected},
+                          {"phantoms_and_destructors", weak.freed},
+                          {"deadlines_met", weak.overdue},
                           {"digest", digest}});
     return;
   }
@@ -104,13 +111,15 @@ void print_outcome(const Plan& plan, const Heap& heap, const Outcome& outcome, b
                     {"mixed"},
                     {"full"},
                     {"squeezes"},
+                    {"cleanups"},
                     {"digest"}});
-  table.add_row(
-      {std::to_string(plan.seed), collector, std::to_string(plan.threads),
-       fmt::format("{:.1f}", outcome.time.count()), std::to_string(outcome.operations),
-       std::to_string(outcome.objects_compared), std::to_string(statistics.pauses),
-       std::to_string(statistics.marking_cycles), std::to_string(statistics.mixed_collections),
-       std::to_string(statistics.full_collections), std::to_string(outcome.squeezes), digest});
+  table.add_row({std::to_string(plan.seed), collector, std::to_string(plan.threads),
+                 fmt::format("{:.1f}", outcome.time.count()), std::to_string(outcome.operations),
+                 std::to_string(outcome.objects_compared), std::to_string(statistics.pauses),
+                 std::to_string(statistics.marking_cycles),
+                 std::to_string(statistics.mixed_collections),
+                 std::to_string(statistics.full_collections), std::to_string(outcome.squeezes),
+                 std::to_string(weak.finalized + weak.freed), digest});
   table.print();
 }
 
@@ -164,17 +173,20 @@ cli::ExitStatus run_request(const Request& request) try {
   if (request.soak) return run_soak(request);
   const Plan plan = plan_of(request);
   Options options = options_of(request, plan);
-  Heap heap(options);
+  std::optional<Heap> heap(std::in_place, options);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
   if (const char* text = std::getenv("TESSERA_OPTIONS")) options = Options::parse(text, options);
   print_replay(plan, options);
 
   cli::Progress progress;
-  const Outcome outcome = run(heap, plan, [&](std::uint64_t operations) {
-    progress.show(fmt::format("{} operations, {} pauses", operations, heap.statistics().pauses));
+  const Outcome outcome = run(*heap, plan, [&](std::uint64_t operations) {
+    progress.show(fmt::format("{} operations, {} pauses", operations, heap->statistics().pauses));
   });
   progress.clear();
-  print_outcome(plan, heap, outcome, request.json);
+  const Statistics statistics = heap->statistics();
+  heap.reset();
+  outcome.audit_after_heap();
+  print_outcome(plan, options.collector, statistics, outcome, request.json);
   return cli::ExitStatus::success;
 } catch (const OptionError& error) {
   throw cli::UsageError(error.what());

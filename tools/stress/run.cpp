@@ -1,5 +1,6 @@
-// Graphs go round the threads through a queue. Between operations the threads trade at the board,
-// and between visits they attach and detach, end, ask for collections and fill the heap.
+// Graphs go round the threads through a queue, each with a weak graph beside it. Between operations
+// the threads work on that and trade at the board, and between visits they attach and detach, end,
+// ask for collections and fill the heap.
 #include "tools/stress/run.hpp"
 
 #include <algorithm>
@@ -22,9 +23,11 @@ constexpr std::size_t bytes_per_visit = 180'000;  ///< Roughly.
 constexpr std::size_t visits_per_scope = 4;
 constexpr std::size_t scopes_per_thread = 8;
 constexpr std::size_t visits_per_squeeze = 8;
+constexpr std::size_t operations_per_weak_step = 8;
 
 struct Turn {
   Graph* graph;
+  weak::Graph* weak;
   std::uint64_t quota;  ///< The operations that it should have had in the end.
 };
 
@@ -38,16 +41,20 @@ class Run {
  public:
   Run(Mutator& mutator, Heap& heap, const Plan& plan)
       : heap_(heap),
+        has_deadlines_(plan.has_deadlines),
         visits_per_heap_(heap.options().heap / bytes_per_visit),
         ballast_(heap.options()),
         board_(mutator, plan.threads) {
     Random seeds(plan.seed);
+    Random weak_seeds(~plan.seed);
     const std::uint64_t total = plan.operations.value_or(UINT64_MAX);
     const std::size_t count = plan.graphs();
     for (std::size_t i = 0; i < count; ++i) {
-      graphs_.emplace_back(mutator, seeds.next(), heap.options().heap / count,
-                           heap.options().region);
-      queue_.push_back({&graphs_.back(), total / count + (i < total % count ? 1 : 0)});
+      const std::size_t share = heap.options().heap / count;
+      graphs_.emplace_back(mutator, seeds.next(), share, heap.options().region);
+      weak_graphs_.emplace_back(heap, ballast_, weak_seeds.next(), share);
+      queue_.push_back(
+          {&graphs_.back(), &weak_graphs_.back(), total / count + (i < total % count ? 1 : 0)});
     }
     while (lanes_.size() < plan.threads) lanes_.push_back({lanes_.size(), Random(seeds.next())});
   }
@@ -81,10 +88,43 @@ class Run {
       outcome.objects_compared += graph.objects_compared();
       outcome.digest += graph.digest();
     }
+    if (collects_on_request()) check_soft_references(mutator);
+    for (weak::Graph& graph : weak_graphs_) {
+      graph.audit(mutator);
+      outcome.weak += graph.tally();
+      outcome.mailboxes.push_back(graph.mailbox());
+    }
     return outcome;
   }
 
  private:
+  [[nodiscard]] bool collects() const { return heap_.options().collector != CollectorKind::none; }
+  [[nodiscard]] bool collects_on_request() const {
+    return collects() && heap_.options().explicit_gc;
+  }
+
+  /// Their fate turns on the size of the live set, which holds still only with no other thread. The
+  /// rule's line is at three quarters of `soft-heap`, and these checks stay well to either side.
+  void check_soft_references(Mutator& mutator) {
+    const std::size_t sixteenth = heap_.options().soft_heap / 16;
+    const auto collect = [&] { mutator.collect(); };
+    const auto live_bytes = [&] {
+      collect();
+      return heap_.statistics().live_bytes;
+    };
+    weak::Graph& graph = weak_graphs_.front();
+    const std::size_t live = live_bytes();
+    if (live < 10 * sixteenth) graph.expect_softs_kept(mutator, collect);
+    if (!has_deadlines_) return;
+    graph.expect_deaths(mutator, weak::Softs::may_stay, collect);
+
+    // A run that was too short to fill the heap should not take long to end.
+    if (squeezes_ == 0) return;
+    ballast_.fill(mutator, std::max(14 * sixteenth, live) - live);
+    if (live_bytes() > 13 * sixteenth) graph.expect_deaths(mutator, weak::Softs::must_go, collect);
+    ballast_.clear(mutator);
+  }
+
   void drive(Lane& lane) {
     try {
       while (std::async(std::launch::async, [&] { return run_thread(lane); }).get()) {
@@ -132,13 +172,27 @@ class Run {
     Visit visit(mutator, *turn->graph, ballast_);
     for (std::uint64_t i = 0; i < count; ++i) {
       visit.step();
+      if (i % operations_per_weak_step == 0) turn->weak->step(mutator);
       if (lane.random.one_in(16)) board_.trade(mutator, lane.index, lane.random, ballast_);
     }
     visit.finish();
     operations_ += count;
-    const std::scoped_lock lock(mutex_);
-    if (turn->graph->operations() < turn->quota) queue_.push_back(*turn);
+    end_turn(*turn);
     return true;
+  }
+
+  void end_turn(const Turn& turn) {
+    const std::scoped_lock lock(mutex_);
+    if (turn.graph->operations() < turn.quota) queue_.push_back(turn);
+  }
+
+  /// Keeps one weak graph from changing during `collect`, so as to know what must die.
+  void collect_with_deadline(Mutator& mutator, weak::Softs softs,
+                             const std::function<void()>& collect) {
+    const std::optional<Turn> turn = has_deadlines_ ? take_turn() : std::nullopt;
+    if (!turn) return collect();
+    turn->weak->expect_deaths(mutator, softs, collect);
+    end_turn(*turn);
   }
 
   std::optional<Turn> take_turn() {
@@ -152,10 +206,10 @@ class Run {
   /// Rarely enough that most collections, and whole cycles of them, are the collector's own idea.
   void disturb(Mutator& mutator, Lane& lane) {
     if (lane.random.one_in(2 * visits_per_heap_)) mutator.collect(Collection::young);
-    if (lane.random.one_in(24 * visits_per_heap_)) mutator.collect(Collection::full);
-    if (lane.random.one_in(24 * visits_per_heap_) &&
-        heap_.options().collector != CollectorKind::none) {
-      ballast_.fill(mutator);
+    if (lane.random.one_in(24 * visits_per_heap_) && collects_on_request())
+      collect_with_deadline(mutator, weak::Softs::may_stay, [&] { mutator.collect(); });
+    if (lane.random.one_in(24 * visits_per_heap_) && collects()) {
+      collect_with_deadline(mutator, weak::Softs::must_go, [&] { ballast_.fill(mutator); });
       ++squeezes_;
       for (std::size_t i = 0; i < visits_per_squeeze && visit(mutator, lane); ++i) {
       }
@@ -164,10 +218,12 @@ class Run {
   }
 
   Heap& heap_;
+  const bool has_deadlines_;
   const std::size_t visits_per_heap_;
   Ballast ballast_;
   Board board_;
   std::deque<Graph> graphs_;
+  std::deque<weak::Graph> weak_graphs_;
   std::vector<Lane> lanes_;
 
   std::mutex mutex_;  ///< Never held across a safepoint, so a running thread may wait for it.

@@ -4,8 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <tessera/heap.hpp>
+#include <vector>
+
+#include "tools/stress/weak/graph.hpp"
 
 namespace tessera::stress {
 
@@ -15,6 +19,8 @@ struct Plan {
   /// The run ends at whichever of these it reaches first.
   std::optional<std::uint64_t> operations;
   std::optional<std::chrono::duration<double>> time;
+  /// Whether garbage must die as soon as the rules promise, which takes exactly known roots.
+  bool has_deadlines = true;
 
   /// One more than the threads, so that a thread's next graph is never its last.
   [[nodiscard]] std::size_t graphs() const { return threads + 1; }
@@ -28,6 +34,13 @@ struct Outcome {
   /// regions decide it; the collector and the scheduler do not.
   std::uint64_t digest = 0;
   std::chrono::duration<double> time{};
+  weak::Tally weak{};
+  std::vector<std::shared_ptr<const weak::Mailbox>> mailboxes{};
+
+  /// For when the heap has ended. Throws Mismatch unless each phantom and destructor ran once.
+  void audit_after_heap() const {
+    for (const auto& mailbox : mailboxes) mailbox->audit_after_heap();
+  }
 };
 
 /// Calls `on_progress`, about ten times a second, with the operations so far. Throws Mismatch, or

@@ -61,6 +61,7 @@ Options draw_options(Random& random, CollectorKind collector, std::size_t graphs
   options.huge_pages = !random.one_in(3);
   options.uncommit_delay = random.among(delays);
   options.explicit_gc = !random.one_in(8);
+  if (random.one_in(4)) options.finalizers = Finalizers::manual;
   if (random.one_in(3)) options.verify = random.one_in(4) ? Verify::stress : Verify::on;
   if (options.verify == Verify::stress) options.stress_interval = random.between(200, 5000);
   if (random.one_in(4)) options.log = "/dev/null";
@@ -82,9 +83,11 @@ SoakOutcome soak(CollectorKind collector, std::uint64_t seed, std::chrono::durat
     keeper.begin_round();
     on_round(plan, options);
     const std::uint64_t pauses = heap.statistics().pauses;
-    outcome.operations += run(heap, plan, [](std::uint64_t /*operations*/) {}).operations;
+    Outcome round = run(heap, plan, [](std::uint64_t /*operations*/) {});
+    outcome.operations += round.operations;
     outcome.pauses += heap.statistics().pauses - pauses;
     ++outcome.rounds;
+    return round;
   };
 
   Options lasting_options =
@@ -96,8 +99,10 @@ SoakOutcome soak(CollectorKind collector, std::uint64_t seed, std::chrono::durat
     {
       const Plan plan = draw_plan(random);
       const Options options = draw_options(random, collector, plan.graphs());
-      Heap fresh(options);
-      play(fresh, plan, options);
+      std::optional<Heap> fresh(std::in_place, options);
+      const Outcome round = play(*fresh, plan, options);
+      fresh.reset();
+      round.audit_after_heap();
     }
     play(lasting, draw_plan(random), lasting_options);
     samples.push_back(Footprint::measure(lasting));
