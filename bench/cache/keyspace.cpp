@@ -8,6 +8,7 @@ namespace {
 
 std::size_t cost_of(Ref<Any> object) {
   if (const auto text = object.as<String>()) return cost_of_text(text->size());
+  if (const auto text = object.as<GrowingText>()) return cost_of_text(text->capacity());
   if (const auto list = object.as<List>()) return list->cost;
   if (const auto hash = object.as<Hash>()) return hash->cost;
   if (const auto set = object.as<Set>()) return set->cost;
@@ -22,7 +23,7 @@ Instant Instant::now() noexcept {
 }
 
 std::string_view type_name(Ref<Any> object) {
-  return object.as<String>() ? "string"
+  return text_of(object)     ? "string"
          : object.as<List>() ? "list"
          : object.as<Hash>() ? "hash"
          : object.as<Set>()  ? "set"

@@ -151,17 +151,21 @@ void lrem(Call& call) {
   const Local<List>& list = change.object;
   const std::size_t length = length_of(list);
   const auto nth = [&](std::size_t i) -> auto& { return list->at(given < 0 ? length - 1 - i : i); };
+  // Only the elements that were searched move, so a match near the end that it starts from is
+  // cheap.
+  std::size_t searched = 0;
   std::size_t removed = 0;
-  for (std::size_t i = 0; i < length; ++i, call.m.poll()) {
-    if (removed < most && nth(i)->view() == call.words[3]) {
-      change.refund(cost_of_element(nth(i)));
-      ++removed;
-    } else if (removed != 0) {
-      nth(i - removed) = nth(i);
-    }
+  for (; searched < length && removed < most; ++searched, call.m.poll()) {
+    if (nth(searched)->view() != call.words[3]) continue;
+    change.refund(cost_of_element(nth(searched)));
+    nth(searched) = nullptr;
+    ++removed;
+  }
+  for (std::size_t from = searched, to = searched; removed != 0 && from-- != 0; call.m.poll()) {
+    if (nth(from)) nth(--to) = nth(from);
   }
   for (std::size_t i = 0; i < removed; ++i, call.m.poll()) {
-    shorten(*list, given < 0 ? End::left : End::right);
+    shorten(*list, given < 0 ? End::right : End::left);
   }
   if (list) trim_ring(call.m, list);
   call.reply.integer(removed);

@@ -85,22 +85,46 @@ std::size_t list_members(Call& call, Ref<Set> source, Passes passes) {
   return count;
 }
 
-/// The members of the first set that all the others have, or that all lack.
-template <bool wanted>
-void filter_first(Call& call) {
-  const Local<Sets> sets(call.m, read_sets(call));
-  if (wanted) {
-    const auto size = [](const Field<Set>& set) { return set ? set->size() : 0; };
-    Field<Set>& smallest = *std::ranges::min_element(*sets, {}, size);
-    const Ref<Set> other = sets[0];
-    sets[0] = smallest;
-    smallest = other;
-  }
+std::size_t size_of(Ref<Set> set) { return set ? set->size() : 0; }
+
+/// Writes the members of the first set that all the others have, or that all lack.
+void filter_first(Call& call, Handle<Sets> sets, bool wanted) {
   call.reply.array_of([&] {
     return list_members(call, sets[0], [&](const HashedText& member) {
       return std::all_of(sets->begin() + 1, sets->end(),
                          [&](const Field<Set>& set) { return has_member(set, member) == wanted; });
     });
+  });
+}
+
+void sinter(Call& call) {
+  const Local<Sets> sets(call.m, read_sets(call));
+  Field<Set>& smallest = *std::ranges::min_element(*sets, {}, size_of);
+  const Ref<Set> other = sets[0];
+  sets[0] = smallest;
+  smallest = other;
+  filter_first(call, sets, true);
+}
+
+void sdiff(Call& call) {
+  constexpr std::size_t finds_per_put = 4;  // Roughly, in time.
+  const Local<Sets> sets(call.m, read_sets(call));
+  std::size_t members = 0;
+  for (const Field<Set>& set : *sets) members += size_of(set);
+  if (size_of(sets[0]) * (sets->size() - 1) <= finds_per_put * members)
+    return filter_first(call, sets, false);
+
+  // Asking each of many small sets about each member would cost more than uniting them.
+  const Local<Set::Map> others(call.m, call.m.make<Set::Map>());
+  for (std::size_t i = 1; i < sets->size(); ++i, call.m.poll()) {
+    list_members(call, sets[i], [&](const HashedText& member) {
+      Set::Map::put(call.m, others, member, true);
+      return false;
+    });
+  }
+  call.reply.array_of([&] {
+    return list_members(call, sets[0],
+                        [&](const HashedText& member) { return others->find(member) == nullptr; });
   });
 }
 
@@ -134,8 +158,8 @@ std::span<const Command> set_commands() {
   static constexpr auto commands = std::to_array<Command>({
       {"sadd", -3, first, sadd, takes},
       {"scard", 2, first, reply_size<Set>},
-      {"sdiff", -2, rest, filter_first<false>},
-      {"sinter", -2, rest, filter_first<true>},
+      {"sdiff", -2, rest, sdiff},
+      {"sinter", -2, rest, sinter},
       {"sismember", 3, first, sismember},
       {"smembers", 2, first, smembers},
       {"smismember", -3, first, sismember},

@@ -3,6 +3,28 @@
 namespace tessera::cache {
 namespace {
 
+using Text = std::optional<std::string_view>;
+
+/// Copying a String this long costs less than a request does.
+constexpr std::size_t longest_copied_text = 1024;
+
+/// As `Call::find` and `Call::read` are for one type.
+Text find_text(Call& call, const HashedText& key) {
+  const Item* const item = call.use(key);
+  if (item == nullptr) return std::nullopt;
+  const Text text = text_of(item->object);
+  if (!text) refuse_type();
+  return text;
+}
+
+Text read_text(Call& call, const HashedText& key) {
+  const Text text = find_text(call, key);
+  ++(text ? call.worker.counters.hits : call.worker.counters.misses);
+  return text;
+}
+
+void reply_with(Call& call, Text text) { text ? call.reply.bulk(*text) : call.reply.null(); }
+
 /// Replaces whatever the key holds. With no `expires`, a key that is there keeps its own.
 void store(Call& call, const HashedText& key, std::string_view text, std::optional<Time> expires) {
   Item& item = call.keyspace.put(call.m, key, String::make(call.m, text), call.now);
@@ -57,7 +79,7 @@ SetOptions set_options(const Call& call) {
 void set(Call& call) {
   const SetOptions options = set_options(call);
   const HashedText& key = call.keys[0];
-  if (options.gets) call.reply_text(call.read<String>(key));
+  if (options.gets) reply_with(call, read_text(call, key));
   const bool looks = options.if_absent || options.if_present || !options.expires;
   const bool refused = looks && (call.use(key) != nullptr ? options.if_absent : options.if_present);
   if (!refused) store(call, key, call.words[2], options.expires);
@@ -70,7 +92,7 @@ void setex(Call& call) {
   call.reply.ok();
 }
 
-void get(Call& call) { call.reply_text(call.read<String>(call.keys[0])); }
+void get(Call& call) { reply_with(call, read_text(call, call.keys[0])); }
 
 void getset(Call& call) {
   get(call);
@@ -87,7 +109,7 @@ void mget(Call& call) {
   for (const HashedText& key : call.keys) {
     const Item* const item = call.use(key);
     ++(item != nullptr ? call.worker.counters.hits : call.worker.counters.misses);
-    call.reply_text(item != nullptr ? item->object.as<String>() : nullptr);
+    reply_with(call, item != nullptr ? text_of(item->object) : std::nullopt);
     call.m.poll();
   }
 }
@@ -103,26 +125,47 @@ void mset(Call& call) {
   if_absent ? call.reply.integer(1) : call.reply.ok();
 }
 
-std::string_view view_of(Ref<String> text) { return text ? text->view() : std::string_view(); }
+/// For a key that is not there or holds text. If memory runs out, it holds what it did.
+void append_in_place(Call& call, std::size_t size) {
+  const HashedText& key = call.keys[0];
+  const Item* const item = call.use(key);
+  const Local<Any> old(call.m, item != nullptr ? item->object.get() : nullptr);
+  Local<GrowingText> text(call.m, old.get().as<GrowingText>());
+  if (text) {
+    const std::size_t cost = cost_of_text(text->capacity());
+    GrowingText::resize(call.m, text, size);
+    call.keyspace.charge(cost_of_text(text->capacity()) - cost);
+  } else {
+    text = call.m.make<GrowingText>();
+    GrowingText::resize(call.m, text, size);
+    std::ranges::copy(text_of(old).value_or(""), text->begin());
+    call.keyspace.put(call.m, key, text, call.now);
+  }
+  std::ranges::copy(call.words[2], text->end() - call.words[2].size());
+}
 
 void append(Call& call) {
-  const std::string_view before = view_of(call.find<String>(call.keys[0]));
+  const std::string_view before = find_text(call, call.keys[0]).value_or("");
   const std::size_t size = before.size() + call.words[2].size();
   if (size > call.worker.state.config.client_buffer) {
     refuse("string exceeds maximum allowed size (proto-max-bulk-len)");
   }
-  call.keyspace.put(call.m, call.keys[0], String::make(call.m, before, call.words[2]), call.now);
+  if (size > longest_copied_text) {
+    append_in_place(call, size);
+  } else {
+    call.keyspace.put(call.m, call.keys[0], String::make(call.m, before, call.words[2]), call.now);
+  }
   call.reply.integer(size);
 }
 
 void string_length(Call& call) {
-  call.reply.integer(view_of(call.read<String>(call.keys[0])).size());
+  call.reply.integer(read_text(call, call.keys[0]).value_or("").size());
 }
 
 void getrange(Call& call) {
   const std::int64_t from = integer_of(call.words[2]);
   const std::int64_t to = integer_of(call.words[3]);
-  const std::string_view text = view_of(call.read<String>(call.keys[0]));
+  const std::string_view text = read_text(call, call.keys[0]).value_or("");
   const auto place = [&](std::int64_t index) {
     return static_cast<std::size_t>(index >= 0 ? index : std::max(index + std::ssize(text), 0L));
   };
@@ -136,8 +179,8 @@ void count_by(Call& call) {
   const std::int64_t step = call.words.size() > 2 ? integer_of(call.words[2]) : 1;
   if (sign < 0 && step == std::numeric_limits<std::int64_t>::min())
     refuse("decrement would overflow");
-  const Ref<String> text = call.find<String>(call.keys[0]);
-  const std::int64_t value = checked_sum(text ? integer_of(text->view()) : 0, sign * step);
+  const Text text = find_text(call, call.keys[0]);
+  const std::int64_t value = checked_sum(text ? integer_of(*text) : 0, sign * step);
   store(call, call.keys[0], std::to_string(value), std::nullopt);
   call.reply.integer(value);
 }

@@ -1,7 +1,8 @@
-// What a key can hold: a String, or one of these collections.
+// What a key can hold: text, or one of these collections.
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <tessera/hash_map.hpp>
 #include <tessera/tessera.hpp>
 #include <tessera/vector.hpp>
@@ -11,6 +12,17 @@ namespace tessera::cache {
 // The memory limit counts what objects take in the heap, with every table taken to be half full.
 constexpr std::size_t cost_of_text(std::size_t size) { return 16 + (size + 7) / 8 * 8; }
 inline constexpr std::size_t cost_of_collection = 128;
+
+/// Takes the place of a long String that is appended to.
+using GrowingText = Vector<char>;
+
+/// None if `object` is null or a collection. It dies like a Ref.
+inline std::optional<std::string_view> text_of(Ref<Any> object) {
+  if (const auto text = object.as<String>()) return text->view();
+  if (const auto text = object.as<GrowingText>())
+    return std::string_view(text->begin(), text->size());
+  return std::nullopt;
+}
 
 /// A ring, whose length is a power of two.
 struct List {

@@ -80,6 +80,21 @@ TEST_P(Cache, TheLeastRecentlyUsedKeysAreEvictedAtTheLimit) {
   EXPECT_EQ(client.call({"EXISTS", "0"}), integer(1));
 }
 
+TEST_P(Cache, AppendingDoesNotCopyALongValueEachTime) {
+  const cache::Server server(config_with(options("heap=8M")));
+  Client client(server.port());
+  std::string all;
+  for (int i = 0; i < 400; ++i) {
+    const std::string piece(500, static_cast<char>('a' + i % 26));
+    ASSERT_EQ(client.call({"APPEND", "log", piece}), integer((all += piece).size()));
+  }
+  EXPECT_EQ(client.call({"GET", "log"}), bulk(all));
+  EXPECT_LT(figure(client, "gc_allocated_bytes"), 10 * all.size());
+  EXPECT_GE(figure(client, "used_memory"), all.size());
+  EXPECT_EQ(client.call({"DEL", "log"}), integer(1));
+  EXPECT_EQ(figure(client, "used_memory"), 0U);
+}
+
 TEST_P(Cache, AFullHeapOrLimitRefusesWritesAndAllElseGoesOn) {
   for (const std::size_t limit : {std::size_t{0}, mib}) {
     cache::Config config = config_with(options("heap=2M"));
