@@ -13,17 +13,25 @@ namespace {
 
 /// From the random bytes that the kernel gives every process, which no sandbox refuses. The C
 /// library guards stacks with those too, so they are used only through a one-way function.
-HashKey make_hash_key() {
+[[gnu::noinline]] HashKey make_hash_key() {
   HashKey given{};
   std::memcpy(given.data(), reinterpret_cast<const void*>(::getauxval(AT_RANDOM)), sizeof given);
   return {siphash(given, "tessera 0"), siphash(given, "tessera 1")};
 }
 
+const HashKey& hash_key() {
+  static const HashKey key = make_hash_key();
+  return key;
+}
+
 }  // namespace
 
-std::uint64_t abi::hash_bytes(std::string_view bytes) noexcept {
-  static const HashKey key = make_hash_key();
-  return siphash(key, bytes);
+[[gnu::flatten]] std::uint64_t abi::hash_bytes(std::string_view bytes) noexcept {
+  return siphash(hash_key(), bytes);
+}
+
+[[gnu::flatten]] std::uint64_t abi::hash_word(Word word) noexcept {
+  return siphash(hash_key(), {reinterpret_cast<const char*>(&word), sizeof word});
 }
 
 std::uint32_t abi::assign_hash(Word object) noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <type_traits>
 
 #include "tessera/detail/element.hpp"
+#include "tessera/detail/probing.hpp"
 #include "tessera/identity.hpp"
 #include "tessera/string.hpp"
 
@@ -106,7 +108,10 @@ class HashMap {
   // Linear probing in a table whose size is a power of two, and which is at most three quarters
   // full. An entry that is not in use is as `make_array` left it.
   Field<Array<Entry>> table_;
-  std::size_t size_ = 0;
+  detail::Homes homes_;
+  detail::WalkOrder order_;
+  std::uint32_t size_ = 0;
+  std::uint32_t reserved_ = 0;  ///< The map never shrinks by itself below room for this many.
 
  public:
   static constexpr auto fields = tessera::fields<HashMap>(&HashMap::table_);
@@ -116,14 +121,7 @@ class HashMap {
 
   /// Null if there is none.
   [[nodiscard]] Entry* find(const Probe& key) const noexcept {
-    if (size_ == 0) return nullptr;
-    Array<Entry>& table = *table_;
-    const std::uint32_t tag = Rules::hash(key) | in_use;
-    for (std::size_t at = tag;; ++at) {
-      Entry& entry = table[at & (table.size() - 1)];
-      if (entry.tag_ == tag && Rules::matches(entry.key_, key)) return &entry;
-      if (entry.tag_ == 0) return nullptr;
-    }
+    return size_ != 0 ? find(key, Rules::hash(key) | in_use) : nullptr;
   }
 
   /// Returns whether there was one.
@@ -140,7 +138,7 @@ class HashMap {
     auto gap = static_cast<std::size_t>(&entry - table.data());
     std::size_t at = gap;
     while (table[at = (at + 1) & mask].tag_ != 0) {
-      if (((at - table[at].tag_) & mask) < ((at - gap) & mask))
+      if (((at - homes_.of(table[at].tag_)) & mask) < ((at - gap) & mask))
         continue;  // Its home is past the gap.
       table[gap] = table[at];
       gap = at;
@@ -152,16 +150,16 @@ class HashMap {
   /// Gives up the storage too.
   void clear() noexcept {
     table_ = nullptr;
-    size_ = 0;
+    order_ = {};
+    size_ = reserved_ = 0;
   }
 
   /// Returns the first entry at or after `position` and moves that past it, or returns null. A walk
   /// from zero meets each entry once, even if objects move, provided that no key comes or goes.
   Entry* next(std::size_t& position) const noexcept {
-    for (const std::size_t end = positions(); position < end;) {
-      if (Entry& entry = table_[position++]; entry.tag_ != 0) return &entry;
-    }
-    return nullptr;
+    const Ref<Array<Entry>> table = table_;
+    return order_.next(position, table ? table->size() : 0,
+                       [&](std::size_t at) { return table[at].tag_ != 0 ? &table[at] : nullptr; });
   }
   [[nodiscard]] std::size_t positions() const noexcept { return table_ ? table_->size() : 0; }
 
@@ -169,21 +167,21 @@ class HashMap {
 
   /// The entry for `key`. A new one has a null, zero or default-constructed value.
   static Entry& emplace(Mutator& mutator, Handle<HashMap> map, const Probe& key) {
-    if (Entry* const found = map->find(key)) {
+    const std::uint32_t tag = Rules::hash(key) | in_use;
+    if (Entry* const found = map->empty() ? nullptr : map->find(key, tag)) {
       if constexpr (!detail::checked) return *found;
       const auto position = static_cast<std::size_t>(found - map->table_->data());
       mutator.poll();
       return map->table_[position];
     }
-    const std::uint32_t tag = Rules::hash(key) | in_use;
     const typename detail::Element<K>::Kept kept(mutator, Rules::make(mutator, key));
     if constexpr (detail::checked) mutator.poll();
-    if (map->size_ >= room_in(map->positions())) reserve(mutator, map, map->size_ + 1);
-    Entry& entry = vacancy(*map->table_, tag);
-    entry.key_ = kept.get();
-    entry.tag_ = tag;
+    Entry* entry = nullptr;
+    while ((entry = map->usable_vacancy(tag)) == nullptr) rehash(mutator, map, map->next_length());
+    entry->key_ = kept.get();
+    entry->tag_ = tag;
     ++map->size_;
-    return entry;
+    return *entry;
   }
 
   /// Sets the value for `key`, and returns whether the key is new.
@@ -199,17 +197,23 @@ class HashMap {
   /// Makes room for `size` entries.
   static void reserve(Mutator& mutator, Handle<HashMap> map, std::size_t size) {
     if constexpr (detail::checked) mutator.poll();
-    if (size > room_in(map->positions())) rehash(mutator, map, size);
+    if (size > room_in(map->positions())) rehash(mutator, map, positions_for(size));
+    map->reserved_ = std::max(map->reserved_, static_cast<std::uint32_t>(size));
   }
 
-  /// Gives up the room that the entries do not need.
+  /// Gives up the room that the entries do not need. It leaves room for an eighth more, so that a
+  /// map whose size hovers is not moved to and fro.
   static void shrink_to_fit(Mutator& mutator, Handle<HashMap> map) {
     if constexpr (detail::checked) mutator.poll();
-    if (positions_for(map->size_) < map->positions()) rehash(mutator, map, map->size_);
+    const std::size_t enough = positions_for(map->size() + map->size() / 8);
+    if (enough < map->positions()) rehash(mutator, map, enough);
+    map->reserved_ = 0;
   }
 
  private:
   static constexpr std::uint32_t in_use = std::uint32_t{1} << 31;
+  /// By chance, fewer than one insertion in 10^8 passes this many entries, even in a full table.
+  static constexpr std::size_t longest_search = 512;
 
   static constexpr std::size_t room_in(std::size_t positions) noexcept { return positions / 4 * 3; }
 
@@ -219,22 +223,61 @@ class HashMap {
     return positions;
   }
 
-  static Entry& vacancy(Array<Entry>& table, std::size_t at) noexcept {
-    while (table[at &= table.size() - 1].tag_ != 0) ++at;
-    return table[at];
+  [[nodiscard]] Entry* find(const Probe& key, std::uint32_t tag) const noexcept {
+    Array<Entry>& table = *table_;
+    for (std::size_t at = homes_.of(tag);; ++at) {
+      Entry& entry = table[at & (table.size() - 1)];
+      if (entry.tag_ == tag && Rules::matches(entry.key_, key)) return &entry;
+      if (entry.tag_ == 0) return nullptr;
+    }
   }
 
-  [[gnu::noinline]] static void rehash(Mutator& mutator, Handle<HashMap> map, std::size_t size) {
-    if (size > room_in(in_use)) {
+  /// Like `home`, the result is not yet reduced to the table's length.
+  static std::size_t vacancy(const Array<Entry>& table, std::size_t home) noexcept {
+    while (table[home & (table.size() - 1)].tag_ != 0) ++home;
+    return home;
+  }
+
+  /// Where a new key goes. Null if the table should first be replaced, by one of `next_length`.
+  Entry* usable_vacancy(std::uint32_t tag) noexcept {
+    const std::size_t length = positions();
+    if (size_ >= room_in(length) || (order_.turn(length) && fitting_length() < length))
+      return nullptr;
+    Array<Entry>& table = *table_;
+    const std::size_t home = homes_.of(tag);
+    const std::size_t at = vacancy(table, home);
+    // Erasing in the order of a walk, while other keys come, crowds the part yet to be walked.
+    return at - home <= longest_search ? &table[at & (length - 1)] : nullptr;
+  }
+
+  [[nodiscard]] std::size_t fitting_length() const noexcept {
+    return positions_for(std::max<std::size_t>(2 * size(), reserved_));
+  }
+
+  [[nodiscard]] std::size_t next_length() const noexcept {
+    return size_ >= room_in(positions()) ? positions_for(size() + 1)
+                                         : std::min(fitting_length(), positions());
+  }
+
+  [[gnu::noinline]] static void rehash(Mutator& mutator, Handle<HashMap> map, std::size_t length) {
+    if (length > in_use) {
       throw OutOfMemory("tessera: out of memory: a HashMap holds at most 1610612736 entries");
     }
-    const Local<Array<Entry>> table(mutator, mutator.make_array<Entry>(positions_for(size)));
-    for (std::size_t at = 0, end = map->positions(); at < end; ++at) {
-      if (const Entry& entry = map->table_[at]; entry.tag_ != 0)
-        vacancy(*table, entry.tag_) = entry;
-      if (at % detail::poll_stride == 0) mutator.poll();
+    const Local<Array<Entry>> table(mutator, mutator.make_array<Entry>(length));
+    // Growth only thins entries out, and with the same seed it writes them in order.
+    const std::size_t before = map->positions();
+    const bool keeps_seed = length > before && before >= detail::Homes::shortest_seeded;
+    const detail::Homes homes = keeps_seed ? map->homes_ : detail::Homes(table);
+    for (std::size_t at = 0; at < before; mutator.poll()) {
+      const Array<Entry>& from = *map->table_;
+      Array<Entry>& to = *table;
+      for (const std::size_t end = std::min(before, at + detail::poll_stride); at < end; ++at) {
+        if (from[at].tag_ != 0) to[vacancy(to, homes.of(from[at].tag_)) & (length - 1)] = from[at];
+      }
     }
     map->table_ = table;
+    map->homes_ = homes;
+    map->order_ = {};
   }
 };
 

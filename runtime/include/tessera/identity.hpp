@@ -11,8 +11,7 @@ namespace detail {
 
 /// Spreads the bits of a word that is not an address.
 inline std::uint32_t hash_word(Word word) noexcept {
-  return static_cast<std::uint32_t>(
-      abi::hash_bytes({reinterpret_cast<const char*>(&word), sizeof word}));
+  return static_cast<std::uint32_t>(abi::hash_word(word));
 }
 
 }  // namespace detail
@@ -20,7 +19,7 @@ inline std::uint32_t hash_word(Word word) noexcept {
 /// A number that stays the same for as long as an object lives, wherever it moves. Different
 /// objects may share one. Null and other words are hashed by value. It never moves objects.
 template <detail::Holder S>
-[[nodiscard]] std::uint32_t identity_hash(const S& source) noexcept {
+[[gnu::always_inline]] [[nodiscard]] inline std::uint32_t identity_hash(const S& source) noexcept {
   const detail::Word word = detail::Raw::word(source);
   const bool is_plain =
       detail::is_tagged<typename S::HeldTarget> &&

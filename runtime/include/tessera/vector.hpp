@@ -76,15 +76,21 @@ class Vector {
 
   // These throw OutOfMemory, and then leave the vector as it was.
 
+  /// Grows by at least half where memory allows, so that reserving a little at a time is cheap.
   static void reserve(Mutator& mutator, Handle<Vector> vector, std::size_t capacity) {
-    const Local<Array<E>> items(mutator, vector->items_);
-    vector->items_ = grow_array<E>(mutator, items, std::max(capacity, capacity + 1));
+    if (capacity > vector->capacity() && capacity < vector->roomier()) {
+      try {
+        return grow(mutator, vector, vector->roomier());
+      } catch (const OutOfMemory&) {
+      }
+    }
+    grow(mutator, vector, capacity);
   }
 
   /// New elements are null, zero or default-constructed.
   static void resize(Mutator& mutator, Handle<Vector> vector, std::size_t size) {
     if constexpr (detail::checked) mutator.poll();
-    if (size > vector->capacity()) reserve(mutator, vector, std::max(size, vector->roomier()));
+    if (size > vector->capacity()) grow(mutator, vector, std::max(size, vector->roomier()));
     while (vector->size_ > size) {
       vector->pop_back();
       if (vector->size_ % detail::poll_stride == 0) mutator.poll();
@@ -106,6 +112,11 @@ class Vector {
 
  private:
   [[nodiscard]] std::size_t roomier() const noexcept { return capacity() + capacity() / 2 + 3; }
+
+  static void grow(Mutator& mutator, Handle<Vector> vector, std::size_t capacity) {
+    const Local<Array<E>> items(mutator, vector->items_);
+    vector->items_ = grow_array<E>(mutator, items, std::max(capacity, capacity + 1));
+  }
 };
 
 }  // namespace tessera::inline v1::inline TESSERA_VARIANT

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "tessera/detail/element.hpp"
+#include "tessera/detail/probing.hpp"
 #include "tessera/identity.hpp"
 #include "tessera/weak.hpp"
 
@@ -20,6 +21,7 @@ class WeakMap {
 
  private:
   // Linear probing. A bucket stays taken, with its entry erased or expired, until the next rehash.
+  // Only a key with the same hash can use it meanwhile, so no order of erasing crowds the table.
   struct Bucket {
     Field<Entry> entry;
     std::uint32_t tag = 0;  ///< The key's hash with `in_use` set, or zero.
@@ -29,6 +31,8 @@ class WeakMap {
   };
 
   Field<Array<Bucket>> table_;
+  detail::Homes homes_;
+  detail::WalkOrder order_;
   std::size_t taken_ = 0;
 
  public:
@@ -51,10 +55,10 @@ class WeakMap {
   /// Returns the first entry at or after `position` that still has its key, and moves that past it;
   /// or returns null. A walk from zero meets each once, provided that none is put meanwhile.
   Ref<Entry> next(std::size_t& position) const noexcept {
-    while (position < buckets()) {
-      if (const Ref<Entry> entry = table_[position++].entry; entry && entry->key()) return entry;
-    }
-    return nullptr;
+    return order_.next(position, buckets(), [&](std::size_t at) {
+      const Ref<Entry> entry = table_[at].entry;
+      return entry && entry->key() ? entry : nullptr;
+    });
   }
 
   /// A null key is ignored. Throws OutOfMemory, and then leaves the map as it was.
@@ -64,9 +68,11 @@ class WeakMap {
     if (!held) return;
     Bucket* bucket = map->find(held);
     if (bucket == nullptr) {
-      if (map->taken_ >= map->buckets() / 4 * 3) rehash(mutator, map);
-      bucket = &take(*map->table_, identity_hash(held) | in_use);
-      ++map->taken_;
+      if (map->order_.turn(map->buckets()) || map->taken_ >= map->buckets() / 4 * 3)
+        rehash(mutator, map);
+      bucket = &map->take(identity_hash(held) | in_use);
+    } else if (!bucket->entry->key()) {
+      map->order_.forget_gap();  // The key has been resurrected, and walks meet it again.
     }
     bucket->entry = entry;
   }
@@ -76,43 +82,48 @@ class WeakMap {
 
   [[nodiscard]] std::size_t buckets() const noexcept { return table_ ? table_->size() : 0; }
 
-  [[nodiscard]] Bucket* find(Ref<K> key) const noexcept {
+  [[gnu::always_inline]] [[nodiscard]] Bucket* find(Ref<K> key) const noexcept {
     if (taken_ == 0 || !key) return nullptr;
     Array<Bucket>& table = *table_;
     const std::uint32_t tag = identity_hash(key) | in_use;
-    for (std::size_t at = tag;; ++at) {
+    for (std::size_t at = homes_.of(tag);; ++at) {
       Bucket& bucket = table[at & (table.size() - 1)];
       if (bucket.tag == tag && bucket.entry && bucket.entry->has_key(key)) return &bucket;
       if (bucket.tag == 0) return nullptr;
     }
   }
 
-  static Bucket& take(Array<Bucket>& table, std::uint32_t tag) noexcept {
-    std::size_t at = tag;
-    while (table[at &= table.size() - 1].tag != 0) ++at;
-    table[at].tag = tag;
-    return table[at];
+  Bucket& take(std::uint32_t tag) noexcept {
+    Array<Bucket>& table = *table_;
+    for (std::size_t at = homes_.of(tag);; ++at) {
+      Bucket& bucket = table[at & (table.size() - 1)];
+      if (bucket.tag == tag && !bucket.entry) return bucket;
+      if (bucket.tag != 0) continue;
+      bucket.tag = tag;
+      ++taken_;
+      return bucket;
+    }
   }
 
   template <class Visit>
-  static void for_each_live(Mutator& mutator, Handle<WeakMap> map, Visit visit) {
-    for (std::size_t at = 0; at < map->buckets(); ++at) {
+  static void for_each_live(Mutator& mutator, Handle<Array<Bucket>> table, Visit visit) {
+    for (std::size_t at = 0; table && at < table->size(); ++at) {
       if (at % detail::poll_stride == 0) mutator.poll();
-      if (const Bucket& bucket = map->table_[at]; bucket.is_live()) visit(bucket);
+      if (const Bucket& bucket = table[at]; bucket.is_live()) visit(bucket);
     }
   }
 
   [[gnu::noinline]] static void rehash(Mutator& mutator, Handle<WeakMap> map) {
+    const Local<Array<Bucket>> old(mutator, map->table_);
     std::size_t live = 0;
-    for_each_live(mutator, map, [&](const Bucket& /*bucket*/) { ++live; });
-    const Local<Array<Bucket>> table(mutator,
-                                     mutator.make_array<Bucket>(std::bit_ceil(2 * live + 4)));
-    map->taken_ = 0;
-    for_each_live(mutator, map, [&](const Bucket& bucket) {
-      take(*table, bucket.tag).entry = bucket.entry;
-      ++map->taken_;
-    });
+    for_each_live(mutator, old, [&](const Bucket& /*bucket*/) { ++live; });
+    const Ref<Array<Bucket>> table = mutator.make_array<Bucket>(std::bit_ceil(2 * live + 4));
     map->table_ = table;
+    map->homes_ = detail::Homes(table);
+    map->order_ = {};
+    map->taken_ = 0;
+    for_each_live(mutator, old,
+                  [&](const Bucket& bucket) { map->take(bucket.tag).entry = bucket.entry; });
   }
 };
 

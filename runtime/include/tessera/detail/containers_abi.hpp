@@ -18,6 +18,8 @@ std::uint32_t assign_hash(Word object) noexcept;
 
 /// Keyed by a secret of this process, so that whoever supplies the bytes cannot choose collisions.
 std::uint64_t hash_bytes(std::string_view bytes) noexcept;
+/// The same for the bytes of one word, in less time.
+std::uint64_t hash_word(Word word) noexcept;
 
 /// Gives a large array `length` elements, the new ones zero, by mapping more memory after it.
 /// Returns false if that cannot be done. Either way it may move other objects.
