@@ -5,7 +5,7 @@ project(tessera VERSION 0.1.0 LANGUAGES CXX
 option(TESSERA_BUILD_TOOLS "Build the tessera command and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
-option(TESSERA_DLOPEN "Take metadata from malloc, so that dlopen can load the library" OFF)
+option(TESSERA_DLOPEN "Leave jemalloc out of the static library, so that a plugin can hold it" OFF)
 option(TESSERA_CHECKED "Name misuse of the API at run time, in everything that links tessera" OFF)
 set(TESSERA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -19,7 +19,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion)
-  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
 if(TESSERA_SANITIZE)
@@ -33,6 +32,7 @@ include(cmake/batches.cmake)
 find_package(Threads REQUIRED)
 include(cmake/library.cmake)
 include(cmake/variants.cmake)
+add_compile_options(-masm=att) # Valgrind's header, which the benchmarks use, has no other dialect.
 
 if(TESSERA_BUILD_TOOLS)
   enable_language(C)

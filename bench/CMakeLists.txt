@@ -29,7 +29,10 @@ endforeach()
 
 # Each peer is a program of its own, since linking jemalloc replaces malloc.
 function(tessera_add_peer name library)
-  find_library(TESSERA_PEER_${name} ${library} REQUIRED)
+  find_library(TESSERA_PEER_${name} ${library})
+  if(NOT TESSERA_PEER_${name})
+    return() # `tessera compare` then says that it is absent.
+  endif()
   add_executable(peer_${name} native/${name}.cpp)
   set_target_properties(peer_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${peers})
   target_link_libraries(peer_${name} PRIVATE tessera_harness fmt::fmt ${TESSERA_PEER_${name}}

@@ -6,9 +6,22 @@
 #include <cstddef>
 #include <cstdint>
 
+// The API passes the standard library's strings and containers, which each of these lays out in its
+// own way. Making a heap or entering one takes a Build, so with a tag in that name, code fails to
+// link with a library that was compiled otherwise, and the linker's message gives the reason.
+#if defined(_LIBCPP_VERSION)
+#define TESSERA_STANDARD_LIBRARY [[gnu::abi_tag("needs_tessera_built_with_libcxx")]]
+#elif !_GLIBCXX_USE_CXX11_ABI
+#define TESSERA_STANDARD_LIBRARY [[gnu::abi_tag("needs_tessera_built_with_the_old_string_abi")]]
+#elif defined(_GLIBCXX_DEBUG)
+#define TESSERA_STANDARD_LIBRARY [[gnu::abi_tag("needs_tessera_built_with_GLIBCXX_DEBUG")]]
+#else
+#define TESSERA_STANDARD_LIBRARY
+#endif
+
 namespace tessera::inline v1::barriers {
 
-struct Build {
+struct TESSERA_STANDARD_LIBRARY Build {
   /// Whether the code can run under a collector whose threads use slots while it does.
   [[nodiscard]] constexpr bool shares_slots() const noexcept { return load || snapshot; }
 
@@ -17,6 +30,8 @@ struct Build {
   bool snapshot = true;  ///< Reports stores to a concurrent cycle.
   bool counts_paths = false;
 };
+
+#undef TESSERA_STANDARD_LIBRARY
 
 /// A fast path ends at its first test, a medium one stays inline, and a slow one calls the runtime.
 enum class Path : std::uint8_t {
