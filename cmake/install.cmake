@@ -18,7 +18,7 @@ endif()
 # A C compiler does not link the C++ library by itself.
 set(private_libraries uring numa stdc++)
 target_link_libraries(tessera PRIVATE "$<INSTALL_INTERFACE:${private_libraries}>")
-if(NOT TESSERA_DLOPEN)
+if(TESSERA_PRIVATE_JEMALLOC)
   install(FILES ${TESSERA_PRIVATE_JEMALLOC} TYPE LIB)
   install(FILES /usr/share/doc/libjemalloc-dev/copyright TYPE DOC RENAME copyright.jemalloc OPTIONAL)
   target_link_libraries(tessera PRIVATE

@@ -1,38 +1,46 @@
 # The library: os, numa, barriers and runtime.
-if(NOT TESSERA_DLOPEN)
+find_library(TESSERA_JEMALLOC_ARCHIVE libjemalloc_pic.a)
+set(static_allocator pool)
+if(TESSERA_JEMALLOC_ARCHIVE AND NOT TESSERA_DLOPEN)
   include(${CMAKE_CURRENT_LIST_DIR}/private_jemalloc.cmake)
+  set(static_allocator jemalloc)
 endif()
 find_library(TESSERA_URING uring REQUIRED)
 find_library(TESSERA_NUMA numa REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS os/*.cpp numa/*.cpp runtime/*.cpp)
-add_library(tessera STATIC ${sources})
+list(FILTER sources EXCLUDE REGEX "/os/allocators/[^/]*$")
+add_library(tessera STATIC ${sources} os/allocators/${static_allocator}.cpp)
 tessera_batch_by_folder(tessera)
+# The shared library replaces the first. A liburing that was built on an older system clashes with
+# <linux/futex.h>, which only the second includes.
+set_source_files_properties(os/allocators/${static_allocator}.cpp os/futex.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tessera PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_options(tessera PRIVATE -fno-semantic-interposition -mpopcnt)
 target_compile_definitions(tessera PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
-target_include_directories(tessera PRIVATE ${PROJECT_SOURCE_DIR})
-if(TESSERA_DLOPEN)
-  target_compile_definitions(tessera PRIVATE TESSERA_DLOPEN)
-endif()
+target_link_libraries(tessera PRIVATE $<BUILD_INTERFACE:${TESSERA_PRIVATE_JEMALLOC}>)
 
-# The same objects, with all but the API hidden. It is never unloaded, since its signal handler and
-# its threads' destructors outlive any heap.
+# The same objects, with all but the API hidden, and never with jemalloc, so that dlopen can load it.
+# It is never unloaded, since its signal handler and its threads' destructors outlive any heap.
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-add_library(tessera_shared SHARED $<TARGET_OBJECTS:tessera>)
+add_library(tessera_shared SHARED os/allocators/pool.cpp
+            "$<FILTER:$<TARGET_OBJECTS:tessera>,EXCLUDE,/os/allocators/[^/]*$>")
 add_dependencies(tessera_shared tessera)
 target_link_options(tessera_shared PRIVATE LINKER:--version-script=${exports},--exclude-libs,ALL
                     LINKER:-Bsymbolic-functions,-z,nodelete)
-set_target_properties(tessera_shared PROPERTIES OUTPUT_NAME tessera LINKER_LANGUAGE CXX
+set_target_properties(tessera_shared PROPERTIES OUTPUT_NAME tessera UNITY_BUILD OFF
                       VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${exports})
 
 foreach(library tessera tessera_shared)
+  # The headers' assembly is in both dialects, and the library's own only in AT&T's.
+  target_compile_options(${library} PRIVATE -fno-semantic-interposition -mpopcnt -masm=att)
+  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_compile_definitions(${library} PUBLIC $<$<BOOL:${TESSERA_CHECKED}>:TESSERA_CHECKED>)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/barriers/include>
                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
   target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE
-    "$<BUILD_INTERFACE:${TESSERA_PRIVATE_JEMALLOC};${TESSERA_URING};${TESSERA_NUMA}>" ${CMAKE_DL_LIBS} m)
+    "$<BUILD_INTERFACE:${TESSERA_URING};${TESSERA_NUMA}>" ${CMAKE_DL_LIBS} m)
 endforeach()
 
 add_library(tessera::static ALIAS tessera)

@@ -10,6 +10,10 @@
 
 namespace tessera::os {
 
+bool fault_in(void* page) noexcept {
+  return ::syscall(SYS_futex, page, FUTEX_WAKE, 0, nullptr, nullptr, 0) >= 0;
+}
+
 bool Notifier::sleep(std::uint32_t epoch, Instant deadline) noexcept {
   const SavedErrno saved;
   // FUTEX_WAIT_BITSET takes an absolute time on CLOCK_MONOTONIC, which is steady_clock's.

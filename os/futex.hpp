@@ -9,6 +9,10 @@
 
 namespace tessera::os {
 
+/// Has the kernel find memory for a page of a shared mapping, by looking up a futex there. Returns
+/// false where a store would have raised SIGBUS.
+[[nodiscard]] bool fault_in(void* page) noexcept;
+
 /// Returns false if `spin` passed first.
 template <class Condition>
 bool spin_until(Condition ready, Duration spin) noexcept {

@@ -3,11 +3,16 @@
 #include <sys/mman.h>
 
 #include "os/error.hpp"
+#include "os/system_call.hpp"
 
 namespace tessera::os {
 namespace {
 
-constexpr int madv_collapse = 25;  // Linux 6.1; not in glibc 2.36.
+// Not every C library's headers have these.
+constexpr int madv_populate_write = 23;   // Linux 5.14.
+constexpr int madv_dontneed_locked = 24;  // Linux 5.18.
+constexpr int madv_collapse = 25;         // Linux 6.1.
+constexpr int mlock_onfault = 1;
 
 int protection(Access access) {
   return access == Access::none ? PROT_NONE
@@ -18,8 +23,10 @@ int code(Advice advice) {
   switch (advice) {
     case Advice::drop_pages:
       return MADV_DONTNEED;
+    case Advice::punch:
+      return MADV_REMOVE;
     case Advice::populate:
-      return MADV_POPULATE_WRITE;
+      return madv_populate_write;
     case Advice::huge_pages:
       return MADV_HUGEPAGE;
     case Advice::no_huge_pages:
@@ -48,7 +55,15 @@ bool protect(Range range, Access access) noexcept {
 }
 
 bool advise(Range range, Advice advice) noexcept {
-  return ::madvise(range.data(), range.bytes, code(advice)) == 0;
+  return ::madvise(range.data(), range.bytes, code(advice)) == 0 ||
+         (advice == Advice::drop_pages && errno == EINVAL &&
+          ::madvise(range.data(), range.bytes, madv_dontneed_locked) == 0);
+}
+
+void lock_on_touch(Range range) noexcept {
+  // The advice is refused for a range that is locked, and changes nothing in one that is empty.
+  if (::madvise(range.data(), page_bytes, MADV_DONTNEED) != 0 && errno == EINVAL)
+    system_call(SYS_mlock2, range.begin, range.bytes, mlock_onfault);
 }
 
 void cordon_off(Range range) noexcept {
@@ -59,11 +74,19 @@ void cordon_off(Range range) noexcept {
 }
 
 Mapping::Mapping(std::size_t bytes, Access access) {
-  void* const memory = map_private({0, bytes}, access);
-  if (memory == MAP_FAILED) {
+  std::optional<Mapping> reserved = try_reserve(bytes);
+  if (!reserved || (access != Access::none && !protect(reserved->range(), access))) {
     throw_error("tessera: reserving address space (see ulimit -v and -d, and vm.max_map_count)");
   }
-  range_ = {reinterpret_cast<std::uintptr_t>(memory), bytes};
+  range_ = reserved->release();
+}
+
+std::optional<Mapping> Mapping::try_reserve(std::size_t bytes) noexcept {
+  void* const memory = map_private({0, bytes}, Access::none);
+  if (memory == MAP_FAILED) return std::nullopt;
+  Mapping mapping({reinterpret_cast<std::uintptr_t>(memory), bytes});
+  lock_on_touch(mapping.range());
+  return mapping;
 }
 
 std::optional<Mapping> Mapping::try_map(std::size_t bytes) noexcept {

@@ -1,86 +1,123 @@
 #include "os/memory_file.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include <utility>
-
-#include "os/host_state.hpp"
+#include "os/descriptor.hpp"
+#include "os/error.hpp"
+#include "os/file_thread.hpp"
+#include "os/futex.hpp"
+#include "os/metadata.hpp"
+#include "os/system_call.hpp"
 
 namespace tessera::os {
 namespace {
 
-// The raw call, because glibc's is a cancellation point and host threads commit memory too.
-bool fallocate(int descriptor, int mode, Extent extent) {
-  const auto call = [&] {
-    return ::syscall(SYS_fallocate, descriptor, mode, extent.offset, extent.bytes);
-  };
-  if (call() == 0) return true;
-  if (errno != EINTR) return false;
-  // Some kernels undo the whole call at any signal, so under a profiler's it might never finish.
-  const BlockedSignals blocked;
-  return TEMP_FAILURE_RETRY(call()) == 0;
-}
-
-/// A host that has closed a standard stream would otherwise print into its heap.
-int create_above_standard_streams() {
-  const int created = ::memfd_create("tessera", MFD_CLOEXEC);
-  if (created < 0 || created > STDERR_FILENO) return created;
-  const int moved = ::fcntl(created, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  const SavedErrno saved;
-  ::close(created);
-  return moved;
+Range range_at(void* memory, std::size_t bytes) {
+  return {reinterpret_cast<std::uintptr_t>(memory), bytes};
 }
 
 }  // namespace
+
+struct MemoryFile::KeptOpen : Metadata {
+  KeptOpen() = default;
+  KeptOpen(const KeptOpen&) = delete;
+  KeptOpen& operator=(const KeptOpen&) = delete;
+  ~KeptOpen() {
+    thread.run([&] { file = {}; });
+  }
+
+  /// For a job.
+  void* map(Extent extent, void* address) const {
+    const long mapped =
+        system_call(SYS_mmap, address, extent.bytes, PROT_NONE,
+                    MAP_SHARED | (address != nullptr ? MAP_FIXED : 0), file.get(), extent.offset);
+    if (mapped == -1) return nullptr;
+    const Range range{static_cast<std::uintptr_t>(mapped), extent.bytes};
+    if (advise(range, Advice::no_fork) && advise(range, Advice::no_dump)) return range.data();
+    if (address == nullptr) Mapping::adopt(range);
+    return nullptr;
+  }
+
+  FileThread thread;
+  Descriptor file;
+};
 
 MemoryFile::MemoryFile(std::size_t bytes) {
   // Growing a file past this limit would kill the process with SIGXFSZ.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
     throw_error("tessera: the heap is larger than RLIMIT_FSIZE (ulimit -f)", EFBIG);
   }
-  descriptor_ = create_above_standard_streams();
-  if (descriptor_ < 0) throw_error("tessera: memfd_create");
-  if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) {
-    const int error = errno;
-    ::close(descriptor_);
-    throw_error("tessera: sizing the heap's memfd", error);
-  }
+  auto open = std::make_unique<KeptOpen>();
+  void* first_page = nullptr;
+  const char* const failed = open->thread.ask([&]() -> const char* {
+    open->file = Descriptor(system_call(SYS_memfd_create, "tessera", MFD_CLOEXEC));
+    if (!open->file) return "tessera: memfd_create";
+    if (system_call(SYS_ftruncate, open->file.get(), bytes) != 0)
+      return "tessera: sizing the heap's memfd";
+    first_page = open->map({0, page_bytes}, nullptr);
+    return first_page == nullptr ? "tessera: mapping the heap's memfd (see vm.max_map_count)"
+                                 : nullptr;
+  });
+  if (failed != nullptr) throw_error(failed);
+  original_ = Mapping::adopt(range_at(first_page, page_bytes));
+  if (reach(bytes)) return;  // It is a copy, so this also finds out whether those can be made.
+  original_.reset();
+  kept_open_ = std::move(open);
 }
 
-MemoryFile::~MemoryFile() {
-  // A forked child holds the descriptor too, and would keep the memory until it exits.
-  if (::getpid() == creator_) ::syscall(SYS_ftruncate, descriptor_, 0L);
-  ::syscall(SYS_close, descriptor_);
+MemoryFile::~MemoryFile() = default;
+
+bool MemoryFile::reach(std::size_t bytes) noexcept {
+  if (kept_open_) return true;
+  void* const wider = show({0, bytes}, nullptr);
+  if (wider != nullptr) original_ = Mapping::adopt(range_at(wider, bytes));
+  return wider != nullptr;
 }
 
-void MemoryFile::disown() noexcept { ::syscall(SYS_close, std::exchange(descriptor_, -1)); }
+void* MemoryFile::show(Extent extent, void* address) const noexcept {
+  if (kept_open_) return kept_open_->thread.ask([&] { return kept_open_->map(extent, address); });
+  // With an old size of zero this copies a shared mapping, with its protection and its advice.
+  const long copy =
+      system_call(SYS_mremap, original_->range().begin + extent.offset, 0, extent.bytes,
+                  MREMAP_MAYMOVE | (address != nullptr ? MREMAP_FIXED : 0), address);
+  return copy != -1 ? reinterpret_cast<void*>(copy) : nullptr;
+}
 
 bool MemoryFile::map(Range range, std::size_t offset) const noexcept {
-  return ::mmap(range.data(), range.bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, descriptor_,
-                static_cast<off_t>(offset)) != MAP_FAILED &&
-         advise(range, Advice::no_fork) && advise(range, Advice::no_dump);
+  return show({offset, range.bytes}, range.data()) != nullptr;
 }
 
-bool MemoryFile::allocate(Extent extent) const noexcept {
-  return fallocate(descriptor_, 0, extent);
+std::optional<Mapping> MemoryFile::window(Extent extent) const noexcept {
+  void* const memory = show(extent, nullptr);
+  if (memory == nullptr) return std::nullopt;
+  Mapping window = Mapping::adopt(range_at(memory, extent.bytes));
+  system_call(SYS_munlock, memory, extent.bytes);
+  if (!protect(window.range(), Access::read_write)) return std::nullopt;
+  return window;
 }
 
-bool MemoryFile::allocate_huge(Extent extent, Range view) const noexcept {
+bool MemoryFile::commit(Range view) noexcept {
+  if (advise(view, Advice::populate)) return true;
+  if (errno != EINVAL) return false;
+  // Linux before 5.14, or gVisor.
+  for (std::size_t at = 0; at < view.bytes; at += page_bytes) {
+    if (!fault_in(view.part(at, page_bytes).data())) return false;
+  }
+  return true;
+}
+
+bool MemoryFile::commit_huge(Range view) noexcept {
   // MADV_COLLAPSE works even where shmem_enabled is "never", but refuses an empty range.
-  for (std::size_t at = 0; at < extent.bytes; at += huge_page_bytes) {
-    if (!allocate({extent.offset + at, page_bytes})) return false;
+  for (std::size_t at = 0; at < view.bytes; at += huge_page_bytes) {
+    if (!commit(view.part(at, page_bytes))) return false;
   }
-  return advise(view, Advice::collapse);
+  return advise(view, Advice::collapse) && commit(view);
 }
 
-void MemoryFile::punch(Extent extent) const noexcept {
-  if (!fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, extent)) {
-    has_kept_data_ = true;
-  }
+bool MemoryFile::punch(Extent extent) const noexcept {
+  const std::optional<Mapping> through = window(extent);
+  return through && advise(through->range(), Advice::punch);
 }
 
 }  // namespace tessera::os

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <unistd.h>
-
-#include <atomic>
 #include <cstddef>
+#include <memory>
+#include <optional>
 
 #include "os/mapping.hpp"
 
@@ -15,40 +14,45 @@ struct Extent {
   std::size_t bytes = 0;
 };
 
-/// A memfd. It holds no memory until that is allocated, or touched through any mapping: even a
+/// A memfd. It holds no memory until that is committed, or touched through any mapping: even a
 /// read or a core dump fills a hole, so holes must be kept inaccessible and out of dumps.
+///
+/// It has no descriptor for the host to close. A mapping keeps the file, and views are copies of
+/// it.
 class MemoryFile {
  public:
   /// Throws std::system_error.
   explicit MemoryFile(std::size_t bytes);
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
   ~MemoryFile();
 
-  /// For a forked child: gives up its share of the file.
-  void disown() noexcept;
+  /// Lets views start at any offset below `bytes`, even past the end of the file.
+  [[nodiscard]] bool reach(std::size_t bytes) noexcept;
 
   /// Replaces `range` with a view of the file from `offset`: inaccessible, left out of core dumps,
   /// and not inherited by a forked child, which could otherwise write into its parent's heap.
   [[nodiscard]] bool map(Range range, std::size_t offset) const noexcept;
 
-  [[nodiscard]] bool allocate(Extent extent) const noexcept;
+  /// A writable view anywhere. It is not locked, since the kernel punches through none that is.
+  [[nodiscard]] std::optional<Mapping> window(Extent extent) const noexcept;
 
-  /// Allocates `extent` in huge pages, given a readable `view` of it. Returns false, with some of
-  /// it perhaps allocated, if the kernel has none to give.
-  [[nodiscard]] bool allocate_huge(Extent extent, Range view) const noexcept;
+  /// Gives the file memory behind a writable `view`, and the view its page tables.
+  [[nodiscard]] static bool commit(Range view) noexcept;
 
-  void punch(Extent extent) const noexcept;
+  /// The same in huge pages. Returns false, with some of it perhaps committed, if the kernel has
+  /// none to give.
+  [[nodiscard]] static bool commit_huge(Range view) noexcept;
 
-  /// Whether the kernel has ever refused a punch, so that newly allocated memory may not be zeros.
-  [[nodiscard]] bool has_kept_data() const { return has_kept_data_; }
-
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  /// Returns false if the kernel refuses, as gVisor always does. The memory and its data then stay.
+  bool punch(Extent extent) const noexcept;
 
  private:
-  int descriptor_;
-  mutable std::atomic<bool> has_kept_data_{false};
-  pid_t creator_ = ::getpid();
+  struct KeptOpen;
+
+  /// Maps `extent` at `address`, or anywhere if that is null. Returns where, or null.
+  void* show(Extent extent, void* address) const noexcept;
+
+  std::optional<Mapping> original_;
+  std::unique_ptr<KeptOpen> kept_open_;  ///< In place of that, under Valgrind, which copies none.
 };
 
 }  // namespace tessera::os

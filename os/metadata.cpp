@@ -1,28 +1,19 @@
 #include "os/metadata.hpp"
 
 #include <malloc.h>
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cstdlib>
 #include <utility>
 
+#include "os/allocators/allocator.hpp"
 #include "os/error.hpp"
 #include "os/fatal.hpp"
-#include "os/reserve.hpp"
+#include "os/pool.hpp"
 
-// See cmake/private_jemalloc.cmake.
-extern "C" void* tessera_je_mallocx(std::size_t bytes, int flags);
-extern "C" void tessera_je_dallocx(void* memory, int flags);
-extern "C" std::size_t tessera_je_sallocx(const void* memory, int flags);
-extern "C" int tessera_je_mallctl(const char* name, void* old_value, std::size_t* old_bytes,
-                                  void* new_value, std::size_t new_bytes);
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* memory);
-
-// Setting up a thread's cache crashes jemalloc if the kernel refuses it a new arena.
-extern "C" {
-const char* tessera_je_malloc_conf = "tcache:false";
-}
 
 namespace tessera::os {
 namespace {
@@ -31,35 +22,41 @@ namespace {
 /// must see allocations to check them or follow their pointers, and cannot see jemalloc's locks.
 bool is_sanitized() { return &__sanitizer_get_allocated_size != nullptr; }
 
-/// jemalloc has more initial-exec thread-local storage than `dlopen` can find room for.
-#ifdef TESSERA_DLOPEN
-constexpr bool has_jemalloc = false;
-#else
-constexpr bool has_jemalloc = true;
-#endif
-
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool may_fail = false;
 
 constinit std::atomic<std::size_t> allocated{0};
 constinit std::atomic<std::size_t> peak{0};  ///< Since the last release. Races may lower it.
 
-/// MALLOCX_TCACHE_NONE. Allocations are few, and a cache would pin memory to each of the host's
-/// threads.
-constexpr int no_cache = 1 << 8;
+/// Addresses that are set aside at the start, for when the kernel will map no more.
+constinit Pool reserve(PagePool::Growth::none);
 
-std::size_t size_of(void* memory) {
-  if (reserve::owns(memory)) return reserve::size_of(memory);
-  if constexpr (has_jemalloc) {
-    if (!is_sanitized()) return tessera_je_sallocx(memory, 0);
-  }
-  return ::malloc_usable_size(memory);
+/// This much of it is writable from the start too, for when RLIMIT_DATA is what has run out.
+constexpr std::size_t open_reserve_bytes = std::size_t{1} << 20;
+
+void prepare_reserve() {
+  static constinit std::atomic<bool> is_prepared{false};
+  if (is_prepared) return;
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  ::pthread_once(&once, [] {
+    const auto lock = [] { allocator::before_fork(), reserve.lock(); };
+    const auto unlock = [] { reserve.unlock(), allocator::after_fork(); };
+    ::pthread_atfork(lock, unlock, unlock);
+  });
+  is_prepared = reserve.pages.prepare(open_reserve_bytes);
 }
 
-void* take_from_allocator(std::size_t bytes, std::size_t alignment) {
-  if constexpr (has_jemalloc) {
-    if (!is_sanitized()) return tessera_je_mallocx(bytes, std::countr_zero(alignment) | no_cache);
-  }
-  return ::memalign(std::max(alignment, sizeof(void*)), bytes);
+Range take_block(std::size_t bytes, std::size_t alignment) {
+  if (!is_sanitized()) return allocator::allocate(bytes, alignment);
+  void* const memory = ::memalign(std::max(alignment, sizeof(void*)), bytes);
+  return {reinterpret_cast<std::uintptr_t>(memory), ::malloc_usable_size(memory)};
+}
+
+std::size_t return_block(void* memory) {
+  if (reserve.pages.owns(memory)) return reserve.free(memory);
+  if (!is_sanitized()) return allocator::free(memory);
+  const std::size_t bytes = ::malloc_usable_size(memory);
+  ::free(memory);
+  return bytes;
 }
 
 struct NoMetadata : std::bad_alloc {
@@ -76,30 +73,25 @@ MayFail::~MayFail() { may_fail = before_; }
 void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
   bytes = std::max<std::size_t>(bytes, 1);
   const SavedErrno saved;
-  void* memory = take_from_allocator(bytes, alignment);
-  if (memory == nullptr && may_fail) throw NoMetadata();
-  if (memory == nullptr) memory = reserve::allocate(bytes, alignment);
-  if (memory == nullptr) {
+  prepare_reserve();
+  Range block = take_block(bytes, alignment);
+  if (block.begin == 0 && may_fail) throw NoMetadata();
+  if (block.begin == 0) block = reserve.allocate(bytes, alignment);
+  if (block.begin == 0) {
     fatal(
         "out of memory: the kernel refuses the collector more, and its reserve is spent (see "
         "ulimit -v and -d, and vm.max_map_count)");
   }
   // Relaxed: these are only statistics.
-  const std::size_t size = size_of(memory);
-  const std::size_t now = allocated.fetch_add(size, std::memory_order_relaxed) + size;
+  const std::size_t now = allocated.fetch_add(block.bytes, std::memory_order_relaxed) + block.bytes;
   if (now > peak.load(std::memory_order_relaxed)) peak.store(now, std::memory_order_relaxed);
-  return memory;
+  return block.data();
 }
 
 void free_metadata(void* memory) noexcept {
   if (memory == nullptr) return;
-  allocated.fetch_sub(size_of(memory), std::memory_order_relaxed);
-  if (reserve::owns(memory)) return reserve::free(memory);
   const SavedErrno saved;
-  if constexpr (has_jemalloc) {
-    if (!is_sanitized()) return tessera_je_dallocx(memory, no_cache);
-  }
-  ::free(memory);
+  allocated.fetch_sub(return_block(memory), std::memory_order_relaxed);
 }
 
 std::size_t metadata_bytes() noexcept { return allocated.load(std::memory_order_relaxed); }
@@ -107,10 +99,8 @@ std::size_t metadata_bytes() noexcept { return allocated.load(std::memory_order_
 void release_free_metadata() noexcept {
   const SavedErrno saved;
   peak = metadata_bytes();
-  if constexpr (has_jemalloc) {
-    // 4096 is MALLCTL_ARENAS_ALL.
-    if (!is_sanitized()) tessera_je_mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0);
-  }
+  reserve.pages.release();
+  if (!is_sanitized()) allocator::release();
 }
 
 std::size_t unreleased_metadata_bytes() noexcept {

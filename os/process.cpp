@@ -1,5 +1,6 @@
 #include "os/process.hpp"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <unwind.h>
 
@@ -38,6 +39,14 @@ void after_fork_in_child() {
   after_fork();
 }
 
+/// Where a program that is not position-independent takes the address of `exit`, every module is
+/// given that of a stub in the program. So the C library is asked, and at load time, since that
+/// takes the loader's lock.
+void* const exit_in_c_library = []() -> void* {
+  void* const library = ::dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  return library != nullptr ? ::dlsym(library, "exit") : nullptr;
+}();
+
 }  // namespace
 
 ProcessLock::ProcessLock() noexcept { process_mutex.lock(); }
@@ -59,7 +68,9 @@ void watch_forks(void (*in_child)(const ProcessLock&) noexcept) {
 bool is_exiting() noexcept {
   // No flag would do: an atexit handler runs after the destructors of objects completed later.
   const auto step = [](_Unwind_Context* frame, void* found) {
-    if (::_Unwind_GetRegionStart(frame) != reinterpret_cast<_Unwind_Ptr>(&::exit)) {
+    const _Unwind_Ptr function = ::_Unwind_GetRegionStart(frame);
+    if (function == 0 || (function != reinterpret_cast<_Unwind_Ptr>(&::exit) &&
+                          function != reinterpret_cast<_Unwind_Ptr>(exit_in_c_library))) {
       return _URC_NO_REASON;
     }
     *static_cast<bool*>(found) = true;

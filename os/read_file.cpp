@@ -1,22 +1,40 @@
 #include "os/read_file.hpp"
 
-#include <array>
-#include <cstdio>
-#include <memory>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <span>
+
+#include "os/descriptor.hpp"
+#include "os/system_call.hpp"
 
 namespace tessera::os {
+namespace {
 
-std::string read_file(const std::filesystem::path& path) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "re"));
-  std::string text;
-  std::array<char, 1024> piece{};
-  while (file) {
-    const std::size_t bytes = std::fread(piece.data(), 1, piece.size(), file.get());
-    text.append(piece.data(), bytes);
-    if (bytes < piece.size()) break;
+std::size_t fill_from(const char* path, std::uint64_t offset, std::span<char> room) {
+  const Descriptor file(system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  std::size_t filled = 0;
+  while (file && filled < room.size()) {
+    const long bytes =
+        system_call(SYS_pread64, file.get(), &room[filled], room.size() - filled, offset + filled);
+    if (bytes <= 0) break;
+    filled += static_cast<std::size_t>(bytes);
   }
-  return text;
+  return filled;
+}
+
+}  // namespace
+
+/// A file of /proc has no size, so one that fills its room is read again into more.
+std::string FileReader::read(const std::filesystem::path& path, std::uint64_t offset,
+                             std::size_t most) const {
+  constexpr std::size_t first_room = 16 << 10;
+  std::string text;
+  for (std::size_t room = first_room;; room *= 4) {
+    text.resize(std::min(room, most));
+    text.resize(thread_.ask([&] { return fill_from(path.c_str(), offset, text); }));
+    if (text.size() < room) return text;
+  }
 }
 
 }  // namespace tessera::os

@@ -1,12 +1,25 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 
+#include "os/file_thread.hpp"
+
 namespace tessera::os {
 
-/// As much of a small file as can be read. Unlike an ifstream it opens the file close-on-exec, so a
-/// program that the host starts meanwhile does not inherit it.
-std::string read_file(const std::filesystem::path& path);
+/// Reads files without taking a descriptor from the host's table.
+class FileReader {
+ public:
+  /// As much as can be read of the `most` bytes from `offset`.
+  [[nodiscard]] std::string read(const std::filesystem::path& path, std::uint64_t offset = 0,
+                                 std::size_t most = SIZE_MAX) const;
+
+ private:
+  FileThread thread_;
+};
+
+/// For a single file, since a FileReader starts a thread.
+inline std::string read_file(const std::filesystem::path& path) { return FileReader().read(path); }
 
 }  // namespace tessera::os

@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "os/mapping.hpp"
-#include "os/read_file.hpp"
 #include "os/thread.hpp"
 
 namespace tessera::os {
@@ -39,9 +38,10 @@ fs::path unescaped(std::string word) {
 
 /// The folders from the top of a hierarchy's mount down to this process's group. The unified
 /// hierarchy's controller is "".
-std::vector<fs::path> group_folders(const fs::path& root, const std::string& controller) {
+std::vector<fs::path> group_folders(const FileReader& files, const fs::path& root,
+                                    const std::string& controller) {
   fs::path group;
-  std::istringstream groups(read_file(root / "proc/self/cgroup"));
+  std::istringstream groups(files.read(root / "proc/self/cgroup"));
   for (std::string id, names, path; std::getline(groups, id, ':') &&
                                     std::getline(groups, names, ':') &&
                                     std::getline(groups, path);) {
@@ -50,7 +50,7 @@ std::vector<fs::path> group_folders(const fs::path& root, const std::string& con
   if (group.empty()) return {};
 
   // A line is: id parent device root mount-point options [optional...] - type source options.
-  std::istringstream mounts(read_file(root / "proc/self/mountinfo"));
+  std::istringstream mounts(files.read(root / "proc/self/mountinfo"));
   for (std::string line; std::getline(mounts, line);) {
     if (line.find(controller.empty() ? " - cgroup2 " : " - cgroup ") == std::string::npos) continue;
     std::istringstream text(line);
@@ -71,18 +71,19 @@ void tighten(std::optional<T>& limit, double value) {
   if (value > 0 && value < 0x1p62) limit = std::min(limit.value_or(T(value)), T(value));
 }
 
-std::array<double, 2> read_numbers(const fs::path& file) {
+std::array<double, 2> read_numbers(const FileReader& files, const fs::path& file) {
   std::array<double, 2> numbers{};
-  std::istringstream text(read_file(file));
+  std::istringstream text(files.read(file));
   text.imbue(std::locale::classic());
   text >> numbers[0] >> numbers[1];
   return numbers;
 }
 
 /// The sum of the numbers that follow any of `keys` at the start of a line.
-double sum_of(const fs::path& file, std::initializer_list<std::string_view> keys) {
+double sum_of(const FileReader& files, const fs::path& file,
+              std::initializer_list<std::string_view> keys) {
   double sum = 0;
-  std::istringstream text(read_file(file));
+  std::istringstream text(files.read(file));
   for (std::string line; std::getline(text, line);) {
     for (const std::string_view key : keys) {
       if (!line.starts_with(key)) continue;
@@ -104,23 +105,24 @@ std::size_t resource_limit(int resource) {
 }  // namespace
 
 CgroupLimits read_cgroup_limits(const fs::path& root) {
+  const FileReader files;
   CgroupLimits limits;
   const auto tighten_cpus = [&](double quota, double period) {
     if (period > 0) tighten(limits.cpus, quota / period);
   };
-  for (const fs::path& folder : group_folders(root, "")) {
+  for (const fs::path& folder : group_folders(files, root, "")) {
     for (const char* file : {"memory.max", "memory.high"}) {
-      tighten(limits.memory_bytes, read_numbers(folder / file)[0]);
+      tighten(limits.memory_bytes, read_numbers(files, folder / file)[0]);
     }
-    const auto [quota, period] = read_numbers(folder / "cpu.max");
+    const auto [quota, period] = read_numbers(files, folder / "cpu.max");
     tighten_cpus(quota, period);
   }
-  for (const fs::path& folder : group_folders(root, "memory")) {
-    tighten(limits.memory_bytes, read_numbers(folder / "memory.limit_in_bytes")[0]);
+  for (const fs::path& folder : group_folders(files, root, "memory")) {
+    tighten(limits.memory_bytes, read_numbers(files, folder / "memory.limit_in_bytes")[0]);
   }
-  for (const fs::path& folder : group_folders(root, "cpu")) {
-    tighten_cpus(read_numbers(folder / "cpu.cfs_quota_us")[0],
-                 read_numbers(folder / "cpu.cfs_period_us")[0]);
+  for (const fs::path& folder : group_folders(files, root, "cpu")) {
+    tighten_cpus(read_numbers(files, folder / "cpu.cfs_quota_us")[0],
+                 read_numbers(files, folder / "cpu.cfs_period_us")[0]);
   }
   return limits;
 }
@@ -142,8 +144,8 @@ Resources available_resources(const CgroupLimits& limits) {
 
 MemoryGauge::MemoryGauge(const fs::path& root)
     : machine_(root / "proc/meminfo"),
-      v1_groups_(group_folders(root, "memory")),
-      v2_groups_(group_folders(root, "")) {}
+      v1_groups_(group_folders(files_, root, "memory")),
+      v2_groups_(group_folders(files_, root, "")) {}
 
 MemoryGauge::Reading MemoryGauge::read() const {
   constexpr double margin = 0.05;
@@ -152,27 +154,28 @@ MemoryGauge::Reading MemoryGauge::read() const {
   const auto consider = [&](double limit, double free) {
     reading.spare_bytes = std::min(reading.spare_bytes, free - margin * limit);
   };
-  const double total = 1024 * sum_of(machine_, {"MemTotal:"});
-  const double available = 1024 * sum_of(machine_, {"MemAvailable:"});
+  const double total = 1024 * sum_of(files_, machine_, {"MemTotal:"});
+  const double available = 1024 * sum_of(files_, machine_, {"MemAvailable:"});
   if (available > 0) consider(total, available);
 
   // The kernel takes back files' pages before it kills, so those count as free.
   for (const fs::path& group : v1_groups_) {
     std::optional<double> limit;
-    tighten(limit, read_numbers(group / "memory.limit_in_bytes")[0]);
+    tighten(limit, read_numbers(files_, group / "memory.limit_in_bytes")[0]);
     if (!limit) continue;
-    consider(*limit,
-             *limit - read_numbers(group / "memory.usage_in_bytes")[0] +
-                 sum_of(group / "memory.stat", {"total_active_file ", "total_inactive_file "}));
+    consider(*limit, *limit - read_numbers(files_, group / "memory.usage_in_bytes")[0] +
+                         sum_of(files_, group / "memory.stat",
+                                {"total_active_file ", "total_inactive_file "}));
   }
   for (const fs::path& group : v2_groups_) {
     std::optional<double> limit;
     for (const char* file : {"memory.max", "memory.high"})
-      tighten(limit, read_numbers(group / file)[0]);
+      tighten(limit, read_numbers(files_, group / file)[0]);
     if (!limit) continue;
-    consider(*limit, *limit - read_numbers(group / "memory.current")[0] +
-                         sum_of(group / "memory.stat", {"active_file ", "inactive_file "}));
-    reading.is_stalling |= sum_of(group / "memory.pressure", {"some avg10="}) >= stalled_percent;
+    consider(*limit, *limit - read_numbers(files_, group / "memory.current")[0] +
+                         sum_of(files_, group / "memory.stat", {"active_file ", "inactive_file "}));
+    reading.is_stalling |=
+        sum_of(files_, group / "memory.pressure", {"some avg10="}) >= stalled_percent;
   }
   return reading;
 }

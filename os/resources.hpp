@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "os/read_file.hpp"
+
 namespace tessera::os {
 
 /// The tightest limits on this process's control group and its ancestors, in cgroup v1 or v2.
@@ -44,6 +46,7 @@ class MemoryGauge {
   [[nodiscard]] Reading read() const;
 
  private:
+  FileReader files_;
   std::filesystem::path machine_;
   std::vector<std::filesystem::path> v1_groups_;
   std::vector<std::filesystem::path> v2_groups_;

@@ -1,14 +1,14 @@
 #include "os/ring_writer.hpp"
 
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "os/ring.hpp"
+#include "os/system_call.hpp"
 
 namespace tessera::os {
 
-RingWriter::RingWriter() noexcept : refusal_(open_ring(ring_, 1)) {}
+RingWriter::RingWriter(bool may_use_ring) noexcept
+    : refusal_(may_use_ring ? open_ring(ring_, 1) : EPERM) {}
 
 RingWriter::~RingWriter() {
   if (refusal_ == 0) close_ring(ring_);
@@ -31,7 +31,7 @@ std::ptrdiff_t RingWriter::write_some(int descriptor, std::string_view text) noe
     const int result = write_through_ring(descriptor, text);
     if (refusal_ == 0) return result;
   }
-  const std::ptrdiff_t result = ::write(descriptor, text.data(), text.size());
+  const std::ptrdiff_t result = system_call(SYS_write, descriptor, text.data(), text.size());
   return result < 0 ? -errno : result;
 }
 

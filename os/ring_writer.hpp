@@ -11,7 +11,7 @@ namespace tessera::os {
 /// destroys it: requests die with the thread that submitted them.
 class RingWriter {
  public:
-  RingWriter() noexcept;
+  explicit RingWriter(bool may_use_ring = true) noexcept;
   RingWriter(const RingWriter&) = delete;
   RingWriter& operator=(const RingWriter&) = delete;
   ~RingWriter();

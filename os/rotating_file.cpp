@@ -9,40 +9,27 @@
 #include <utility>
 
 #include "os/error.hpp"
+#include "os/fatal.hpp"
+#include "os/system_call.hpp"
 
 namespace tessera::os {
-namespace {
 
-/// A host that has closed a standard stream would otherwise print into the file.
-int open_above_standard_streams(const std::string& name) {
-  const int opened =
-      ::open(name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
-  if (opened < 0 || opened > STDERR_FILENO) return opened;
-  const int moved = ::fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  const SavedErrno saved;
-  ::close(opened);
-  return moved;
+RotatingFile::~RotatingFile() {
+  close();
+  thread_.run([&] { writer_.reset(); });
 }
 
-/// Returns the size of the open file if `name` still leads to it, and otherwise -1.
-off_t size_if_named(int descriptor, const std::string& name) {
-  struct stat held {};
-  struct stat named {};
-  const bool same = ::fstat(descriptor, &held) == 0 && ::lstat(name.c_str(), &named) == 0 &&
-                    held.st_dev == named.st_dev && held.st_ino == named.st_ino;
-  return same ? held.st_size : -1;
-}
-
-}  // namespace
-
-int RotatingFile::open() {
+int RotatingFile::open(Contents contents) {
   constexpr int most_tries = 4096;
-  for (int tries = 0, writer = 1; descriptor_ < 0; ++tries) {
+  for (int tries = 0, writer = 1; !file_; ++tries) {
     if (tries == most_tries) return EBUSY;
     name_ = writer == 1 ? wanted_ : wanted_ + '-' + std::to_string(writer);
-    descriptor_ = open_above_standard_streams(name_);
-    if (descriptor_ < 0) return errno;
-    const Claim claimed = claim();
+    thread_.run([&] {
+      file_ = Descriptor(system_call(SYS_openat, AT_FDCWD, name_.c_str(),
+                                     O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666));
+    });
+    if (!file_) return errno;
+    const Claim claimed = claim(contents);
     if (claimed == Claim::taken) ++writer;
     if (claimed != Claim::ours) close();
   }
@@ -50,37 +37,70 @@ int RotatingFile::open() {
 }
 
 /// Only the holder of a file's lock moves it, so a name that leads to the locked file stays so.
-RotatingFile::Claim RotatingFile::claim() {
+RotatingFile::Claim RotatingFile::claim(Contents contents) {
   struct stat named {};
   if (::lstat(name_.c_str(), &named) != 0) return Claim::moved;
   rotates_ = S_ISREG(named.st_mode);
   if (!rotates_) return Claim::ours;
-  if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return Claim::taken;
-  const off_t size = size_if_named(descriptor_, name_);
+  if (thread_.ask([&] { return system_call(SYS_flock, file_.get(), LOCK_EX | LOCK_NB); }) != 0 &&
+      errno == EWOULDBLOCK) {
+    return Claim::taken;
+  }
+  const off_t size = size_if_named();
   // What cannot be retired is appended to.
-  return size < 0 || (size > 0 && retire()) ? Claim::moved : Claim::ours;
+  return size < 0 || (size > 0 && contents == Contents::retired && retire()) ? Claim::moved
+                                                                             : Claim::ours;
+}
+
+off_t RotatingFile::size_if_named() const {
+  struct stat held {};
+  struct stat named {};
+  const bool same = thread_.ask([&] { return system_call(SYS_fstat, file_.get(), &held); }) == 0 &&
+                    ::lstat(name_.c_str(), &named) == 0 && held.st_dev == named.st_dev &&
+                    held.st_ino == named.st_ino;
+  return same ? held.st_size : -1;
 }
 
 void RotatingFile::close() {
-  if (descriptor_ < 0) return;
-  if (rotates_) ::flock(descriptor_, LOCK_UN);  // A forked child would go on holding the lock.
-  ::close(std::exchange(descriptor_, -1));
+  if (!file_) return;
+  thread_.run([&] {
+    // A forked child that shares the descriptor would go on holding the lock.
+    if (rotates_) system_call(SYS_flock, file_.get(), LOCK_UN);
+    file_ = {};
+  });
+}
+
+bool RotatingFile::recover() {
+  close();
+  is_lost_ = !rotates_ || open(Contents::kept) != 0;
+  if (is_lost_ && !std::exchange(has_told_of_loss_, true))
+    notice("the program has closed the descriptor of " + name_ + ", whose lines are now dropped");
+  return !is_lost_;
 }
 
 std::size_t RotatingFile::append(std::string_view text) {
-  return open() == 0 ? writer_.write(descriptor_, text) : 0;
+  std::size_t written = 0;
+  const auto write = [&] {
+    if (!writer_) writer_.emplace(thread_.has_own_table());
+    written += writer_->write(file_.get(), text.substr(written));
+    is_lost_ = written < text.size() && file_.get() < 0;
+  };
+  if (!is_lost_ && open() == 0) thread_.run(write);
+  if (is_lost_ && recover()) thread_.run(write);
+  return written;
 }
 
 void RotatingFile::take_back(std::size_t bytes) const {
-  if (struct stat held{}; bytes != 0 && rotates_ && ::fstat(descriptor_, &held) == 0) {
-    [[maybe_unused]] const int cut =
-        ::ftruncate(descriptor_, held.st_size - static_cast<off_t>(bytes));
-  }
+  if (bytes == 0 || !rotates_) return;
+  thread_.run([&] {
+    if (struct stat held{}; system_call(SYS_fstat, file_.get(), &held) == 0)
+      system_call(SYS_ftruncate, file_.get(), held.st_size - static_cast<off_t>(bytes));
+  });
 }
 
 bool RotatingFile::retire() const {
-  if (descriptor_ < 0 || !rotates_) return false;
-  if (size_if_named(descriptor_, name_) < 0) return true;  // Someone has moved or removed it.
+  if (!file_ || !rotates_ || thread_.ask([&] { return file_.get(); }) < 0) return false;
+  if (size_if_named() < 0) return true;  // Someone has moved or removed it.
   const auto numbered = [&](std::size_t age) {
     return age == 0 ? name_ : name_ + '.' + std::to_string(age);
   };

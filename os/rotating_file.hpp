@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "os/descriptor.hpp"
+#include "os/file_thread.hpp"
 #include "os/ring_writer.hpp"
 
 namespace tessera::os {
@@ -12,17 +15,20 @@ namespace tessera::os {
 /// While another writer has NAME, this one takes NAME-2, or NAME-3, and so on. A name that is not
 /// itself a regular file, such as a pipe, a device or a symbolic link, is never moved.
 ///
+/// Where the host is able to close its descriptor, and does, it opens a regular file again. Any
+/// other name may lead to the host's data by then, as /dev/fd/3 would, so that is given up.
+///
 /// Any call can wait on the disk without limit. One thread makes, uses and destroys it.
 class RotatingFile {
  public:
   RotatingFile(std::string name, std::size_t kept) : wanted_(std::move(name)), kept_(kept) {}
   RotatingFile(const RotatingFile&) = delete;
   RotatingFile& operator=(const RotatingFile&) = delete;
-  ~RotatingFile() { close(); }
+  ~RotatingFile();
 
   /// Opens the file unless that is done, after retiring what an earlier writer left there.
   /// Returns an errno, or zero.
-  int open();
+  int open() { return open(Contents::retired); }
   void close();
 
   /// Returns how much was written.
@@ -37,14 +43,23 @@ class RotatingFile {
  private:
   enum class Claim { ours, taken, moved };
 
-  Claim claim();
+  enum class Contents : bool { retired, kept };
+
+  int open(Contents contents);
+  Claim claim(Contents contents);
+  bool recover();
+  /// The size of the open file if its name still leads to it, and otherwise -1.
+  [[nodiscard]] off_t size_if_named() const;
 
   std::string wanted_;
   std::size_t kept_;
   std::string name_;
-  int descriptor_ = -1;
   bool rotates_ = false;
-  RingWriter writer_;
+  bool is_lost_ = false;
+  bool has_told_of_loss_ = false;
+  FileThread thread_;  ///< Only its jobs use or destroy these two.
+  Descriptor file_;
+  std::optional<RingWriter> writer_;
 };
 
 }  // namespace tessera::os

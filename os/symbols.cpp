@@ -10,9 +10,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 #include <utility>
+
+#include "os/read_file.hpp"
 
 namespace tessera::os {
 namespace {
@@ -21,14 +22,12 @@ constexpr const char* own_program = "/proc/self/exe";
 
 /// Returns nothing unless the file has all of it.
 template <class T>
-std::vector<T> read_array(std::ifstream& file, std::uint64_t offset, std::uint64_t bytes) {
-  const auto size = static_cast<std::uint64_t>(file.seekg(0, std::ios::end).tellg());
-  if (!file || offset > size || bytes > size - offset) return {};
+std::vector<T> read_array(const FileReader& files, const std::string& path, std::uint64_t offset,
+                          std::uint64_t bytes) {
+  const std::string text = files.read(path, offset, bytes);
+  if (text.size() != bytes || bytes < sizeof(T)) return {};
   std::vector<T> items(bytes / sizeof(T));
-  file.seekg(static_cast<std::streamoff>(offset));
-  file.read(reinterpret_cast<char*>(items.data()),
-            static_cast<std::streamsize>(items.size() * sizeof(T)));
-  if (!file) return {};
+  std::memcpy(items.data(), text.data(), items.size() * sizeof(T));
   return items;
 }
 
@@ -70,20 +69,21 @@ Symbols::Symbols() {
 }
 
 void Symbols::Module::read() {
-  std::ifstream file(path, std::ios::binary);
-  const auto header = read_array<Elf64_Ehdr>(file, 0, sizeof(Elf64_Ehdr));
+  const FileReader files;
+  const auto header = read_array<Elf64_Ehdr>(files, path, 0, sizeof(Elf64_Ehdr));
   if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) return;
-  const auto sections =
-      read_array<Elf64_Shdr>(file, header[0].e_shoff, header[0].e_shnum * sizeof(Elf64_Shdr));
+  const auto sections = read_array<Elf64_Shdr>(files, path, header[0].e_shoff,
+                                               header[0].e_shnum * sizeof(Elf64_Shdr));
   auto table = std::ranges::find(sections, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
   if (table == sections.end()) {
     table = std::ranges::find(sections, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
   }
   if (table == sections.end() || table->sh_link >= sections.size()) return;
   const Elf64_Shdr& strings = sections[table->sh_link];
-  names = read_array<char>(file, strings.sh_offset, strings.sh_size);
+  names = read_array<char>(files, path, strings.sh_offset, strings.sh_size);
   names.push_back('\0');
-  for (const Elf64_Sym& symbol : read_array<Elf64_Sym>(file, table->sh_offset, table->sh_size)) {
+  for (const Elf64_Sym& symbol :
+       read_array<Elf64_Sym>(files, path, table->sh_offset, table->sh_size)) {
     if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0 &&
         symbol.st_name < names.size()) {
       functions.try_emplace(symbol.st_value, Function{symbol.st_size, symbol.st_name});

@@ -1,10 +1,44 @@
 #include "os/thread.hpp"
 
+#include <link.h>
+
+#include <atomic>
 #include <utility>
 
 #include "os/host_state.hpp"
 
 namespace tessera::os {
+namespace {
+
+/// The runtime does not recurse. This leaves room for the host's root callbacks and crash handlers.
+constexpr std::size_t small_stack_bytes = std::size_t{512} << 10;
+
+/// The C library takes this from a thread's stack. It is fixed when the program starts.
+std::size_t thread_local_bytes() {
+  static constinit std::atomic<std::size_t> known{0};
+  if (known != 0) return known;
+  const auto add = [](dl_phdr_info* module, std::size_t /*size*/, void* sum) {
+    for (const Elf64_Phdr& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+      if (segment.p_type == PT_TLS)
+        *static_cast<std::size_t*>(sum) += segment.p_memsz + segment.p_align;
+    }
+    return 0;
+  };
+  std::size_t sum = 0;
+  ::dl_iterate_phdr(add, &sum);
+  return known = sum;
+}
+
+int start_with_small_stack(pthread_t& handle, void* (*start)(void*), void* argument) {
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, small_stack_bytes + thread_local_bytes());
+  const int error = ::pthread_create(&handle, &attributes, start, argument);
+  ::pthread_attr_destroy(&attributes);
+  return error;
+}
+
+}  // namespace
 
 CpuSet CpuSet::of_this_thread() noexcept {
   CpuSet cpus;
@@ -32,7 +66,8 @@ bool CpuSet::has(unsigned cpu) const noexcept {
   return CPU_ISSET_S(cpu, sizeof bits_, bits_.data());
 }
 
-Thread::Thread(const char* name, std::function<void()> body) : name_(name), body_(std::move(body)) {
+Thread::Thread(const char* name, std::function<void()> body, Stack stack)
+    : name_(name), body_(std::move(body)) {
   const BlockedSignals inherited;
   const auto start = [](void* argument) -> void* {
     auto* const self = static_cast<Thread*>(argument);
@@ -41,8 +76,8 @@ Thread::Thread(const char* name, std::function<void()> body) : name_(name), body
     std::exchange(self->body_, nullptr)();
     return nullptr;
   };
-  const int error = ::pthread_create(&handle_, nullptr, start, this);
-
+  const int error = stack == Stack::small ? start_with_small_stack(handle_, start, this)
+                                          : ::pthread_create(&handle_, nullptr, start, this);
   if (error != 0)
     throw_error("tessera: starting a thread (see ulimit -u and -v, pids.max and vm.max_map_count)",
                 error);

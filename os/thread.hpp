@@ -34,8 +34,12 @@ class CpuSet {
 /// A thread of the runtime's. It takes none of the host's signals, and is joined when destroyed.
 class Thread {
  public:
+  /// A whole stack counts as the process's data, and `mlockall` fills it. So only a thread that
+  /// runs whatever the host gives it has the usual 8 MiB or so.
+  enum class Stack : bool { usual, small };
+
   /// `name` has at most 15 characters. Throws std::system_error.
-  Thread(const char* name, std::function<void()> body);
+  Thread(const char* name, std::function<void()> body, Stack stack = Stack::usual);
   Thread(const Thread&) = delete;
   Thread& operator=(const Thread&) = delete;
   ~Thread();

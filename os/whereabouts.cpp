@@ -13,6 +13,7 @@
 #include "os/futex.hpp"
 #include "os/read_file.hpp"
 #include "os/symbols.hpp"
+#include "os/valgrind.hpp"
 
 namespace tessera::os {
 namespace {
@@ -31,6 +32,7 @@ constinit StackRequest stack_request;
 
 /// Returns nothing if the thread does not answer.
 std::vector<std::uintptr_t> ask_for_stack(pid_t thread) {
+  if (is_under_valgrind()) return {};  // It takes the signal for a damaged one, and gives up.
   StackRequest& request = stack_request;
   // The unwinder's first use takes locks and much stack, so it must not be in the handler.
   std::array<std::uintptr_t, 1> unused{};

@@ -3,19 +3,20 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <array>
 #include <span>
 
 #include "os/error.hpp"
+#include "os/system_call.hpp"
 
 namespace tessera::os {
 namespace {
 
 // Linux 6.7's interface, which Debian 12's headers lack. Its reference is the kernel's
 // Documentation/admin-guide/mm/pagemap.rst.
+constexpr int user_mode_only = 1;
+constexpr std::uint64_t feature_shared_memory_protection = 1 << 12;
 constexpr std::uint64_t feature_asynchronous_protection = 1 << 15;
 
 constexpr std::uint64_t page_is_watched = 1 << 0;
@@ -46,32 +47,54 @@ struct PageScan {
 
 constexpr unsigned long pagemap_scan = _IOWR('f', 16, PageScan);
 
+void register_for_protection(int faults, Range range) {
+  uffdio_register registration{{range.begin, range.bytes}, UFFDIO_REGISTER_MODE_WP, 0};
+  system_call(SYS_ioctl, faults, UFFDIO_REGISTER, &registration);
+}
+
 }  // namespace
 
-WriteTracker::WriteTracker()
-    : faults_(static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY))) {
-  if (!faults_) throw_error("tessera: barrier=kernel needs userfaultfd");
-  uffdio_api api{UFFD_API, feature_asynchronous_protection | UFFD_FEATURE_WP_HUGETLBFS_SHMEM, 0};
-  if (::ioctl(faults_.get(), UFFDIO_API, &api) != 0) {
-    throw_error("tessera: barrier=kernel needs asynchronous write protection, from Linux 6.7");
-  }
-  pagemap_ = Descriptor(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-  if (!pagemap_) throw_error("tessera: barrier=kernel needs to read /proc/self/pagemap");
+WriteTracker::WriteTracker() {
+  const char* const failed = thread_.ask([&] { return open(); });
+  if (failed == nullptr) return;
+  const int error = errno;
+  close();
+  throw_error(failed, error);
+}
+
+const char* WriteTracker::open() {
+  faults_ = Descriptor(system_call(SYS_userfaultfd, O_CLOEXEC | user_mode_only));
+  if (!faults_) return "tessera: barrier=kernel needs userfaultfd";
+  uffdio_api api{UFFD_API, feature_asynchronous_protection | feature_shared_memory_protection, 0};
+  if (system_call(SYS_ioctl, faults_.get(), UFFDIO_API, &api) != 0)
+    return "tessera: barrier=kernel needs asynchronous write protection, from Linux 6.7";
+  pagemap_ =
+      Descriptor(system_call(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
+  if (!pagemap_) return "tessera: barrier=kernel needs to read /proc/self/pagemap";
   PageScan nothing;
-  if (::ioctl(pagemap_.get(), pagemap_scan, &nothing) < 0) {
-    throw_error("tessera: barrier=kernel needs PAGEMAP_SCAN, from Linux 6.7");
-  }
+  if (system_call(SYS_ioctl, pagemap_.get(), pagemap_scan, &nothing) < 0)
+    return "tessera: barrier=kernel needs PAGEMAP_SCAN, from Linux 6.7";
+  return nullptr;
+}
+
+void WriteTracker::close() noexcept {
+  thread_.run([&] {
+    faults_ = {};
+    pagemap_ = {};
+  });
 }
 
 void WriteTracker::watch(Range range) const noexcept {
-  uffdio_register registration{{range.begin, range.bytes}, UFFDIO_REGISTER_MODE_WP, 0};
-  ::ioctl(faults_.get(), UFFDIO_REGISTER, &registration);
+  thread_.run([&] { register_for_protection(faults_.get(), range); });
 }
 
 void WriteTracker::protect(Range range) const noexcept {
-  watch(range);  // Mapping over a range drops its registration.
-  uffdio_writeprotect protection{{range.begin, range.bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
-  ::ioctl(faults_.get(), UFFDIO_WRITEPROTECT, &protection);
+  thread_.run([&] {
+    const int faults = faults_.get();
+    register_for_protection(faults, range);  // Mapping over a range drops its registration.
+    uffdio_writeprotect protection{{range.begin, range.bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
+    system_call(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &protection);
+  });
 }
 
 void WriteTracker::for_each_written(Range range, FunctionRef<void(Range)> visit) const {
@@ -89,7 +112,8 @@ void WriteTracker::for_each_written(Range range, FunctionRef<void(Range)> visit)
                   .all_of = page_is_written | page_is_watched,
                   .any_of = page_is_present | page_is_swapped,
                   .returned = page_is_watched};
-    const int found = ::ioctl(pagemap_.get(), pagemap_scan, &scan);
+    const long found =
+        thread_.ask([&] { return system_call(SYS_ioctl, pagemap_.get(), pagemap_scan, &scan); });
     if (found < 0) break;
     for (const PageRun& unwritten : std::span(runs.data(), static_cast<std::size_t>(found))) {
       if (done < unwritten.begin) visit({done, unwritten.begin - done});

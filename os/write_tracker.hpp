@@ -1,6 +1,7 @@
 #pragma once
 
 #include "os/descriptor.hpp"
+#include "os/file_thread.hpp"
 #include "os/function_ref.hpp"
 #include "os/mapping.hpp"
 
@@ -8,11 +9,12 @@ namespace tessera::os {
 
 /// Has the kernel note which pages are written, by userfaultfd's asynchronous write protection: a
 /// page's first write takes a fault that the kernel resolves alone. Writes through another mapping
-/// of the same memory are not seen.
+/// of the same memory are not seen. If its descriptors are ever lost, every page counts as written.
 class WriteTracker {
  public:
   /// Throws std::system_error, which names what the kernel lacks or refuses.
   WriteTracker();
+  ~WriteTracker() { close(); }
 
   /// Registers `range` ahead of `protect`, which would otherwise split its mapping to do so.
   void watch(Range range) const noexcept;
@@ -25,6 +27,11 @@ class WriteTracker {
   void for_each_written(Range range, FunctionRef<void(Range)> visit) const;
 
  private:
+  /// Returns what failed, or null.
+  const char* open();
+  void close() noexcept;
+
+  FileThread thread_;  ///< Only its jobs use or destroy these two.
   Descriptor faults_;
   Descriptor pagemap_;
 };

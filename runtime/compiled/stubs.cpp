@@ -1,5 +1,6 @@
 #include "runtime/compiled/stubs.hpp"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "os/fatal.hpp"
@@ -12,28 +13,36 @@ namespace tessera::runtime {
 static_assert(sizeof(CompiledExit) == 152 && offsetof(CompiledExit, previous) == 128 &&
               offsetof(CompiledExit, resume_at) == 136 && offsetof(CompiledExit, stack) == 144);
 static_assert(offsetof(barriers::ThreadBlock, compiled_exit) == 32 &&
-              offsetof(barriers::ThreadBlock, flags) == 24 && MutatorThread::safe == 1);
+              offsetof(barriers::ThreadBlock, flags) == 24 &&
+              offsetof(barriers::ThreadBlock, resume_at) == 64 && MutatorThread::safe == 1);
 
 extern "C" [[gnu::used, gnu::visibility("hidden")]] void tessera_name_blocked_return() noexcept {
   os::fatal(
       "a function returned to generated code while its thread was blocked or had left the heap");
 }
 
-/// Returns where the generated code goes on.
-extern "C" [[gnu::used, gnu::visibility("hidden")]] Word tessera_serve_compiled_trap(
+/// Returns the number of a register that holds the thread block, as the poll's base does.
+extern "C" [[gnu::used, gnu::visibility("hidden")]] std::size_t tessera_serve_compiled_trap(
     CompiledExit* exit) noexcept {
   MutatorThread& thread = *MutatorThread::current();
-  exit->resume_at = thread.trapped_before;
+  constexpr std::size_t stack_pointer = 4;
+  exit->registers[stack_pointer] = 0;  // The stub leaves it unset.
+  const auto base = std::ranges::find(
+      exit->registers, reinterpret_cast<Word>(static_cast<barriers::ThreadBlock*>(&thread)));
+  if (base == exit->registers.end()) os::fatal("generated code polled another thread's mutator");
+  exit->resume_at = thread.resume_at;
   exit->previous = static_cast<CompiledExit*>(std::exchange(thread.compiled_exit, exit));
   barriers::poll_trapped(thread);
   thread.compiled_exit = exit->previous;
-  return exit->resume_at;
+  return static_cast<std::size_t>(base - exit->registers.begin());
 }
 
 }  // namespace tessera::runtime
 
 // The trap stub steps over the red zone, and saves the x87, SSE, AVX and AVX-512 state, which takes
-// at most 2,688 bytes.
+// at most 2,688 bytes. No call leads to it, so under a shadow stack it cannot leave by `ret`, and
+// it has no register to spare. So it has an ending for each register, which jumps through the
+// thread block in that. The jumps are `notrack`, since no `endbr64` follows a poll.
 asm(R"(
   .macro tessera_each_preserved operation
     \operation rbx, 24; \operation rbp, 40
@@ -58,6 +67,7 @@ asm(R"(
   .type tessera_trap_stub, @function
 
 tessera_call_stub:
+  endbr64
   subq $152, %rsp
   tessera_each_preserved tessera_put
   movq %rdi, 56(%rsp)
@@ -90,12 +100,18 @@ tessera_trap_stub:
   movl $0xE7, %eax; xorl %edx, %edx; xsave64 (%rsp)
   movq %rbx, %rdi
   call tessera_serve_compiled_trap
-  movq %rax, 152(%rbx)
+  shlq $4, %rax; leaq 2f(%rip), %rdx; addq %rdx, %rax; movq %rax, 152(%rbx)
   movl $0xE7, %eax; xorl %edx, %edx; xrstor64 (%rsp)
   movq %rbx, %rsp
   tessera_each_register tessera_get
-  leaq 152(%rsp), %rsp
-  ret $128
+  notrack jmp *152(%rsp)
+  .balign 16
+2:
+  .irp base, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+    leaq 288(%rsp), %rsp
+    notrack jmp *64(%\base)
+    .balign 16
+  .endr
   .size tessera_trap_stub, . - tessera_trap_stub
   .popsection
 )");

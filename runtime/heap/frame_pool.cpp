@@ -11,6 +11,9 @@ constexpr std::size_t shrink_batch = 32;
 /// Each stripe of a large object takes a mapping in every view.
 constexpr std::size_t most_stripes = 256;
 
+/// The side tables are opened for this much more of the heap at a time.
+constexpr std::size_t opening_step = 16 * mib;
+
 std::size_t list_for(Colour colour) { return colour <= Colour::young1 ? 0 : 1; }
 
 Interval interval_of(const Geometry& geometry, Frame frame) {
@@ -115,9 +118,35 @@ os::Vector<Frame> FramePool::claim(std::size_t count, std::span<const numa::Node
   return claimed;
 }
 
-/// For a frame that nobody else can reach.
-void FramePool::give_back(Frame frame) {
-  views_.file().punch(views_.seal(frame));
+bool FramePool::open_tables(Interval heap) const {
+  if (std::ranges::all_of(tables_, [&](const SideMemory* table) { return table->open(heap); }))
+    return true;
+  views_.note_refusal();
+  return false;
+}
+
+/// Always from the start, and never closed again, so that each table's open part is one mapping.
+bool FramePool::open_tables_to(Frame frame) {
+  const Geometry& geometry = views_.geometry();
+  const Offset needed = interval_of(geometry, frame).end;
+  Offset open = tables_open_to_;
+  if (needed < open) return true;
+  const Offset end(std::min(round_up(needed.raw() + 1, opening_step), geometry.view_bytes()));
+  if (!open_tables({Offset(), end})) return false;
+  while (open < end && !tables_open_to_.compare_exchange_weak(open, end)) {
+  }
+  return true;
+}
+
+/// For a frame that nobody else can reach. Returns false if the kernel keeps its memory.
+bool FramePool::give_back(Frame frame) {
+  if (!views_.file().punch(views_.extent_of(frame))) return false;
+  note_punched(frame);
+  return true;
+}
+
+void FramePool::note_punched(Frame frame) {
+  views_.seal(frame);
   for (const SideMemory* table : tables_) table->discard(interval_of(views_.geometry(), frame));
   if (std::exchange(frames_[index(frame)].backing, Backing::none) == Backing::huge_pages) --huge_;
   --committed_;
@@ -125,11 +154,10 @@ void FramePool::give_back(Frame frame) {
 
 bool FramePool::commit(Frame frame, Colour colour) {
   FrameState& state = frames_[index(frame)];
-  if (std::exchange(state.is_misplaced, false)) {
-    give_back(frame);
+  if (std::exchange(state.is_misplaced, false) && give_back(frame))
     state.node = nearest_with_room(state.wanted);
-  }
   if (is_committed(frame)) return true;
+  if (!open_tables_to(frame)) return false;
   const numa::Node asked = state.node;
   const Backing backing = views_.commit(frame, colour, topology_, state.node);
   if (backing == Backing::none) return false;
@@ -187,15 +215,8 @@ bool FramePool::shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t
   if (batch.empty()) return false;
 
   os::Vector<os::Extent> holes;
-  for (const Frame frame : batch) {
-    holes.push_back(views_.seal(frame));
-    for (const SideMemory* table : tables_) table->discard(interval_of(views_.geometry(), frame));
-  }
-  puncher.punch(holes);
-  for (const Frame frame : batch) {
-    if (std::exchange(frames_[index(frame)].backing, Backing::none) == Backing::huge_pages) --huge_;
-    --committed_;
-  }
+  for (const Frame frame : batch) holes.push_back(views_.extent_of(frame));
+  puncher.punch(holes, [&](std::size_t punched) { note_punched(batch[punched]); });
   end_transit(batch);
   return true;
 }

@@ -24,6 +24,8 @@ class FramePool {
   /// Has `table` committed and given back along with the frames. Only before the first commit.
   void shadow_with(const SideMemory& table) { tables_.push_back(&table); }
   [[nodiscard]] std::span<const SideMemory* const> tables() const { return tables_; }
+  /// Opens their shares of `heap`. Returns false if the kernel refuses.
+  [[nodiscard]] bool open_tables(Interval heap) const;
 
   using Reach = numa::Reach;
 
@@ -73,7 +75,7 @@ class FramePool {
   std::optional<numa::Node> undo_failed_move(Frame frame);
 
   /// Gives back some free frames: those unused since `cutoff`, or any while more than `ceiling`
-  /// are committed. Returns whether there were any.
+  /// are committed. Returns whether there were any. One that the kernel keeps stays committed.
   bool shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t ceiling);
 
   /// When the longest-unused committed frame was freed.
@@ -123,13 +125,16 @@ class FramePool {
   std::optional<Frame> pop_uncommitted(numa::Node node);
   void push(Frame frame, os::Instant now);
   void end_transit(std::span<const Frame> frames);
-  void give_back(Frame frame);
+  bool open_tables_to(Frame frame);
+  bool give_back(Frame frame);
+  void note_punched(Frame frame);
   void note_full(numa::Node node);
   [[nodiscard]] numa::Node nearest_with_room(numa::Node node) const;
 
   Views& views_;
   const numa::Topology& topology_;
   os::Vector<const SideMemory*> tables_;
+  std::atomic<Offset> tables_open_to_{};
   os::Vector<FrameState> frames_;
 
   mutable std::mutex mutex_;

@@ -24,11 +24,21 @@ LargeArea::LargeArea(Views& views, const FramePool& pool)
 std::optional<RegionIndex> LargeArea::map(std::span<const Frame> frames) {
   unmap_retired();
   const auto first = reserve(frames.size());
-  if (first && !views_.map_large(*first, frames)) {
+  if (first && !(open_tables({*first, frames.size()}) && views_.map_large(*first, frames))) {
+    const std::scoped_lock unmapping(unmapping_);
     unmap(*first);
     return std::nullopt;
   }
   return first;
+}
+
+/// Outside the roomy part they stay open, from its start on, which takes the fewest mappings.
+bool LargeArea::open_tables(Run run) {
+  const Geometry& geometry = views_.geometry();
+  const std::scoped_lock unmapping(unmapping_);
+  return pool_.open_tables(
+      {geometry.start(run.first < roomy_ ? static_cast<RegionIndex>(geometry.frames) : run.first),
+       geometry.start(run.first + run.count)});
 }
 
 std::optional<RegionIndex> LargeArea::reserve(std::size_t count) {
@@ -70,7 +80,7 @@ std::optional<RegionIndex> LargeArea::find_first_fit(std::size_t count) const {
 bool LargeArea::widen(RegionIndex first, std::size_t count) {
   if (first < roomy_) return false;  // The bound on first fit is for objects that keep their size.
   unmap_retired();
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto run = run_from(first);
   const auto next = std::next(run);
   if (index(first) + count >
@@ -79,7 +89,8 @@ bool LargeArea::widen(RegionIndex first, std::size_t count) {
   }
   run->count = std::max(run->count, count);
   note(*run, true);
-  return true;
+  lock.unlock();
+  return open_tables({first, count});
 }
 
 os::Vector<LargeArea::Run>::iterator LargeArea::run_from(RegionIndex first) {
@@ -116,13 +127,21 @@ void LargeArea::unmap_retired() {
 
 void LargeArea::unmap(RegionIndex first) {
   std::unique_lock lock(mutex_);
-  const std::size_t count = run_from(first)->count;
+  const auto run = run_from(first);
+  const std::size_t count = run->count;
+  const Geometry& geometry = views_.geometry();
+  // The whole gap is closed, so that it is one mapping, and no page is left at an object's ends.
+  const auto after = std::next(run);
+  const Interval gap{
+      geometry.start(run == runs_.begin() ? roomy_
+                                          : std::max(roomy_, run[-1].first + run[-1].count)),
+      after == runs_.end() ? Offset(geometry.view_bytes()) : geometry.start(after->first)};
   lock.unlock();
 
   views_.unmap_large(first, count);
-  const Geometry& geometry = views_.geometry();
   for (const SideMemory* table : pool_.tables()) {
-    table->discard({geometry.start(first), geometry.start(first + count)});
+    first < roomy_ ? table->discard({geometry.start(first), geometry.start(first + count)})
+                   : table->close(gap);
   }
 
   lock.lock();

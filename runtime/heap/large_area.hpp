@@ -53,12 +53,15 @@ class LargeArea {
   [[nodiscard]] std::optional<RegionIndex> find_first_fit(std::size_t count) const;
   os::Vector<Run>::iterator run_from(RegionIndex first);
   void note(Run run, bool taken);
+  [[nodiscard]] bool open_tables(Run run);
   void unmap(RegionIndex first);
 
   Views& views_;
   const FramePool& pool_;
 
-  std::mutex unmapping_;  ///< Whoever takes this after a retirement sees those addresses free.
+  /// Whoever takes this after a retirement sees those addresses free. It also keeps the side tables
+  /// from being closed over a run that has just had them opened.
+  std::mutex unmapping_;
   std::mutex mutex_;      ///< Guards the vectors, and is never held across a system call.
   os::Vector<Run> runs_;  ///< In address order.
   os::Vector<RegionIndex> retired_;

@@ -12,7 +12,8 @@ MemoryService::MemoryService(Views& views, FramePool& pool, LargeArea& large,
       topology_(topology),
       settings_(settings),
       demand_(topology),
-      thread_("tessera-memory", [this] { run(); }) {}
+      thread_(
+          "tessera-memory", [this] { run(); }, os::Thread::Stack::small) {}
 
 MemoryService::~MemoryService() {
   stopping_ = true;
@@ -91,8 +92,36 @@ void MemoryService::finish_moves() {
   }
 }
 
+os::Instant MemoryService::give_frames_back(os::Instant now) {
+  if (now < next_punch_) return next_punch_;
+  const os::Instant cutoff = now - settings_.idle_after;
+  std::size_t ceiling = std::max(settings_.soft_frames, expected_.load());
+  // Only once for each limit: a heap that needs more would give its eden back after every pause.
+  if (over_limit_.exchange(false)) ceiling = std::min(ceiling, limit());
+  if (pool_.free_since().value_or(now) < cutoff || pool_.committed() > ceiling) {
+    if (!puncher_) puncher_.emplace(views_.file());
+    while (may_work() && pool_.shrink(*puncher_, cutoff, ceiling)) {
+      if (puncher_->was_refused()) {
+        punch_back_off_ = std::max<os::Duration>(2 * punch_back_off_, std::chrono::milliseconds(1));
+        return next_punch_ = now + punch_back_off_;
+      }
+      punch_back_off_ = {};
+    }
+  }
+  const auto since = pool_.free_since();
+  return since ? *since + settings_.idle_after : os::Instant::max();
+}
+
+os::Instant MemoryService::give_metadata_back(os::Instant now) {
+  constexpr std::size_t worth_releasing = 4 * mib;  // Less comes and goes with each collection.
+  if (os::unreleased_metadata_bytes() < worth_releasing) return os::Instant::max();
+  if (now < next_release_) return next_release_;
+  os::release_free_metadata();
+  next_release_ = now + settings_.idle_after;
+  return os::Instant::max();
+}
+
 void MemoryService::run() {
-  std::optional<os::HolePuncher> puncher;
   os::Instant last_woken = os::Clock::now();
   for (os::Instant deadline = os::Instant::max(); !stopping_;) {
     notifier_.await_until([&] { return woken_.load(); }, deadline);
@@ -110,19 +139,7 @@ void MemoryService::run() {
       commit_ahead();
     } while (may_work() && move_one());
     if (settings_.keeps_memory) continue;
-
-    const os::Instant cutoff = now - settings_.idle_after;
-    std::size_t ceiling = std::max(settings_.soft_frames, expected_.load());
-    // Only once for each limit: a heap that needs more would give its eden back after every pause.
-    if (over_limit_.exchange(false)) ceiling = std::min(ceiling, limit());
-    if (pool_.free_since().value_or(now) < cutoff || pool_.committed() > ceiling) {
-      if (!puncher) puncher.emplace(views_.file());
-      while (may_work() && pool_.shrink(*puncher, cutoff, ceiling)) {
-      }
-    }
-    if (const auto since = pool_.free_since()) {
-      deadline = std::min(deadline, *since + settings_.idle_after);
-    }
+    deadline = std::min({deadline, give_frames_back(now), give_metadata_back(now)});
   }
 }
 

@@ -52,6 +52,9 @@ class MemoryService {
   void run();
   void commit_ahead();
   bool move_one();
+  // Each returns when it next has something to do.
+  os::Instant give_frames_back(os::Instant now);
+  os::Instant give_metadata_back(os::Instant now);
   [[nodiscard]] std::size_t frames_wanted(numa::Node node) const;
   [[nodiscard]] bool runs_short(numa::Node node) const;
 
@@ -75,6 +78,13 @@ class MemoryService {
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};
   os::Notifier notifier_;
+
+  // The thread's own.
+  std::optional<os::HolePuncher> puncher_;
+  os::Duration punch_back_off_{};  ///< Doubles each time in a row that the kernel refuses.
+  os::Instant next_punch_;
+  os::Instant next_release_;
+
   os::Thread thread_;
 };
 

@@ -1,19 +1,42 @@
 #include "runtime/heap/side_table.hpp"
 
+#include <algorithm>
+
 namespace tessera::runtime {
 
 SideMemory::SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte)
     : ratio_(heap_bytes_per_byte),
-      mapping_(round_up(bytes_for(geometry.view_bytes()), os::page_bytes), os::Access::read_write) {
+      mapping_(round_up(bytes_for(geometry.view_bytes()), os::page_bytes), os::Access::none) {
   os::advise(mapping_.range(), os::Advice::no_fork);
   os::advise(mapping_.range(), os::Advice::no_dump);
   os::advise(mapping_.range(), os::Advice::no_huge_pages);  // An idle heap uses a few KiB.
+  // Parts that are first touched apart never merge again. After this touch, all have one origin.
+  const os::Range first = mapping_.range().part(0, os::page_bytes);
+  if (!os::protect(first, os::Access::read_write)) return;
+  *static_cast<volatile char*>(first.data()) = 0;
+  [[maybe_unused]] const bool merged = os::protect(first, os::Access::none);
 }
 
 os::Range SideMemory::pages_of(Interval heap) const {
   const os::Range range = share(heap);
   const std::size_t misalignment = range.begin % os::page_bytes;
   return {range.begin - misalignment, round_up(range.bytes + misalignment, os::page_bytes)};
+}
+
+os::Range SideMemory::pages_within(Interval heap) const {
+  const os::Range range = share(heap);
+  const Word begin = round_up(range.begin, os::page_bytes);
+  const Word end = (range.begin + range.bytes) / os::page_bytes * os::page_bytes;
+  return {begin, end - std::min(begin, end)};
+}
+
+bool SideMemory::open(Interval heap) const {
+  return os::protect(pages_of(heap), os::Access::read_write);
+}
+
+void SideMemory::close(Interval heap) const {
+  discard(heap);
+  [[maybe_unused]] const bool closed = os::protect(pages_within(heap), os::Access::read);
 }
 
 void SideMemory::populate(Interval heap, const numa::Topology& topology, numa::Node node) const {
@@ -29,10 +52,8 @@ void SideMemory::move(Interval heap, const numa::Topology& topology, numa::Node 
 }
 
 void SideMemory::discard(Interval heap) const {
-  const os::Range range = share(heap);
-  const Word begin = round_up(range.begin, os::page_bytes);
-  const Word end = (range.begin + range.bytes) / os::page_bytes * os::page_bytes;
-  if (begin < end) os::advise({begin, end - begin}, os::Advice::drop_pages);
+  if (const os::Range pages = pages_within(heap); pages.bytes != 0)
+    os::advise(pages, os::Advice::drop_pages);
 }
 
 }  // namespace tessera::runtime

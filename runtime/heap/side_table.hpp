@@ -11,10 +11,15 @@ namespace tessera::runtime {
 
 /// The memory of a table that shadows a heap's offsets. It starts as zeros, and the share of a
 /// region is present only while that region is committed, which is why it is mapped and not
-/// allocated.
+/// allocated. Most offsets are never used, so a share is inaccessible until it is opened.
 class SideMemory {
  public:
   SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte);
+
+  /// Makes the share of `heap` writable. Each separate part that is open takes two mappings.
+  [[nodiscard]] bool open(Interval heap) const;
+  /// Discards the share of `heap`, and leaves it only readable, for a sweep that is still there.
+  void close(Interval heap) const;
 
   /// Commits the share of `heap`, on `node`.
   void populate(Interval heap, const numa::Topology& topology, numa::Node node) const;
@@ -24,7 +29,9 @@ class SideMemory {
   void discard(Interval heap) const;
 
   /// For a heap that is committed once and for all.
-  void use_huge_pages(Interval heap) const { os::advise(share(heap), os::Advice::huge_pages); }
+  void use_huge_pages(Interval heap) const {
+    if (open(heap)) os::advise(share(heap), os::Advice::huge_pages);
+  }
 
   /// Zeroes the share of `heap`, whose ends are multiples of what an entry covers.
   void clear(Interval heap) const { std::memset(share(heap).data(), 0, share(heap).bytes); }
@@ -38,6 +45,7 @@ class SideMemory {
 
  private:
   [[nodiscard]] os::Range pages_of(Interval heap) const;
+  [[nodiscard]] os::Range pages_within(Interval heap) const;
 
   std::size_t ratio_;
   os::Mapping mapping_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include "os/error.hpp"
 #include "os/fatal.hpp"
@@ -42,13 +41,15 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
   unsigned bits = barriers::single_view
                       ? barriers::single_view_offset_bits
                       : std::min(max_offset_bits, bits_for((bits_for(frames) + 4) * heap_bytes));
-  // Under RLIMIT_AS, leave half of the addresses to the side tables and the host.
-  const std::size_t allowed_view = os::address_space_limit() / (2 * view_count);
+  // Under RLIMIT_AS, leave half of the addresses to the side tables and the host. The file
+  // takes as many as a view.
+  const std::size_t allowed_view = os::address_space_limit() / (2 * (view_count + 1));
   while (!barriers::single_view && bits > least && std::size_t{1} << bits > allowed_view) --bits;
   while (bits < least || !try_reserve(bits)) {
     if (barriers::single_view || bits-- <= least) {
       os::throw_error(
-          "tessera: no address space for the heap's views (see ulimit -v and vm.max_map_count)",
+          "tessera: no address space for the heap's views (see ulimit -v and -l, and "
+          "vm.max_map_count)",
           ENOMEM);
     }
   }
@@ -75,7 +76,7 @@ bool Views::try_reserve(unsigned offset_bits) {
       if (!view) break;
       mappings_.push_back(std::move(*view));
     }
-    if (mappings_.size() == mapped_colours.size()) return true;
+    if (mappings_.size() == mapped_colours.size()) return file_.reach(view_bytes);
   }
   return false;
 }
@@ -92,34 +93,28 @@ bool Views::set_access(Interval heap, os::Access access) const {
 /// The policy belongs to the file's offsets, and outlasts the mapping that it was set through. Set
 /// through a view, it would split that at every region.
 void Views::prefer(os::Extent extent, const numa::Topology& topology, numa::Node node) const {
-  try {
-    const os::Mapping window(extent.bytes, os::Access::none);
-    if (file_.map(window.range(), extent.offset)) topology.prefer(window.range(), node);
-  } catch (const std::system_error&) {
-    // The frame is then known by wherever it lands.
-  }
+  // Without a window, the frame is known by wherever it lands.
+  if (const auto window = file_.window(extent)) topology.prefer(window->range(), node);
 }
 
 Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology,
                       numa::Node& node) {
   const Interval heap = interval(home_of(frame));
-  const os::Extent extent{heap.begin.raw(), heap.bytes()};
-  if (topology.is_spread()) prefer(extent, topology, node);
+  if (topology.is_spread()) prefer(extent_of(frame), topology, node);
   Backing backing = Backing::none;
   if (set_access(heap, os::Access::read_write)) {
-    if (huge_pages_ && file_.allocate_huge(extent, range(heap, colour))) {
+    if (huge_pages_ && os::MemoryFile::commit_huge(range(heap, colour))) {
       backing = Backing::huge_pages;
-    } else if (file_.allocate(extent)) {
+    } else if (os::MemoryFile::commit(range(heap, colour))) {
       backing = Backing::small_pages;
     }
   }
   if (backing == Backing::none) {
     was_refused_ = true;
-    file_.punch(seal(frame));
+    file_.punch(extent_of(frame));  // Any pages that stay hold only zeros.
+    seal(frame);
     return backing;
   }
-  os::advise(range(heap, colour), os::Advice::populate);
-  if (file_.has_kept_data()) std::memset(range(heap, colour).data(), 0, heap.bytes());
   dumped_[index(frame)].is_committed = true;
   os::advise(range(heap, Colour::plain), os::Advice::dump);
   serve(home_of(frame), colour);
@@ -143,13 +138,12 @@ std::optional<numa::Node> Views::move(Frame frame, const numa::Topology& topolog
   return topology.node_of(middle_of(pages));
 }
 
-os::Extent Views::seal(Frame frame) {
+void Views::seal(Frame frame) {
   const Interval heap = interval(home_of(frame));
   dumped_[index(frame)].is_committed = false;
   set_access(heap, os::Access::none);  // If this fails the frame is only less well guarded.
   os::advise(range(heap, Colour::plain), os::Advice::no_dump);
   uses_[index(frame)].touched = 0;
-  return {heap.begin.raw(), heap.bytes()};
 }
 
 bool Views::map_large(RegionIndex first, std::span<const Frame> frames) {

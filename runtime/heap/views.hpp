@@ -24,10 +24,10 @@ class Views {
   [[nodiscard]] const os::MemoryFile& file() const { return file_; }
 
   [[nodiscard]] std::span<const os::Mapping> mappings() const { return mappings_; }
-  void disown_file() noexcept { file_.disown(); }
 
   /// Whether the kernel has ever refused to commit or map a frame.
   [[nodiscard]] bool was_refused() const { return was_refused_; }
+  void note_refusal() { was_refused_ = true; }
 
   /// Backs a frame with zeros, ready for use as `colour`, on `node` if that has room. Sets `node`
   /// to where they are. Returns none if the kernel cannot.
@@ -36,8 +36,11 @@ class Views {
   /// Has the kernel move a frame's pages, which may be in use. Returns where they are afterwards.
   std::optional<numa::Node> move(Frame frame, const numa::Topology& topology, numa::Node node);
 
-  /// Makes a frame inaccessible, and returns the hole to punch.
-  os::Extent seal(Frame frame);
+  /// Makes a frame inaccessible, once its memory has gone.
+  void seal(Frame frame);
+  [[nodiscard]] os::Extent extent_of(Frame frame) const {
+    return {geometry_.bytes_of(index(frame)), geometry_.region_bytes()};
+  }
 
   /// Shows `frames`, in order, at the large-area regions from `first`.
   [[nodiscard]] bool map_large(RegionIndex first, std::span<const Frame> frames);

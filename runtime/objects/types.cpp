@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <limits>
-#include <mutex>
 #include <stdexcept>
 #include <string>
 
+#include "os/error.hpp"
+#include "os/mapping.hpp"
 #include "os/metadata.hpp"
 #include "os/process.hpp"
 #include "tessera/detail/abi.hpp"
 
+extern "C" [[gnu::weak]] void __lsan_register_root_region(const void* begin, std::size_t bytes);
+
 namespace tessera::runtime {
 
-constinit std::array<Type, max_types> type_table{};
+constinit Type* type_table = nullptr;
 
 namespace {
 
@@ -68,17 +71,31 @@ Type make_type(const abi::TypeDescription& description) {
   return type;
 }
 
+void open_page_of(const Type& entry) {
+  if (!os::protect({reinterpret_cast<Word>(&entry), os::page_bytes}, os::Access::read_write))
+    os::throw_error("tessera: growing the table of types (see ulimit -d and vm.max_map_count)");
+}
+
+void make_type_table(const os::ProcessLock& /*lock*/) {
+  if (type_table != nullptr) return;
+  os::Mapping memory(max_types * sizeof(Type), os::Access::none);
+  auto* const table = static_cast<Type*>(memory.range().data());
+  open_page_of(table[0]);
+  static constexpr TypeDetails filler{"filler", {}, {}};
+  table[static_cast<std::size_t>(word_filler)] = {word_bytes, 0, Shape::no_slots, 0, &filler};
+  table[static_cast<std::size_t>(array_filler)] = {2 * word_bytes, 1, Shape::no_slots, 0, &filler};
+  // A leak checker looks for pointers in no mapping that it has not been told of.
+  if (&__lsan_register_root_region != nullptr)
+    __lsan_register_root_region(table, memory.range().bytes);
+  memory.release();
+  type_table = table;
+}
+
 }  // namespace
 
 void register_fillers() {
-  static constexpr TypeDetails filler{"filler", {}, {}};
-  static std::once_flag done;
-  std::call_once(done, [] {
-    type_table[static_cast<std::size_t>(word_filler)] = {word_bytes, 0, Shape::no_slots, 0,
-                                                         &filler};
-    type_table[static_cast<std::size_t>(array_filler)] = {2 * word_bytes, 1, Shape::no_slots, 0,
-                                                          &filler};
-  });
+  os::watch_forks(nullptr);
+  make_type_table(os::ProcessLock());
 }
 
 bool is_plausible(Header header) {
@@ -99,6 +116,8 @@ void register_type(TypeKey& key, const TypeDescription& description) {
   if (next == max_types) {
     throw std::length_error("tessera: more than " + std::to_string(max_types) + " managed types");
   }
+  make_type_table(lock);
+  if (next * sizeof(Type) % os::page_bytes == 0) open_page_of(type_table[next]);
   type_table[next] = make_type(description);
   type_count = next + 1;
   key.header = Header(static_cast<TypeIndex>(next)).bits();

@@ -43,8 +43,8 @@ inline constexpr std::size_t max_types = std::size_t{1} << 18;
 inline constexpr TypeIndex word_filler{1};
 inline constexpr TypeIndex array_filler{2};
 
-// An entry is written before any header names it.
-[[gnu::visibility("hidden")]] extern std::array<Type, max_types> type_table;
+// It is mapped, and opened as it fills. An entry is written before any header names it.
+[[gnu::visibility("hidden")]] extern Type* type_table;
 
 inline const Type& type_of(Header header) {
   return type_table[static_cast<std::size_t>(header.type())];

@@ -101,12 +101,16 @@ void prepare_to_attach() {
   own->reserve(own->size() + 1);
 }
 
-Attachment& attach(Runtime& runtime) {
+Attachment& attach(Runtime& runtime, bool handles_traps) {
   MutatorThread& thread = [&]() -> MutatorThread& {
     const os::MayFail may_fail;
     prepare_to_attach();
     return runtime.safepoints.attach();
   }();
+  if (!handles_traps && !thread.open_all_locals()) {
+    runtime.safepoints.detach(thread);
+    os::throw_error("tessera: mapping a thread's Locals (see ulimit -d and vm.max_map_count)");
+  }
   runtime.ledger.on_attach();
   return own->emplace_back(Attachment{runtime.id, &thread, false});
 }
@@ -115,7 +119,7 @@ Attachment& attach(Runtime& runtime) {
 [[gnu::noinline]] Attachment& arrive(Runtime& runtime, Attachment* attachment, bool needs_traps) {
   const os::HostState host;
   const bool blocks_faults = needs_traps && handle_traps();
-  if (attachment == nullptr) attachment = &attach(runtime);
+  if (attachment == nullptr) attachment = &attach(runtime, needs_traps);
   attachment->handles_traps = needs_traps;
   attachment->thread->blocks_faults = blocks_faults;
   if (needs_traps) runtime.safepoints.use_polling_pages(*attachment->thread);

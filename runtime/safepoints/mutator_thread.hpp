@@ -44,6 +44,10 @@ struct MutatorThread : barriers::ThreadBlock {
 
   explicit MutatorThread(Runtime* heap);
 
+  /// Room for Locals starts at 1 MiB, and the fault handler opens the rest if it is ever needed. So
+  /// this must be called for a thread whose faults are not handled. Safe in a signal handler.
+  [[nodiscard]] bool open_all_locals() noexcept;
+
   static MutatorThread& of(barriers::ThreadBlock& block) {
     return static_cast<MutatorThread&>(block);
   }
@@ -83,14 +87,13 @@ struct MutatorThread : barriers::ThreadBlock {
   std::optional<numa::Node> large_node;      ///< None if its large objects are interleaved.
   barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
   os::Mapping locals_memory;
+  bool has_all_locals = false;
   Word buffer_end = 0;  ///< `limit` may be lower.
   BufferSizer sizer;
   SamplePoint sample_point;
   RootChunk* root_chunk = nullptr;
   WeakChunk* weak_chunk = nullptr;
   os::Vector<std::pair<abi::ListRoots, void*>> root_callbacks;
-  Word trapped_before =
-      0;  ///< The instruction after the last poll of generated code's that trapped.
   NoMoveState no_move;
   std::uint64_t hashes_assigned = 0;
 

@@ -24,7 +24,6 @@ void disown_heaps(const os::ProcessLock& lock) noexcept {
     Runtime& runtime = *std::exchange(open_heaps, open_heaps->next);
     runtime.is_inherited = true;
     runtime.next = std::exchange(inherited_heaps, &runtime);
-    runtime.space.views.disown_file();
     for (const os::Mapping& view : runtime.space.views.mappings())
       trap_inherited(lock, view.range());
   }

@@ -8,6 +8,7 @@
 #include "os/error.hpp"
 #include "os/faults.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/safepoints/valgrind_polls.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -28,13 +29,10 @@ Safepoints::Safepoints(Runtime* owner, const barriers::BarrierMasks& masks, cons
     : owner_(owner),
       stress_(options.verify == Verify::stress),
       watchdog_(options.watchdog),
-      memory_(2 * barriers::poll_distance, os::Access::read_write),
+      memory_(2 * barriers::poll_distance, os::Access::none),
       masks_(masks) {
   os::advise(memory_.range(), os::Advice::no_huge_pages);  // One thread would cost 2 MiB.
   os::advise(memory_.range(), os::Advice::no_dump);
-  if (!os::protect(polling_pages(), stress_ ? os::Access::none : os::Access::read)) {
-    os::throw_error("tessera: mapping the polling pages (see vm.max_map_count)");
-  }
 }
 
 Safepoints::~Safepoints() {
@@ -65,7 +63,13 @@ MutatorThread& Safepoints::create_record() {
     spare_.reserve(threads_.capacity());
   }
   const os::Range page = memory_.range().part(threads_.size() * os::page_bytes, os::page_bytes);
+  const os::Range polled{page.begin + barriers::poll_distance, os::page_bytes};
   os::advise(page, os::Advice::dump);
+  // The advice keeps the polling pages that are in use a mapping of their own, armed or not.
+  if (!os::protect(page, os::Access::read_write) || !os::advise(polled, os::Advice::dump) ||
+      (!stress_ && !os::protect(polled, os::Access::read))) {
+    os::throw_error("tessera: mapping a thread's record (see ulimit -d and vm.max_map_count)");
+  }
   auto* const thread = new (page.data()) MutatorThread(owner_);
   thread->masks = masks_;
   if (stress_) thread->flags |= MutatorThread::stress;
@@ -85,6 +89,7 @@ void Safepoints::detach(MutatorThread& thread) {
 
 void Safepoints::use_polling_pages(MutatorThread& thread) {
   pages_polled_ = true;
+  if (stress_) rewrite_polls_for_valgrind();
   // A request made before now may have left the pages unarmed, with this thread running.
   const std::uint32_t flags = thread.flags;
   if ((flags & MutatorThread::safe) == 0 && (flags & MutatorThread::requests) != 0) {
@@ -161,6 +166,7 @@ void Safepoints::request(Threads targets, MutatorThread::Flag flag) {
     thread->set_limit(0);  // A program allocates far more often than it polls.
   }
   watchdog_.reset();
+  if (any_running) rewrite_polls_for_valgrind();
   if (!any_running || !pages_polled_ || stress_) return;
   const auto has_answered = [flag](const MutatorThread* thread) {
     return (thread->flags & (flag | MutatorThread::safe)) != flag;
@@ -177,12 +183,12 @@ void Safepoints::arm(Threads targets) {
   armed_ = true;  // A call that fails may have done some.
   const bool only_one = targets.size() < threads_.size();
   must_arm_ = !(only_one && os::protect(targets.front()->polling_page(), os::Access::none)) &&
-              !os::protect(polling_pages(), os::Access::none);
+              !os::protect(pages_in_use(), os::Access::none);
 }
 
 void Safepoints::disarm() {
   must_arm_ = false;
-  if (armed_) armed_ = !os::protect(polling_pages(), os::Access::read);
+  if (armed_) armed_ = !os::protect(pages_in_use(), os::Access::read);
 }
 
 template <class Condition>

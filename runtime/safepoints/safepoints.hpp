@@ -89,6 +89,7 @@ class Safepoints {
 
   [[nodiscard]] std::size_t attached() const { return attached_; }
 
+  /// Those of all the records that there can be.
   [[nodiscard]] os::Range polling_pages() const {
     return memory_.range().part(barriers::poll_distance, barriers::poll_distance);
   }
@@ -97,6 +98,9 @@ class Safepoints {
   using Threads = std::span<MutatorThread* const>;
 
   MutatorThread& create_record();
+  [[nodiscard]] os::Range pages_in_use() const {
+    return polling_pages().part(0, threads_.size() * os::page_bytes);
+  }
   void serve_requests(MutatorThread& thread);
   void serve_handshake(MutatorThread& thread);
   void complete_handshake(Threads targets);

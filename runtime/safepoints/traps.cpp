@@ -3,6 +3,7 @@
 #include <cstring>
 #include <optional>
 
+#include "os/error.hpp"
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
 #include "os/range_set.hpp"
@@ -32,7 +33,7 @@ std::optional<Word> slow_path_of(Word poll) {
   }
   MutatorThread* const thread = MutatorThread::current();
   if (opcode != 0x85 || thread == nullptr) return std::nullopt;
-  thread->trapped_before = reinterpret_cast<Word>(code);
+  thread->resume_at = reinterpret_cast<Word>(code);
   return reinterpret_cast<Word>(tessera_trap_stub);
 }
 
@@ -45,10 +46,15 @@ bool on_fault(os::Fault& fault) noexcept {
     return slow_path.has_value();
   }
   if (is_inherited_address(fault.address)) os::fatal(used_after_fork);
-  const MutatorThread* const thread = MutatorThread::current();
+  MutatorThread* const thread = MutatorThread::current();
   if (thread == nullptr) return false;
   if (thread->locals_guard().contains(fault.address)) {
     os::fatal("a thread has more than 4,194,304 Locals");
+  }
+  if (thread->locals_memory.range().contains(fault.address) && !thread->has_all_locals) {
+    const os::SavedErrno saved;
+    if (thread->open_all_locals()) return true;
+    os::fatal("the kernel refuses a thread room for more Locals (see ulimit -d)");
   }
   if (thread->runtime->options.verify == Verify::stress &&
       thread->runtime->space.geometry.contains(fault.address)) {

@@ -66,7 +66,7 @@ Spool::Spool(const char* thread_name, FileSettings settings, std::unique_ptr<For
     : shared_(std::make_shared<Shared>()) {
   shared_->settings = std::move(settings);
   shared_->format = std::move(format);
-  shared_->thread.emplace(thread_name, [shared = shared_] {
+  auto body = [shared = shared_] {
     try {
       shared->run();
     } catch (const std::bad_alloc&) {
@@ -76,7 +76,8 @@ Spool::Spool(const char* thread_name, FileSettings settings, std::unique_ptr<For
     }
     shared->finished = true;
     shared->progressed.notify_all();
-  });
+  };
+  shared_->thread.emplace(thread_name, std::move(body), os::Thread::Stack::small);
   shared_->progressed.await_until([&] { return shared_->open_error != Shared::not_yet; },
                                   os::Clock::now() + patience);
   if (const int error = shared_->open_error; error > 0) {

@@ -14,7 +14,8 @@ namespace tessera::runtime {
 class BackgroundThread {
  public:
   BackgroundThread(const char* name, std::function<bool()> step) : step_(std::move(step)) {
-    thread_.emplace(name, [this] { run(); });
+    thread_.emplace(
+        name, [this] { run(); }, os::Thread::Stack::small);
   }
   ~BackgroundThread() { stop(); }
 

@@ -40,7 +40,10 @@ void WorkerPool::start_helpers(Invitation invitation) {
   try {
     for (std::size_t seat = 0; seat < invitation.seats; ++seat) {
       if (invitation.includes(seat) && !helpers_[seat])
-        helpers_[seat].emplace(name_, [this, seat] { help(seat); }).run_on(cpus_);
+        helpers_[seat]
+            .emplace(
+                name_, [this, seat] { help(seat); }, os::Thread::Stack::small)
+            .run_on(cpus_);
     }
   } catch (const std::exception&) {
     // The process is at a limit of threads or memory. The job is only slower for that.

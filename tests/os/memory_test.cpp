@@ -1,9 +1,7 @@
-#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -13,7 +11,7 @@
 
 #include "os/hole_puncher.hpp"
 #include "os/memory_file.hpp"
-#include "os/reserve.hpp"
+#include "tests/support/process_memory.hpp"
 
 namespace tessera::os {
 namespace {
@@ -27,18 +25,16 @@ void expect_in_child(Check holds) {
   EXPECT_EXIT(::_exit(holds() ? 0 : 1), ExitedWithCode(0), "");
 }
 
-bool refuse(int system_call) {
+/// In every thread. With `advice`, only where that is the third argument.
+bool refuse(int system_call, unsigned error = EPERM, std::optional<unsigned> advice = {}) {
   scmp_filter_ctx filter = ::seccomp_init(SCMP_ACT_ALLOW);
-  const bool loaded = ::seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), system_call, 0) == 0 &&
+  ::seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
+  const scmp_arg_cmp is_advice{2, SCMP_CMP_EQ, advice.value_or(0), 0};
+  const bool loaded = ::seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(error), system_call,
+                                               advice ? 1 : 0, &is_advice) == 0 &&
                       ::seccomp_load(filter) == 0;
   ::seccomp_release(filter);
   return loaded;
-}
-
-std::size_t held_bytes(int descriptor) {
-  struct stat status {};
-  EXPECT_EQ(::fstat(descriptor, &status), 0);
-  return static_cast<std::size_t>(status.st_blocks) * 512;
 }
 
 struct View {
@@ -47,17 +43,37 @@ struct View {
     EXPECT_TRUE(protect(mapping.range(), Access::read_write));
   }
   [[nodiscard]] char* bytes() const { return static_cast<char*>(mapping.range().data()); }
+  [[nodiscard]] std::size_t held_bytes() const { return test::resident_bytes(mapping.range()); }
 
   Mapping mapping;
 };
 
-TEST(MemoryFile, HoldsMemoryOnlyFromAllocationToPunch) {
+bool holds_memory_only_from_commit_to_punch() {
   const MemoryFile file(64 * page_bytes);
-  EXPECT_EQ(held_bytes(file.descriptor()), 0U);
-  ASSERT_TRUE(file.allocate({page_bytes, 8 * page_bytes}));
-  EXPECT_EQ(held_bytes(file.descriptor()), 8 * page_bytes);
-  file.punch({2 * page_bytes, 3 * page_bytes});
-  EXPECT_EQ(held_bytes(file.descriptor()), 5 * page_bytes);
+  const View view(file, {0, 64 * page_bytes});
+  return view.held_bytes() == 0 &&
+         MemoryFile::commit(view.mapping.range().part(page_bytes, 8 * page_bytes)) &&
+         view.held_bytes() == 8 * page_bytes && file.punch({2 * page_bytes, 3 * page_bytes}) &&
+         view.held_bytes() == 5 * page_bytes;
+}
+
+TEST(MemoryFile, HoldsMemoryOnlyFromCommitToPunch) {
+  EXPECT_TRUE(holds_memory_only_from_commit_to_punch());
+}
+
+TEST(MemoryFile, WorksWhereAMappingCannotBeCopied) {
+  expect_in_child(
+      [] { return refuse(SCMP_SYS(mremap), EINVAL) && holds_memory_only_from_commit_to_punch(); });
+}
+
+TEST(MemoryFile, CommitsOnAnOldKernelAndFailsThereWithoutASignal) {
+  expect_in_child([] {
+    const MemoryFile file(page_bytes);
+    const View past_the_end(file, {0, 2 * page_bytes});
+    return refuse(SCMP_SYS(madvise), EINVAL, MADV_POPULATE_WRITE) &&
+           holds_memory_only_from_commit_to_punch() &&
+           !MemoryFile::commit(past_the_end.mapping.range());
+  });
 }
 
 TEST(MemoryFile, ViewsShowTheSameBytes) {
@@ -77,30 +93,13 @@ TEST(MemoryFile, AForkedChildHasNoView) {
   EXPECT_EXIT(::_exit(is_mapped() ? 1 : 0), ExitedWithCode(0), "");
 }
 
-TEST(MemoryFile, ItsMemoryGoesEvenIfAChildStillHasTheDescriptor) {
-  std::optional<MemoryFile> file(std::in_place, 4 * page_bytes);
-  ASSERT_TRUE(file->allocate({0, 4 * page_bytes}));
-  const int inherited = ::dup(file->descriptor());
-  file.reset();
-  EXPECT_EQ(held_bytes(inherited), 0U);
-  ::close(inherited);
-}
-
 TEST(MemoryFile, AChildThatDestroysItsCopyLeavesTheParentsMemory) {
   std::optional<MemoryFile> file(std::in_place, page_bytes);
-  ASSERT_TRUE(file->allocate({0, page_bytes}));
+  const View view(*file, {0, page_bytes});
+  view.bytes()[0] = 'x';
   GTEST_FLAG_SET(death_test_style, "fast");
   EXPECT_EXIT((file.reset(), ::_exit(0)), ExitedWithCode(0), "");
-  EXPECT_EQ(held_bytes(file->descriptor()), page_bytes);
-}
-
-TEST(MemoryFile, NeverTakesTheNumberOfAClosedStandardStream) {
-  expect_in_child([] {
-    ::close(STDOUT_FILENO);
-    const MemoryFile file(page_bytes);
-    return file.descriptor() > STDERR_FILENO && ::fcntl(STDOUT_FILENO, F_GETFD) == -1 &&
-           ::fcntl(file.descriptor(), F_GETFD) == FD_CLOEXEC;
-  });
+  EXPECT_EQ(view.bytes()[0], 'x');
 }
 
 TEST(MemoryFile, NamesTheFileSizeLimitInsteadOfDyingOfIt) {
@@ -138,8 +137,9 @@ struct Chequered {
   [[nodiscard]] bool is_punched_by(HolePuncher& puncher) const {
     std::vector<Extent> holes;
     for (std::size_t i = 0; i < pages; i += 2) holes.push_back({i * page_bytes, page_bytes});
-    puncher.punch(holes);
-    bool exact = held_bytes(file.descriptor()) == pages / 2 * page_bytes;
+    std::size_t punched = 0;
+    puncher.punch(holes, [&](std::size_t hole) { punched += hole == punched ? 1 : 0; });
+    bool exact = punched == holes.size() && view.held_bytes() == pages / 2 * page_bytes;
     for (std::size_t i = 0; i < pages; ++i) {
       exact &= view.bytes()[i * page_bytes] == (i % 2 == 0 ? 0 : 'x');
     }
@@ -155,6 +155,8 @@ class HolePuncherWithRing : public testing::Test {
     io_uring ring{};
     if (::io_uring_queue_init(32, &ring, 0) != 0) GTEST_SKIP() << "io_uring is refused here";
     ::io_uring_queue_exit(&ring);
+    const FileThread thread;
+    if (!thread.ask([&] { return thread.has_own_table(); })) GTEST_SKIP() << "so is close_range";
   }
 };
 
@@ -162,7 +164,8 @@ TEST_F(HolePuncherWithRing, NeedsNoPlainCall) {
   expect_in_child([] {
     const Chequered memory;
     HolePuncher puncher(memory.file);
-    return refuse(SCMP_SYS(fallocate)) && memory.is_punched_by(puncher) && puncher.uses_io_uring();
+    return refuse(SCMP_SYS(madvise), EPERM, MADV_REMOVE) && memory.is_punched_by(puncher) &&
+           puncher.uses_io_uring();
   });
 }
 
@@ -184,17 +187,13 @@ TEST(HolePuncher, UsesPlainCallsWhereThereIsNoRing) {
   });
 }
 
-TEST(Reserve, AlignsAndReusesItsBlocksAndSaysWhenItIsSpent) {
-  void* const small = reserve::allocate(100, 8);
-  void* const aligned = reserve::allocate(8, 512);
-  EXPECT_TRUE(reserve::owns(small));
-  EXPECT_GE(reserve::size_of(small), 100U);
-  EXPECT_GE(static_cast<char*>(aligned) - static_cast<char*>(small), 100);
-  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(aligned) % 512, 0U);
-  reserve::free(small);
-  EXPECT_EQ(reserve::allocate(100, 8), small);
-  EXPECT_EQ(reserve::allocate(reserve::capacity, 8), nullptr);
-  EXPECT_FALSE(reserve::owns(&small));
+TEST(HolePuncher, KeepsNoRingInTheHostsTable) {
+  expect_in_child([] {
+    if (!refuse(SCMP_SYS(close_range), ENOSYS)) return false;
+    const Chequered memory;
+    HolePuncher puncher(memory.file);
+    return !puncher.uses_io_uring() && memory.is_punched_by(puncher);
+  });
 }
 
 }  // namespace

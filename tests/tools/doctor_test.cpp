@@ -98,8 +98,8 @@ TEST_F(Doctor, SurvivesAFilterThatKills) {
 
 TEST_F(Doctor, FailsWhenNoHeapCouldStart) {
   in_new_process([] {
-    filter(SCMP_ACT_ERRNO(EPERM), {SCMP_SYS(fallocate)});
-    EXPECT_THAT(examine(1)["multi-mapping"]["found"], HasSubstr("fallocate"));
+    filter(SCMP_ACT_ERRNO(EPERM), {SCMP_SYS(ftruncate)});
+    EXPECT_THAT(examine(1)["multi-mapping"]["found"], HasSubstr("sizing the heap's memfd"));
   });
 }
 

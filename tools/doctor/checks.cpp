@@ -27,7 +27,7 @@ constexpr std::string_view unused = "Nothing: no collector in this version uses 
 
 constexpr std::array checks{
     Check{"multi-mapping", probe_multi_mapping, "No heap can start.",
-          "Allow memfd_create and fallocate in the seccomp profile, and lift ulimit -f and -v.",
+          "Allow memfd_create and madvise in the seccomp profile, and lift ulimit -f and -v.",
           true},
     Check{"huge-pages", probe_huge_pages,
           "More page faults and TLB misses, and RSS counts the heap more than once.",

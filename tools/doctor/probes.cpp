@@ -74,10 +74,10 @@ int try_counting(std::uint32_t type, std::uint64_t event) {
 std::string probe_multi_mapping(const Root& /*root*/) {
   const os::MemoryFile file(os::page_bytes);
   const os::Mapping space(runtime::view_count * os::page_bytes, os::Access::none);
-  if (!file.allocate({0, os::page_bytes})) fail("fallocate");
   for (std::size_t view = 0; view < runtime::view_count; ++view) {
     const os::Range range = space.range().part(view * os::page_bytes, os::page_bytes);
     map_writable(file, range);
+    if (!os::MemoryFile::commit(range)) fail("committing a memfd's page");
     auto* const word = static_cast<volatile std::size_t*>(range.data());
     if (*word != view) throw std::runtime_error("views of one memfd do not share their memory");
     *word = view + 1;
@@ -92,7 +92,7 @@ std::string probe_huge_pages(const Root& root) {
   const os::Range view{runtime::round_up(space.range().begin, os::huge_page_bytes),
                        os::huge_page_bytes};
   map_writable(file, view);
-  if (!file.allocate_huge({0, os::huge_page_bytes}, view)) fail("MADV_COLLAPSE", mode);
+  if (!os::MemoryFile::commit_huge(view)) fail("MADV_COLLAPSE", mode);
   return "collapsed 2 MiB of a memfd into a huge page" + mode;
 }
 

@@ -1,11 +1,7 @@
 // How much memory a heap takes, and gives back.
-#include <sys/stat.h>
-
-#include <algorithm>
-#include <filesystem>
-#include <fstream>
 
 #include "tests/support/lists.hpp"
+#include "tests/support/process_memory.hpp"
 #include "tests/support/suite.hpp"
 
 namespace tessera::test {
@@ -13,29 +9,8 @@ namespace {
 
 TESSERA_COLLECTOR_SUITE(Memory);
 
-/// What the kernel has given to the only heap's file, whatever its statistics say.
-std::size_t file_bytes() {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    struct stat status {};
-    std::error_code closed;
-    if (read_symlink(entry, closed).native().starts_with("/memfd:tessera") &&
-        ::stat(entry.path().c_str(), &status) == 0) {
-      return static_cast<std::size_t>(status.st_blocks) * 512;
-    }
-  }
-  ADD_FAILURE() << "the heap's file is not open";
-  return 0;
-}
-
-/// What `ps` counts of that file: a page once for each view that maps it.
-std::size_t resident_file_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::size_t kibibytes = 0;
-  for (std::string word; status >> word && word != "RssShmem:";) {
-  }
-  EXPECT_TRUE(status >> kibibytes);
-  return kibibytes * kib;
-}
+/// What `ps` counts of the heap's file: a page once for each view that maps it.
+std::size_t resident_file_bytes() { return status_bytes("RssShmem:"); }
 
 using Blocks = Array<Field<Array<char>>>;
 constexpr std::size_t block_bytes = 4 * kib;
@@ -58,7 +33,7 @@ TEST_P(Memory, WithNoSizeAHeapChoosesItsOwnAndStartsSmall) {
   EXPECT_GE(heap.options().heap, 64 * mib);
   EXPECT_GT(heap.options().region, 0U);
   EXPECT_GT(heap.options().workers, 0U);
-  EXPECT_LT(file_bytes(), 16 * mib);
+  EXPECT_LT(heap_file_bytes(), 16 * mib);
 }
 
 TEST_P(Memory, GrowsAndShrinksWithTheLiveSet) {
@@ -67,18 +42,19 @@ TEST_P(Memory, GrowsAndShrinksWithTheLiveSet) {
   Local<Blocks> blocks(m, make_live(m, 48 * mib));
   renew(m, blocks);
   EXPECT_GE(heap.statistics().committed_bytes, 48 * mib);
-  EXPECT_GE(file_bytes(), 48 * mib);
-  EXPECT_LT(file_bytes(), 512 * mib);
+  EXPECT_GE(heap_file_bytes(), 48 * mib);
+  EXPECT_LT(heap_file_bytes(), 512 * mib);
 
   blocks = make_live(m, mib);
   m.collect();
   EXPECT_TRUE(m.blocking([&] {
-    return eventually(
-        [&] { return heap.statistics().committed_bytes < 16 * mib && file_bytes() < 16 * mib; });
-  })) << file_bytes();
+    return eventually([&] {
+      return heap.statistics().committed_bytes < 16 * mib && heap_file_bytes() < 16 * mib;
+    });
+  })) << heap_file_bytes();
 
   blocks = make_live(m, 32 * mib);
-  EXPECT_GE(file_bytes(), 32 * mib);
+  EXPECT_GE(heap_file_bytes(), 32 * mib);
 }
 
 TEST_P(Memory, KeepsFreeMemoryUntilTheDelayIsOver) {
@@ -87,14 +63,14 @@ TEST_P(Memory, KeepsFreeMemoryUntilTheDelayIsOver) {
   make_live(m, 32 * mib);
   shake(m);
   EXPECT_LT(heap.statistics().used_bytes, 16 * mib);
-  EXPECT_GE(file_bytes(), 32 * mib);
+  EXPECT_GE(heap_file_bytes(), 32 * mib);
 }
 
 TEST_P(Memory, StaysUnderTheSoftLimitUnlessTheLiveSetNeedsMore) {
   Heap heap(options("heap=512M,soft-heap=32M,region=512K,uncommit-delay=1h"));
   Mutator m(heap);
   const auto settles_under_limit = [&] {
-    return m.blocking([] { return eventually([] { return file_bytes() <= 32 * mib; }); });
+    return m.blocking([] { return eventually([] { return heap_file_bytes() <= 32 * mib; }); });
   };
   const Local<Blocks> blocks(m, make_live(m, 16 * mib));
   for (int i = 0; i < 6; ++i) {
@@ -105,17 +81,17 @@ TEST_P(Memory, StaysUnderTheSoftLimitUnlessTheLiveSetNeedsMore) {
   make_live(m, 48 * mib);
   EXPECT_GE(heap.statistics().used_bytes, 64 * mib);
   m.collect();
-  EXPECT_TRUE(settles_under_limit()) << file_bytes();
+  EXPECT_TRUE(settles_under_limit()) << heap_file_bytes();
 }
 
 TEST_P(Memory, PretouchCommitsEverythingAndKeepsIt) {
   Heap heap(options("heap=32M,pretouch=on,uncommit-delay=1ms"));
-  EXPECT_EQ(file_bytes(), 32 * mib);
+  EXPECT_EQ(heap_file_bytes(), 32 * mib);
   Mutator m(heap);
   make_garbage(m, 64 * mib);
   shake(m);
   EXPECT_EQ(heap.statistics().committed_bytes, 32 * mib);
-  EXPECT_EQ(file_bytes(), 32 * mib);
+  EXPECT_EQ(heap_file_bytes(), 32 * mib);
 }
 
 TEST_P(Memory, ResidentMemoryIsBoundedUnderLoadAndCountedOnceWhenIdle) {

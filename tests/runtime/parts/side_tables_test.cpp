@@ -12,6 +12,11 @@ namespace {
 
 constexpr Geometry geometry{.offset_mask = 64 * mib - 1, .region_shift = 21, .frames = 32};
 
+template <class Table>
+struct Opened : Table {
+  Opened() : Table(geometry) { EXPECT_TRUE(this->open({Offset(), Offset(geometry.view_bytes())})); }
+};
+
 /// Adjacent objects, whose sizes cluster round those of a word, a card and many cards.
 std::vector<Interval> pick_objects(std::size_t most_words) {
   std::vector<Interval> objects(pick(1, 30));
@@ -25,7 +30,7 @@ std::vector<Interval> pick_objects(std::size_t most_words) {
 }
 
 RC_GTEST_PROP(LiveMap, AgreesWithABitForEachWord, ()) {
-  const LiveMap map(geometry);
+  const Opened<LiveMap> map;
   const std::vector<Interval> objects = pick_objects(300);
   const Offset end = objects.back().end;
   std::vector<bool> model(end.raw() / word_bytes);
@@ -65,7 +70,7 @@ RC_GTEST_PROP(LiveMap, AgreesWithABitForEachWord, ()) {
 TEST(LiveMap, RacingMarkersEachWinAnObjectOnceAndLoseNoBit) {
   constexpr std::size_t objects = 100'000;
   constexpr std::size_t bytes = 5 * word_bytes;  // Some straddle two entries.
-  const LiveMap map(geometry);
+  const Opened<LiveMap> map;
   std::atomic<std::size_t> wins{0};
   std::vector<std::jthread> markers;
   for (const std::size_t stride : {1U, 1U, 3U, 7U}) {
@@ -81,7 +86,7 @@ TEST(LiveMap, RacingMarkersEachWinAnObjectOnceAndLoseNoBit) {
 }
 
 RC_GTEST_PROP(ObjectStarts, FindsTheObjectOverEachCardWhateverWasThereBefore, ()) {
-  const ObjectStarts starts(geometry);
+  const Opened<ObjectStarts> starts;
   for (const Interval dead : pick_objects(mib / word_bytes)) {
     starts.record(dead.begin, dead.bytes());
   }
@@ -96,7 +101,7 @@ RC_GTEST_PROP(ObjectStarts, FindsTheObjectOverEachCardWhateverWasThereBefore, ()
 }
 
 RC_GTEST_PROP(CardTable, FindsExactlyTheDirtyCardsOfARange, ()) {
-  const CardTable cards(geometry);
+  const Opened<CardTable> cards;
   const std::size_t from = pick(0, 100);
   const std::size_t to = pick(from, 100);
   std::set<std::size_t> expected;
@@ -114,7 +119,7 @@ RC_GTEST_PROP(CardTable, FindsExactlyTheDirtyCardsOfARange, ()) {
 }
 
 TEST(CardTable, TheBarriersBiasedAddressIsTheSlotsCard) {
-  const CardTable cards(geometry);
+  const Opened<CardTable> cards;
   const Address view(Word{5} << 40);
   const Offset slot(3 * mib + 1000);
   const Word card = cards.biased_for(view) + ((view + slot.raw()).raw() >> barriers::card_shift);
@@ -123,7 +128,7 @@ TEST(CardTable, TheBarriersBiasedAddressIsTheSlotsCard) {
 }
 
 TEST(SideTable, ClearingAndDiscardingSpareTheNeighbours) {
-  const CardTable cards(geometry);
+  const Opened<CardTable> cards;
   const Offset end(8 * mib);
   for (Offset at; at < end; at += card_bytes) cards.set(at, Card::dirty);
   const auto first_clean = [&] {

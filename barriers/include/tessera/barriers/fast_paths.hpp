@@ -89,7 +89,7 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
   const Word end = object + bytes;
   // Other threads may zero the limit, and an atomic load would cost an instruction of its own.
   bool full = false;
-  asm volatile("cmpq %2, %1" : "=@cca"(full) : "r"(end), "m"(block.limit));
+  asm volatile("{cmpq %2, %1|cmp %1, %2}" : "=@cca"(full) : "r"(end), "m"(block.limit));
   if (full) [[unlikely]] {
     return false;
   }
@@ -98,12 +98,21 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
   return true;
 }
 
+// In Intel's syntax Clang takes no difference of labels as an operand, and GCC's assembler gives no
+// name to one that spans sections.
+#ifdef __clang__
+#define TESSERA_POLL_INTEL \
+  ".set .Ldistance%=, %l[trapped] - 1f\n\ttest dword ptr [%0 + %c1], offset .Ldistance%="
+#else
+#define TESSERA_POLL_INTEL "test dword ptr [%0 + %c1], offset %l[trapped] - 1f"
+#endif
+
 /// One load, which faults when the runtime wants this thread. Its immediate is the distance to its
 /// slow path, and the fault handler does nothing but resume the thread there. So the compiler sees
 /// a rarely taken branch, and the runtime never waits or works on a signal stack.
 /// When this returns true the thread calls `poll_trapped`.
 [[gnu::always_inline]] inline bool poll_page(ThreadBlock& block) noexcept {
-  asm goto("testl $%l[trapped] - 1f, %c1(%0)\n1:"
+  asm goto("{testl $%l[trapped] - 1f, %c1(%0)|" TESSERA_POLL_INTEL "}\n1:"
            :
            : "r"(&block), "i"(poll_distance)
            : "cc"
@@ -112,6 +121,8 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
 trapped:
   return true;
 }
+
+#undef TESSERA_POLL_INTEL
 
 /// The poll for code that must not take signals. When it returns true the thread calls `poll_slow`,
 /// which reads the flags again with the ordering that it needs.

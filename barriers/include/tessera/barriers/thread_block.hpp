@@ -21,6 +21,8 @@ struct ThreadBlock {
   std::uint64_t unmoved_since = 0;  ///< `calls` at the start of its NoMove scope, if it is in one.
   std::uint64_t calls = 0;          ///< Counts the calls that could have moved objects.
   Word constructing = 0;            ///< The object whose constructor is running.
+
+  Word resume_at = 0;  ///< The instruction after the last poll of generated code's that trapped.
 };
 
 inline constexpr std::size_t poll_distance = std::size_t{64} << 20;
@@ -48,37 +50,50 @@ struct ThreadContext {
   ThreadBlock* block = nullptr;  ///< Null unless the thread is running in a heap.
 };
 
+// The context is always addressed through %fs at the point of use. Left to itself the compiler
+// may keep the thread pointer in a register, which is wrong once a fiber resumes on another thread.
+// Assembly is written as {AT&T|Intel}, of which the compiler takes the one that -masm names.
+#if defined(__PIC__) && !defined(__PIE__)
+// A module that `dlopen` loads would bind to a definition of its own, and not share the library's.
+extern "C"
+    [[gnu::visibility("default"),
+      gnu::tls_model("initial-exec")]] constinit thread_local ThreadContext tessera_context_v1;
+
+[[gnu::always_inline]] inline Word context_offset() noexcept {
+  Word offset = 0;
+  asm("{movq tessera_context_v1@gottpoff(%%rip), %0|"
+      "mov %0, qword ptr [rip + tessera_context_v1@gottpoff]}"
+      : "=r"(offset));
+  return offset;
+}
+#define TESSERA_CONTEXT_ATT "%%fs:%c[member](%[context])"
+#define TESSERA_CONTEXT_INTEL "qword ptr fs:[%[context] + %c[member]]"
+#define TESSERA_CONTEXT_INPUTS(offset) [member] "i"(offset), [context] "r"(context_offset())
+#else
+// A program defines it, so that its offset is a constant.
 extern "C" {
 [[gnu::used, gnu::visibility("default"),
   gnu::tls_model("initial-exec")]] inline constinit thread_local ThreadContext tessera_context_v1;
 }
 
-// The context is always addressed through %fs at the point of use. Left to itself the compiler
-// may keep the thread pointer in a register, which is wrong once a fiber resumes on another thread.
-#if defined(__PIC__) && !defined(__PIE__)
-[[gnu::always_inline]] inline Word context_offset() noexcept {
-  Word offset = 0;
-  asm("movq tessera_context_v1@gottpoff(%%rip), %0" : "=r"(offset));
-  return offset;
-}
-#define TESSERA_CONTEXT "%%fs:%c[member](%[context])"
-#define TESSERA_CONTEXT_INPUTS(offset) [member] "i"(offset), [context] "r"(context_offset())
-#else
-#define TESSERA_CONTEXT "%%fs:tessera_context_v1@tpoff+%c[member]"
+#define TESSERA_CONTEXT_ATT "%%fs:tessera_context_v1@tpoff+%c[member]"
+#define TESSERA_CONTEXT_INTEL "qword ptr fs:[tessera_context_v1@tpoff + %c[member]]"
 #define TESSERA_CONTEXT_INPUTS(offset) [member] "i"(offset)
 #endif
 
 template <std::size_t member>
 [[gnu::always_inline]] inline Word context_word() noexcept {
   Word value = 0;
-  asm volatile("movq " TESSERA_CONTEXT ", %0" : "=r"(value) : TESSERA_CONTEXT_INPUTS(member));
+  asm volatile("{movq " TESSERA_CONTEXT_ATT ", %0|mov %0, " TESSERA_CONTEXT_INTEL "}"
+               : "=r"(value)
+               : TESSERA_CONTEXT_INPUTS(member));
   return value;
 }
 
 template <std::size_t member>
 [[gnu::always_inline]] inline bool context_test(Word value) noexcept {
   bool any = false;
-  asm volatile("testq %1, " TESSERA_CONTEXT
+  asm volatile("{testq %1, " TESSERA_CONTEXT_ATT "|test " TESSERA_CONTEXT_INTEL ", %1}"
                : "=@ccnz"(any)
                : "er"(value), TESSERA_CONTEXT_INPUTS(member));
   return any;
@@ -88,13 +103,15 @@ template <std::size_t member>
 /// register.
 [[gnu::always_inline]] inline void mark_card(Word slot) noexcept {
   Word card = slot >> card_shift;
-  asm volatile("addq " TESSERA_CONTEXT ", %0\n\tmovb %[dirty], (%0)"
+  asm volatile("{addq " TESSERA_CONTEXT_ATT ", %0|add %0, " TESSERA_CONTEXT_INTEL
+               "}\n\t{movb %[dirty], (%0)|mov byte ptr [%0], %[dirty]}"
                : "+r"(card)
                : [dirty] "i"(dirty_card), TESSERA_CONTEXT_INPUTS(offsetof(BarrierMasks, cards))
                : "cc");
 }
 
-#undef TESSERA_CONTEXT
+#undef TESSERA_CONTEXT_ATT
+#undef TESSERA_CONTEXT_INTEL
 #undef TESSERA_CONTEXT_INPUTS
 
 static_assert(offsetof(ThreadContext, masks) == 0);

@@ -60,18 +60,22 @@ void tessera_detail_before_store(tessera_slot* slot, tessera_ref value);
 
 static inline uintptr_t tessera_detail_context(void) {
   uintptr_t offset = 0;
-  __asm__("movq tessera_context_v1@gottpoff(%%rip), %0" : "=r"(offset));
+  // Assembly is written as {AT&T|Intel}, of which the compiler takes the one that -masm names.
+  __asm__(
+      "{movq tessera_context_v1@gottpoff(%%rip), %0|"
+      "mov %0, qword ptr [rip + tessera_context_v1@gottpoff]}"
+      : "=r"(offset));
   return offset;
 }
 
 // Through %fs at the point of use, so that it is right after a fiber has changed threads.
-#define TESSERA_DETAIL_TEST(value, member)                                      \
-  __extension__({                                                               \
-    bool any = false;                                                           \
-    __asm__ volatile("testq %1, %%fs:%c2(%3)"                                   \
-                     : "=@ccnz"(any)                                            \
-                     : "r"(value), "i"(member), "r"(tessera_detail_context())); \
-    any;                                                                        \
+#define TESSERA_DETAIL_TEST(value, member)                                       \
+  __extension__({                                                                \
+    bool any = false;                                                            \
+    __asm__ volatile("{testq %1, %%fs:%c2(%3)|test qword ptr fs:[%3 + %c2], %1}" \
+                     : "=@ccnz"(any)                                             \
+                     : "r"(value), "i"(member), "r"(tessera_detail_context()));  \
+    any;                                                                         \
   })
 
 static inline void* tessera_data(tessera_ref object) {
@@ -105,10 +109,12 @@ static inline void tessera_detail_on_store(tessera_slot* slot, tessera_ref value
   } else if (TESSERA_DETAIL_TEST(value, tessera_detail_remembered) &&
              (value & TESSERA_IMMEDIATE) == 0) {
     address >>= tessera_detail_card_shift;
-    __asm__ volatile("addq %%fs:%c1(%2), %0\n\tmovb $1, (%0)"
-                     : "+r"(address)
-                     : "i"(tessera_detail_cards), "r"(tessera_detail_context())
-                     : "cc");
+    __asm__ volatile(
+        "{addq %%fs:%c1(%2), %0|add %0, qword ptr fs:[%2 + %c1]}\n\t"
+        "{movb $1, (%0)|mov byte ptr [%0], 1}"
+        : "+r"(address)
+        : "i"(tessera_detail_cards), "r"(tessera_detail_context())
+        : "cc");
   }
 }
 
@@ -130,7 +136,7 @@ static inline bool tessera_detail_take(tessera_mutator* m, const tessera_type* t
   const uintptr_t top = m->top;
   bool full = false;
   // Other threads may zero the limit.
-  __asm__ volatile("cmpq %2, %1" : "=@cca"(full) : "r"(top + bytes), "m"(m->limit));
+  __asm__ volatile("{cmpq %2, %1|cmp %1, %2}" : "=@cca"(full) : "r"(top + bytes), "m"(m->limit));
   if (__builtin_expect(full, 0)) return false;
   m->top = top + bytes;
   ((uintptr_t*)tessera_data(top))[-1] = type->header;
@@ -171,13 +177,22 @@ static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_ty
   return object;
 }
 
+// In Intel's syntax Clang takes no difference of labels as an operand, and GCC's assembler gives no
+// name to one that spans sections.
+#ifdef __clang__
+#define TESSERA_DETAIL_POLL_INTEL \
+  ".set .Ldistance%=, %l[trapped] - 1f\n\ttest dword ptr [%0 + %c1], offset .Ldistance%="
+#else
+#define TESSERA_DETAIL_POLL_INTEL "test dword ptr [%0 + %c1], offset %l[trapped] - 1f"
+#endif
+
 static inline void tessera_poll(tessera_mutator* m) {
 #ifdef TESSERA_POLL_FLAG
   if (__builtin_expect(__atomic_load_n(&m->flags, __ATOMIC_RELAXED) != 0, 0))
     tessera_detail_poll(m, false);
 #else
   // The immediate is the distance to the slow path, where the fault handler resumes the thread.
-  __asm__ goto("testl $%l[trapped] - 1f, %c1(%0)\n1:"
+  __asm__ goto("{testl $%l[trapped] - 1f, %c1(%0)|" TESSERA_DETAIL_POLL_INTEL "}\n1:"
                :
                : "r"(m), "i"(tessera_detail_poll_distance)
                : "cc"

@@ -1,7 +1,10 @@
-// Heaps in a fake tree of control groups, which this program's fopen leads them to.
+// Heaps in a fake tree of control groups, which this program's `syscall` leads them to.
 #include <dlfcn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include <cstdio>
+#include <array>
+#include <cstdarg>
 #include <fstream>
 
 #include "tests/runtime/guest/plain/scratch_folder.hpp"
@@ -13,12 +16,24 @@ const std::filesystem::path* fake_proc = nullptr;
 }
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved
-extern "C" std::FILE* fopen(const char* name, const char* mode) {
-  static const auto real = reinterpret_cast<decltype(&fopen)>(::dlsym(RTLD_NEXT, "fopen"));
-  const std::string_view path = name;
-  const bool is_faked =
-      fake_proc != nullptr && (path == "/proc/self/cgroup" || path == "/proc/self/mountinfo");
-  return real(is_faked ? (*fake_proc / path.substr(path.rfind('/') + 1)).c_str() : name, mode);
+extern "C" long syscall(long number, ...) noexcept {
+  static std::atomic<void*> real = nullptr;  // A static's guard would call this function.
+  if (real == nullptr) real = ::dlsym(RTLD_NEXT, "syscall");
+  std::array<long, 6> words{};
+  std::va_list arguments;
+  va_start(arguments, number);
+  for (long& word : words) word = va_arg(arguments, long);
+  va_end(arguments);
+  std::filesystem::path faked;
+  if (number == SYS_openat && fake_proc != nullptr) {
+    const std::string_view path = reinterpret_cast<const char*>(words[1]);
+    if (path == "/proc/self/cgroup" || path == "/proc/self/mountinfo") {
+      faked = *fake_proc / path.substr(path.rfind('/') + 1);
+      words[1] = reinterpret_cast<long>(faked.c_str());
+    }
+  }
+  return reinterpret_cast<long (*)(long, ...)>(real.load())(number, words[0], words[1], words[2],
+                                                            words[3], words[4], words[5]);
 }
 
 namespace tessera::test {

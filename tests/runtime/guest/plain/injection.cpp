@@ -194,8 +194,8 @@ std::size_t fail_everywhere(Failing what, const std::vector<std::function<void()
 
 }  // namespace tessera::test
 
-// The linker sends the library's calls to its private jemalloc here. A TESSERA_DLOPEN build has
-// none, and then only `new` fails.
+// The linker sends the library's calls to its private jemalloc here. In a build that has none, only
+// `new` fails.
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::weak]] void* __real_tessera_je_mallocx(std::size_t bytes, int flags);
 extern "C" void* __wrap_tessera_je_mallocx(std::size_t bytes, int flags) {

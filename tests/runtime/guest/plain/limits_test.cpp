@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -10,51 +9,20 @@
 #include <system_error>
 #include <vector>
 
-#include "tests/support/neighbours.hpp"
-#include "tests/support/suite.hpp"
+#include "tests/runtime/guest/plain/exercise.hpp"
+#include "tests/support/process_memory.hpp"
 
 namespace tessera::test {
 namespace {
 
 TESSERA_COLLECTOR_SUITE(HostLimits);
 
-/// Makes `calls` fail in every thread from now on, if their arguments meet `condition`.
-void refuse(std::initializer_list<const char*> calls, int error,
-            std::initializer_list<scmp_arg_cmp> condition = {}) {
-  scmp_filter_ctx filter = ::seccomp_init(SCMP_ACT_ALLOW);
-  ::seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
-  for (const char* call : calls) {
-    ASSERT_EQ(::seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(static_cast<unsigned>(error)),
-                                       ::seccomp_syscall_resolve_name(call),
-                                       static_cast<unsigned>(condition.size()), condition.begin()),
-              0);
-  }
-  ASSERT_EQ(::seccomp_load(filter), 0);
-  ::seccomp_release(filter);
-}
-
-/// Collects, gives memory back, and expects zeros when it is taken again.
-void exercise(Heap& heap) {
-  Mutator m(heap);
-  const Local<Node> list(m, make_list(m, 10'000));
-  const std::size_t bytes = std::min(heap.options().heap / 4, 8 * mib);
-  std::memset(m.make_array<char>(bytes)->data(), 'x', bytes);
-  trap_polls(heap, m);
-  EXPECT_TRUE(m.blocking([&] {
-    return eventually([&] {
-      const Statistics now = heap.statistics();
-      return now.committed_bytes == now.used_bytes;
-    });
-  }));
-  EXPECT_EQ(std::memchr(m.make_array<char>(bytes)->data(), 'x', bytes), nullptr);
-  EXPECT_TRUE(is_list(list, 10'000));
-}
-
 TEST_P(HostLimits, EverythingRunsInSilenceUnderAFilterLikeDockers) {
   const auto run = [] {
-    refuse({"io_uring_setup", "io_uring_enter", "io_uring_register", "userfaultfd", "move_pages",
-            "migrate_pages", "mbind", "get_mempolicy", "set_mempolicy", "perf_event_open"},
-           EPERM);
+    refuse(
+        {"io_uring_setup", "io_uring_enter", "io_uring_register", "userfaultfd", "move_pages",
+         "migrate_pages", "mbind", "get_mempolicy", "set_mempolicy", "perf_event_open", "unshare"},
+        EPERM);
     refuse({"clone3"}, ENOSYS);
     {
       Heap heap(options(
@@ -67,12 +35,20 @@ TEST_P(HostLimits, EverythingRunsInSilenceUnderAFilterLikeDockers) {
   EXPECT_EXIT(run(), ::testing::ExitedWithCode(0), "^$");
 }
 
-TEST_P(HostLimits, MemoryThatTheKernelWillNotTakeBackIsZeroedBeforeItsNextUse) {
+TEST_P(HostLimits, MemoryThatTheKernelWillNotTakeBackStaysCountedAndIsZeroedForItsNextUse) {
   in_new_process([] {
-    refuse({"io_uring_setup"}, EPERM);
-    refuse({"fallocate"}, EOPNOTSUPP, {{1, SCMP_CMP_NE, 0, 0}});
+    // As in gVisor.
+    refuse({"io_uring_setup"}, ENOSYS);
+    refuse({"madvise"}, EINVAL, {{2, SCMP_CMP_EQ, MADV_POPULATE_WRITE, 0}});
+    refuse({"madvise"}, ENOSYS, {{2, SCMP_CMP_EQ, MADV_REMOVE, 0}});
     Heap heap(options("uncommit-delay=1ms"));
-    exercise(heap);
+    Mutator m(heap);
+    std::memset(m.make_array<char>(12 * mib)->data(), 'x', 12 * mib);
+    m.collect();
+    m.blocking([] { std::this_thread::sleep_for(std::chrono::milliseconds(50)); });
+    EXPECT_GE(heap.statistics().committed_bytes, 12 * mib);
+    EXPECT_TRUE(eventually([&] { return heap.statistics().committed_bytes == heap_file_bytes(); }));
+    EXPECT_EQ(std::memchr(m.make_array<char>(12 * mib)->data(), 'x', 12 * mib), nullptr);
   });
 }
 
@@ -81,7 +57,11 @@ TEST_P(HostLimits, ACommitThatFailsMidwayIsNamedAndLeavesTheHeapWhole) {
     Heap heap(options("heap=128M,verify=on"));
     Mutator m(heap);
     const Local<Node> list(m, make_list(m, 10'000));
-    refuse({"fallocate"}, ENOSPC, {{1, SCMP_CMP_EQ, 0, 0}, {2, SCMP_CMP_GE, 16 * mib, 0}});
+    for (const std::size_t offset_bit : {16 * mib, 32 * mib, 64 * mib, 128 * mib}) {
+      refuse({"madvise"}, ENOMEM,
+             {{0, SCMP_CMP_MASKED_EQ, offset_bit, offset_bit},
+              {2, SCMP_CMP_EQ, MADV_POPULATE_WRITE, 0}});
+    }
     EXPECT_TRUE(
         throws_naming<OutOfMemory>("kernel refused", [&] { m.make_array<char>(32 * mib); }));
     EXPECT_TRUE(throws_naming<OutOfMemory>("kernel refused", [&] { make_list(m, mib); }));
@@ -117,13 +97,27 @@ TEST_P(HostLimits, TheDefaultSizeFitsResourceLimitsAndOneThatDoesNotIsNamed) {
 TEST_P(HostLimits, RunningOutOfDescriptorsOrDataIsNamed) {
   in_new_process([] {
     Heap heap(options("uncommit-delay=1ms"));
-    set_limit(RLIMIT_NOFILE, 3);
+    set_limit(RLIMIT_NOFILE, 0);
     EXPECT_TRUE(throws_naming<std::system_error>("open files", [] { const Heap next(options()); }));
     exercise(heap);
     set_limit(RLIMIT_NOFILE, 256);
-    set_limit(RLIMIT_DATA, 16 * mib);
-    EXPECT_TRUE(
-        throws_naming<std::exception>("ulimit -v and -d", [] { const Heap next(options()); }));
+    set_limit(RLIMIT_DATA, mib);
+    EXPECT_TRUE(throws_naming<std::exception>("see ulimit -", [] { const Heap next(options()); }));
+  });
+}
+
+TEST_P(HostLimits, SideTablesThatPassTheDataLimitLeaveTheHeapWhole) {
+  in_new_process([] {
+    Heap heap(options("heap=1G,workers=1"));
+    Mutator m(heap);
+    const Local<Node> list(m, make_list(m, 10'000));
+    shake(m);
+    set_limit(RLIMIT_DATA, status_bytes("VmData:"));
+    EXPECT_THROW(m.make_array<char>(64 * mib), std::bad_alloc);
+    set_limit(RLIMIT_DATA, RLIM_INFINITY);
+    EXPECT_EQ(m.make_array<char>(64 * mib)->size(), 64 * mib);
+    shake(m);
+    EXPECT_TRUE(is_list(list, 10'000));
   });
 }
 
@@ -211,7 +205,8 @@ TEST_P(HostLimits, MappingsStayBoundedUnderChurnAndMergeAgainAfterIt) {
   }
   kept.clear();
   m.collect();
-  EXPECT_TRUE(m.blocking([&] { return eventually([&] { return heap_mappings() <= 3 * views; }); }));
+  EXPECT_TRUE(
+      m.blocking([&] { return eventually([&] { return heap_mappings() <= 3 * views + 1; }); }));
 }
 
 }  // namespace

@@ -42,6 +42,20 @@ TEST_P(HostTools, TheGdbScriptStopsOnlyAtARealFault) {
               ExitedWithCode(0), "polled.*signal SIGSEGV.*#0 [^\n]*real_fault");
 }
 
+TEST_P(HostTools, AnOddlyBuiltProgramExitsCleanlyWhateverItsMallocIsTold) {
+  const std::string chosen = to_string(options());
+  EXPECT_EXIT(run_program("env", "MALLOC_CONF=stats_print:true,abort_conf:true,unknown:1",
+                          TESSERA_ODD_HOST, chosen.c_str()),
+              ExitedWithCode(0), "^polled\n$");
+}
+
+TEST_P(HostTools, ALoopOfPollsStopsUnderValgrind) {
+  const std::string chosen = to_string(options("watchdog=5min"));
+  EXPECT_EXIT(run_program("timeout", "60", "valgrind", "-q", "--tool=none", TESSERA_ODD_HOST,
+                          chosen.c_str()),
+              ExitedWithCode(0), "^polled\n$");
+}
+
 /// How much of the heaps' memfds the kernel would put in a core dump.
 std::size_t dumped_heap_bytes() {
   std::ifstream maps("/proc/self/smaps");

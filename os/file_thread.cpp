@@ -1,0 +1,52 @@
+#include "os/file_thread.hpp"
+
+#include <cerrno>
+#include <exception>
+
+#include "os/system_call.hpp"
+
+namespace tessera::os {
+namespace {
+
+// Docker's seccomp profile allows this call, and refuses `unshare`.
+constexpr long sys_close_range = 436;
+constexpr unsigned close_range_unshare = 2;
+
+}  // namespace
+
+FileThread::FileThread() noexcept {
+  try {
+    thread_.emplace(
+        "tessera-files", [this] { serve(); }, Thread::Stack::small);
+  } catch (const std::exception&) {
+    // Jobs run on the caller's thread.
+  }
+}
+
+FileThread::~FileThread() {
+  stopping_ = true;
+  changed_.notify_all();
+}
+
+void FileThread::serve() {
+  has_own_table_ = system_call(sys_close_range, 0, ~0U, close_range_unshare) == 0;
+  for (;;) {
+    changed_.await([&] { return job_ != nullptr || stopping_; });
+    if (stopping_) return;
+    (*job_)();
+    error_ = errno;
+    job_ = nullptr;
+    changed_.notify_all();
+  }
+}
+
+void FileThread::run(FunctionRef<void()> job) const noexcept {
+  const std::scoped_lock lock(turn_);
+  if (!thread_) return job();
+  job_ = &job;
+  changed_.notify_all();
+  changed_.await([&] { return job_ == nullptr; });
+  errno = error_;
+}
+
+}  // namespace tessera::os

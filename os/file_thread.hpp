@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "os/function_ref.hpp"
+#include "os/futex.hpp"
+#include "os/thread.hpp"
+
+namespace tessera::os {
+
+/// A thread with a descriptor table of its own, which starts empty. The host cannot close or
+/// replace what is opened there, and its children do not inherit it.
+///
+/// Where the kernel refuses such a table (before Linux 5.9) or a thread, jobs use the host's table.
+class FileThread {
+ public:
+  FileThread() noexcept;
+  ~FileThread();
+
+  /// Runs `job` there, waits for it, and takes over its errno. A job makes only system calls: any
+  /// code of the host's, even malloc under a profiler, would find its descriptors gone.
+  void run(FunctionRef<void()> job) const noexcept;
+
+  /// The same for a job that has a result.
+  template <class Job>
+  auto ask(const Job& job) const noexcept {
+    decltype(job()) result{};
+    run([&] { result = job(); });
+    return result;
+  }
+
+  /// For a job.
+  [[nodiscard]] bool has_own_table() const { return has_own_table_; }
+
+ private:
+  void serve();
+
+  mutable std::mutex turn_;
+  mutable std::atomic<const FunctionRef<void()>*> job_{nullptr};
+  mutable Notifier changed_;
+  int error_ = 0;
+  bool has_own_table_ = false;
+  std::atomic<bool> stopping_{false};
+  std::optional<Thread> thread_;
+};
+
+}  // namespace tessera::os

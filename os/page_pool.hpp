@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "os/mapping.hpp"
+
+namespace tessera::os {
+
+/// Hands out runs of pages, lowest address first, from *segments* of address space that it never
+/// unmaps. A segment is writable only as far as it has been used, so the rest is not the process's
+/// data, and opening more of it takes no further mapping.
+class PagePool {
+ public:
+  /// Each later segment is twice as large.
+  static constexpr std::size_t first_segment_bytes = std::size_t{32} << 20;
+
+  enum class Growth : bool { none, by_segments };
+
+  constexpr explicit PagePool(Growth growth) : growth_(growth) {}
+
+  /// Maps the first segment, unless that is done, and opens `bytes` of it.
+  [[nodiscard]] bool prepare(std::size_t bytes) noexcept;
+
+  /// Both arguments are multiples of a page. Returns null if the kernel refuses.
+  void* allocate(std::size_t bytes, std::size_t alignment) noexcept;
+  /// Returns the run's size.
+  std::size_t free(void* run) noexcept;
+  [[nodiscard]] bool owns(const void* memory) const noexcept;
+
+  /// Gives the kernel back the memory of the pages that are free.
+  void release() noexcept;
+
+  void lock() noexcept { mutex_.lock(); }
+  void unlock() noexcept { mutex_.unlock(); }
+
+ private:
+  /// A bit for each of 64 pages.
+  struct Bits {
+    std::uint64_t used;
+    std::uint64_t last;   ///< Ends a run that is in use.
+    std::uint64_t dirty;  ///< Has been used since it was last released.
+  };
+  using Flag = std::uint64_t Bits::*;
+
+  /// Its bits come first in its mapping, and then its pages.
+  struct Segment {
+    /// The first page in [from, end) whose flag has that value, or `end`.
+    [[nodiscard]] std::size_t find(Flag flag, bool value, std::size_t from, std::size_t end) const;
+    void set(Flag flag, bool value, std::size_t from, std::size_t end) const;
+    [[nodiscard]] Range range(std::size_t from, std::size_t end) const {
+      return pages.part(from * page_bytes, (end - from) * page_bytes);
+    }
+    [[nodiscard]] std::size_t count() const { return pages.bytes / page_bytes; }
+    bool open(std::size_t end);
+    void* take(std::size_t wanted, std::size_t alignment);
+
+    Bits* bits = nullptr;
+    Range pages;
+    std::size_t opened = 0;  ///< In pages.
+    /// No 2^n free pages in a row start before entry n, so a search skips the small gaps.
+    std::array<std::size_t, 8> search_from{};
+  };
+
+  bool add_segment(std::size_t bytes);
+
+  const Growth growth_;
+  std::mutex mutex_;
+  std::array<Segment, 32> segments_{};
+  std::atomic<std::size_t> segment_count_{0};  ///< Publishes a segment's addresses.
+};
+
+}  // namespace tessera::os

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "os/page_pool.hpp"
+
+namespace tessera::os {
+
+/// A general allocator with no thread-local storage. Small blocks of one size share a page, their
+/// *slab*, and any other block is a run of pages.
+class Pool {
+ public:
+  constexpr explicit Pool(PagePool::Growth growth) : pages(growth) {}
+
+  /// Empty if the kernel refuses. The alignment is a power of two.
+  Range allocate(std::size_t bytes, std::size_t alignment) noexcept;
+  /// Returns the block's size.
+  std::size_t free(void* memory) noexcept;
+
+  /// Holds every other thread off, for a fork.
+  void lock() noexcept;
+  void unlock() noexcept;
+
+  PagePool pages;
+
+ private:
+  struct Slab;
+
+  struct alignas(64) SizeClass {
+    void add(Slab& slab);
+    void remove(Slab& slab);
+
+    std::mutex mutex;
+    Slab* with_room = nullptr;
+  };
+
+  std::array<SizeClass, 23> classes_{};
+};
+
+}  // namespace tessera::os
