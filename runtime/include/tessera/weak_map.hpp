@@ -39,11 +39,13 @@ class WeakMap {
   static constexpr auto fields = tessera::fields<WeakMap>(&WeakMap::table_);
 
   /// Null if there is none.
-  [[nodiscard]] Ref<V> get(Ref<K> key) const noexcept {
+  [[gnu::always_inline]] [[nodiscard]] Ref<V> get(Ref<K> key) const noexcept {
     const Bucket* const bucket = find(key);
     return bucket != nullptr ? bucket->entry->held_value() : nullptr;
   }
-  [[nodiscard]] bool contains(Ref<K> key) const noexcept { return find(key) != nullptr; }
+  [[gnu::always_inline]] [[nodiscard]] bool contains(Ref<K> key) const noexcept {
+    return find(key) != nullptr;
+  }
 
   /// Returns whether there was one.
   bool erase(Ref<K> key) noexcept {
