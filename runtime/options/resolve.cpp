@@ -49,7 +49,12 @@ std::size_t default_workers(std::size_t cpus) {
 }  // namespace
 
 Options resolve(Options options, os::Resources resources) {
-  for (const OptionSpec& spec : option_table()) spec.check(options);
+  for (const OptionSpec& spec : option_table()) {
+    spec.check(options);
+    // A member that was set to a word such as "on" means what it would in a string of options.
+    if (std::holds_alternative<OptionSpec::Path>(spec.kind))
+      spec.parse(spec.value(options), options);
+  }
   if (options.heap == 0) options.heap = std::max(default_heap(resources), options.soft_heap);
   if (options.soft_heap == 0) options.soft_heap = options.heap;
   if (options.region == 0) options.region = default_region(options.heap);
@@ -66,6 +71,9 @@ Options resolve(Options options, os::Resources resources) {
   }
   if (options.barrier == Barrier::scan_flipping && options.verify != Verify::off)
     conflict(options, "barrier", "cannot be checked by", "verify");
+  if (options.trace == options.log &&
+      (options.log == standard_output || options.log == standard_error))
+    conflict(options, "trace", "would be mixed up with", "log");
   if (options.pretouch && options.heap > resources.memory_bytes) {
     conflict(options, "heap", "is more than the process may use, so it cannot have", "pretouch");
   }

@@ -12,6 +12,10 @@
 
 namespace tessera::runtime {
 
+// What a path is set to for the process's own streams.
+inline constexpr std::string_view standard_output = "stdout";
+inline constexpr std::string_view standard_error = "stderr";
+
 struct OptionSpec {
   /// A number of bytes, or a count. Where `least` is not zero, zero is allowed if it is the
   /// default, and is written "auto".
@@ -32,9 +36,11 @@ struct OptionSpec {
     void (*set)(Options&, std::size_t);
     std::span<const std::string_view> names;
   };
-  /// A file's name, in which "%p", "%t" and "%%" are replaced. None is written "off".
+  /// A file's name, in which "%p", "%t" and "%%" are replaced, or a stream's. None is written
+  /// "off".
   struct Path {
     std::string Options::*member;
+    std::string_view when_on;
   };
 
   /// CPU numbers and ranges of them, as in "2-3+6". None is written "auto".

@@ -1,14 +1,12 @@
 // Options to and from text.
 #include <algorithm>
-#include <array>
 #include <bitset>
-#include <cctype>
-#include <charconv>
-#include <cmath>
 #include <optional>
+#include <utility>
 
 #include "os/thread.hpp"
 #include "runtime/options/table.hpp"
+#include "runtime/options/words.hpp"
 #include "tessera/errors.hpp"
 
 namespace tessera::runtime {
@@ -16,22 +14,9 @@ namespace {
 
 constexpr std::size_t longest_text = 4096;
 
-struct Unit {
-  std::string_view name;
-  std::uint64_t factor;
-};
-
-// Largest first.
-constexpr std::array size_units{Unit{"T", 1ULL << 40}, Unit{"G", 1 << 30}, Unit{"M", 1 << 20},
-                                Unit{"K", 1 << 10}, Unit{"", 1}};
-constexpr std::array time_units{
-    Unit{"h", 3'600'000'000'000}, Unit{"min", 60'000'000'000}, Unit{"s", 1'000'000'000},
-    Unit{"ms", 1'000'000},        Unit{"us", 1'000},           Unit{"ns", 1}};
-constexpr std::array count_units{Unit{"", 1}};
-
 /// What a Number and a Time have in common.
 struct Scale {
-  std::span<const Unit> units;
+  Units units;
   std::uint64_t least;
   std::uint64_t most;
   bool has_auto;
@@ -41,32 +26,28 @@ struct Scale {
   }
 
   [[nodiscard]] std::string format(std::uint64_t value) const {
-    if (value == 0) return has_auto ? "auto" : "0";
-    const Unit unit =
-        *std::ranges::find_if(units, [&](Unit each) { return value % each.factor == 0; });
-    return std::to_string(value / unit.factor).append(unit.name);
+    return has_auto && value == 0 ? "auto" : format_quantity(value, units);
   }
 
   [[nodiscard]] std::optional<std::uint64_t> parse(std::string_view text) const {
-    if (has_auto && text == "auto") return 0;
-    double number = 0;
-    const auto [rest, error] =
-        std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-    const std::string_view suffix(rest, text.data() + text.size());
-    const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-    const auto unit = std::ranges::find_if(
-        units, [&](Unit each) { return std::ranges::equal(suffix, each.name, {}, lower, lower); });
-    if (error != std::errc() || unit == units.end()) return std::nullopt;
-    const double value = number * static_cast<double>(unit->factor);
-    const bool in_range = static_cast<double>(least) <= value && value <= static_cast<double>(most);
-    if (!in_range || (unit->factor == 1 && value != std::floor(value))) return std::nullopt;
-    return static_cast<std::uint64_t>(std::llround(value));
+    if (has_auto && is_same_word(text, "auto")) return 0;
+    const std::optional<double> value = parse_quantity(text, units);
+    if (!value || *value < static_cast<double>(least) || *value > static_cast<double>(most))
+      return std::nullopt;
+    return static_cast<std::uint64_t>(*value);
+  }
+
+  /// What may have been meant by `text`, which was refused.
+  [[nodiscard]] std::string_view hint_for(std::string_view text) const {
+    if (text.empty() || text.find_first_not_of("0123456789.") != text.npos) return "";
+    if (units.data() == time_units.data()) return ", and needs a unit such as ms or s";
+    return units.data() == size_units.data() ? ", and a number with no unit is bytes" : "";
   }
 };
 
 Scale scale_of(const OptionSpec::Number& number) {
-  return {number.is_size ? std::span<const Unit>(size_units) : count_units, number.least,
-          number.most, number.least != 0 && Options().*number.member == 0};
+  return {number.is_size ? size_units : count_units, number.least, number.most,
+          number.least != 0 && Options().*number.member == 0};
 }
 
 Scale scale_of(const OptionSpec::Time& time) {
@@ -95,10 +76,39 @@ std::string quoted(std::string_view text) {
   return '\'' + shown + (text.size() > longest ? "...'" : "'");
 }
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
+std::string_view unquoted(std::string_view text) {
+  text = trimmed(text);
+  const bool is_quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
+                         text.find(text.front(), 1) == text.size() - 1;
+  return is_quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+}
+
+const OptionSpec* find_option(std::string_view name) {
+  const auto found = std::ranges::find_if(
+      option_table(), [&](const OptionSpec& spec) { return is_same_word(name, spec.name); });
+  return found != option_table().end() ? &*found : nullptr;
+}
+
+/// Where the first pair ends: at a comma, or at a blank or a semicolon that another pair follows.
+std::size_t end_of_pair(std::string_view text) {
+  constexpr std::string_view gaps = " \t\r\n;";
+  text = text.substr(0, text.find(','));
+  for (std::size_t at = 0; (at = text.find_first_of(gaps, at)) != text.npos; ++at) {
+    const std::string_view rest = text.substr(at + 1);
+    const std::size_t equals = rest.find('=');
+    if (equals != rest.npos && find_option(trimmed(rest.substr(0, equals))) != nullptr) return at;
+  }
+  return text.size();
+}
+
+/// Has `read` take each item of a list that is joined by '+'.
+template <class Read>
+bool read_each(std::string_view list, Read read) {
+  for (std::size_t at = 0, end = 0; at <= list.size(); at = end + 1) {
+    end = std::min(list.find('+', at), list.size());
+    if (!read(trimmed(list.substr(at, end - at)))) return false;
+  }
+  return true;
 }
 
 constexpr std::string_view no_path = "off";
@@ -112,7 +122,17 @@ bool is_valid_path(std::string_view path) {
     if (path[at] == '%' && (++at == path.size() || codes.find(path[at]) == codes.npos))
       return false;
   }
-  return path.size() <= longest && path == trimmed(path) && path != no_path;
+  return path.size() <= longest && path == unquoted(path) && end_of_pair(path) == path.size();
+}
+
+std::optional<std::string> parse_path(const OptionSpec::Path& path, std::string_view text) {
+  if (const std::optional<bool> is_on = parse_switch(text))
+    return std::string(*is_on ? path.when_on : "");
+  if (is_same_word(text, "none")) return "";
+  if (text == "-" || is_same_word(text, standard_output)) return std::string(standard_output);
+  if (is_same_word(text, standard_error)) return std::string(standard_error);
+  if (text.empty() || !is_valid_path(text)) return std::nullopt;
+  return std::string(text);
 }
 
 /// Only the form is checked here, since the names depend on the machine.
@@ -127,20 +147,38 @@ bool are_event_names(std::string_view names) {
          ('+' + std::string(names) + '+').find("++") == std::string::npos;
 }
 
+std::optional<std::string> parse_events(std::string_view text) {
+  if (const std::optional<bool> is_on = parse_switch(text)) return *is_on ? "on" : "";
+  std::string names;
+  read_each(text, [&](std::string_view name) {
+    names.append(is_same_word(name, "on") ? "on" : name).append("+");
+    return true;
+  });
+  names.pop_back();
+  return are_event_names(names) ? std::optional(names) : std::nullopt;
+}
+
+std::optional<std::size_t> parse_choice(const OptionSpec::Choice& choice, std::string_view text) {
+  if (const std::optional<bool> is_on = parse_switch(text)) text = *is_on ? "on" : "off";
+  const auto found = std::ranges::find_if(
+      choice.names, [&](std::string_view name) { return is_same_word(text, name); });
+  if (found == choice.names.end()) return std::nullopt;
+  return found - choice.names.begin();
+}
+
 std::optional<std::vector<unsigned>> parse_cpus(std::string_view text) {
   std::bitset<os::CpuSet::limit> listed;
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data(); text != "auto"; ++at) {
-    unsigned first = 0;
-    std::from_chars_result read = std::from_chars(at, end, first);
-    unsigned last = first;
-    if (read.ec == std::errc() && read.ptr != end && *read.ptr == '-')
-      read = std::from_chars(read.ptr + 1, end, last);
-    if (read.ec != std::errc() || last < first || last >= listed.size()) return std::nullopt;
-    while (first <= last) listed.set(first++);
-    if ((at = read.ptr) == end) break;
-    if (*at != '+') return std::nullopt;
-  }
+  const auto read_range = [&](std::string_view range) {
+    const std::size_t dash = range.find('-');
+    const auto first = parse_quantity(range.substr(0, dash), count_units);
+    const auto last =
+        dash == range.npos ? first : parse_quantity(range.substr(dash + 1), count_units);
+    if (!first || !last || *last < *first || *last >= os::CpuSet::limit) return false;
+    for (auto cpu = static_cast<std::size_t>(*first); cpu <= static_cast<std::size_t>(*last); ++cpu)
+      listed.set(cpu);
+    return true;
+  };
+  if (!is_same_word(text, "auto") && !read_each(text, read_range)) return std::nullopt;
   std::vector<unsigned> cpus;
   for (unsigned cpu = 0; cpu < listed.size(); ++cpu) {
     if (listed[cpu]) cpus.push_back(cpu);
@@ -160,41 +198,41 @@ std::string format_cpus(std::span<const unsigned> cpus) {
   return text.empty() ? "auto" : text;
 }
 
-[[noreturn]] void reject(const OptionSpec& spec, std::string_view text) {
+[[noreturn]] void reject(const OptionSpec& spec, std::string_view text,
+                         std::string_view hint = "") {
   throw OptionError("option " + std::string(spec.name) + " cannot be " + quoted(text) +
-                    ": it takes " + spec.range());
+                    ": it takes " + spec.range().append(hint));
+}
+
+/// `before` is the option of the last pair, if `name` has no value and so may be the rest of that.
+[[noreturn]] void reject_name(std::string_view name, const OptionSpec* before) {
+  std::string message = "unknown option " + quoted(name);
+  if (before != nullptr) message.append(", after a comma that ended ").append(before->name);
+  message += "; the options are:";
+  for (const OptionSpec& each : option_table()) message.append(" ").append(each.name);
+  throw OptionError(message);
 }
 
 }  // namespace
 
 void OptionSpec::parse(std::string_view text, Options& options) const {
-  std::visit(Overloaded{[&](const Choice& choice) {
-                          const auto found = std::ranges::find(choice.names, text);
-                          if (found == choice.names.end()) reject(*this, text);
-                          choice.set(options,
-                                     static_cast<std::size_t>(found - choice.names.begin()));
-                        },
-                        [&](const Path& path) {
-                          if (text != no_path && (text.empty() || !is_valid_path(text)))
-                            reject(*this, text);
-                          options.*path.member = text == no_path ? "" : text;
-                        },
-                        [&](const Events& events) {
-                          if (text != "off" && !are_event_names(text)) reject(*this, text);
-                          options.*events.member = text == "off" ? "" : text;
-                        },
-                        [&](const Cpus& cpus) {
-                          auto parsed = parse_cpus(text);
-                          if (!parsed) reject(*this, text);
-                          options.*cpus.member = std::move(*parsed);
-                        },
-                        [&](const auto& quantity) {
-                          const auto parsed = scale_of(quantity).parse(text);
-                          if (!parsed) reject(*this, text);
-                          auto& member = options.*quantity.member;
-                          member = std::remove_reference_t<decltype(member)>(*parsed);
-                        }},
-             kind);
+  const auto valid = [&](auto parsed, std::string_view hint = "") {
+    if (!parsed) reject(*this, text, hint);
+    return std::move(*parsed);
+  };
+  std::visit(
+      Overloaded{
+          [&](const Choice& choice) { choice.set(options, valid(parse_choice(choice, text))); },
+          [&](const Path& path) { options.*path.member = valid(parse_path(path, text)); },
+          [&](const Events& events) { options.*events.member = valid(parse_events(text)); },
+          [&](const Cpus& cpus) { options.*cpus.member = valid(parse_cpus(text)); },
+          [&](const auto& quantity) {
+            const Scale scale = scale_of(quantity);
+            auto& member = options.*quantity.member;
+            member = std::remove_reference_t<decltype(member)>(
+                valid(scale.parse(text), scale.hint_for(text)));
+          }},
+      kind);
 }
 
 void OptionSpec::check(const Options& options) const {
@@ -249,7 +287,7 @@ std::string OptionSpec::range() const {
             return text;
           },
           [](const Path& /*path*/) {
-            return std::string("off or a path, with %p, %t or %% and no comma");
+            return std::string("off, on, stdout, stderr or a path, with %p, %t or %% and no comma");
           },
           [](const Cpus& /*cpus*/) { return std::string("CPUs from 0 to 8191, as in 2-3+6"); },
           [](const Events& /*events*/) {
@@ -273,21 +311,19 @@ Options Options::parse(std::string_view text, Options base) {
   if (text.size() > longest_text) {
     throw OptionError("the options are longer than " + std::to_string(longest_text) + " bytes");
   }
-  while (!text.empty()) {
-    const std::size_t comma = text.find(',');
-    const std::string_view item = trimmed(text.substr(0, comma));
-    text.remove_prefix(comma == std::string_view::npos ? text.size() : comma + 1);
-    if (item.empty()) continue;
+  const OptionSpec* spec = nullptr;
+  // Quotes reach here from files of variables that no shell has read, such as Docker's.
+  for (text = unquoted(text); !text.empty();) {
+    const std::size_t end = end_of_pair(text);
+    const std::string_view pair = trimmed(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+    if (pair.empty()) continue;
 
-    const std::size_t equals = item.find('=');
-    const std::string_view name = trimmed(item.substr(0, equals));
-    const auto spec = std::ranges::find(option_table(), name, &OptionSpec::name);
-    if (spec == option_table().end()) {
-      std::string known;
-      for (const OptionSpec& each : option_table()) known.append(" ").append(each.name);
-      throw OptionError("unknown option " + quoted(name) + "; the options are:" + known);
-    }
-    spec->parse(equals == std::string_view::npos ? "" : trimmed(item.substr(equals + 1)), base);
+    const std::size_t equals = pair.find('=');
+    const std::string_view name = trimmed(pair.substr(0, equals));
+    const OptionSpec* const before = std::exchange(spec, find_option(name));
+    if (spec == nullptr) reject_name(name, equals == pair.npos ? before : nullptr);
+    spec->parse(equals == pair.npos ? "" : unquoted(pair.substr(equals + 1)), base);
   }
   return base;
 }

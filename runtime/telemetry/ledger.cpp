@@ -24,7 +24,8 @@ std::vector<os::PerfEvent> events_named(std::string_view names) try {
   if (names.empty()) return {};
   Options options;
   std::ranges::find(option_table(), "counters", &OptionSpec::name)->parse(names, options);
-  return options.counters.empty() ? std::vector<os::PerfEvent>() : os::encode_events(names);
+  return options.counters.empty() ? std::vector<os::PerfEvent>()
+                                  : os::encode_events(options.counters);
 } catch (const OptionError&) {
   throw;
 } catch (const std::invalid_argument& error) {

@@ -58,7 +58,8 @@ TEST(CacheProgram, NamesWhatIsWrong) {
     return cli::run_process(arguments);
   };
   expect_error(run({"--maxmemory", "1X"}), 2, "--maxmemory: '1X'");
-  expect_error(run({"--heap", "8M", "--maxmemory", "9M"}), 2, "more than the heap");
+  expect_error(run({"--heap", "8MiB", "--maxmemory", "8.5 mb", "--io", "EPOLL"}), 2,
+               "more than the heap");
   expect_error(run({"--options", "colour=red"}), 2, "colour");
   expect_error(run({"--bind", "here"}), 2, "--bind: 'here'");
   const compare::ServerProcess server(cache_program());

@@ -32,6 +32,8 @@ struct Arguments : ::testing::Test {
                            {"--seed", &seed, ""},
                            {"--scale", &scale, "", Range{0.5, 2}},
                            {.name = "--peers", .target = &peers, .help = "", .choices = {"a", "b"}},
+                           {"--seconds", Seconds{&seconds}, "", Range{0.1, 600}},
+                           {.name = "--heap", .target = &heap, .help = "", .words = {"tight"}},
                            {"FILE", &files, ""}},
                           body};
     words.insert(words.begin(), {"tessera", "try"});
@@ -41,6 +43,8 @@ struct Arguments : ::testing::Test {
   bool json = false;
   std::optional<std::uint64_t> seed;
   double scale = 1;
+  double seconds = 0;
+  std::string heap;
   std::vector<std::string> peers;
   std::vector<std::string> files;
   std::function<ExitStatus()> body = [] { return ExitStatus::success; };
@@ -56,9 +60,21 @@ TEST_F(Arguments, FillTheirTargets) {
   EXPECT_THAT(files, ElementsAre("x,y", "z"));
 }
 
+TEST_F(Arguments, TakeTimesWithUnitsAndWordsInAnyCase) {
+  for (const char* time : {"90", "90s", "1.5 MIN", "90000ms"}) {
+    seconds = 0;
+    EXPECT_EQ(run({"--seconds", time}), ExitStatus::success) << time;
+    EXPECT_EQ(seconds, 90) << time;
+  }
+  EXPECT_EQ(run({"--peers", "A, b", "--heap", "Tight", "Tight"}), ExitStatus::success);
+  EXPECT_THAT(peers, ElementsAre("a", "b"));
+  EXPECT_EQ(heap, "tight");
+  EXPECT_THAT(files, ElementsAre("Tight"));
+}
+
 TEST_F(Arguments, RefuseBadValues) {
   for (const char* word : {"--seed=-1", "--seed=18446744073709551616", "--scale=nan", "--scale=3",
-                           "--peers=a,c", "--unknown"}) {
+                           "--peers=a,c", "--seconds=1h", "--seconds=2G", "--unknown"}) {
     EXPECT_EQ(run({word}), ExitStatus::usage) << word;
   }
 }

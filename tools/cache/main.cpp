@@ -4,11 +4,11 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <tessera/errors.hpp>
 
 #include "bench/cache/server.hpp"
+#include "runtime/options/words.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/program.hpp"
 
@@ -31,17 +31,13 @@ struct Flags {
 };
 
 std::size_t size_of(std::string_view flag, std::string_view text, std::size_t least) {
-  std::size_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  const std::string_view unit(end, text.data() + text.size());
-  const std::size_t place = unit.size() == 1 ? std::string_view("KkMmGgTt").find(unit) : unit.npos;
-  const std::size_t shift = place != unit.npos ? 10 * (place / 2 + 1) : 0;
-  if (error != std::errc{} || (!unit.empty() && shift == 0) ||
-      count > std::size_t{1} << 40 >> shift || count << shift < least) {
+  constexpr double tebibyte = 1ULL << 40;
+  const std::optional<double> size = runtime::parse_quantity(text, runtime::size_units);
+  if (!size || *size < static_cast<double>(least) || *size > tebibyte) {
     throw cli::UsageError(
         fmt::format("{}: '{}' is not a size from {} to 1T, such as 64M", flag, text, least));
   }
-  return count << shift;
+  return static_cast<std::size_t>(*size);
 }
 
 /// Half the CPUs, which leaves the rest to the collector.

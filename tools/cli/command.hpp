@@ -25,10 +25,15 @@ struct Range {
   double max;
 };
 
+/// Takes a number of seconds, or a time with a unit.
+struct Seconds {
+  double* target;
+};
+
 struct Argument {
   /// A bool is a flag. What the target holds beforehand is the default, which --help shows.
   using Target = std::variant<bool*, int*, std::uint64_t*, std::optional<std::uint64_t>*, double*,
-                              std::string*, std::vector<std::string>*>;
+                              Seconds, std::string*, std::vector<std::string>*>;
 
   /// "--heap" is an option, whose lists are comma-separated; "WORKLOAD" is positional.
   std::string name;
@@ -37,6 +42,8 @@ struct Argument {
   std::optional<Range> range{};
   std::vector<std::string> choices{};
   bool required = false;
+  /// Values that are words, beside others that are not. Like choices, they may be in any case.
+  std::vector<std::string> words{};
 };
 
 struct Command {

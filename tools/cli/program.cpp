@@ -5,6 +5,7 @@
 #include <charconv>
 #include <type_traits>
 
+#include "runtime/options/words.hpp"
 #include "tools/cli/output.hpp"
 
 namespace tessera::cli {
@@ -30,8 +31,24 @@ std::string check_unsigned(const std::string& text) {
   return good ? "" : fmt::format("'{}' is not an unsigned 64-bit number", text);
 }
 
+std::string as_seconds(const std::string& text) {
+  const std::optional<double> nanoseconds = runtime::parse_quantity(text, runtime::time_units);
+  return nanoseconds ? fmt::format("{}", *nanoseconds / 1e9) : text;
+}
+
+/// Takes the blanks from around a value that is one of the argument's words, and mends its case.
+std::string as_spelt(const Argument& argument, const std::string& text) {
+  for (const auto* words : {&argument.choices, &argument.words}) {
+    for (const std::string& word : *words) {
+      if (runtime::is_same_word(runtime::trimmed(text), word)) return word;
+    }
+  }
+  return text;
+}
+
 template <class T>
-CLI::Option* add_target(CLI::App& app, const Argument& argument, T& target) {
+CLI::Option* add_target(CLI::App& app, const Argument& argument, T* pointer) {
+  T& target = *pointer;
   if constexpr (std::is_same_v<T, bool>) {
     return app.add_flag(argument.name, target, argument.help);
   } else {
@@ -49,11 +66,16 @@ CLI::Option* add_target(CLI::App& app, const Argument& argument, T& target) {
   }
 }
 
+CLI::Option* add_target(CLI::App& app, const Argument& argument, Seconds seconds) {
+  return add_target(app, argument, seconds.target)->transform(as_seconds);
+}
+
 void add_arguments(CLI::App& app, const Command& command) {
   for (const Argument& argument : command.arguments) {
-    CLI::Option* option = std::visit(
-        [&](auto* target) { return add_target(app, argument, *target); }, argument.target);
+    CLI::Option* option =
+        std::visit([&](auto target) { return add_target(app, argument, target); }, argument.target);
     option->required(argument.required);
+    option->transform([&argument](const std::string& text) { return as_spelt(argument, text); });
     if (argument.range) option->check(within(*argument.range));
     if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
   }

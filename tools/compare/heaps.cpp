@@ -25,7 +25,7 @@ std::vector<HeapSize> parse_heap_sizes(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (name == "both") {
       sizes.insert(sizes.end(), {{"tight"}, {"roomy"}});
-    } else if (name.ends_with('x')) {
+    } else if (name.ends_with('x') || name.ends_with('X')) {
       sizes.push_back({name, parse_multiple(name)});
     } else {
       sizes.push_back({name});

@@ -201,7 +201,7 @@ cli::Command command() {
       "Mutate random object graphs and check them against a model",
       {
           {"--seed", &request->seed, "Replays the operations of an earlier run (default: random)"},
-          {"--seconds", &request->seconds,
+          {"--seconds", cli::Seconds{&request->seconds},
            fmt::format("How long to run (default: {}, or until --operations are done)",
                        default_seconds),
            cli::Range{0.1, 1e7}},

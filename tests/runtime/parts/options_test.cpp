@@ -47,6 +47,45 @@ TEST(OptionText, ReadsUnitsFractionsAndBlanks) {
   EXPECT_EQ(Options::parse(""), Options());
 }
 
+TEST(OptionText, ReadsWhatPeopleTypeAsItReadsThePlainForm) {
+  const std::vector<std::pair<std::string, std::vector<std::string>>> forms{
+      {"heap=2G",
+       {"heap=2GB", "heap=2Gi", "heap=2GiB", "heap=2 gb", "HEAP=2GIB", "heap=2048MB",
+        "heap=2147483648 bytes", "heap='2G'", "\"heap=2G\"", "heap=2G\r\n"}},
+      {"region=1M,young=100M,log-size=64K,heap=1T",
+       {"region=1MiB,young=100mb,log-size=64kB,heap=1Ti"}},
+      {"soft-heap=1G,workers=2",
+       {"SOFT_HEAP=1G,Workers=2,heap=AUTO", "soft-heap=1 G workers=2",
+        "soft-heap = 1G; workers = 2", "soft-heap=1G\nworkers=2", "soft-heap='1G' workers='2'"}},
+      {"pause=500us",
+       {"pause=500 US", "pause=500\u00B5s", "pause=0.5msec", "pause=500 microseconds"}},
+      {"uncommit-delay=2min",
+       {"uncommit-delay=2m", "uncommit-delay=120 Seconds", "uncommit_delay=120sec"}},
+      {"collector=parallel,barrier=scan-marking", {"Collector=PARALLEL,barrier=Scan_Marking"}},
+      {"pretouch=on,explicit-gc=off,numa=off,verify=on",
+       {"pretouch=TRUE,explicit-gc=0,numa=no,verify=Yes"}},
+      {"gc-cpus=2-3+6", {"gc-cpus=2 - 3 + 6"}},
+      {"counters=on+cycles", {"counters=ON + cycles"}},
+      {"counters=on", {"counters=True"}},
+      {"log=stdout", {"log=-", "log=STDOUT"}},
+      {"log=stderr", {"log=on", "log=ON", "log=true", "log=1", "log=StdErr"}},
+      {"trace=tessera-%p.trace.json", {"trace=on"}},
+      {"", {"log=OFF", "log=false", "log=0", "trace=None", "counters=OFF", "gc-cpus=Auto"}},
+  };
+  for (const auto& [plain, typed] : forms) {
+    for (const std::string& text : typed)
+      EXPECT_EQ(Options::parse(text), Options::parse(plain)) << text;
+  }
+}
+
+TEST(OptionText, APathKeepsItsCaseAndItsBlanks) {
+  for (const std::string path : {"GC Logs/a=b; c.LOG", "./stdout", "./on", "it's"}) {
+    EXPECT_EQ(Options::parse("log=" + path + " heap=1G"), (Options{.heap = gib, .log = path}));
+  }
+  EXPECT_EQ(resolve({.log = "ON"}, machine).log, "stderr");
+  EXPECT_EQ(resolve({.log = "OFF"}, machine).log, "");
+}
+
 TEST(OptionText, CpusAreSortedAndMerged) {
   const Options options = Options::parse("gc-cpus=6+2-3+3+8191");
   EXPECT_THAT(options.gc_cpus, testing::ElementsAre(2, 3, 6, 8191));
@@ -61,7 +100,12 @@ TEST(OptionText, LaterSettingsOverrideEarlierOnesAndTheBase) {
 }
 
 TEST(OptionText, ABadValueIsNamedWithItsOptionAndRange) {
-  EXPECT_EQ(error_in("heap=2GB"), "option heap cannot be '2GB': it takes 512K to 1T");
+  EXPECT_EQ(error_in("heap=2GX"), "option heap cannot be '2GX': it takes 512K to 1T");
+  EXPECT_EQ(
+      error_in("pause=10"),
+      "option pause cannot be '10': it takes 100us to 1min, and needs a unit such as ms or s");
+  EXPECT_THAT(error_in("heap=512"), HasSubstr("a number with no unit is bytes"));
+  EXPECT_THAT(error_in("gc-cpus=0-3,6"), HasSubstr("'6', after a comma that ended gc-cpus"));
   for (const std::string text : {"heap",
                                  "heap=",
                                  "heap=0",
@@ -72,7 +116,11 @@ TEST(OptionText, ABadValueIsNamedWithItsOptionAndRange) {
                                  "heap=nan",
                                  "heap=inf",
                                  "heap=0x100000",
-                                 "heap=1 G",
+                                 "heap=1 1G",
+                                 "heap=1G B",
+                                 "heap=1ms",
+                                 "pause=1G",
+                                 "collector=on",
                                  "heap=18446744073710600192",
                                  "heap=1048576.5",
                                  "workers=1.5",
@@ -81,7 +129,7 @@ TEST(OptionText, ABadValueIsNamedWithItsOptionAndRange) {
                                  "tenuring=auto",
                                  "uncommit-delay=5",
                                  "uncommit-delay=1us",
-                                 "pretouch=yes",
+                                 "pretouch=maybe",
                                  "gc-cpus=",
                                  "gc-cpus=3-2",
                                  "gc-cpus=1+",
@@ -167,6 +215,8 @@ TEST(Resolve, AConflictNamesBothOptions) {
   EXPECT_EQ(error_in("heap=8G,region=64K"), "option heap=8G holds more than 65,536 of region=64K");
   EXPECT_EQ(error_in("heap=1G,soft-heap=2G"), "option soft-heap=2G is larger than heap=1G");
   EXPECT_EQ(error_in("heap=1G,young=2G"), "option young=2G is larger than heap=1G");
+  EXPECT_EQ(error_in("log=-,trace=stdout"),
+            "option trace=stdout would be mixed up with log=stdout");
   EXPECT_THAT(error_in("heap=17G,pretouch=on"), HasSubstr("cannot have pretouch=on"));
 }
 

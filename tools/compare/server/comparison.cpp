@@ -155,8 +155,8 @@ void print_servers(const Side& ours, const Side& redis, double fixed_rate, bool 
 std::vector<cli::Argument> ServerRequest::arguments() {
   return {{"--server", &chosen, "Compare tessera-cache with redis-server instead"},
           {"--keys", &keys, "With --server: the keys that are overwritten", cli::Range{1, 1e9}},
-          {"--seconds", &seconds, "With --server: how long the rate is fixed in each run",
-           cli::Range{0.01, 3600}},
+          {"--seconds", cli::Seconds{&seconds},
+           "With --server: how long the rate is fixed in each run", cli::Range{0.01, 3600}},
           {"--rate", &rate, "With --server: that rate (default: half redis-server's peak)",
            cli::Range{1, 1e7}}};
 }
