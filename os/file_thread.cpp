@@ -14,10 +14,10 @@ constexpr unsigned close_range_unshare = 2;
 
 }  // namespace
 
-FileThread::FileThread() noexcept {
+FileThread::FileThread(int kept) noexcept {
   try {
     thread_.emplace(
-        "tessera-files", [this] { serve(); }, Thread::Stack::small);
+        "tessera-files", [this, kept] { serve(kept); }, Thread::Stack::small);
   } catch (const std::exception&) {
     // Jobs run on the caller's thread.
   }
@@ -28,8 +28,9 @@ FileThread::~FileThread() {
   changed_.notify_all();
 }
 
-void FileThread::serve() {
-  has_own_table_ = system_call(sys_close_range, 0, ~0U, close_range_unshare) == 0;
+void FileThread::serve(int kept) {
+  has_own_table_ = system_call(sys_close_range, kept + 1, ~0U, close_range_unshare) == 0;
+  if (has_own_table_ && kept > 0) system_call(sys_close_range, 0, kept - 1, 0);
   for (;;) {
     changed_.await([&] { return job_ != nullptr || stopping_; });
     if (stopping_) return;

@@ -16,7 +16,9 @@ namespace tessera::os {
 /// Where the kernel refuses such a table (before Linux 5.9) or a thread, jobs use the host's table.
 class FileThread {
  public:
-  FileThread() noexcept;
+  FileThread() noexcept : FileThread(-1) {}
+  /// Its table starts with a copy of the host's descriptor `kept`, at the same number.
+  explicit FileThread(int kept) noexcept;
   ~FileThread();
 
   /// Runs `job` there, waits for it, and takes over its errno. A job makes only system calls: any
@@ -35,7 +37,7 @@ class FileThread {
   [[nodiscard]] bool has_own_table() const { return has_own_table_; }
 
  private:
-  void serve();
+  void serve(int kept);
 
   mutable std::mutex turn_;
   mutable std::atomic<const FunctionRef<void()>*> job_{nullptr};

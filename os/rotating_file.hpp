@@ -7,6 +7,7 @@
 
 #include "os/descriptor.hpp"
 #include "os/file_thread.hpp"
+#include "os/output.hpp"
 #include "os/ring_writer.hpp"
 
 namespace tessera::os {
@@ -17,28 +18,18 @@ namespace tessera::os {
 ///
 /// Where the host is able to close its descriptor, and does, it opens a regular file again. Any
 /// other name may lead to the host's data by then, as /dev/fd/3 would, so that is given up.
-///
-/// Any call can wait on the disk without limit. One thread makes, uses and destroys it.
-class RotatingFile {
+class RotatingFile final : public Output {
  public:
   RotatingFile(std::string name, std::size_t kept) : wanted_(std::move(name)), kept_(kept) {}
-  RotatingFile(const RotatingFile&) = delete;
-  RotatingFile& operator=(const RotatingFile&) = delete;
-  ~RotatingFile();
+  ~RotatingFile() override;
 
   /// Opens the file unless that is done, after retiring what an earlier writer left there.
-  /// Returns an errno, or zero.
-  int open() { return open(Contents::retired); }
-  void close();
-
-  /// Returns how much was written.
-  std::size_t append(std::string_view text);
-
-  /// Removes the last `bytes` that were written, if the file is of a kind that allows it.
-  void take_back(std::size_t bytes) const;
-
-  /// Makes the open file NAME.1. It stays open. Returns false if it cannot be moved.
-  [[nodiscard]] bool retire() const;
+  int open() override { return open(Contents::retired); }
+  std::size_t append(std::string_view text) override;
+  void take_back(std::size_t bytes) const override;
+  /// Makes the open file NAME.1.
+  [[nodiscard]] bool retire() const override;
+  void close() override;
 
  private:
   enum class Claim { ours, taken, moved };

@@ -71,8 +71,7 @@ Options resolve(Options options, os::Resources resources) {
   }
   if (options.barrier == Barrier::scan_flipping && options.verify != Verify::off)
     conflict(options, "barrier", "cannot be checked by", "verify");
-  if (options.trace == options.log &&
-      (options.log == standard_output || options.log == standard_error))
+  if (options.trace == options.log && is_standard_stream(options.log))
     conflict(options, "trace", "would be mixed up with", "log");
   if (options.pretouch && options.heap > resources.memory_bytes) {
     conflict(options, "heap", "is more than the process may use, so it cannot have", "pretouch");

@@ -15,6 +15,9 @@ namespace tessera::runtime {
 // What a path is set to for the process's own streams.
 inline constexpr std::string_view standard_output = "stdout";
 inline constexpr std::string_view standard_error = "stderr";
+inline bool is_standard_stream(std::string_view path) {
+  return path == standard_output || path == standard_error;
+}
 
 struct OptionSpec {
   /// A number of bytes, or a count. Where `least` is not zero, zero is allowed if it is the

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "runtime/options/table.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/telemetry/text.hpp"
 
@@ -26,6 +27,7 @@ std::string time_for_name() {
 
 /// The path is made absolute, because the host may change its folder before a rotation.
 FileSettings settings_for(std::string_view pattern, const Options& options) {
+  if (is_standard_stream(pattern)) return {std::string(pattern), options.log_size, 0};
   std::string path;
   for (std::size_t at = 0; at < pattern.size(); ++at) {
     const char code = pattern[at] == '%' ? pattern[++at] : '\0';

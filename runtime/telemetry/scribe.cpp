@@ -2,10 +2,20 @@
 
 #include <new>
 
+#include "os/rotating_file.hpp"
+#include "os/standard_stream.hpp"
+#include "runtime/options/table.hpp"
+
 namespace tessera::runtime {
 namespace {
 
 constexpr std::size_t flush_bytes = 64 * kib;
+
+std::unique_ptr<os::Output> output_for(const FileSettings& settings) {
+  if (settings.path == standard_output) return std::make_unique<os::StandardStream>(STDOUT_FILENO);
+  if (settings.path == standard_error) return std::make_unique<os::StandardStream>(STDERR_FILENO);
+  return std::make_unique<os::RotatingFile>(settings.path, settings.kept);
+}
 
 }  // namespace
 
@@ -13,10 +23,10 @@ Scribe::Scribe(const FileSettings& settings, Format& format, ScribeCounts& count
     : rotation_bytes_(settings.rotation_bytes),
       format_(format),
       counts_(counts),
-      file_(settings.path, settings.kept) {}
+      file_(output_for(settings)) {}
 
 int Scribe::open() {
-  const int error = file_.open();
+  const int error = file_->open();
   if (error == 0) write({}, 0);
   return error;
 }
@@ -78,18 +88,18 @@ void Scribe::prepare_for(const Record* next) {
 void Scribe::rotate() {
   flush();
   if (file_bytes_ < rotation_bytes_) return;
-  if (file_.retire()) {
+  if (file_->retire()) {
     format_.end_file(text_, Format::Ending::rotation);
     entries_.push_back({Entry::Kind::note, text_.size(), 0});
     flush();
-    file_.close();
+    file_->close();
     has_banner_ = false;
   }
   file_bytes_ = 0;
 }
 
 void Scribe::flush() {
-  const std::size_t written = text_.empty() ? 0 : file_.append(text_);
+  const std::size_t written = text_.empty() ? 0 : file_->append(text_);
   std::size_t whole = 0;
   for (const Entry& entry : entries_) {
     if (entry.end <= written) {
@@ -100,7 +110,7 @@ void Scribe::flush() {
     if (entry.kind == Entry::Kind::record) counts_.dropped_lines += entry.lines;
     if (entry.kind == Entry::Kind::banner) has_banner_ = false;
   }
-  file_.take_back(written - whole);
+  file_->take_back(written - whole);
   file_bytes_ += whole;
   text_.clear();
   entries_.clear();

@@ -1,17 +1,18 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "os/rotating_file.hpp"
+#include "os/output.hpp"
 #include "runtime/telemetry/format.hpp"
 
 namespace tessera::runtime {
 
 struct FileSettings {
-  std::string path;
+  std::string path;  ///< Absolute, or the name of a standard stream.
   std::size_t rotation_bytes;
   std::size_t kept;
 };
@@ -22,8 +23,9 @@ struct ScribeCounts {
   std::atomic<std::uint64_t> dropped_lines{0};
 };
 
-/// Puts records into a rotating file, on the one thread that may wait for the disk. A record is
-/// written whole or counted as dropped, and the count is written as soon as the disk takes it.
+/// Puts records into a rotating file or a stream, on the one thread that may wait for the disk. A
+/// record is written whole or counted as dropped, and the count is written as soon as the disk
+/// takes it.
 class Scribe {
  public:
   Scribe(const FileSettings& settings, Format& format, ScribeCounts& counts);
@@ -55,7 +57,7 @@ class Scribe {
   const std::size_t rotation_bytes_;
   Format& format_;
   ScribeCounts& counts_;
-  os::RotatingFile file_;
+  const std::unique_ptr<os::Output> file_;
   std::string text_;
   std::vector<Entry> entries_;
   std::size_t file_bytes_ = 0;  ///< Since the last try at rotation.
