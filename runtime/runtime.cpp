@@ -51,9 +51,7 @@ Statistics Runtime::statistics() const {
   statistics.pending_cleanups = references.cleaner.pending();
   statistics.threads = safepoints.attached();
   statistics.dropped_lines = recorder.dropped_lines();
-  for (const auto& [phase, tallies] : ledger.accounts()) {
-    statistics.counters.push_back({phase, ledger.counts_of(tallies)});
-  }
+  statistics.counters = ledger.totals();
   return statistics;
 }
 

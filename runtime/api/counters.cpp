@@ -16,7 +16,7 @@ CounterScope::~CounterScope() = default;
 
 std::vector<Count> CounterScope::counts() const {
   if (!state_->is_on()) return {};
-  return state_->counts_of(state_->accounts().front().tallies);
+  return state_->totals().front().counts;
 }
 
 }  // namespace tessera::inline v1

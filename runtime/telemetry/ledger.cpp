@@ -1,5 +1,7 @@
 #include "runtime/telemetry/ledger.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 
@@ -12,7 +14,9 @@ namespace {
 
 constinit thread_local const Charge* innermost_charge = nullptr;
 
-std::string reason_for_refusal(int error) {
+/// Empty for an error that may pass, such as a shortage of descriptors.
+std::string lasting_reason_for(int error) {
+  if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EBUSY) return "";
   if (error == ENOENT || error == ENODEV || error == EOPNOTSUPP) return "no PMU here counts them";
   if (error == EACCES || error == EPERM) return "perf_event_paranoid or seccomp forbids them";
   return std::generic_category().message(error);
@@ -34,13 +38,20 @@ std::vector<os::PerfEvent> events_named(std::string_view names) try {
 
 Ledger::Ledger(std::string_view names) : events_(events_named(names)) {
   if (!is_on()) return;
-  const os::ThreadCounters probe(events_);
+  const std::string unknown =
+      "no such event is known for " + os::Processor::of_this_machine().description();
   std::map<std::string, std::string> refused;  // By reason.
-  for (std::size_t i = 0; i < events_.size(); ++i) {
-    if (probe.refusal(i) == 0) continue;
-    std::string& list = refused[reason_for_refusal(probe.refusal(i))];
-    list += (list.empty() ? "" : ", ") + events_[i].name;
-    events_[i].attributes.size = 0;  // No thread need try it again.
+  for (os::PerfEvent& event : events_) {
+    std::string reason = unknown;
+    // No thread need try again what is refused for good.
+    std::erase_if(event.encodings, [&](const perf_event_attr& attributes) {
+      const os::PerfEvent alone{event.name, {attributes}};
+      const int error = os::ThreadMeter({&alone, 1}, tables_).refusal(0);
+      return error != 0 && !(reason = lasting_reason_for(error)).empty();
+    });
+    if (!event.encodings.empty()) continue;
+    std::string& list = refused[reason];
+    list += (list.empty() ? "" : ", ") + event.name;
   }
   for (const auto& [reason, list] : refused) {
     unavailable_.append(unavailable_.empty() ? "" : "; ").append(list + " - ").append(reason);
@@ -49,51 +60,65 @@ Ledger::Ledger(std::string_view names) : events_(events_named(names)) {
 }
 
 void Ledger::settle(Meter& meter) const {
-  const os::Tallies now = meter.counters.read();
+  const os::Tallies gained = meter.counts.take();
+  if (meter.phase.empty()) return;
   auto account = std::ranges::find(accounts_, meter.phase, &Account::phase);
-  if (account == accounts_.end() && !meter.phase.empty()) {
-    account = accounts_.insert(account, {meter.phase});
-  }
-  for (std::size_t i = 0; i < events_.size(); ++i) {
-    const os::Tally gained = now[i].failures != 0 ? now[i] : now[i] - meter.last[i];
-    if (account != accounts_.end()) account->tallies[i] += gained;
-    if (now[i].failures == 0) meter.last[i] = now[i];
+  if (account == accounts_.end()) account = accounts_.insert(account, {meter.phase});
+  for (std::size_t i = 0; i < events_.size(); ++i) account->tallies[i] += gained[i];
+}
+
+void Ledger::settle_all() const {
+  const os::SavedErrno saved;
+  for (auto& [thread, meter] : meters_) {
+    if (!meter.phase.empty()) settle(meter);
   }
 }
 
 std::string_view Ledger::enter(std::string_view phase) noexcept {
   const os::SavedErrno saved;
   const std::scoped_lock lock(mutex_);
-  const std::thread::id self = std::this_thread::get_id();
-  auto meter = std::ranges::find(meters_, self, &Meter::thread);
-  if (meter == meters_.end()) meter = meters_.insert(meter, {self, os::ThreadCounters(events_)});
-  settle(*meter);
-  return std::exchange(meter->phase, phase);
+  Meter& meter = meters_.try_emplace(::gettid(), events_, tables_).first->second;
+  settle(meter);
+  return std::exchange(meter.phase, phase);
 }
 
 void Ledger::on_detach() noexcept {
   if (!is_on()) return;
   enter({});
   const std::scoped_lock lock(mutex_);
-  std::erase_if(meters_,
-                [](const Meter& meter) { return meter.thread == std::this_thread::get_id(); });
+  meters_.erase(::gettid());
 }
 
 Ledger::Accounts Ledger::accounts() const {
   const std::scoped_lock lock(mutex_);
-  for (Meter& meter : meters_) {
-    if (!meter.phase.empty()) settle(meter);
-  }
+  settle_all();
   return accounts_;
 }
 
 std::vector<Count> Ledger::counts_of(const os::Tallies& tallies) const {
   std::vector<Count> counts;
   for (std::size_t i = 0; i < events_.size(); ++i) {
-    const os::Tally tally = events_[i].attributes.size != 0 ? tallies[i] : os::Tally{.failures = 1};
-    counts.push_back({events_[i].name, tally.estimate(), tally.is_scaled()});
+    counts.push_back({events_[i].name,
+                      events_[i].encodings.empty() ? std::nullopt : tallies[i].estimate(),
+                      tallies[i].is_scaled()});
   }
   return counts;
+}
+
+// An estimate falls when the rate of what is counted does, and Prometheus would see a restart.
+std::vector<PhaseCounts> Ledger::totals() const {
+  const std::scoped_lock lock(mutex_);
+  settle_all();
+  given_.resize(accounts_.size());
+  std::vector<PhaseCounts> totals;
+  for (std::size_t at = 0; at < accounts_.size(); ++at) {
+    std::vector<Count> counts = counts_of(accounts_[at].tallies);
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      if (auto& value = counts[i].value) value = given_[at][i] = std::max(given_[at][i], *value);
+    }
+    totals.push_back({accounts_[at].phase, std::move(counts)});
+  }
+  return totals;
 }
 
 const Charge* Charge::current() noexcept { return innermost_charge; }

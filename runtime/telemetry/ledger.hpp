@@ -1,12 +1,12 @@
 // Attributes performance counts to the kinds of work that threads do for a heap.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <string_view>
-#include <thread>
 #include <vector>
 
-#include "os/counters.hpp"
+#include "os/thread_meter.hpp"
 #include "tessera/telemetry.hpp"
 
 namespace tessera::runtime {
@@ -43,27 +43,33 @@ class Ledger {
   /// The sums so far, with the mutators' first. An account keeps its place.
   [[nodiscard]] Accounts accounts() const;
   [[nodiscard]] std::vector<Count> counts_of(const os::Tallies& tallies) const;
+  /// The counts of `accounts`, except that an estimate never falls below one that was given before.
+  [[nodiscard]] std::vector<PhaseCounts> totals() const;
 
  private:
   friend class Charge;
 
   struct Meter {
-    std::thread::id thread;
-    os::ThreadCounters counters;
-    os::Tallies last{};
+    Meter(std::span<const os::PerfEvent> events, os::CounterTables& tables)
+        : counts(events, tables) {}
+    os::ThreadMeter counts;
     std::string_view phase{};  ///< Empty while one of the collector's threads has no work.
   };
 
   /// Returns the phase that the thread was in.
   std::string_view enter(std::string_view phase) noexcept;
   void settle(Meter& meter) const;
+  void settle_all() const;
 
   std::vector<os::PerfEvent> events_;
   std::string unavailable_;
 
   mutable std::mutex mutex_;
-  mutable os::Vector<Meter> meters_;
+  os::CounterTables tables_;
+  mutable std::map<pid_t, Meter, std::less<>, os::MetadataAllocator<std::pair<const pid_t, Meter>>>
+      meters_;
   mutable Accounts accounts_;
+  mutable os::Vector<std::array<std::uint64_t, os::max_events>> given_;  ///< By account.
 };
 
 /// While one lasts, its thread's counts go to `phase`. Charges nest.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <locale>
 
 namespace tessera::runtime::text {
 namespace {
@@ -46,6 +47,30 @@ void put(std::string& out, Escaped host) {
     } else {
       out += host.escape;
       put_padded(out, static_cast<unsigned char>(letter), 2, 16);
+    }
+  }
+}
+
+void put(std::string& out, InJson host) {
+  const auto& decoder =
+      std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const std::u8string bytes(host.utf8.begin(), host.utf8.end());
+  std::u16string units(bytes.size(), u'\uFFFD');
+  const char8_t* const end = bytes.data() + bytes.size();
+  char16_t* to = units.data();
+  for (const char8_t* from = bytes.data(); from != end;) {
+    std::mbstate_t state{};
+    decoder.in(state, from, end, from, to, units.data() + units.size(), to);
+    if (from == end) break;
+    ++from;
+    ++to;
+  }
+  for (const char16_t unit : std::u16string_view(units.data(), to)) {
+    if (unit >= u' ' && unit <= u'~' && unit != u'"' && unit != u'\\') {
+      out += static_cast<char>(unit);
+    } else {
+      out += "\\u";
+      put_padded(out, unit, 4, 16);
     }
   }
 }

@@ -27,6 +27,11 @@ struct Escaped {
   std::string_view escape;
 };
 
+/// The inside of a JSON string, from UTF-8. A byte that is no part of a character becomes U+FFFD.
+struct InJson {
+  std::string_view utf8;
+};
+
 /// "2025-03-01T12:00:00.123", in UTC.
 struct Date {
   std::chrono::system_clock::time_point time;
@@ -36,6 +41,7 @@ inline void put(std::string& out, std::string_view words) { out += words; }
 void put(std::string& out, std::uint64_t number);
 void put(std::string& out, Fixed number);
 void put(std::string& out, Escaped host);
+void put(std::string& out, InJson host);
 void put(std::string& out, Date date);
 
 template <class... Parts>

@@ -23,9 +23,7 @@ constexpr std::uint64_t first_worker_track = pause_track + 4;
 text::Fixed microseconds(os::Duration time) { return text::in_units(time, 1us, 3); }
 
 /// A thread's name is bytes, which the kernel may have cut inside a character.
-text::Escaped json_name_of(const os::ThreadName& thread) {
-  return {thread.text(), "\"\\", "\\u00"};
-}
+text::InJson json_name_of(const os::ThreadName& thread) { return {thread.text()}; }
 
 std::string_view phase_at(const PauseRecord& record, os::Instant time) {
   const auto phase = std::ranges::find_if(record.phases, [&](const Event& each) {

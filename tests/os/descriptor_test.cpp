@@ -70,19 +70,19 @@ TEST(Descriptor, ALostCounterReadsNeitherTheHostsFileNorAnotherCounter) {
   const auto events = encode_events("task-clock");
   std::optional<ThreadCounters> lost(events);
   if (lost->refusal(0) != 0) GTEST_SKIP() << "perf_event_open is refused here";
-  ASSERT_TRUE(lost->read()[0].estimate());
+  ASSERT_TRUE(lost->read()[0]);
   const int number = number_of_the_counter();
   replace(number, ::eventfd(7, EFD_NONBLOCK));  // It has the same inode.
-  EXPECT_FALSE(lost->read()[0].estimate());
+  EXPECT_FALSE(lost->read()[0]);
   eventfd_t unread = 0;
   EXPECT_EQ(::eventfd_read(number, &unread), 0);
 
   ::close(number);
   const ThreadCounters next(events);
   ASSERT_EQ(number_of_the_counter(), number);
-  EXPECT_FALSE(lost->read()[0].estimate());
+  EXPECT_FALSE(lost->read()[0]);
   lost.reset();
-  EXPECT_TRUE(next.read()[0].estimate());
+  EXPECT_TRUE(next.read()[0]);
 }
 
 }  // namespace

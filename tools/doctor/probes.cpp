@@ -21,6 +21,7 @@
 #include "os/ring_writer.hpp"
 #include "runtime/heap/address.hpp"
 #include "runtime/options/resolve.hpp"
+#include "runtime/telemetry/ledger.hpp"
 
 namespace tessera::doctor {
 namespace {
@@ -133,7 +134,11 @@ std::string probe_numa(const Root& /*root*/) {
 std::string probe_counters(const Root& root) {
   const std::string mode = setting(root, "proc/sys/kernel/perf_event_paranoid");
   const int error = try_counting(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-  if (error == 0) return "counted cycles";
+  if (error == 0) {
+    const std::string lacking = runtime::Ledger("on").unavailable();
+    return lacking.empty() ? "counted cycles, and opened every default event"
+                           : "counted cycles, but not " + lacking;
+  }
   if (try_counting(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK) == 0) {
     throw std::runtime_error("software events count, but cycles do not");
   }

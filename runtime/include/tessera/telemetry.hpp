@@ -14,7 +14,7 @@ namespace tessera::inline v1 {
 struct Count {
   std::string event;
   std::optional<std::uint64_t> value;  ///< None if the machine could not count it.
-  bool scaled = false;                 ///< Estimated, since its counter was shared with others.
+  bool scaled = false;                 ///< Estimated, since it had no counter for some of the time.
 };
 
 /// What threads counted while they did one kind of work.

@@ -1,4 +1,8 @@
 // Performance counters. Page faults are the event of choice, since a test can make them exactly.
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <latch>
 #include <map>
 #include <numeric>
 
@@ -40,55 +44,137 @@ class Counting : public testing::Test {
   Counting() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
 };
 
-struct Encoding {
-  const char* pmu;
-  std::uint64_t remote;  ///< The event's number and unit mask, or zero if there is none.
-};
+using Encodings = std::vector<std::pair<unsigned, std::uint64_t>>;
 
-TEST_F(Counting, EncodesTheDefaultSetForAForcedPmu) {
-  for (const Encoding cpu : {Encoding{"skl", 0},
-                             {"skx", 0x02D3},
-                             {"hsw_ep", 0x04D3},
-                             {"amd64_fam19h_zen3", 0x4043},
-                             {"amd64_fam19h_zen4", 0x4043}}) {
+Encodings encodings_of(std::string_view name, const os::Processor& cpu) {
+  Encodings seen;
+  for (const os::PerfEvent& event : os::encode_events(name, cpu)) {
+    for (const perf_event_attr& attributes : event.encodings) {
+      EXPECT_TRUE(attributes.exclude_kernel && !attributes.exclude_user) << event.name;
+      seen.emplace_back(attributes.type, attributes.config);
+    }
+  }
+  return seen;
+}
+
+os::Processor intel(unsigned model) { return {"GenuineIntel", 6, model}; }
+os::Processor amd(unsigned family, unsigned model) { return {"AuthenticAMD", family, model}; }
+Encodings raw(std::uint64_t config) { return {{PERF_TYPE_RAW, config}}; }
+
+TEST_F(Counting, EncodesTheDefaultSet) {
+  EXPECT_EQ(encodings_of("on+CYCLES+perf_raw::r00c0", intel(0x55)),
+            (Encodings{{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+                       {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+                       {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+                       {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+                       {PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+                       {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+                       {PERF_TYPE_HW_CACHE,
+                        PERF_COUNT_HW_CACHE_DTLB | PERF_COUNT_HW_CACHE_RESULT_MISS << 16},
+                       {PERF_TYPE_RAW, 0x02D3},
+                       {PERF_TYPE_RAW, 0xC0}}));
+}
+
+TEST_F(Counting, RawEventsAreThoseThatLibpfmNames) {
+  struct Known {
+    const char* pmu;
+    os::Processor cpu;
+    std::string ours;
+    std::string theirs;
+  };
+  const std::string loads = "MEM_LOAD_L3_MISS_RETIRED:REMOTE_DRAM";
+  const std::string uops = "MEM_LOAD_UOPS_LLC_MISS_RETIRED:REMOTE_DRAM";
+  const std::string fills = "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM";
+  const std::string both = "llc-misses+remote-accesses";
+  for (const Known& known : std::vector<Known>{
+           {"snb_ep", intel(0x2D), "remote-accesses", uops},
+           {"ivb_ep", intel(0x3E), "remote-accesses", uops},
+           {"hsw_ep", intel(0x3F), "remote-accesses", uops},
+           {"bdw_ep", intel(0x4F), "remote-accesses", uops},
+           {"skx", intel(0x55), "remote-accesses", loads},
+           {"icx", intel(0x6A), "remote-accesses", loads},
+           {"amd64_fam17h_zen2", amd(0x17, 0x31), both,
+            "DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_DRAM:LS_MABRESP_RMT_CACHE:LS_MABRESP_"
+            "RMT_DRAM"
+            "+DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_RMT_DRAM"},
+           {"amd64_fam19h_zen3", amd(0x19, 0x01), both,
+            fills + ":EXT_CACHE_LCL:MEM_IO_LCL:EXT_CACHE_RMT:MEM_IO_RMT+" + fills + ":MEM_IO_RMT"},
+           {"amd64_fam19h_zen4", amd(0x19, 0x11), both,
+            fills +
+                ":NEAR_CACHE_NEAR_FAR:DRAM_IO_NEAR:FAR_CACHE_NEAR_FAR:DRAM_IO_FAR:ALT_MEM_NEAR_"
+                "FAR+" +
+                fills + ":DRAM_IO_FAR"}}) {
     in_new_process([&] {
-      ::setenv("LIBPFM_FORCE_PMU", cpu.pmu, 1);    // NOLINT(concurrency-mt-unsafe)
+      ::setenv("LIBPFM_FORCE_PMU", known.pmu, 1);  // NOLINT(concurrency-mt-unsafe)
       ::setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);  // NOLINT(concurrency-mt-unsafe)
-      std::vector<std::tuple<std::string, unsigned, std::uint64_t>> seen;
-      for (const auto& [name, attributes] : os::encode_events("on+cycles+perf_raw::r00c0")) {
-        if (attributes.size == 0) continue;
-        EXPECT_TRUE(attributes.exclude_kernel && !attributes.exclude_user) << name;
-        seen.emplace_back(name, attributes.type, attributes.config);
-      }
-      decltype(seen) expected{{"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
-                              {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
-                              {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
-                              {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
-                              {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
-                              {"llc-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
-                              {"dtlb-misses", PERF_TYPE_HW_CACHE,
-                               PERF_COUNT_HW_CACHE_DTLB | PERF_COUNT_HW_CACHE_RESULT_MISS << 16}};
-      if (cpu.remote != 0) expected.emplace_back("remote-accesses", PERF_TYPE_RAW, cpu.remote);
-      expected.emplace_back("perf_raw::r00c0", PERF_TYPE_RAW, 0xC0);
-      EXPECT_EQ(seen, expected) << cpu.pmu;
+      EXPECT_EQ(encodings_of(known.ours, known.cpu), encodings_of(known.theirs, known.cpu))
+          << known.pmu;
     });
   }
 }
 
+TEST_F(Counting, NewProcessorsNeedNoNewLibpfmAndOthersGetNoWrongEvent) {
+  EXPECT_EQ(encodings_of("llc-misses", amd(0x1A, 0x02)), raw(0xDC43));
+  EXPECT_EQ(encodings_of("remote-accesses", amd(0x1A, 0x02)), raw(0x4043));
+  for (const unsigned model : {0x8FU, 0xCFU, 0xADU, 0xAFU})
+    EXPECT_EQ(encodings_of("remote-accesses", intel(model)), raw(0x02D3));
+  EXPECT_THAT(encodings_of("remote-accesses", intel(0x9E)), IsEmpty());
+  EXPECT_THAT(encodings_of("llc-misses+remote-accesses", amd(0x17, 0x01)), IsEmpty());
+}
+
+TEST_F(Counting, TheProcessorIsWhatTheKernelSaysItIs) {
+  const Folder root;
+  for (const auto& [pmu, type] : {std::pair("cpu_core", 4), {"cpu_atom", 10}, {"msr", 11}}) {
+    const std::string folder = root / "sys/bus/event_source/devices/" + pmu;
+    std::filesystem::create_directories(folder);
+    std::ofstream(folder + "/type") << type << '\n';
+  }
+  const os::Processor cpu = os::Processor::of_this_machine(root / "");
+  EXPECT_THAT(cpu.hybrid_pmus, ElementsAre(4, 10));
+  const std::string info = text_of("/proc/cpuinfo");
+  EXPECT_THAT(info, HasSubstr("vendor_id\t: " + cpu.vendor +
+                              "\ncpu family\t: " + std::to_string(cpu.family) +
+                              "\nmodel\t\t: " + std::to_string(cpu.model) + '\n'));
+}
+
+/// The events of each group, by their places in the default set.
+std::vector<std::string> groups_for(const os::Processor& cpu) {
+  const auto events = os::encode_events("on", cpu);
+  std::vector<std::string> groups;
+  for (const os::Counter& counter : os::plan_counters(events)) {
+    if (counter.leads) groups.push_back(std::to_string(counter.attributes->config >> 32) + ':');
+    groups.back() += std::to_string(counter.event);
+  }
+  return groups;
+}
+
+TEST_F(Counting, AGroupLeavesACounterForTheWatchdogAndKeepsToOneKindOfCore) {
+  EXPECT_THAT(groups_for(amd(0x1A, 0x02)), ElementsAre("0:01", "0:234", "0:567"));
+  EXPECT_THAT(groups_for({"GenuineIntel", 6, 0x97, {4, 10}}),
+              ElementsAre("0:01", "4:234", "4:56", "10:234", "10:56"));
+}
+
+TEST_F(Counting, TheKindsOfCoreAddUpAndAreNotScaled) {
+  const std::array<os::Counter, 1> group{{{0, nullptr}}};
+  os::Readings readings;
+  os::add_reading(group, std::vector<std::uint64_t>{1, 1000, 10, 70}, readings);
+  os::add_reading(group, std::vector<std::uint64_t>{1, 1001, 990, 500}, readings);
+  EXPECT_EQ(readings[0].value().estimate(), 570U);
+  EXPECT_FALSE(readings[0].value().is_scaled());
+}
+
 TEST_F(Counting, DecodesAGroupAndScalesWhatWasMultiplexed) {
-  const os::CounterGroup group{{}, {2, 0}};
-  os::Tallies tallies;
-  tallies.fill({.failures = 1});
-  group.decode(std::vector<std::uint64_t>{2, 400, 100, 7}, tallies);  // Cut short.
-  EXPECT_EQ(tallies[2].estimate(), std::nullopt);
+  const std::array<os::Counter, 2> group{{{2, nullptr}, {0, nullptr}}};
+  os::Readings readings;
+  EXPECT_FALSE(os::add_reading(group, std::vector<std::uint64_t>{2, 400, 100, 7}, readings));
+  EXPECT_TRUE(
+      os::add_reading(group, std::vector<std::uint64_t>{2, 400, 100, 7, 1ULL << 60}, readings));
+  EXPECT_EQ(readings[0].value().estimate(), 1ULL << 62);
+  EXPECT_FALSE(readings[1]);
 
-  group.decode(std::vector<std::uint64_t>{2, 400, 100, 7, 1ULL << 60}, tallies);
-  EXPECT_EQ(tallies[2].estimate(), 28U);
-  EXPECT_EQ(tallies[0].estimate(), 1ULL << 62);
-  EXPECT_TRUE(tallies[2].is_scaled());
-  EXPECT_EQ(tallies[1].estimate(), std::nullopt);
-
-  const os::Tally before = tallies[2];
+  const os::Tally before = readings[2].value();
+  EXPECT_EQ(before.estimate(), 28U);
+  EXPECT_TRUE(before.is_scaled());
   const auto since = [&](os::Tally now) {
     return std::pair((now - before).estimate(), (now - before).is_scaled());
   };
@@ -138,13 +224,101 @@ TEST_F(Counting, WhatIsForbiddenIsUnavailableAndSaidOnce) {
   });
 }
 
-TEST_F(Counting, AThreadThatCannotBeCountedSpoilsItsPhase) {
+TEST_F(Counting, APhaseThatHasNeverBeenCountedHasNoValue) {
   in_new_process([] {
     Heap heap(Options::parse("heap=16M,counters=task-clock"));
     refuse_call(SCMP_SYS(perf_event_open), EMFILE);
     const Mutator m(heap);
     EXPECT_EQ(heap.statistics().counters.at(0).counts.at(0).value, std::nullopt);
   });
+}
+
+std::vector<int> counters_in_the_hosts_table() {
+  std::vector<int> numbers;
+  for (const auto& open : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (std::filesystem::read_symlink(open) == "anon_inode:[perf_event]")
+      numbers.push_back(std::stoi(open.path().filename()));
+  }
+  return numbers;
+}
+
+Count mutators_count(const Heap& heap) { return heap.statistics().counters.at(0).counts.at(0); }
+
+bool has_private_tables() {
+  const os::FileThread thread;
+  return thread.ask([&] { return thread.has_own_table(); });
+}
+
+void limit_descriptors(rlim_t most) {
+  const rlimit limit{most, most};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
+TEST_F(Counting, MoreThreadsThanDescriptorsAreAllCountedAndTheHostKeepsItsShare) {
+  for (const bool refuses_tables : {false, true}) {
+    in_new_process([&] {
+      if (refuses_tables) refuse_call(SCMP_SYS(close_range), ENOSYS);
+      constexpr std::size_t count = 40;
+      limit_descriptors(64);
+      Heap heap(Options::parse("heap=16M,counters=page-faults+task-clock"));
+      std::latch attached(count + 1);
+      std::latch seen(1);
+      std::vector<std::jthread> threads(count);
+      for (std::jthread& thread : threads) {
+        thread = std::jthread([&] {
+          const Mutator m(heap);
+          take_faults(100);
+          attached.count_down();
+          seen.wait();
+        });
+      }
+      attached.arrive_and_wait();
+      EXPECT_LE(counters_in_the_hosts_table().size(), 8U);
+      const Count faults = mutators_count(heap);
+      EXPECT_EQ(faults.scaled, !has_private_tables());
+      EXPECT_THAT(faults.value, Optional(Ge(faults.scaled ? 100 : 100 * count)));
+      seen.count_down();
+    });
+  }
+}
+
+TEST_F(Counting, AHostWithNoDescriptorsLeftIsCounted) {
+  if (!has_private_tables()) GTEST_SKIP() << "close_range is refused here";
+  in_new_process([] {
+    limit_descriptors(64);
+    Heap heap(Options::parse("heap=16M,counters=page-faults"));
+    std::vector<int> taken;
+    for (int number = 0; (number = ::open("/dev/null", O_RDONLY)) >= 0;) taken.push_back(number);
+    const Mutator m(heap);
+    take_faults(100);
+    std::ranges::for_each(taken, ::close);
+    EXPECT_THAT(mutators_count(heap), FieldsAre(_, Optional(Ge(100U)), false));
+  });
+}
+
+void spin_for(os::Duration time) {
+  const os::Duration end = os::CpuTime::of_this_thread().total + time;
+  while (os::CpuTime::of_this_thread().total < end) {
+  }
+}
+
+TEST_F(Counting, LostCountersAreOpenedAgainAndTheirEstimateNeverFalls) {
+  Heap heap(Options::parse("heap=16M,counters=page-faults"));
+  const Mutator m(heap);
+  const os::Duration start = os::CpuTime::of_this_thread().total;
+  take_faults(1000);
+  const std::uint64_t counted = mutators_count(heap).value.value();
+  const os::Duration time = os::CpuTime::of_this_thread().total - start;
+
+  ASSERT_THAT(counters_in_the_hosts_table(), SizeIs(1));
+  ::close(counters_in_the_hosts_table().front());
+  spin_for(time);
+  const Count estimated = mutators_count(heap);
+  EXPECT_THAT(estimated, FieldsAre(_, Optional(testing::Gt(counted)), true));
+  EXPECT_THAT(counters_in_the_hosts_table(), SizeIs(1));
+
+  spin_for(4 * time);  // With no faults, which lowers their rate.
+  EXPECT_GE(mutators_count(heap).value, estimated.value);
 }
 
 TEST_F(Counting, OffLoadsAndOpensNothing) {

@@ -36,6 +36,28 @@ bool encloses(const Json& outer, const Json& inner) {
   return outer["ts"] <= inner["ts"] && end(inner) <= end(outer) + 1e-4;
 }
 
+TEST(Trace, AThreadsNameReadsAsItWasWritten) {
+  // The kernel cuts a name at 15 bytes, even inside a character.
+  const std::map<std::string, std::string> names{
+      {"\u5DE5\u4F5C-\u00E9\U0001F9F5", "\u5DE5\u4F5C-\u00E9\U0001F9F5"},
+      {"\"a\\\n", "\"a\\\n"},
+      {"caf\xE9 1", "caf\uFFFD 1"},
+      {"cut \xD0", "cut \uFFFD"},
+      {"\xF0\x9F\xA7", "\uFFFD\uFFFD\uFFFD"}};
+  const Folder folder;
+  run_heap("trace=" + folder / "t", [&](Heap& heap, Mutator& /*m*/) {
+    for (const auto& name : names) {
+      std::thread([&] {
+        ::pthread_setname_np(::pthread_self(), name.first.c_str());
+        runtime::Runtime::of(heap).recorder.on_time_lost(std::chrono::milliseconds(12));
+        runtime::Runtime::of(heap).recorder.on_allocation_end();
+      }).join();
+    }
+  });
+  const Tracks tracks = tracks_of(text_of(folder / "t"));
+  for (const auto& [bytes, text] : names) EXPECT_TRUE(tracks.contains(text)) << text;
+}
+
 TEST(Trace, ShowsEachWorkerInsideItsPhase) {
   const Folder folder;
   const Statistics totals = run_heap("workers=2,trace=" + folder / "t", [&](Heap&, Mutator& m) {
@@ -66,7 +88,7 @@ TEST(Trace, ShowsACycleAndTheLastThread) {
     finish_cycle(heap, m);
   });
   Tracks tracks = tracks_of(text_of(folder / "t"));
-  EXPECT_EQ(tracks["safepoints"].at(0)["args"]["last_thread"], "\"},\\\né");
+  EXPECT_EQ(tracks["safepoints"].at(0)["args"]["last_thread"], "\"},\\\n\uFFFD");
   EXPECT_THAT(names_in(tracks["concurrent phases"]),
               testing::ElementsAre("clear marks", "cycle", "mark", "scan root regions",
                                    "scrub and rebuild"));
