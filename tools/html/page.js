@@ -52,7 +52,7 @@ for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
         legend: {
           display: series.length > 1 || series[0].mark === "dots",
           align: "end",
-          labels: { boxWidth: 8, usePointStyle: true },
+          labels: { boxWidth: 8, boxHeight: 8, usePointStyle: true },
         },
       },
       scales: { x: scale(x), y: { ...scale(y), beginAtZero: !y.logarithmic } },

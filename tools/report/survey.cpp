@@ -66,7 +66,12 @@ void Survey::add(const Line& line) {
   if (lines_ > 0 && same_time && !is_header && !marks_collection(line.message)) return;
   has_header_ |= is_header;
   if (lines_++ == 0) opens_with_header_ = has_header_;
-  for (std::size_t i = 0; i < divisions_.size(); ++i) {
+  // Until some line has a name, every division is the same, and one stands for all.
+  if (!has_names_ && !names_.of(line, Division::start_time).empty()) {
+    has_names_ = true;
+    std::fill(divisions_.begin() + 1, divisions_.end(), divisions_.front());
+  }
+  for (std::size_t i = 0; i < (has_names_ ? divisions_.size() : 1); ++i) {
     Streams& streams = divisions_[i];
     if (streams.size() > ProcessNames::most) continue;
     const std::string_view name = names_.of(line, static_cast<Division>(i));
@@ -101,6 +106,7 @@ Survey::Verdict Survey::judge(Division division) const {
 Arrangement Survey::arrangement() const {
   if (lines_ == 0) return {};
   Verdict best = judge(Division::none);
+  if (!has_names_) return best.arrangement;
   const bool broken = best.cost > 0;
   for (const Division division :
        {Division::first_word, Division::place, Division::pid, Division::start_time}) {

@@ -76,6 +76,7 @@ class Survey {
   std::array<Streams, static_cast<std::size_t>(Division::start_time) + 1> divisions_;
   std::optional<double> last_;
   std::uint64_t lines_ = 0;
+  bool has_names_ = false;
   bool opens_with_header_ = false;
   bool has_header_ = false;
 };

@@ -143,7 +143,7 @@ TEST_F(Report, FullCollectionsInsideAYoungPauseAreOneStop) {
   const std::string again = "[5.500s][info][gc] GC(2) Pause Full (x) 40M->40M(99M) 100.000ms\n";
   const std::string young = "[5.500s][info][gc] GC(0) Pause Young (x) 90M->40M(99M) 500.000ms\n";
   for (const std::string& inside : {full, full + again}) {
-    const Json json = of_text("[0.500s][info][gc] Using Serial\n" + inside + young);
+    const Json json = of_text(fmt::format("[0.500s][info][gc] Using Serial\n{}{}", inside, young));
     EXPECT_EQ(json["pause_kinds"],
               Json({{"Full", {{"count", 1}, {"total_ms", 500}, {"max_ms", 500}}}}));
     EXPECT_EQ(json["throughput_percent"], 90);
