@@ -4,7 +4,7 @@ set(sources *_test.cpp */*_test.cpp)
 if(TESSERA_SANITIZE STREQUAL thread)
   set(sources *stress_test.cpp)
 elseif(TESSERA_SANITIZE) # And only these handle memory, or input, that could be misread.
-  set(sources *stress_test.cpp report/*_test.cpp)
+  set(sources *stress_test.cpp heap/*_test.cpp report/*_test.cpp)
 endif()
 
 tessera_add_tests(tools_tests
@@ -22,3 +22,7 @@ foreach(name symbol IN ZIP_LISTS names symbols)
   target_compile_definitions(tools_tests PRIVATE TESSERA_${name}="_ZN7tessera2v13abi${symbol}")
   target_link_options(tools_tests PRIVATE LINKER:--wrap=_ZN7tessera2v13abi${symbol})
 endforeach()
+
+# For the figures in docs/leaks.md.
+add_executable(large_snapshot EXCLUDE_FROM_ALL heap/large_snapshot.cpp)
+target_include_directories(large_snapshot PRIVATE ${PROJECT_SOURCE_DIR})

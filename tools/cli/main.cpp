@@ -6,6 +6,7 @@
 #include "tools/cli/program.hpp"
 #include "tools/compare/command.hpp"
 #include "tools/doctor/command.hpp"
+#include "tools/heap/command.hpp"
 #include "tools/numa/command.hpp"
 #include "tools/report/command.hpp"
 #include "tools/stress/command.hpp"
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
   commands.push_back(compare::command());
   commands.push_back(costs::command());
   commands.push_back(doctor::command());
+  commands.push_back(leaks::command());
   commands.push_back(scaling::command());
   commands.push_back(report::command());
   commands.push_back(stress::command());
