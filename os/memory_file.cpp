@@ -24,7 +24,7 @@ struct MemoryFile::KeptOpen : Metadata {
   KeptOpen(const KeptOpen&) = delete;
   KeptOpen& operator=(const KeptOpen&) = delete;
   ~KeptOpen() {
-    thread.run([&] { file = {}; });
+    if (file) thread.run([&] { file = {}; });
   }
 
   /// For a job.
@@ -49,19 +49,19 @@ MemoryFile::MemoryFile(std::size_t bytes) {
     throw_error("tessera: the heap is larger than RLIMIT_FSIZE (ulimit -f)", EFBIG);
   }
   auto open = std::make_unique<KeptOpen>();
-  void* first_page = nullptr;
   const char* const failed = open->thread.ask([&]() -> const char* {
     open->file = Descriptor(system_call(SYS_memfd_create, "tessera", MFD_CLOEXEC));
     if (!open->file) return "tessera: memfd_create";
     if (system_call(SYS_ftruncate, open->file.get(), bytes) != 0)
       return "tessera: sizing the heap's memfd";
-    first_page = open->map({0, page_bytes}, nullptr);
-    return first_page == nullptr ? "tessera: mapping the heap's memfd (see vm.max_map_count)"
-                                 : nullptr;
+    void* const first_page = open->map({0, page_bytes}, nullptr);
+    if (first_page == nullptr) return "tessera: mapping the heap's memfd (see vm.max_map_count)";
+    original_ = Mapping::adopt(range_at(first_page, page_bytes));
+    if (reach(bytes)) open->file = {};  // That made a copy, so they can be made here.
+    return nullptr;
   });
   if (failed != nullptr) throw_error(failed);
-  original_ = Mapping::adopt(range_at(first_page, page_bytes));
-  if (reach(bytes)) return;  // It is a copy, so this also finds out whether those can be made.
+  if (!open->file) return;
   original_.reset();
   kept_open_ = std::move(open);
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <span>
 
 #include "os/descriptor.hpp"
 #include "os/system_call.hpp"
@@ -28,13 +27,27 @@ std::size_t fill_from(const char* path, std::uint64_t offset, std::span<char> ro
 /// A file of /proc has no size, so one that fills its room is read again into more.
 std::string FileReader::read(const std::filesystem::path& path, std::uint64_t offset,
                              std::size_t most) const {
-  constexpr std::size_t first_room = 16 << 10;
+  constexpr std::size_t first_room = 4 << 10;
   std::string text;
   for (std::size_t room = first_room;; room *= 4) {
     text.resize(std::min(room, most));
     text.resize(thread_.ask([&] { return fill_from(path.c_str(), offset, text); }));
     if (text.size() < room) return text;
   }
+}
+
+std::vector<std::string> FileReader::read_all(std::span<const std::filesystem::path> paths) const {
+  constexpr std::size_t usual_bytes = 512;
+  std::vector<std::string> texts(paths.size(), std::string(usual_bytes, '\0'));
+  thread_.run([&] {
+    // Shrinking a string frees nothing.
+    for (std::size_t i = 0; i < paths.size(); ++i)
+      texts[i].resize(fill_from(paths[i].c_str(), 0, texts[i]));
+  });
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (texts[i].size() == usual_bytes) texts[i] = read(paths[i]);
+  }
+  return texts;
 }
 
 }  // namespace tessera::os

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "os/file_thread.hpp"
 
@@ -14,6 +16,10 @@ class FileReader {
   /// As much as can be read of the `most` bytes from `offset`.
   [[nodiscard]] std::string read(const std::filesystem::path& path, std::uint64_t offset = 0,
                                  std::size_t most = SIZE_MAX) const;
+
+  /// Several small files, with one wait for the thread.
+  [[nodiscard]] std::vector<std::string> read_all(
+      std::span<const std::filesystem::path> paths) const;
 
  private:
   FileThread thread_;

@@ -36,12 +36,25 @@ fs::path unescaped(std::string word) {
   return word;
 }
 
+/// Where this process is in each hierarchy, and where those are mounted.
+struct Hierarchies {
+  Hierarchies(const FileReader& files, fs::path top) : root(std::move(top)) {
+    std::vector<std::string> texts =
+        files.read_all(std::array{root / "proc/self/cgroup", root / "proc/self/mountinfo"});
+    groups = std::move(texts[0]);
+    mounts = std::move(texts[1]);
+  }
+
+  fs::path root;
+  std::string groups;
+  std::string mounts;
+};
+
 /// The folders from the top of a hierarchy's mount down to this process's group. The unified
 /// hierarchy's controller is "".
-std::vector<fs::path> group_folders(const FileReader& files, const fs::path& root,
-                                    const std::string& controller) {
+std::vector<fs::path> group_folders(const Hierarchies& known, const std::string& controller) {
   fs::path group;
-  std::istringstream groups(files.read(root / "proc/self/cgroup"));
+  std::istringstream groups(known.groups);
   for (std::string id, names, path; std::getline(groups, id, ':') &&
                                     std::getline(groups, names, ':') &&
                                     std::getline(groups, path);) {
@@ -50,7 +63,7 @@ std::vector<fs::path> group_folders(const FileReader& files, const fs::path& roo
   if (group.empty()) return {};
 
   // A line is: id parent device root mount-point options [optional...] - type source options.
-  std::istringstream mounts(files.read(root / "proc/self/mountinfo"));
+  std::istringstream mounts(known.mounts);
   for (std::string line; std::getline(mounts, line);) {
     if (line.find(controller.empty() ? " - cgroup2 " : " - cgroup ") == std::string::npos) continue;
     std::istringstream text(line);
@@ -58,7 +71,7 @@ std::vector<fs::path> group_folders(const FileReader& files, const fs::path& roo
     if (words.size() < 10 || (!controller.empty() && !lists(words.back(), controller))) continue;
     const fs::path below = group.lexically_relative(unescaped(words[3]));
     if (below.empty() || *below.begin() == "..") continue;
-    std::vector<fs::path> folders{root / unescaped(words[4]).relative_path()};
+    std::vector<fs::path> folders{known.root / unescaped(words[4]).relative_path()};
     for (const fs::path& name : below) folders.push_back(folders.back() / name);
     return folders;
   }
@@ -71,12 +84,16 @@ void tighten(std::optional<T>& limit, double value) {
   if (value > 0 && value < 0x1p62) limit = std::min(limit.value_or(T(value)), T(value));
 }
 
-std::array<double, 2> read_numbers(const FileReader& files, const fs::path& file) {
+std::array<double, 2> numbers_in(const std::string& contents) {
   std::array<double, 2> numbers{};
-  std::istringstream text(files.read(file));
+  std::istringstream text(contents);
   text.imbue(std::locale::classic());
   text >> numbers[0] >> numbers[1];
   return numbers;
+}
+
+double read_number(const FileReader& files, const fs::path& file) {
+  return numbers_in(files.read(file))[0];
 }
 
 /// The sum of the numbers that follow any of `keys` at the start of a line.
@@ -105,24 +122,29 @@ std::size_t resource_limit(int resource) {
 }  // namespace
 
 CgroupLimits read_cgroup_limits(const fs::path& root) {
+  // A heap waits for this when it starts, so all the files are read at once.
   const FileReader files;
-  CgroupLimits limits;
-  const auto tighten_cpus = [&](double quota, double period) {
-    if (period > 0) tighten(limits.cpus, quota / period);
-  };
-  for (const fs::path& folder : group_folders(files, root, "")) {
-    for (const char* file : {"memory.max", "memory.high"}) {
-      tighten(limits.memory_bytes, read_numbers(files, folder / file)[0]);
+  const Hierarchies known(files, root);
+  std::vector<fs::path> paths;
+  const auto list = [&](const char* controller, std::initializer_list<const char*> names) {
+    for (const fs::path& folder : group_folders(known, controller)) {
+      for (const char* name : names) paths.push_back(folder / name);
     }
-    const auto [quota, period] = read_numbers(files, folder / "cpu.max");
-    tighten_cpus(quota, period);
-  }
-  for (const fs::path& folder : group_folders(files, root, "memory")) {
-    tighten(limits.memory_bytes, read_numbers(files, folder / "memory.limit_in_bytes")[0]);
-  }
-  for (const fs::path& folder : group_folders(files, root, "cpu")) {
-    tighten_cpus(read_numbers(files, folder / "cpu.cfs_quota_us")[0],
-                 read_numbers(files, folder / "cpu.cfs_period_us")[0]);
+  };
+  list("", {"memory.max", "memory.high", "cpu.max"});
+  list("memory", {"memory.limit_in_bytes"});
+  list("cpu", {"cpu.cfs_quota_us", "cpu.cfs_period_us"});
+  const std::vector<std::string> texts = files.read_all(paths);
+
+  CgroupLimits limits;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    auto [amount, period] = numbers_in(texts[i]);
+    if (paths[i].stem() == "memory") {
+      tighten(limits.memory_bytes, amount);
+      continue;
+    }
+    if (paths[i].filename() == "cpu.cfs_quota_us") period = numbers_in(texts[++i])[0];
+    if (period > 0) tighten(limits.cpus, amount / period);
   }
   return limits;
 }
@@ -142,10 +164,11 @@ Resources available_resources(const CgroupLimits& limits) {
   return resources;
 }
 
-MemoryGauge::MemoryGauge(const fs::path& root)
-    : machine_(root / "proc/meminfo"),
-      v1_groups_(group_folders(files_, root, "memory")),
-      v2_groups_(group_folders(files_, root, "")) {}
+MemoryGauge::MemoryGauge(const fs::path& root) : machine_(root / "proc/meminfo") {
+  const Hierarchies known(files_, root);
+  v1_groups_ = group_folders(known, "memory");
+  v2_groups_ = group_folders(known, "");
+}
 
 MemoryGauge::Reading MemoryGauge::read() const {
   constexpr double margin = 0.05;
@@ -161,18 +184,18 @@ MemoryGauge::Reading MemoryGauge::read() const {
   // The kernel takes back files' pages before it kills, so those count as free.
   for (const fs::path& group : v1_groups_) {
     std::optional<double> limit;
-    tighten(limit, read_numbers(files_, group / "memory.limit_in_bytes")[0]);
+    tighten(limit, read_number(files_, group / "memory.limit_in_bytes"));
     if (!limit) continue;
-    consider(*limit, *limit - read_numbers(files_, group / "memory.usage_in_bytes")[0] +
+    consider(*limit, *limit - read_number(files_, group / "memory.usage_in_bytes") +
                          sum_of(files_, group / "memory.stat",
                                 {"total_active_file ", "total_inactive_file "}));
   }
   for (const fs::path& group : v2_groups_) {
     std::optional<double> limit;
     for (const char* file : {"memory.max", "memory.high"})
-      tighten(limit, read_numbers(files_, group / file)[0]);
+      tighten(limit, read_number(files_, group / file));
     if (!limit) continue;
-    consider(*limit, *limit - read_numbers(files_, group / "memory.current")[0] +
+    consider(*limit, *limit - read_number(files_, group / "memory.current") +
                          sum_of(files_, group / "memory.stat", {"active_file ", "inactive_file "}));
     reading.is_stalling |=
         sum_of(files_, group / "memory.pressure", {"some avg10="}) >= stalled_percent;

@@ -11,6 +11,9 @@ std::size_t roomy_regions(const Geometry& geometry) {
   return std::min(8 * geometry.frames, geometry.regions() - std::min(needed, geometry.regions()));
 }
 
+/// Each opening can add two mappings to each side table, until the tables are next closed.
+constexpr std::size_t most_openings = 128;
+
 }  // namespace
 
 LargeArea::LargeArea(Views& views, const FramePool& pool)
@@ -19,7 +22,8 @@ LargeArea::LargeArea(Views& views, const FramePool& pool)
       high_water_(views.geometry().frames),
       roomy_(
           static_cast<RegionIndex>(views.geometry().regions() - roomy_regions(views.geometry()))),
-      roomy_taken_(divide_up(roomy_regions(views.geometry()), 64)) {}
+      roomy_taken_(divide_up(roomy_regions(views.geometry()), 64)),
+      roomy_open_(roomy_regions(views.geometry())) {}
 
 std::optional<RegionIndex> LargeArea::map(std::span<const Frame> frames) {
   unmap_retired();
@@ -36,9 +40,42 @@ std::optional<RegionIndex> LargeArea::map(std::span<const Frame> frames) {
 bool LargeArea::open_tables(Run run) {
   const Geometry& geometry = views_.geometry();
   const std::scoped_lock unmapping(unmapping_);
-  return pool_.open_tables(
-      {geometry.start(run.first < roomy_ ? static_cast<RegionIndex>(geometry.frames) : run.first),
-       geometry.start(run.first + run.count)});
+  const RegionIndex end = run.first + run.count;
+  if (run.first < roomy_) {
+    const Offset start = geometry.start(static_cast<RegionIndex>(geometry.frames));
+    if (end > open_to_ && !pool_.open_tables({start, geometry.start(end)})) return false;
+    open_to_ = std::max(open_to_, end);
+    return true;
+  }
+  const auto flags =
+      roomy_open_.begin() + static_cast<std::ptrdiff_t>(index(run.first) - index(roomy_));
+  const auto count = static_cast<std::ptrdiff_t>(run.count);
+  if (std::find(flags, flags + count, false) == flags + count) return true;
+  if (++openings_since_closing_ > most_openings) close_gaps();
+  if (!pool_.open_tables({geometry.start(run.first), geometry.start(end)})) return false;
+  std::fill(flags, flags + count, true);
+  return true;
+}
+
+void LargeArea::close_unused_tables() {
+  const std::scoped_lock unmapping(unmapping_);
+  close_gaps();
+}
+
+/// Each gap is closed whole, so that it is one mapping, and no page is left at an object's ends.
+void LargeArea::close_gaps() {
+  const Geometry& geometry = views_.geometry();
+  const auto end = static_cast<RegionIndex>(geometry.regions());
+  for (RegionIndex gap = roomy_; gap < end;) {
+    std::unique_lock lock(mutex_);
+    const Run next = run_from(gap) != runs_.end() ? *run_from(gap) : Run{end, 0};
+    lock.unlock();
+    for (const SideMemory* table : pool_.tables())
+      table->close({geometry.start(gap), geometry.start(next.first)});
+    for (; gap < next.first; gap = gap + 1) roomy_open_[index(gap) - index(roomy_)] = false;
+    gap = next.first + next.count;
+  }
+  openings_since_closing_ = deaths_since_closing_ = 0;
 }
 
 std::optional<RegionIndex> LargeArea::reserve(std::size_t count) {
@@ -127,22 +164,15 @@ void LargeArea::unmap_retired() {
 
 void LargeArea::unmap(RegionIndex first) {
   std::unique_lock lock(mutex_);
-  const auto run = run_from(first);
-  const std::size_t count = run->count;
-  const Geometry& geometry = views_.geometry();
-  // The whole gap is closed, so that it is one mapping, and no page is left at an object's ends.
-  const auto after = std::next(run);
-  const Interval gap{
-      geometry.start(run == runs_.begin() ? roomy_
-                                          : std::max(roomy_, run[-1].first + run[-1].count)),
-      after == runs_.end() ? Offset(geometry.view_bytes()) : geometry.start(after->first)};
+  const std::size_t count = run_from(first)->count;
   lock.unlock();
 
   views_.unmap_large(first, count);
+  const Geometry& geometry = views_.geometry();
   for (const SideMemory* table : pool_.tables()) {
-    first < roomy_ ? table->discard({geometry.start(first), geometry.start(first + count)})
-                   : table->close(gap);
+    table->discard({geometry.start(first), geometry.start(first + count)});
   }
+  if (first >= roomy_) ++deaths_since_closing_;
 
   lock.lock();
   note({first, count}, false);

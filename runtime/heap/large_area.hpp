@@ -29,6 +29,11 @@ class LargeArea {
   void retire(RegionIndex first);
   void unmap_retired();
 
+  /// The side tables stay open where objects of the roomy part have died, since the next ones tend
+  /// to go there too. This closes them.
+  void close_unused_tables();
+  [[nodiscard]] bool has_unused_tables() const { return deaths_since_closing_ != 0; }
+
   /// No region at or after this one has ever been handed out, except in the roomy part.
   [[nodiscard]] std::size_t high_water() const { return high_water_; }
 
@@ -54,6 +59,7 @@ class LargeArea {
   os::Vector<Run>::iterator run_from(RegionIndex first);
   void note(Run run, bool taken);
   [[nodiscard]] bool open_tables(Run run);
+  void close_gaps();
   void unmap(RegionIndex first);
 
   Views& views_;
@@ -68,6 +74,12 @@ class LargeArea {
   std::atomic<std::size_t> high_water_;
   const RegionIndex roomy_;  ///< That part is from here to the end of the view.
   os::Vector<std::atomic<std::uint64_t>> roomy_taken_;  ///< A bit for each region.
+
+  // Where the side tables are open. Changed with `unmapping_`.
+  RegionIndex open_to_{};        ///< Before the roomy part.
+  os::Vector<bool> roomy_open_;  ///< For each region of it.
+  std::size_t openings_since_closing_ = 0;
+  std::atomic<std::size_t> deaths_since_closing_{0};
 };
 
 }  // namespace tessera::runtime

@@ -133,8 +133,9 @@ void MemoryService::run() {
     // Small pages cost too much to fault in again, so their page tables go only when all is quiet.
     const os::Instant quiet = last_woken + settings_.idle_after;
     if (pool_.huge() * 2 >= pool_.committed() || now >= quiet) views_.drop_stale_page_tables();
-    if (views_.has_stale_page_tables()) deadline = quiet;
     large_.unmap_retired();
+    if (now >= quiet && large_.has_unused_tables()) large_.close_unused_tables();
+    if (views_.has_stale_page_tables() || large_.has_unused_tables()) deadline = quiet;
     do {
       commit_ahead();
     } while (may_work() && move_one());

@@ -11,10 +11,12 @@ SideMemory::SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte
   os::advise(mapping_.range(), os::Advice::no_dump);
   os::advise(mapping_.range(), os::Advice::no_huge_pages);  // An idle heap uses a few KiB.
   // Parts that are first touched apart never merge again. After this touch, all have one origin.
-  const os::Range first = mapping_.range().part(0, os::page_bytes);
-  if (!os::protect(first, os::Access::read_write)) return;
-  *static_cast<volatile char*>(first.data()) = 0;
-  [[maybe_unused]] const bool merged = os::protect(first, os::Access::none);
+  // It is at the far end, where its page table is in the way of no huge page.
+  const os::Range last =
+      mapping_.range().part(mapping_.range().bytes - os::page_bytes, os::page_bytes);
+  if (!os::protect(last, os::Access::read_write)) return;
+  *static_cast<volatile char*>(last.data()) = 0;
+  [[maybe_unused]] const bool merged = os::protect(last, os::Access::none);
 }
 
 os::Range SideMemory::pages_of(Interval heap) const {

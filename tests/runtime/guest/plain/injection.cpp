@@ -1,6 +1,7 @@
 #include "tests/runtime/guest/plain/injection.hpp"
 
 #include <gtest/gtest.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <seccomp.h>
 #include <sys/mman.h>
@@ -109,6 +110,8 @@ void on_system_call(pid_t thread) {
   }
   // The depth of the stack tells callers apart, and the third argument one advice from another.
   const auto call = static_cast<long>(registers.orig_rax);
+  // A Descriptor's check makes these after its `fcntl`, whose failure has the same effect.
+  if (call == SYS_fstat || (call == SYS_ioctl && registers.rsi == PERF_EVENT_IOC_ID)) return;
   if (call == SYS_munmap && registers.rsi == thread_stack_bytes()) return;  // glibc would abort.
   const std::uint64_t detail = call == SYS_madvise || call == SYS_mprotect ? registers.rdx : 0;
   if (!places->should_fail((registers.rip * 4096 + registers.rsp % 4096) * 1'000'003 +
