@@ -19,6 +19,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion)
+  # Clang's -Wconversion, unlike GCC's, takes in signs, and its -Wshadow sees the file-local names of
+  # a batch's other sources.
+  add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-sign-conversion;-Wno-shadow>")
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
 if(TESSERA_SANITIZE)

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <memory>
 #include <optional>
+#include <utility>
 
 #include "os/mapping.hpp"
 #include "os/metadata.hpp"
@@ -12,23 +12,36 @@ namespace tessera::os {
 /// back at once, and is metadata if the kernel refuses that.
 class Scratch {
  public:
-  explicit Scratch(std::size_t bytes) : bytes_(bytes), mapping_(Mapping::try_map(bytes)) {
-    if (!mapping_) metadata_.reset(allocate_metadata(bytes, cache_line_bytes));
+  /// No room.
+  Scratch() = default;
+  explicit Scratch(std::size_t bytes) {
+    std::optional<Mapping> mapping = Mapping::try_map(bytes);
+    is_mapped_ = mapping.has_value();
+    range_ =
+        mapping
+            ? mapping->release()
+            : Range{reinterpret_cast<std::uintptr_t>(allocate_metadata(bytes, cache_line_bytes)),
+                    bytes};
+  }
+  Scratch(Scratch&& other) noexcept { *this = std::move(other); }
+  Scratch& operator=(Scratch&& other) noexcept {
+    std::swap(range_, other.range_);
+    std::swap(is_mapped_, other.is_mapped_);
+    return *this;
+  }
+  ~Scratch() {
+    if (is_mapped_) {
+      Mapping::adopt(range_);
+    } else if (range_.bytes != 0) {
+      free_metadata(range_.data());
+    }
   }
 
-  [[nodiscard]] Range range() const {
-    return mapping_ ? mapping_->range()
-                    : Range{reinterpret_cast<std::uintptr_t>(metadata_.get()), bytes_};
-  }
+  [[nodiscard]] Range range() const { return range_; }
 
  private:
-  struct Free {
-    void operator()(void* memory) const { free_metadata(memory); }
-  };
-
-  std::size_t bytes_;
-  std::optional<Mapping> mapping_;
-  std::unique_ptr<void, Free> metadata_;
+  Range range_;
+  bool is_mapped_ = false;
 };
 
 }  // namespace tessera::os

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <span>
 
 #include "os/metadata.hpp"
@@ -52,7 +51,7 @@ class TaskStack {
 
   /// Empties the stack, and frees its memory if an unusually deep trace has made that large.
   void reset() {
-    if (memory_ && memory_->range().bytes > usual_bytes) memory_.reset();
+    if (memory_.range().bytes > usual_bytes) memory_ = {};
     hold_at_start(0);
   }
 
@@ -88,20 +87,20 @@ class TaskStack {
   static constexpr std::size_t usual_bytes = 256 * kib;
 
   void hold_at_start(std::size_t count) {
-    const os::Range range = memory_ ? memory_->range() : os::Range();
+    const os::Range range = memory_.range();
     bottom_ = static_cast<Word*>(range.data());
     top_ = bottom_ + count;
     end_ = bottom_ + range.bytes / word_bytes;
   }
 
   [[gnu::noinline]] void make_room() {
-    const std::size_t bytes = memory_ ? memory_->range().bytes : 0;
+    const std::size_t bytes = memory_.range().bytes;
     if (2 * size() * word_bytes >= bytes) {
       os::Scratch larger(std::max(usual_bytes, 8 * bytes));
       std::copy(bottom_, top_, static_cast<Word*>(larger.range().data()));
       memory_ = std::move(larger);
     } else {
-      std::copy(bottom_, top_, static_cast<Word*>(memory_->range().data()));
+      std::copy(bottom_, top_, static_cast<Word*>(memory_.range().data()));
     }
     hold_at_start(size());
   }
@@ -110,7 +109,7 @@ class TaskStack {
   Word* end_ = nullptr;
   Word* bottom_ = nullptr;
   unsigned until_check_ = tasks_between_checks;
-  std::optional<os::Scratch> memory_;
+  os::Scratch memory_;
 };
 
 }  // namespace tessera::runtime
