@@ -19,8 +19,11 @@ function(tessera_compile_as target variant)
     set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/polls)
     file(SHA1 ${folder}/polls.awk version)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/polls.awk)
+    # The one on the PATH may be too old for this compiler's output, or be for another machine.
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-prog-name=as OUTPUT_VARIABLE assembler
+                    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
     target_compile_options(${target} PRIVATE -B${folder}/ -Wa,--polls=${CMAKE_MATCH_1}
-                                             -Wa,--polls-version=${version})
+                           -Wa,--polls-version=${version} -Wa,--assembler=${assembler})
     target_compile_definitions(${target} PRIVATE TESSERA_BARRIERS=none)
   elseif(NOT variant STREQUAL counted)
     target_compile_definitions(${target} PRIVATE TESSERA_BARRIERS=${variant})

@@ -31,7 +31,7 @@ function reads_flags(node) {
 }
 
 function kills_flags(node) {
-  return mnemonic[node] ~ /^((cmp|test|add|sub|and|or|xor|neg)[bwlq]|v?u?comis[sd]|call|ret|asm)$/
+  return mnemonic[node] ~ /^((cmp|test|add|sub|and|or|xor|neg)[bwlq]?|v?u?comis[sd]|call|ret|asm)$/
 }
 
 # Whether a poll, which sets the flags, may go just before the node. In doubt, no.
@@ -82,6 +82,7 @@ function search_from(root,    depth, node, edge, successor) {
 }
 
 function print_poll(saving) {
+  if (is_intel) print "\t.att_syntax"
   if (saving) print "\tleaq\t-128(%rsp), %rsp\n\tpushfq"
   if (kind == "page") print "\ttestl\t$0, tessera_polled(%rip)"
   if (kind == "count") print "\tlock incq\ttessera_paths_v1+48(%rip)"
@@ -90,9 +91,11 @@ function print_poll(saving) {
     print "\t.subsection 1\n.Lpoll" polls ":\n\tud2\n\t.subsection 0"
   }
   if (saving) print "\tpopfq\n\tleaq\t128(%rsp), %rsp"
+  if (is_intel) print "\t.intel_syntax noprefix"
 }
 
 { line[NR] = $0 }
+/^\t\.intel_syntax/ { is_intel = 1 }
 /^#APP/ { add_node("asm"); is_in_asm = 1; next }
 /^#NO_APP/ { is_in_asm = 0; next }
 is_in_asm { add_targets(nodes, $0); next }
@@ -105,7 +108,8 @@ is_in_asm { add_targets(nodes, $0); next }
 /^\t\.(long|quad)\t\.L[0-9]/ && is_at_table { add_targets(nodes, substr($2, 1, index($2 "-", "-"))) }
 /^\t[a-z]/ {
   add_node($1 == "notrack" ? $2 : $1)
-  is_at_table = mnemonic[nodes] == "jmp" && /\*/ # A switch's table follows its jump.
+  # A switch's table follows its jump.
+  is_at_table = mnemonic[nodes] == "jmp" && (is_intel ? $2 !~ /^\.L/ : $0 ~ /\*/)
   if ($1 ~ /^j/ && !is_at_table) add_targets(nodes, $2)
   if ($1 == "ret") polled[nodes] = 1
 }

@@ -65,5 +65,12 @@ TEST(TrialPolls, NeverDisturbTheFlagsOrAnAsmStatement) {
             "leaq 128(%rsp), %rsp; jne .L2; ud2");
 }
 
+TEST(TrialPolls, GoIntoIntelSyntaxToo) {
+  EXPECT_EQ(with_polls(".intel_syntax noprefix; f:; .L2:; cmp rax, rdi; ja .L4; jmp rax; "
+                       ".long .L2-.L9; .L4:; ud2"),
+            ".intel_syntax noprefix; f:; .L2:; cmp rax, rdi; ja .L4; .att_syntax; POLL; "
+            ".intel_syntax noprefix; jmp rax; .long .L2-.L9; .L4:; ud2");
+}
+
 }  // namespace
 }  // namespace tessera::test
