@@ -9,10 +9,12 @@ if(REPOSITORY)
 
   add_library(plugin MODULE consumer.cpp)
   target_link_libraries(plugin PRIVATE tessera::tessera)
-  add_executable(host host.c)
+  target_link_options(plugin PRIVATE LINKER:-z,nodelete)
 else()
   find_package(tessera 0.1 REQUIRED)
 endif()
+
+add_executable(host host.c)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 add_executable(in_cxx consumer.cpp)
