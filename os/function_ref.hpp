@@ -14,7 +14,7 @@ class FunctionRef<Result(Arguments...)> {
   template <class F>
   requires std::is_invocable_r_v<Result, const F&, Arguments...> FunctionRef(const F& function)
       : function_(&function), call_([](const void* borrowed, Arguments... arguments) -> Result {
-          return (*static_cast<const F*>(borrowed))(arguments...);
+          return static_cast<Result>((*static_cast<const F*>(borrowed))(arguments...));
         }) {}
 
   Result operator()(Arguments... arguments) const { return call_(function_, arguments...); }

@@ -94,6 +94,13 @@ Thread::~Thread() {
   ::pthread_join(handle_, nullptr);
 }
 
+Duration Thread::cpu_time() const noexcept {
+  timespec time{};
+  if (clockid_t clock{}; ::pthread_getcpuclockid(handle_, &clock) == 0)
+    ::clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
 void Thread::run_on(const CpuSet& cpus) const noexcept {
   ::pthread_setaffinity_np(handle_, sizeof cpus.bits_, cpus.bits_.data());
 }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include "os/clock.hpp"
 
 namespace tessera::os {
 
@@ -48,6 +49,8 @@ class Thread {
   /// body's captures own it: the thread destroys those when it ends.
   void detach() noexcept;
 
+  /// How long it has run for, or zero once it has ended.
+  [[nodiscard]] Duration cpu_time() const noexcept;
   /// Replaces the CPUs that it inherited from its creator, if the kernel allows.
   void run_on(const CpuSet& cpus) const noexcept;
 

@@ -41,8 +41,8 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
 Statistics Runtime::statistics() const {
   Statistics statistics = telemetry.totals();
   statistics.allocated_bytes = allocator.allocated_bytes();
-  statistics.used_bytes = space.used_bytes();
-  statistics.committed_bytes = space.geometry.bytes_of(space.frames.committed());
+  statistics.used_bytes = space.less_trimmed(space.frames.used());
+  statistics.committed_bytes = space.committed_bytes();
   statistics.huge_page_bytes = space.geometry.bytes_of(space.frames.huge());
   statistics.max_bytes = options.heap;
   statistics.metadata_bytes = space.side_table_bytes() + os::metadata_bytes();

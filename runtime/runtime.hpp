@@ -11,7 +11,7 @@
 #include "runtime/collectors/requests.hpp"
 #include "runtime/compiled/frames.hpp"
 #include "runtime/heap/space.hpp"
-#include "runtime/pressure/pressure_watch.hpp"
+#include "runtime/pressure/heap_watch.hpp"
 #include "runtime/references/references.hpp"
 #include "runtime/remembered/remembered_sets.hpp"
 #include "runtime/roots/root_table.hpp"
@@ -32,7 +32,7 @@ class Runtime : public os::Metadata {
  public:
   Runtime(const Options& requested, numa::Topology nodes);
   ~Runtime() {
-    pressure.stop();
+    watch.stop();
     collector->stop();
   }
 
@@ -64,7 +64,7 @@ class Runtime : public os::Metadata {
   Allocator allocator;
   Requests requests;
   std::unique_ptr<Collector> collector;
-  PressureWatch pressure{*this};
+  HeapWatch watch{*this};
 };
 
 }  // namespace tessera::runtime

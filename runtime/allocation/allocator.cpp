@@ -18,7 +18,7 @@ std::optional<Address> Allocator::allocate(MutatorThread& thread, const Type& ty
   thread.sample_point.catch_up(thread.top);
   const auto object = place(thread, type, bytes);
   runtime_.recorder.on_allocation_end();
-  runtime_.pressure.on_allocation();
+  runtime_.watch.on_growth();
   if (!runtime_.options.sampling) {
     thread.set_limit(thread.buffer_end);
     return object;
@@ -55,7 +55,7 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
                        !thread.sizer.should_replace(thread.buffer_end - thread.top);
   if (!outside) retire_buffer(thread);
   const std::size_t wanted =
-      runtime_.collector->admit(thread, RegionKind::eden, bytes, outside ? bytes : buffer);
+      runtime_.requests.admit(thread, RegionKind::eden, bytes, outside ? bytes : buffer);
   const auto room = take_from_eden(thread, bytes, wanted);
   if (!room) return std::nullopt;
   const Address object = space_.geometry.address(room->begin, space_.colours.young);
@@ -87,6 +87,12 @@ std::optional<Interval> Allocator::carve(Region* region, std::size_t least,
   return Interval{begin, begin + bytes};
 }
 
+/// Whether that many more regions would leave those that are withheld from this thread.
+bool Allocator::may_take(std::size_t regions) const {
+  const std::size_t withheld = runtime_.requests.withheld_regions();
+  return withheld == 0 || space_.frames.unused() >= regions + withheld;
+}
+
 bool Allocator::try_spend(std::size_t regions) {
   const auto cost = static_cast<std::ptrdiff_t>(regions);
   std::ptrdiff_t budget = budget_;
@@ -100,10 +106,11 @@ Allocator::Opened Allocator::open_eden(Eden& eden, const Region* full, numa::Nod
                                        Reach reach) {
   const std::scoped_lock lock(eden.mutex);
   if (eden.region != full) return Opened::yes;
+  if (!may_take(1)) return Opened::over_budget;
   if (!try_spend(1)) {
     // Each node may have one region, or a small budget would be spent as soon as a few had begun.
     const std::size_t nodes = space_.topology.size();
-    if (nodes == 1 || full != nullptr || space_.frames.used() + 2 * nodes > space_.geometry.frames)
+    if (nodes == 1 || full != nullptr || space_.frames.unused() < 2 * nodes)
       return Opened::over_budget;
     --budget_;
   }
@@ -121,7 +128,9 @@ Allocator::Opened Allocator::open_eden(Eden& eden, const Region* full, numa::Nod
 std::optional<Interval> Allocator::take_collected(Eden& eden, numa::Node node, std::size_t least,
                                                   std::size_t wanted) {
   const std::scoped_lock lock(eden.mutex);
+  if (!may_take(0)) return std::nullopt;
   if (const auto room = carve(eden.region, least, wanted)) return room;
+  if (!may_take(1)) return std::nullopt;
   const auto claimed = space_.frames.claim(1, node, space_.colours.young, Source::committed);
   if (claimed.empty()) return std::nullopt;
   --budget_;
@@ -140,7 +149,7 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
   std::optional<Interval> room;
   while (!room) {
     Region* const region = eden.region;
-    if ((room = carve(region, least, wanted))) break;
+    if (may_take(0) && (room = carve(region, least, wanted))) break;
     const Opened opened = open_eden(eden, region, node, reach);
     if (opened == Opened::yes) continue;
     if (opened == Opened::needs_commit && reach == Reach::own_node) {
@@ -149,14 +158,13 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
       continue;
     }
     const auto take = [&] {
-      room = take_collected(eden, node, least, wanted);
-      // Outside a pause, what was freed may have been given back already.
-      while (!room && runtime_.collector->background() != nullptr && space_.frames.grow(node)) {
-        room = take_collected(eden, node, least, wanted);
-      }
+      if ((room = take_collected(eden, node, least, wanted))) return true;
       // A frame that has yet to be committed can wait for the pause to end, unless that has failed.
-      return room ||
-             (opened == Opened::over_budget && space_.frames.used() < space_.geometry.frames);
+      if (opened == Opened::over_budget) return space_.frames.unused() != 0 && may_take(1);
+      while (!(room = take_collected(eden, node, least, wanted)) && may_take(1) &&
+             space_.frames.grow(node)) {
+      }
+      return room.has_value();
     };
     if (!runtime_.requests.collect_for(thread, 1, take)) return std::nullopt;
     reach = Reach::own_node;
@@ -171,10 +179,7 @@ bool Allocator::extend(MutatorThread& thread, RegionIndex head, std::size_t byte
       const SafeScope safe(runtime_.safepoints, thread);
       if (!space_.widen_large(head, space_.geometry.regions_for(bytes))) return false;
     }
-    const auto add_tails = [&] {
-      return allocate_large(thread, space_[head].kind, bytes - held, head).has_value();
-    };
-    const bool more = add_tails() || runtime_.references.make_room(thread, add_tails);
+    const bool more = allocate_large(thread, space_[head].kind, bytes - held, head).has_value();
     runtime_.recorder.on_allocation_end();
     if (!more) return false;
   }
@@ -188,20 +193,21 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
                                                  std::optional<RegionIndex> after) {
   const auto at = after ? std::optional(*after + space_.span_of(*after)) : std::nullopt;
   const std::size_t count = space_.geometry.regions_for(bytes);
-  runtime_.collector->admit(thread, kind, space_.geometry.bytes_of(count),
-                            space_.geometry.bytes_of(count));
+  runtime_.requests.admit(thread, kind, space_.geometry.bytes_of(count),
+                          space_.geometry.bytes_of(count));
   const numa::Node node = space_.topology.current();
   const std::optional<numa::Node> named = thread.large_node;
   const auto nodes = named ? std::span(&*named, 1) : space_.locality.for_large(count);
   for (Source source = Source::any;;) {
     const Colour colour = space_.colour_of(kind);
     os::Vector<Frame> held;
-    if (source == Source::any && try_spend(count)) {
+    if (source == Source::any && may_take(count) && try_spend(count)) {
       held = space_.frames.claim(count, nodes, colour, source);
+      if (held.empty()) budget_ += static_cast<std::ptrdiff_t>(count);
     }
     if (held.empty()) {
       const auto take = [&] {
-        held = space_.frames.claim(count, nodes, colour, source);
+        if (may_take(count)) held = space_.frames.claim(count, nodes, colour, source);
         budget_ = std::max<std::ptrdiff_t>(1, budget_ - std::ssize(held));
         return !held.empty();
       };

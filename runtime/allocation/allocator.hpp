@@ -36,6 +36,8 @@ class Allocator {
     budget_ = std::max<std::ptrdiff_t>(1, static_cast<std::ptrdiff_t>(regions));
   }
 
+  /// For a collector that has other means of deciding when to collect.
+  void lift_budget() { set_budget(PTRDIFF_MAX / 2); }
   [[nodiscard]] std::size_t budget() const {
     return static_cast<std::size_t>(std::max<std::ptrdiff_t>(0, budget_));
   }
@@ -66,6 +68,7 @@ class Allocator {
                                          std::size_t wanted);
   std::optional<Interval> carve(Region* region, std::size_t least, std::size_t wanted) const;
   Opened open_eden(Eden& eden, const Region* full, numa::Node node, FramePool::Reach reach);
+  [[nodiscard]] bool may_take(std::size_t regions) const;
   bool try_spend(std::size_t regions);
 
   Runtime& runtime_;

@@ -13,7 +13,8 @@ std::optional<Address> Allocator::allocate_small_unmoving(MutatorThread& thread,
   const std::size_t wanted =
       std::max(bytes, std::min(thread.sizer.buffer_bytes(), space_.geometry.region_bytes() / 4));
   std::optional<Interval> room;
-  while (!(room = take_collected(eden, node, bytes, wanted)) && space_.frames.grow(node)) {
+  while (!(room = take_collected(eden, node, bytes, wanted)) && may_take(1) &&
+         space_.frames.grow(node)) {
   }
   if (!room) {
     const os::Vector<Frame> spare = reserve.take(thread, 1);
@@ -56,7 +57,7 @@ void Allocator::settle(MutatorThread& thread) {
     const std::size_t bytes =
         std::exchange(thread.no_move.unadmitted[static_cast<std::size_t>(kind)], 0);
     if (bytes == 0) continue;
-    runtime_.collector->admit(thread, kind, bytes, bytes);
+    runtime_.requests.admit(thread, kind, bytes, bytes);
     space_.service.note_demand(space_.topology.current());
     if (budget_ < 0) runtime_.requests.collect_for(thread, 1, [] { return true; });
   }

@@ -64,8 +64,16 @@ runtime::Runtime* open_heap(const Options& options, barriers::Build compiled) {
   return runtime.release();
 }
 
+void salvage(runtime::Runtime& runtime) {
+  runtime::MutatorThread* const thread = runtime::MutatorThread::current();
+  if (thread != nullptr && thread->no_move.depth != 0) return;
+  std::optional<runtime::SafeScope> safe;
+  if (thread != nullptr) safe.emplace(thread->runtime->safepoints, *thread);
+  runtime.references.cleaner.salvage();
+}
+
 void wind_up(runtime::Runtime& runtime) {
-  runtime.pressure.stop();
+  runtime.watch.stop();
   runtime::close_to_threads(runtime);
   runtime.collector->stop();
   runtime.references.cleaner.run_all();
@@ -84,9 +92,13 @@ Heap::Heap(const Options& options, barriers::Build compiled)
 
 Heap::~Heap() {
   const os::HostState host;
-  // A forked child has neither the heap's threads nor its views. At exit other threads may still be
-  // using the heap, and go on until the process ends.
-  if (runtime_->is_inherited || runtime_->process != ::getpid() || os::is_exiting()) return;
+  // A forked child has neither the heap's threads nor its views.
+  if (runtime_->is_inherited || runtime_->process != ::getpid()) return;
+  // At exit other threads may still be using the heap, and go on until the process ends.
+  if (os::is_exiting()) {
+    salvage(*runtime_);
+    return;
+  }
   if (runtime_->references.cleaner.close([closing = runtime_] { wind_up(*closing); }))
     delete runtime_;
 }

@@ -52,12 +52,7 @@ Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_
   const os::HostState host;
   const Rooted rooted(thread, roots);
   poll(thread);
-  std::optional<Address> object;
-  const auto allocate = [&] {
-    return (object = thread.runtime->allocator.allocate(thread, layout, *bytes)).has_value();
-  };
-  if (!allocate() && thread.no_move.depth == 0)
-    thread.runtime->references.make_room(thread, allocate);
+  const std::optional<Address> object = thread.runtime->allocator.allocate(thread, layout, *bytes);
   if (!object) return 0;
   if (*bytes > always_young_bytes && !thread.runtime->space.geometry.is_large(*bytes)) {
     std::memset(memory_at(*object), 0, *bytes);
@@ -89,7 +84,7 @@ void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size
   const Runtime& runtime = *running_thread(block).runtime;
   const auto bytes = size_of(layout, length);
   const std::string heap = "the heap of " + std::to_string(runtime.options.heap) + " bytes (heap=)";
-  const std::size_t used = runtime.space.used_bytes();
+  const std::size_t used = runtime.space.less_trimmed(runtime.space.frames.used());
   const Geometry& geometry = runtime.space.geometry;
   // A collector gives up only when the regions are all in use, or those left cannot be had.
   const auto is_refused = [&] {
@@ -156,8 +151,13 @@ void abi::collect(ThreadBlock& block, Collection extent) {
   const os::HostState host;
   MutatorThread& thread = running_thread(block);
   ++thread.calls;
-  thread.runtime->requests.collect(thread, extent);
-  thread.runtime->safepoints.serve(thread);
+  Runtime& runtime = *thread.runtime;
+  if (runtime.options.explicit_gc) {
+    const bool is_full = extent == Collection::full;
+    runtime.collector->collect(thread, is_full ? Effort::thorough : Effort::young, "explicit");
+    if (is_full) prune_tables(runtime, thread);
+  }
+  runtime.safepoints.serve(thread);
 }
 
 std::vector<TypeCount> abi::census(ThreadBlock& block) {

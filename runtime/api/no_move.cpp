@@ -14,8 +14,7 @@ void abi::begin_no_move(ThreadBlock& block, std::size_t bytes) {
   if (thread.no_move.depth == 0) {
     const os::HostState host;
     Runtime& runtime = *thread.runtime;
-    const auto promise = [&] { return runtime.allocator.reserve.promise(thread, bytes); };
-    if (!promise() && !runtime.references.make_room(thread, promise)) {
+    if (!runtime.allocator.reserve.promise(thread, bytes)) {
       throw OutOfMemory("tessera: out of memory: no room for a reserve of " +
                         std::to_string(bytes) + " bytes for a NoMove scope, in the heap of " +
                         std::to_string(runtime.options.heap) + " bytes (heap=)");

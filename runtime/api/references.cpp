@@ -18,6 +18,13 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
   __atomic_store_n(card, barriers::dirty_card, __ATOMIC_RELAXED);
 }
 
+[[gnu::noinline]] void report_young_slots(MutatorThread& thread) noexcept {
+  const os::SavedErrno saved;
+  const std::span<const Word> slots = thread.young_slots.take();
+  if (thread.runtime->remembered.add_young(slots)) return;
+  for (const Word slot : slots) dirty_card_of(thread.masks, slot);
+}
+
 }  // namespace
 
 Word barriers::heal(Word* slot, Word value) noexcept {
@@ -28,17 +35,25 @@ Word barriers::heal(Word* slot, Word value) noexcept {
   return good;
 }
 
-void barriers::record_store(Word slot, Word overwritten, Word value) noexcept {
+void barriers::record_store(Word slot, Word value) noexcept {
+  const bool is_marking = running_thread().masks.snapshot != 0;
+  record_store(slot, value, is_marking ? load_word(Address(slot)) : 0);
+}
+
+void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
   MutatorThread& thread = running_thread();
   const BarrierMasks& masks = thread.masks;
-  const Runtime& runtime = *thread.runtime;
+  Runtime& runtime = *thread.runtime;
   const Geometry& geometry = runtime.space.geometry;
   // Young slots are watched too while a snapshot needs them, but they have no cards.
   if ((slot & masks.remembered) == 0) {
     const RegionIndex target = geometry.region(Address(value));
-    if (geometry.refers_to(value, masks.remembered) ||
-        (geometry.refers_to(value, masks.tracked) && runtime.remembered.is_tracked(target) &&
-         target != geometry.region(Address(slot)))) {
+    const bool is_young = geometry.refers_to(value, masks.remembered);
+    if (is_young && runtime.space.lists_slots) {
+      if (thread.young_slots.add(slot)) report_young_slots(thread);
+    } else if (is_young ||
+               (geometry.refers_to(value, masks.tracked) && runtime.remembered.is_tracked(target) &&
+                target != geometry.region(Address(slot)))) {
       dirty_card_of(masks, slot);
     }
   }
@@ -63,10 +78,14 @@ void barriers::remember_initialised(const void* begin, const void* end) noexcept
 
 namespace {
 
-void note_owner(MutatorThread& thread, const Word* root) {
+void set_root(MutatorThread& thread, Word* root, Word value) {
+  RootTable::store(root, value);
+  RootChunk& chunk = *RootChunk::of(root);
+  if (thread.runtime->space.geometry.refers_to(value, thread.masks.remembered))
+    chunk.table->chunks.note_young(chunk);
   if (thread.topology == nullptr) return;
   thread.note_cpu();
-  RootChunk::of(root)->cpu.store(thread.cpu, std::memory_order_relaxed);
+  chunk.cpu.store(thread.cpu, std::memory_order_relaxed);
 }
 
 }  // namespace
@@ -74,7 +93,10 @@ void note_owner(MutatorThread& thread, const Word* root) {
 Word* abi::acquire_root() {
   MutatorThread& thread = running_thread();
   const os::MayFail may_fail;
-  return thread.runtime->roots.acquire(thread.root_chunk);
+  const RootChunk* const before = thread.root_chunk;
+  Word* const root = thread.runtime->roots.acquire(thread.root_chunk);
+  if (thread.root_chunk != before) thread.runtime->watch.on_growth();
+  return root;
 }
 
 void abi::store_root(Word* slot, Word value) noexcept {
@@ -82,8 +104,7 @@ void abi::store_root(Word* slot, Word value) noexcept {
   if (!thread.runtime->roots.owns(slot))
     os::fatal("a Root was assigned by a thread running in another heap");
   keep_for_snapshot(thread, RootTable::load(slot));
-  RootTable::store(slot, value);
-  note_owner(thread, slot);
+  set_root(thread, slot, value);
 }
 
 void abi::release_root(Word* slot) noexcept {
@@ -97,8 +118,7 @@ abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::s
   const Offset start = space.geometry.offset(Address(object));
   const RegionIndex region = space.geometry.region(start);
   Word* const root = acquire_root();
-  RootTable::store(root, object);
-  note_owner(MutatorThread::of(block), root);
+  set_root(MutatorThread::of(block), root, object);
   ++space[region].pins;
   for (std::size_t i = 0; i < space.span_of(region); ++i)
     space.views.touch(region + i, Colour::plain);

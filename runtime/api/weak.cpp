@@ -44,6 +44,7 @@ void abi::add_cleanup(Timing timing, Word object, std::unique_ptr<Cleanup> clean
       timing == Timing::phantom ? WeakEntry::Kind::phantom : WeakEntry::Kind::finalizer;
   thread.runtime->references.add(thread, kind, 0, object, 0, cleanup.get());
   [[maybe_unused]] const Cleanup* const owned_by_entry = cleanup.release();
+  thread.runtime->watch.on_growth();
 }
 
 std::size_t abi::run_cleanups(ThreadBlock& block, std::chrono::nanoseconds wait) {

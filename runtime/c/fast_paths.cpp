@@ -45,8 +45,7 @@ void tessera_detail_poll(tessera_mutator* m, bool trapped) {
 }
 
 void tessera_detail_before_store(tessera_slot* slot, tessera_ref value) {
-  barriers::on_store<barriers::SlotKind::tagged>(
-      &slot->word, value, [slot] { return __atomic_load_n(&slot->word, __ATOMIC_RELAXED); });
+  barriers::on_store<barriers::SlotKind::tagged>(&slot->word, value);
 }
 
 bool tessera_compare_exchange(tessera_slot* slot, tessera_ref* expected, tessera_ref desired) {

@@ -11,17 +11,27 @@ namespace {
 /// Lets the program fill the heap: the baseline for measuring the others.
 class NoCollector final : public Collector {
  public:
-  explicit NoCollector(Runtime& runtime) {
-    runtime.allocator.set_budget(runtime.space.geometry.frames);
+  explicit NoCollector(Runtime& runtime) : Collector(runtime) {
+    runtime.allocator.lift_budget();
     runtime.space.service.expect(runtime.space.geometry.frames);
   }
 
-  [[nodiscard]] bool collects() const override { return false; }
-  [[nodiscard]] std::size_t copy_reserve() const override { return 0; }
-  void collect(Pause& /*pause*/, Effort /*effort*/, std::size_t /*wanted_regions*/) override {}
+  bool make_room(MutatorThread& /*thread*/, std::size_t /*regions*/, os::FunctionRef<bool()> take,
+                 Merging /*merging*/) override {
+    return take();
+  }
+  void collect(MutatorThread& /*thread*/, Effort /*effort*/, std::string_view /*cause*/) override {}
+  void start_collection(MutatorThread& /*thread*/, Generation /*generation*/,
+                        std::string_view /*cause*/) override {}
 };
 
 }  // namespace
+
+void Collector::observe(MutatorThread& thread, std::string_view cause,
+                        os::FunctionRef<void(Pause&)> look) {
+  const SafeScope safe(runtime_.safepoints, thread);
+  Pause::run(runtime_, runtime_.safepoints.take_turn(), cause, look);
+}
 
 std::unique_ptr<Collector> make_collector(Runtime& runtime) {
   switch (runtime.options.collector) {

@@ -20,45 +20,40 @@ enum class Effort : std::uint8_t {
   thorough,  ///< Frees everything that can be freed.
 };
 
-/// The side of a collector that moves objects beside the program, and so has no pause in which a
-/// whole collection happens.
-class Background : public MovingHeap {
- public:
-  /// Collects, as hard as it takes for `take` to succeed. Returns false if memory has run out.
-  virtual bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) = 0;
-  /// Returns after a collection that began after the call.
-  virtual void await_collection(MutatorThread& thread, Effort effort, std::string_view cause) = 0;
-  /// Has a collection of `generation` begin soon.
-  virtual void start_collection(Generation generation, std::string_view cause) = 0;
-  /// For a thread that is safe: has `pause` called where the collector's own pauses are made.
-  virtual void between_steps(os::FunctionRef<void()> pause) = 0;
+/// Of a collection whose aim is to give memory back, and which has time to spare.
+inline constexpr std::string_view idle_cause = "idle";
 
- protected:
-  ~Background() = default;
-};
+/// Whether a request is dropped when another thread's collection begins while it waits.
+enum class Merging : bool { allowed, never };
 
-/// A policy, and a sequence of phases over the shared parts.
+/// A policy, and a sequence of phases over the shared parts. The calls that take a thread are made
+/// by that thread, while it is running.
 class Collector : public os::Metadata {
  public:
+  explicit Collector(Runtime& runtime) : runtime_(runtime) {}
   virtual ~Collector() = default;
 
-  [[nodiscard]] virtual bool collects() const { return true; }
+  /// Collects, as hard as it takes for `take` to succeed, which wants `regions`. Returns false if
+  /// memory has run out. A request that is merged returns true without calling it.
+  virtual bool make_room(MutatorThread& thread, std::size_t regions, os::FunctionRef<bool()> take,
+                         Merging merging) = 0;
+  /// Returns after a collection that began after the call.
+  virtual void collect(MutatorThread& thread, Effort effort, std::string_view cause) = 0;
+  /// Has a collection of `generation` begin, in the way that disturbs the program least.
+  virtual void start_collection(MutatorThread& thread, Generation generation,
+                                std::string_view cause) = 0;
+  /// Whether such a collection has yet to end.
+  [[nodiscard]] virtual bool is_collecting(Generation /*generation*/) const { return false; }
+  /// For verify=stress: moves or recolours every object.
+  virtual void stress(MutatorThread& thread) { collect(thread, Effort::thorough, "stress"); }
+  /// Calls `look` in a pause that collects nothing.
+  virtual void observe(MutatorThread& thread, std::string_view cause,
+                       os::FunctionRef<void(Pause&)> look);
+  /// In such a pause: leaves only live objects, and returns true, if it can do that in a pause.
+  virtual bool compact(Pause& /*pause*/) { return false; }
 
-  /// How many free regions the next collection expects to copy into. They are committed before
-  /// the pause. Called with the turn.
-  [[nodiscard]] virtual std::size_t copy_reserve() const = 0;
-
-  /// Collects, and sets the allocator's budget until the next collection. An allocation is waiting
-  /// for `wanted_regions`.
-  virtual void collect(Pause& pause, Effort effort, std::size_t wanted_regions) = 0;
-
-  /// Has the next usual collection take in the old generation, or start marking it.
-  virtual void ask_for_old_collection() {}
-
-  // For collectors that work beside the program.
-
-  /// Called by a running thread before it takes between `least` and `wanted` bytes of `kind`. May
-  /// collect, or delay the thread. Returns how much it may take.
+  /// Called before a thread takes between `least` and `wanted` bytes of `kind`. May collect, or
+  /// delay the thread. Returns how much it may take.
   virtual std::size_t admit(MutatorThread& /*thread*/, RegionKind /*kind*/, std::size_t /*least*/,
                             std::size_t wanted) {
     return wanted;
@@ -67,16 +62,17 @@ class Collector : public os::Metadata {
   virtual Word heal(MutatorThread& /*thread*/, Word* /*slot*/, Word /*value*/) { return 0; }
   /// Takes references that the snapshot barrier has saved, and may change the span's contents.
   virtual void keep_alive(std::span<Word> /*overwritten*/) {}
-  /// Does the collector's work on a running thread while `go_on()`, and there is some to be had.
+  /// Does the collector's work while `go_on()`, and there is some to be had.
   virtual void help(MutatorThread& /*thread*/, GoOn /*go_on*/) {}
-  /// If there is one, it is asked in place of `collect`.
-  virtual Background* background() { return nullptr; }
-  /// Whether a thorough collection is one pause, which leaves only live objects.
-  bool compacts_in_pause() { return collects() && background() == nullptr; }
+  /// Null unless objects move between pauses.
+  [[nodiscard]] virtual const MovingHeap* moving_heap() const { return nullptr; }
   /// Called when the world has stopped, before anything looks at the heap.
   virtual void on_pause() {}
   /// Ends the collector's threads.
   virtual void stop() {}
+
+ protected:
+  Runtime& runtime_;
 };
 
 /// Makes the collector that the runtime's options name.

@@ -1,127 +1,134 @@
 #include "runtime/collectors/requests.hpp"
 
+#include <thread>
+
 #include "runtime/runtime.hpp"
 
 namespace tessera::runtime {
+namespace {
 
-/// Returns whether it paused.
-template <class Work>
-bool Requests::pause_unless_merged(MutatorThread& thread,
-                                   const std::atomic<std::uint64_t>& merges_with,
-                                   std::string_view cause, Work&& work) {
-  // No pause is under way while this thread runs, so any later count is of a later collection.
-  const std::uint64_t seen = merges_with;
-  Safepoints::Turn turn;  // Outlives the safe scope, so this thread runs before the next pause.
-  const SafeScope safe(runtime_.safepoints, thread);
-  turn = runtime_.safepoints.take_turn();
-  if (merges_with != seen) return false;
+/// While there are finalizers, one region in this many is kept for them to allocate in. Otherwise
+/// a heap that is full of their objects could never be emptied.
+constexpr std::size_t finalizers_share = 32;
+constexpr std::size_t least_for_finalizers = 2;  ///< Regions.
+/// Collections in a row that free nothing, because finalizers revive their objects, before memory
+/// counts as run out. The first only finds the finalizers.
+constexpr int most_fruitless_rounds = 3;
+/// How often a thread looks whether a concurrent collection has ended.
+constexpr os::Duration collection_look_interval = std::chrono::microseconds(500);
 
-  pause_for(turn, cause, work);
-  return true;
+}  // namespace
+
+/// Waits outside the heap, and counts that as time lost to the collector.
+void Requests::wait(MutatorThread& thread, os::FunctionRef<void()> until) {
+  const os::Instant start = os::Clock::now();
+  {
+    const SafeScope safe(runtime_.safepoints, thread);
+    until();
+  }
+  const os::Duration lost = os::Clock::now() - start;
+  runtime_.recorder.on_time_lost(lost);
+  runtime_.telemetry.update([&](Statistics& statistics) { statistics.paced += lost; });
 }
 
-void Requests::pause_for(const Safepoints::Turn& turn, std::string_view cause,
-                         os::FunctionRef<void(Pause&)> work) {
-  const std::size_t reserve = runtime_.collector->copy_reserve();
-  runtime_.space.service.hold();  // Or it might give the reserve back as fast as it is committed.
-  runtime_.space.frames.prepare(reserve);
-  [&]() noexcept {  // A half-collected heap cannot go on.
-    Pause pause(runtime_, turn, cause);
-    work(pause);
-  }();
+std::size_t Requests::admit(MutatorThread& thread, RegionKind kind, std::size_t least,
+                            std::size_t wanted) {
+  Cleaner& cleaner = runtime_.references.cleaner;
+  const std::size_t added = std::exchange(thread.cleanups_added, 0);
+  if (added != 0 && cleaner.has_backlog() && !Cleaner::is_in_cleanup())
+    wait(thread, [&] { cleaner.await_backlog(added); });
+  if (short_threads_ != 0 && !Cleaner::is_in_cleanup())
+    wait(thread, [&] { const std::scoped_lock passed(shortage_); });
+  return runtime_.collector->admit(thread, kind, least, wanted);
 }
 
-void Requests::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
-  ++collections_;
-  if (effort == Effort::thorough) ++thorough_collections_;
-  runtime_.allocator.close_eden();
-  runtime_.collector->collect(pause, effort, wanted_regions);
+std::size_t Requests::withheld_regions() const {
+  if (!runtime_.references.table.has_finalizers() || Cleaner::is_in_cleanup()) return 0;
+  return std::max(least_for_finalizers, runtime_.space.frames.limit() / finalizers_share);
 }
 
 bool Requests::collect_for(MutatorThread& thread, std::size_t regions,
                            os::FunctionRef<bool()> take) {
-  if (!runtime_.collector->collects()) return take();
-  if (Background* background = runtime_.collector->background())
-    return background->stall(thread, take);
-  bool has_room = true;
-  pause_unless_merged(thread, collections_, "allocation", [&](Pause& pause) {
-    run(pause, Effort::usual, regions);
-    if (take()) return;
-    pause.verify();
-    run(pause, Effort::thorough, regions);
-    has_room = take();
-  });
+  if (runtime_.collector->make_room(thread, regions, take, Merging::allowed)) return true;
+  if (Cleaner::is_in_cleanup()) return as_last_resort(thread, regions, take);
+  ++short_threads_;
+  wait(thread, [&] { shortage_.lock(); });
+  const bool has_room = take() || as_last_resort(thread, regions, take);
+  --short_threads_;
+  shortage_.unlock();
   return has_room;
 }
 
-void Requests::collect(MutatorThread& thread, Collection extent) {
-  if (!runtime_.options.explicit_gc) return;
-  collect(thread, extent == Collection::full ? Effort::thorough : Effort::young, "explicit");
+bool Requests::as_last_resort(MutatorThread& thread, std::size_t regions,
+                              os::FunctionRef<bool()> take) {
+  References& references = runtime_.references;
+  const auto trim = [&] {
+    if (!runtime_.space.has_tails_to_trim()) return false;
+    runtime_.collector->observe(thread, "allocation", [&](Pause& pause) {
+      pause.name_as("trim");
+      runtime_.allocator.close_eden();
+      runtime_.space.trim_tails();
+    });
+    return take();
+  };
+  const auto collect = [&] {
+    return runtime_.collector->make_room(thread, regions, take, Merging::never) || trim();
+  };
+  if (trim() || after_finalizers(thread, collect)) return true;
+  return references.table.has_soft() &&
+         references.without_soft([&] { return collect() || after_finalizers(thread, collect); });
 }
 
-void Requests::collect(MutatorThread& thread, Effort effort, std::string_view cause) {
-  if (!runtime_.collector->collects()) return;
-  if (Background* background = runtime_.collector->background()) {
-    return background->await_collection(thread, effort, cause);
+/// Lets the finalizers that are due run, and collects, for as long as that may free something.
+bool Requests::after_finalizers(MutatorThread& thread, os::FunctionRef<bool()> collect) {
+  Cleaner& cleaner = runtime_.references.cleaner;
+  std::uint64_t queued = 0;
+  for (int fruitless = 0; fruitless < most_fruitless_rounds;) {
+    if (std::exchange(queued, cleaner.finalizers_queued()) == cleaner.finalizers_queued()) break;
+    bool have_run = false;
+    wait(thread, [&] { have_run = cleaner.await_finalizers(); });
+    const std::size_t used = runtime_.space.frames.used();
+    if (collect()) return true;
+    if (!have_run) break;
+    fruitless = runtime_.space.frames.used() < used ? 0 : fruitless + 1;
   }
-  pause_unless_merged(thread, effort == Effort::thorough ? thorough_collections_ : collections_,
-                      cause, [&](Pause& pause) { run(pause, effort, 0); });
+  return false;
 }
 
-void Requests::collect_early(MutatorThread& thread, std::string_view cause) {
-  pause_unless_merged(thread, collections_, cause,
-                      [&](Pause& pause) { run(pause, Effort::usual, 0); });
-}
-
-void Requests::weigh_native_memory(MutatorThread& thread) {
-  const Space& space = runtime_.space;
-  const auto due =
-      runtime_.references.native.take_due(space.geometry.bytes_of(space.frames.committed()));
-  if (!due || !runtime_.collector->collects()) return;
-  constexpr std::string_view cause = "native memory";
-  if (Background* background = runtime_.collector->background())
-    return background->start_collection(*due, cause);
-  if (due == Generation::old) runtime_.collector->ask_for_old_collection();
-  collect_early(thread, cause);
-}
-
-void Requests::inspect(MutatorThread& thread, std::string_view cause,
-                       os::FunctionRef<void(Pause&)> look) {
-  const bool compacts = runtime_.collector->compacts_in_pause();
-  observe(thread, cause, [&](Pause& pause) {
-    if (compacts) run(pause, Effort::thorough, 0);
-    look(pause);
+void Requests::await_collection(MutatorThread& thread, Generation generation) {
+  if (!runtime_.collector->is_collecting(generation)) return;
+  wait(thread, [&] {
+    while (runtime_.collector->is_collecting(generation))
+      std::this_thread::sleep_for(collection_look_interval);
   });
 }
 
-void Requests::observe(MutatorThread& thread, std::string_view cause,
-                       os::FunctionRef<void(Pause&)> look) {
-  if (Background* background = runtime_.collector->background()) {
-    const SafeScope safe(runtime_.safepoints, thread);
-    return background->between_steps([&] {
-      const Safepoints::Turn turn = runtime_.safepoints.take_turn();
-      pause_for(turn, cause, look);
-    });
-  }
-  const std::atomic<std::uint64_t> never_merges{0};
-  pause_unless_merged(thread, never_merges, cause, look);
-}
+/// Each time a step has been added, the threads that add more wait until the last such collection
+/// has ended and its cleanups have run. So there are never more than two steps of young garbage.
+void Requests::weigh_native_memory(MutatorThread& thread) {
+  NativeBudget& native = runtime_.references.native;
+  const std::size_t step = NativeBudget::step_for(runtime_.space.committed_bytes());
 
-void Requests::collect(const Safepoints::Turn& turn, std::string_view cause) {
-  pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual, 0); });
+  if (!native.has_grown(step)) return;
+  std::unique_lock turn(native_turn_, std::defer_lock);
+  if (!Cleaner::is_in_cleanup()) {  // That would be waiting for itself.
+    wait(thread, [&] { turn.lock(); });
+    if (!native.has_grown(step)) return;
+    await_collection(thread, Generation::young);
+    if (native.outruns_old_collection(step)) await_collection(thread, Generation::old);
+    Cleaner& cleaner = runtime_.references.cleaner;
+    if (cleaner.pending() != 0) wait(thread, [&] { cleaner.await_due(); });
+  }
+  runtime_.collector->start_collection(thread, native.settle(step), "native memory");
 }
 
 void Requests::stress(MutatorThread& thread) {
-  if (++chances_ % runtime_.options.stress_interval != 0 || !runtime_.collector->collects()) return;
-  if (Background* background = runtime_.collector->background()) {
-    return background->await_collection(thread, Effort::thorough, "stress");
-  }
-  // The young collection exposes a missing barrier; the full one moves or recolours everything.
-  pause_unless_merged(thread, thorough_collections_, "stress", [&](Pause& pause) {
-    run(pause, Effort::young, 0);
-    pause.verify();
-    run(pause, Effort::thorough, 0);
-  });
+  if (++stress_chances_ % runtime_.options.stress_interval == 0) runtime_.collector->stress(thread);
+}
+
+void Requests::collect_unattached(Effort effort, std::string_view cause) {
+  const OwnThread own(runtime_.safepoints);
+  runtime_.collector->collect(own.thread, effort, cause);
 }
 
 }  // namespace tessera::runtime

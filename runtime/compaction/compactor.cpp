@@ -69,6 +69,7 @@ class Compaction {
                              __attribute__((always_inline)) { update(*memory_at(slot)); });
   }
 
+  std::size_t add_fresh_destinations(os::Vector<LiveRegion>& sequence, numa::Node node);
   void fill(RegionIndex destination, WorkQueue& queue);
   void update_unmoved(const CardTask& task) const;
 
@@ -134,6 +135,21 @@ void Compaction::mark() {
   });
 }
 
+/// Under stress no object may stay where it is, or after two flips a stale pointer to it would be
+/// good again. So empty regions go in front of all that are not pinned. Returns how many are.
+std::size_t Compaction::add_fresh_destinations(os::Vector<LiveRegion>& sequence, numa::Node node) {
+  const auto movable = std::ranges::find(sequence, false, &LiveRegion::pinned);
+  const auto pinned = static_cast<std::size_t>(movable - sequence.begin());
+  os::Vector<LiveRegion> fresh;
+  while (pinned + fresh.size() < sequence.size()) {
+    const auto frame = space_.frames.take(node, colours_.old, numa::Reach::own_node);
+    if (!frame) break;
+    fresh.push_back({regions_.emplace_back(space_.open(*frame, RegionKind::old)), 0, false});
+  }
+  sequence.insert(movable, fresh.begin(), fresh.end());
+  return pinned;
+}
+
 void Compaction::summarise(CompactionGoal goal) {
   numa::PerNode<os::Vector<LiveRegion>> sequences(space_.topology);
   const auto leave = [&](numa::Node node, CardTask task) { unmoved_.add(node, task); };
@@ -151,11 +167,13 @@ void Compaction::summarise(CompactionGoal goal) {
   numa::PerNode<std::span<LiveRegion>> moving(space_.topology);
   NodeTasks<RegionIndex> sources(space_.topology);
   for (const numa::Node node : space_.topology.nodes()) {
-    const std::span<LiveRegion> all = sequences[node];
-    const std::size_t prefix =
+    os::Vector<LiveRegion>& all = sequences[node];
+    std::size_t prefix =
         choose_dense_prefix(all, geometry_.region_bytes(), spare / 8 / space_.topology.size());
-    for (const LiveRegion& dense : all.first(prefix)) list_card_tasks(space_, dense.region, leave);
-    moving[node] = all.subspan(prefix);
+    if (space_.is_guarded()) prefix = add_fresh_destinations(all, node);
+    for (const LiveRegion& dense : std::span(all).first(prefix))
+      list_card_tasks(space_, dense.region, leave);
+    moving[node] = std::span(all).subspan(prefix);
     for (const LiveRegion& live : moving[node]) sources.add(node, live.region);
   }
   runtime_.gang.for_each(workers_, sources, [&](RegionIndex at) { summary_.index_blocks(at); });
@@ -175,9 +193,8 @@ void Compaction::summarise(CompactionGoal goal) {
 }
 
 void Compaction::compact() {
-  WeakTable& weak = runtime_.references.table;
-  TaskList<std::size_t> weak_chunks;
-  for (std::size_t chunk = 0; chunk < weak.chunks(); ++chunk) weak_chunks.add(chunk);
+  TaskList<WeakChunk*> weak_chunks;
+  for (const auto& chunk : runtime_.references.table.chunks.all()) weak_chunks.add(chunk.get());
   RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
   // Destinations come first: they wait on each other, while the other tasks wait on nothing.
   const auto run_one = [&](WorkQueue& queue, numa::Reach reach) {
@@ -187,8 +204,8 @@ void Compaction::compact() {
       fill(*destination, queue);
     } else if (const CardTask* task = unmoved_.claim(queue.node(), reach)) {
       update_unmoved(*task);
-    } else if (const std::size_t* chunk = weak_chunks.claim()) {
-      weak.for_each_slot(*chunk, [&](Word& slot) { update(slot); });
+    } else if (WeakChunk* const* chunk = weak_chunks.claim()) {
+      (*chunk)->for_each_slot([&](Word& slot) { update(slot); });
     } else {
       return roots.run_one(queue.node(), reach,
                            [&](Word& root, numa::Node /*node*/) { update(root); });
@@ -262,6 +279,8 @@ void Compaction::finish() {
       space_.make_old(at);
     }
   }
+  runtime_.roots.chunks.take_young();
+  runtime_.references.table.chunks.take_young();
   runtime_.safepoints.set_masks(space_.barrier_masks());
   runtime_.telemetry.update([&](Statistics& statistics) {
     ++statistics.full_collections;

@@ -30,6 +30,7 @@ struct CopyTotals {
   AgeTable ages{};
   std::size_t promoted_bytes = 0;
   std::size_t cards = 0;
+  std::size_t slots_on_cards = 0;
   std::size_t cards_left = 0;
   std::size_t old_bytes = 0;  ///< Copied from old regions.
   os::Vector<Address> deferred;
@@ -84,8 +85,10 @@ class Copier {
     totals_.cards += take_marked_cards(space_, space_.cards(), task, [&](Interval cards) {
       if constexpr (spread)
         reacher_ = space_.owner_of(geometry_.address(cards.begin, Colour::plain));
+      const std::size_t queued = queue_.size();
       scan_cards(
           space_, task, cards, [&](Address slot) __attribute__((always_inline)) { visit(slot); });
+      totals_.slots_on_cards += queue_.size() - queued;
       if (queue_.size() >= 256) drain();
     });
   }
@@ -205,6 +208,7 @@ class Copier {
     const Word value = relocate(Address(load_word(slot))).raw();
     store_word(slot, value);
     if ((slot.raw() & young_) == 0 && (value & young_) != 0) {
+      if (space_.lists_slots) return writer_.add_young(slot);
       const Offset card = geometry_.offset(slot);
       totals_.cards_left += space_.cards().get(card) == Card::clean ? 1U : 0U;
       space_.cards().set(card, Card::dirty);

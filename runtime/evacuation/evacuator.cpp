@@ -100,7 +100,10 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
                       sources.follows_old,
                       std::ranges::any_of(plan.regions, is_kept),
                       plan.may_continue && round == Round::first};
-  RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology);
+  const bool takes_old = std::ranges::any_of(
+      plan.regions, [&](PlannedRegion each) { return space_[each.region].is_old(); });
+  RootTasks roots(runtime_.safepoints, runtime_.roots, space_.topology,
+                  takes_old ? 0 : space_.geometry.bits(Generation::young));
   result.roots = roots.slots();
   // The first round leaves only young references on the cards.
   if (round == Round::first) {
@@ -111,8 +114,6 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     });
   }
 
-  const bool takes_old = std::ranges::any_of(
-      plan.regions, [&](PlannedRegion each) { return space_[each.region].is_old(); });
   using Scope = ReferenceProcessor::Scope;
   ReferenceProcessor& references =
       runtime_.references.begin(takes_old ? Scope::mixed : Scope::young);
@@ -151,6 +152,7 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     result.copied_bytes += totals.promoted_bytes + totals.old_bytes;
     result.promoted_bytes += totals.promoted_bytes;
     result.cards += totals.cards;
+    result.slots_on_cards += totals.slots_on_cards;
     result.cards_left += totals.cards_left;
     for (const Address slot : totals.deferred) deferred_.push_back(slot);
   };
@@ -160,7 +162,8 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
                             [&](auto spread) { work(shared, spread, worker, queue); });
     });
   } while (references.advance());
-  result.roots += 3 * references.swept();
+  result.weak_entries = references.swept();
+  result.weak_entries_left = references.left_young();
   context.old.close();
   if (!space_.topology.is_spread()) return;
   // Copies that have spilled would otherwise wait for their generation's next trace.

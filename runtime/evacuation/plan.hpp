@@ -50,10 +50,13 @@ struct EvacuationResult {
   std::size_t copied_bytes = 0;
   std::size_t promoted_bytes = 0;
   std::size_t roots = 0;  ///< An upper bound.
+  std::size_t weak_entries = 0;
+  std::size_t weak_entries_left = 0;  ///< That still have a young reference.
   std::size_t cards = 0;
-  std::size_t slots = 0;       ///< From remembered sets.
-  std::size_t cards_left = 0;  ///< Dirty afterwards, for references to survivors.
-  bool failed = false;         ///< Some object found no room.
+  std::size_t slots_on_cards = 0;  ///< That pointed into the collection set, roughly.
+  std::size_t slots = 0;           ///< From remembered sets.
+  std::size_t cards_left = 0;      ///< Dirty afterwards, for references to survivors.
+  bool failed = false;             ///< Some object found no room.
 };
 
 }  // namespace tessera::runtime

@@ -100,6 +100,8 @@ struct Geometry {
   Word offset_mask = 0;
   unsigned region_shift = 0;
   std::size_t frames = 0;
+  /// Of those, what the option `heap` pays for. The rest serve once regions have been trimmed.
+  std::size_t paid_frames = 0;
   Word fixed_bits = 0;  ///< Those that are alike in every reference.
 
   /// Whether a slot's value is an object of this heap's, and not null, an immediate or an address

@@ -31,16 +31,16 @@ class Capacity {
   }
 
   /// The soft limit, and what the machine can `spare`, give way when keeping to them would leave
-  /// too little room to work in.
-  [[nodiscard]] std::size_t regions_for(std::size_t live_regions,
-                                        std::size_t spare = SIZE_MAX) const {
+  /// too little room to work in. The hard `limit` rises above `heap` when regions are trimmed.
+  [[nodiscard]] std::size_t regions_for(std::size_t live_regions, std::size_t spare = SIZE_MAX,
+                                        std::size_t limit = 0) const {
     const auto wanted = static_cast<std::size_t>(static_cast<double>(live_regions) * factor_);
     const std::size_t workable = live_regions + live_regions / 4 + 4;
-    return std::min(max_, std::max(workable, std::min({soft_, spare, std::max(least_, wanted)})));
+    return std::min(std::max(max_, limit),
+                    std::max(workable, std::min({soft_, spare, std::max(least_, wanted)})));
   }
 
   [[nodiscard]] std::size_t initial_regions() const { return initial_; }
-  [[nodiscard]] std::size_t max_regions() const { return max_; }
 
  private:
   static constexpr double min_factor = 2;

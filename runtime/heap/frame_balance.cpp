@@ -35,7 +35,7 @@ bool FramePool::rebalance(numa::Node node, std::size_t spare) {
   if (!topology_.is_spread() || is_full(node)) return false;
   std::unique_lock lock(mutex_);
   // With frames left to commit, growing failed for want of memory, and so might this.
-  if (!uncommitted_.empty()) return false;
+  if (committable() != 0) return false;
   const numa::Node donor = std::ranges::max(topology_.by_distance(node), {},
                                             [&](numa::Node each) { return ready(each); });
   if (ready(donor) <= ready(node) + spare) return false;
@@ -73,7 +73,7 @@ void FramePool::prepare(std::size_t count) {
       }
     }
   }
-  while (ready() < count && grow(nearest_with_room(topology_.current()))) {
+  while (ready() < count + quarantine() && grow(nearest_with_room(topology_.current()))) {
   }
 }
 

@@ -22,8 +22,12 @@ Interval interval_of(const Geometry& geometry, Frame frame) {
 
 }  // namespace
 
-FramePool::FramePool(Views& views, const numa::Topology& topology)
-    : views_(views), topology_(topology), frames_(views.geometry().frames), nodes_(topology) {
+FramePool::FramePool(Views& views, const numa::Topology& topology, bool delays_reuse)
+    : views_(views),
+      topology_(topology),
+      delays_reuse_(delays_reuse),
+      frames_(views.geometry().frames),
+      nodes_(topology) {
   uncommitted_.reserve(frames_.size());
   for (std::size_t i = 0; i < frames_.size(); ++i) uncommitted_.push_back(static_cast<Frame>(i));
 }
@@ -34,13 +38,18 @@ std::size_t FramePool::ready() const {
   return total;
 }
 
+/// How many of the uncommitted frames the limit allows.
+std::size_t FramePool::committable() const {
+  return uncommitted_.size() - std::min(uncommitted_.size(), frames_.size() - limit());
+}
+
 std::optional<Frame> FramePool::pop_committed(numa::Node node, Colour colour) {
   FreeLists& lists = nodes_[node];
   const std::size_t preferred = list_for(colour);
   auto& list = lists.by_view[lists.by_view[preferred].empty() ? 1 - preferred : preferred];
   if (list.empty()) return std::nullopt;
-  const Frame frame = list.back();
-  list.pop_back();
+  const Frame frame = delays_reuse_ ? list.front() : list.back();
+  delays_reuse_ ? list.pop_front() : list.pop_back();
   --lists.ready;
   return frame;
 }
@@ -53,7 +62,7 @@ std::optional<Frame> FramePool::pop_nearest(numa::Node node, Colour colour) {
 }
 
 std::optional<Frame> FramePool::pop_uncommitted(numa::Node node) {
-  if (uncommitted_.empty()) return std::nullopt;
+  if (committable() == 0) return std::nullopt;
   std::ranges::pop_heap(uncommitted_, std::greater());
   const Frame frame = uncommitted_.back();
   uncommitted_.pop_back();
@@ -73,7 +82,7 @@ void FramePool::push(Frame frame, os::Instant now) {
   state.node = std::exchange(state.stuck_on, std::nullopt).value_or(state.node);
   state.is_misplaced = false;
   FreeLists& lists = nodes_[node_of(frame)];
-  lists.by_view[list_for(views_.serving(home_of(frame)))].push_back(frame);
+  lists.by_view[delays_reuse_ ? 0 : list_for(views_.serving(home_of(frame)))].push_back(frame);
   ++lists.ready;
 }
 
@@ -95,7 +104,7 @@ os::Vector<Frame> FramePool::claim(std::size_t count, std::span<const numa::Node
                                    Colour colour, Source source) {
   std::unique_lock lock(mutex_);
   const auto enough = [&] {
-    return ready() + (source == Source::any ? uncommitted_.size() : 0) >= count;
+    return ready() + (source == Source::any ? committable() : 0) >= count;
   };
   // A frame in transit is free, so giving up without it would be a false out-of-memory.
   transit_ended_.wait(lock, [&] { return enough() || in_transit_ == 0; });
@@ -171,9 +180,32 @@ bool FramePool::commit(Frame frame, Colour colour) {
 }
 
 void FramePool::release(Frame frame, os::Instant now) {
+  const std::size_t trimmed = std::exchange(frames_[index(frame)].trimmed_bytes, 0);
+  trimmed_bytes_ -= trimmed;
+  // These system calls may fall in a pause, but only in a heap that has been full.
+  if (is_committed(frame) && (trimmed != 0 || committed_ > limit())) give_back(frame);
   const std::scoped_lock lock(mutex_);
   push(frame, now);
   --used_;
+}
+
+void FramePool::trim(Frame frame, std::size_t kept_bytes) {
+  FrameState& state = frames_[index(frame)];
+  const std::size_t tail = views_.geometry().region_bytes() - kept_bytes;
+  if (!views_.trim(frame, kept_bytes)) return;
+  trimmed_bytes_ += tail - std::exchange(state.trimmed_bytes, static_cast<std::uint32_t>(tail));
+  if (std::exchange(state.backing, Backing::small_pages) == Backing::huge_pages) --huge_;
+}
+
+void FramePool::note_use(Frame frame, std::size_t bytes) {
+  if (bytes > kept_bytes(frame))
+    trimmed_bytes_ -= std::exchange(frames_[index(frame)].trimmed_bytes, 0);
+}
+
+std::size_t FramePool::quarantine() const {
+  // A stale address is good again only when both its frame and its colour have come round.
+  constexpr std::size_t frames = 31;
+  return delays_reuse_ ? frames : 0;
 }
 
 void FramePool::end_transit(std::span<const Frame> frames) {

@@ -19,7 +19,8 @@ namespace tessera::runtime {
 /// system call, and its holder never waits for a safepoint.
 class FramePool {
  public:
-  FramePool(Views& views, const numa::Topology& topology);
+  /// With `delays_reuse`, a frame that is freed is not taken again for a long time.
+  FramePool(Views& views, const numa::Topology& topology, bool delays_reuse = false);
 
   /// Has `table` committed and given back along with the frames. Only before the first commit.
   void shadow_with(const SideMemory& table) { tables_.push_back(&table); }
@@ -48,6 +49,16 @@ class FramePool {
 
   void release(Frame frame, os::Instant now);
 
+  /// Gives back the memory of a frame in use from `kept_bytes` on, and raises the limit by as much.
+  void trim(Frame frame, std::size_t kept_bytes);
+  /// Counts the frame as whole again if it is now used beyond where it was trimmed.
+  void note_use(Frame frame, std::size_t bytes);
+  /// How many bytes of the frame count as memory.
+  [[nodiscard]] std::size_t kept_bytes(Frame frame) const {
+    return views_.geometry().region_bytes() - frames_[index(frame)].trimmed_bytes;
+  }
+  [[nodiscard]] std::size_t trimmed_bytes() const { return trimmed_bytes_; }
+
   /// Commits one more free frame on `node`. Returns false if there is none, or no memory for it.
   bool grow(numa::Node node);
 
@@ -59,6 +70,8 @@ class FramePool {
   /// `node` has, and commits it on `node`.
   bool rebalance(numa::Node node, std::size_t spare);
 
+  /// How many free frames should be ready, for their reuse to be delayed.
+  [[nodiscard]] std::size_t quarantine() const;
   /// Before a pause: gets `count` frames ready, shared out as the nodes have lately taken them.
   void prepare(std::size_t count);
 
@@ -92,7 +105,17 @@ class FramePool {
     return frames_[index(frame)].backing == Backing::huge_pages;
   }
 
+  /// The most frames that may be in use.
+  [[nodiscard]] std::size_t limit() const {
+    const Geometry& geometry = views_.geometry();
+    return std::min(geometry.frames,
+                    geometry.paid_frames + (trimmed_bytes_ >> geometry.region_shift));
+  }
   [[nodiscard]] std::size_t used() const { return used_; }
+  [[nodiscard]] std::size_t unused() const {
+    const std::size_t most = limit();
+    return most - std::min(most, used());
+  }
   [[nodiscard]] std::size_t committed() const { return committed_; }
   [[nodiscard]] std::size_t huge() const { return huge_; }
   [[nodiscard]] std::size_t ready(numa::Node node) const { return nodes_[node].ready; }
@@ -110,6 +133,7 @@ class FramePool {
     std::optional<numa::Node> moving_to{};  ///< Until it is committed anew. Guarded by the lock.
     bool is_misplaced = false;  ///< Claimed from another node, and to be committed anew.
     Backing backing = Backing::none;
+    std::uint32_t trimmed_bytes = 0;
   };
 
   /// Free committed frames, oldest first, apart by the generation whose view last served them.
@@ -120,6 +144,7 @@ class FramePool {
     std::atomic<os::Instant> full_until{};
   };
 
+  [[nodiscard]] std::size_t committable() const;
   std::optional<Frame> pop_committed(numa::Node node, Colour colour);
   std::optional<Frame> pop_nearest(numa::Node node, Colour colour);
   std::optional<Frame> pop_uncommitted(numa::Node node);
@@ -133,6 +158,7 @@ class FramePool {
 
   Views& views_;
   const numa::Topology& topology_;
+  const bool delays_reuse_;
   os::Vector<const SideMemory*> tables_;
   std::atomic<Offset> tables_open_to_{};
   os::Vector<FrameState> frames_;
@@ -146,6 +172,7 @@ class FramePool {
   std::atomic<std::size_t> used_{0};
   std::atomic<std::size_t> committed_{0};
   std::atomic<std::size_t> huge_{0};
+  std::atomic<std::size_t> trimmed_bytes_{0};
   std::atomic<std::size_t> high_water_{0};
 };
 

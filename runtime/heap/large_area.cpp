@@ -7,8 +7,10 @@ namespace {
 
 /// What first fit cannot need (see Views), up to eight times the heap.
 std::size_t roomy_regions(const Geometry& geometry) {
-  const std::size_t needed = (std::bit_width(geometry.frames - 1) + 2) * geometry.frames;
-  return std::min(8 * geometry.frames, geometry.regions() - std::min(needed, geometry.regions()));
+  const std::size_t needed =
+      geometry.frames + std::bit_width(geometry.paid_frames - 1) * geometry.paid_frames;
+  return std::min(8 * geometry.paid_frames,
+                  geometry.regions() - std::min(needed, geometry.regions()));
 }
 
 /// Each opening can add two mappings to each side table, until the tables are next closed.
@@ -101,7 +103,7 @@ std::optional<RegionIndex> LargeArea::find_roomy(std::size_t count) const {
   }
   consider(views_.geometry().regions());
   // Objects that are apart take twice as many of the kernel's mappings, so their number is bounded.
-  const std::size_t frames = views_.geometry().frames;
+  const std::size_t frames = views_.geometry().paid_frames;
   if (best.count < std::clamp(2 * count, frames / 16, frames)) return std::nullopt;
   return best.first;
 }

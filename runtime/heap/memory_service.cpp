@@ -47,7 +47,7 @@ void MemoryService::note_demand(numa::Node node) {
 /// one has the room for its survivors by the time it collects.
 std::size_t MemoryService::frames_wanted(numa::Node node) const {
   const std::size_t committed = pool_.committed();
-  const std::size_t expected = std::min({expected_.load(), limit(), views_.geometry().frames});
+  const std::size_t expected = std::min({expected_.load(), limit(), pool_.limit()});
   const std::size_t lead = divide_up(1 + pool_.used() / 2, topology_.size());
   const std::size_t ready = pool_.ready(node);
   return committed < expected && ready < lead ? std::min(expected - committed, lead - ready) : 0;
@@ -98,6 +98,7 @@ os::Instant MemoryService::give_frames_back(os::Instant now) {
   std::size_t ceiling = std::max(settings_.soft_frames, expected_.load());
   // Only once for each limit: a heap that needs more would give its eden back after every pause.
   if (over_limit_.exchange(false)) ceiling = std::min(ceiling, limit());
+  if (gives_back_all_.exchange(false)) ceiling = 0;
   if (pool_.free_since().value_or(now) < cutoff || pool_.committed() > ceiling) {
     if (!puncher_) puncher_.emplace(views_.file());
     while (may_work() && pool_.shrink(*puncher_, cutoff, ceiling)) {

@@ -33,6 +33,11 @@ class MemoryService {
   void set_limit(std::size_t frames);
   [[nodiscard]] std::size_t limit() const { return limit_; }
 
+  /// Has every free frame go back now, once.
+  void give_back_spare() {
+    gives_back_all_ = true;
+    wake();
+  }
   /// Call after taking a frame on behalf of a thread on `node`.
   void note_demand(numa::Node node);
 
@@ -74,6 +79,7 @@ class MemoryService {
   std::atomic<std::size_t> expected_{0};
   std::atomic<std::size_t> limit_{SIZE_MAX};
   std::atomic<bool> over_limit_{false};
+  std::atomic<bool> gives_back_all_{false};
   std::atomic<bool> held_{false};
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};

@@ -17,7 +17,7 @@ Space::Space(const Options& options, const numa::Topology& nodes)
       starts(geometry),
       live_map(geometry),
       blocks(geometry),
-      frames(views, topology),
+      frames(views, topology, options.verify == Verify::stress),
       locality(*this, options.numa),
       open_old(topology),
       first_cards_(geometry),
@@ -46,11 +46,11 @@ void Space::pretouch() {
   // A huge page of a table would hold the shares of regions on different nodes.
   if (geometry.region_bytes() >= os::huge_page_bytes && !topology.is_spread()) {
     for (const SideMemory* table : frames.tables()) {
-      table->use_huge_pages({Offset(), Offset(geometry.bytes_of(geometry.frames))});
+      table->use_huge_pages({Offset(), Offset(geometry.bytes_of(geometry.paid_frames))});
     }
   }
-  for (std::size_t i = 0; i < geometry.frames; ++i) {
-    if (!frames.grow(locality.round()[i * locality.round().size() / geometry.frames])) {
+  for (std::size_t i = 0; i < geometry.paid_frames; ++i) {
+    if (!frames.grow(locality.round()[i * locality.round().size() / geometry.paid_frames])) {
       os::throw_error("tessera: committing the whole heap for pretouch=on", ENOMEM);
     }
   }
@@ -143,6 +143,8 @@ void Space::lengthen_large(RegionIndex head, std::size_t bytes) {
   const Offset end = objects_of(head).end;
   const Offset fresh = std::min(extent_of(head).end, geometry.start(head) + bytes);
   const Colour colour = colour_of((*this)[head].kind);
+  const RegionIndex last = head + (span_of(head) - 1);
+  frames.note_use((*this)[last].frame, fresh - geometry.start(last));
   std::memset(memory_at(geometry.address(end, colour)), 0, fresh - end);
   // Publishes the zeros and the tails to collector threads, which scan no further than this says.
   (*this)[head].used = bytes;
@@ -173,7 +175,40 @@ void Space::begin_pause() {
   if (guarded_) views.set_coloured_access(os::Access::read_write);
 }
 
+/// Calls `visit(Frame, bytes)` with the last frame of each region or large object, and how much of
+/// that its objects take.
+template <class Visit>
+void Space::for_each_last_frame(Visit&& visit) const {
+  for_each_region([&](RegionIndex at, const Region& region) {
+    const std::size_t whole = span_of(at) - 1;
+    visit((*this)[at + whole].frame, region.used - geometry.bytes_of(whole));
+  });
+}
+
+/// A heap whose frames are all fuller than this leaves them is full enough.
+std::size_t Space::least_tail() const { return geometry.region_bytes() / 16; }
+
+bool Space::has_tails_to_trim() const {
+  std::size_t bytes = 0;
+  for_each_index([&](RegionIndex at) {
+    const Region& region = (*this)[at];
+    const std::size_t used = round_up(region.used, os::page_bytes);
+    const std::size_t tail = round_up(used, geometry.region_bytes()) - used;
+    if ((region.is_young() || region.is_old()) && tail >= least_tail()) bytes += tail;
+  });
+  return bytes / geometry.region_bytes() > frames.trimmed_bytes() / geometry.region_bytes();
+}
+
+void Space::trim_tails() {
+  for_each_last_frame([&](Frame frame, std::size_t bytes) {
+    const std::size_t kept = round_up(bytes, os::page_bytes);
+    if (kept + least_tail() <= frames.kept_bytes(frame)) frames.trim(frame, kept);
+  });
+}
+
 void Space::end_pause() {
+  if (frames.trimmed_bytes() != 0)
+    for_each_last_frame([&](Frame frame, std::size_t bytes) { frames.note_use(frame, bytes); });
   if (!guarded_) return;
   views.set_coloured_access(os::Access::none);
   for_each_region(
@@ -188,7 +223,7 @@ barriers::BarrierMasks Space::barrier_masks() const {
           .watched = kernel_barrier_ ? 0
                      : anywhere      ? young | old
                                      : old,
-          .diverted = recording != Recording::nothing ? ~Word{0} : 0,
+          .diverted = recording != Recording::nothing || lists_slots ? ~Word{0} : 0,
           .remembered = young,
           .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
           .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,

@@ -126,6 +126,9 @@ class Space {
   /// Has the object cover `bytes`, of which the new ones are zero.
   void lengthen_large(RegionIndex head, std::size_t bytes);
 
+  /// Whether `trim_tails` would free a frame. For a running thread.
+  [[nodiscard]] bool has_tails_to_trim() const;
+
   void clear_marks(RegionIndex region) const {
     const Offset start = geometry.start(region);
     const Interval marked{
@@ -135,6 +138,9 @@ class Space {
   }
 
   // Only in a pause.
+  /// Gives back the memory between the objects of each region and its end, for other frames to use.
+  /// Objects that are a little over a half or a third of a region leave nearly as much unused.
+  void trim_tails();
   void make_old(RegionIndex region);
   void free(RegionIndex region, os::Instant now);
 
@@ -160,6 +166,11 @@ class Space {
 
   [[nodiscard]] barriers::BarrierMasks barrier_masks() const;
   [[nodiscard]] std::size_t used_bytes() const { return geometry.bytes_of(frames.used()); }
+  [[nodiscard]] std::size_t committed_bytes() const { return less_trimmed(frames.committed()); }
+  /// The memory that so many frames take, if they include all that are in use.
+  [[nodiscard]] std::size_t less_trimmed(std::size_t count) const {
+    return geometry.bytes_of(count) - std::min(geometry.bytes_of(count), frames.trimmed_bytes());
+  }
   [[nodiscard]] std::size_t card_table_bytes() const {
     return (second_cards_ ? 2 : 1) * first_cards_.bytes_for(geometry.bytes_of(frames.committed()));
   }
@@ -169,7 +180,10 @@ class Space {
   Views views;
   const Geometry geometry;
   Colours colours;
-  Recording recording;           ///< Changed only with the turn.
+  Recording recording;  ///< Changed only with the turn.
+  /// Old slots with young references are listed one by one, and not by their cards. Changed only
+  /// in a pause.
+  bool lists_slots = false;
   bool marks_are_final = false;  ///< From the end of marking until dead objects are scrubbed.
   ObjectStarts starts;
   LiveMap live_map;                               ///< Clear except while something is being traced.
@@ -186,6 +200,9 @@ class Space {
  private:
   void set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head);
   void serve(RegionIndex region, Frame frame, Colour colour);
+  template <class Visit>
+  void for_each_last_frame(Visit&& visit) const;
+  [[nodiscard]] std::size_t least_tail() const;
   void place_cards(RegionIndex region, numa::Node node) const;
 
   CardTable first_cards_;

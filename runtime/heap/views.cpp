@@ -25,17 +25,23 @@ constexpr std::uint8_t flag(Colour colour) { return static_cast<std::uint8_t>(1 
 /// Small pages may run out partway through a frame, which is then known by its larger part.
 const void* middle_of(os::Range range) { return range.part(range.bytes / 2, 0).data(); }
 
+/// Trimming leaves more than half of each frame, so it can use as many frames again.
+std::size_t with_spares(std::size_t heap_bytes) {
+  return 2 * heap_bytes <= os::available_resources({}).file_bytes ? 2 * heap_bytes : heap_bytes;
+}
+
 unsigned bits_for(std::size_t bytes) { return static_cast<unsigned>(std::bit_width(bytes - 1)); }
 
 }  // namespace
 
 Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
-    : file_(frames * region_bytes),
-      geometry_{.region_shift = bits_for(region_bytes), .frames = frames},
+    : file_(with_spares(frames * region_bytes)),
+      geometry_{.region_shift = bits_for(region_bytes), .frames = frames, .paid_frames = frames},
       huge_pages_(huge_pages && region_bytes >= os::huge_page_bytes) {
-  // First fit never needs more than log2(frames) + 1 times the memory that it manages (Robson's
-  // bound), so a large area of that size cannot fail for fragmentation. At least twice the heap
-  // lies beyond that, for objects to grow in. Where address space is short, settle for less.
+  // For objects of two regions or more, first fit never needs more than log2(frames) times the
+  // memory that it manages (Robson's bound), so a large area of that size cannot fail for
+  // fragmentation. At least twice the heap lies beyond that, for objects to grow in. Where address
+  // space is short, settle for less.
   const std::size_t heap_bytes = frames * region_bytes;
   const unsigned least = bits_for(2 * heap_bytes);
   unsigned bits = barriers::single_view
@@ -53,12 +59,13 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
           ENOMEM);
     }
   }
+  if (geometry_.regions() >= 4 * frames) geometry_.frames = with_spares(heap_bytes) / region_bytes;
   for (const os::Mapping& view : mappings_) {
     if (!file_.map(view.range(), 0))
       os::throw_error("tessera: mapping the heap's memfd (see vm.max_map_count)");
   }
   uses_ = os::Vector<Use>(geometry_.regions());
-  dumped_ = os::Vector<Dumped>(frames);
+  dumped_ = os::Vector<Dumped>(geometry_.frames);
 }
 
 bool Views::try_reserve(unsigned offset_bits) {
@@ -136,6 +143,11 @@ std::optional<numa::Node> Views::move(Frame frame, const numa::Topology& topolog
   touch(home_of(frame), used);
   topology.machine().kernel->move(pages, topology.kernel_id(node));
   return topology.node_of(middle_of(pages));
+}
+
+bool Views::trim(Frame frame, std::size_t kept_bytes) const {
+  const os::Extent whole = extent_of(frame);
+  return file_.punch({whole.offset + kept_bytes, whole.bytes - kept_bytes});
 }
 
 void Views::seal(Frame frame) {

@@ -13,7 +13,7 @@ class Reachable {
  public:
   explicit Reachable(Runtime& runtime)
       : geometry_(runtime.space.geometry),
-        moving_(runtime.collector->background()),
+        moving_(runtime.collector->moving_heap()),
         seen_(geometry_.regions()) {}
 
   void add(Word value) {

@@ -6,9 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "os/futex.hpp"
 #include "os/thread.hpp"
-#include "runtime/references/weak_table.hpp"
+#include "runtime/references/cleanup_queue.hpp"
 
 namespace tessera::runtime {
 
@@ -20,73 +19,102 @@ inline void save_remains(const abi::Cleanup& cleanup, Address object) {
   std::memcpy(cleanup.remains.data(), memory_at(object + word_bytes), cleanup.remains.size());
 }
 
-/// Runs the cleanups that collections have found to be due, outside pauses: on a thread of its own,
-/// which starts when it is first needed, or on whichever the program lends it.
+/// Runs the cleanups that collections have found to be due, outside pauses. Finalizers have one
+/// thread, and *disposals*, which are phantoms and destructors, another, so that a finalizer that
+/// blocks holds up only finalizers. Each starts when it is first needed. With finalizers=manual
+/// there is neither, and the program lends its own.
 class Cleaner {
  public:
-  struct Job {
-    abi::Cleanup* cleanup;
-    WeakEntry* finalizer;  ///< Null for a cleanup that does not enter the heap.
-  };
-
-  /// Queues the jobs of one chunk together.
+  /// Queues the jobs of one chunk, which are all of one kind, together.
   class Batch {
    public:
     explicit Batch(Cleaner& cleaner) : cleaner_(cleaner) {}
     Batch(const Batch&) = delete;
     Batch& operator=(const Batch&) = delete;
     ~Batch() {
-      if (count_ != 0) cleaner_.add(std::span(jobs_).first(count_));
+      if (count_ == 0) return;
+      Lane& lane = jobs_.front().finalizer != nullptr ? cleaner_.finalizers_ : cleaner_.disposals_;
+      lane.queue.add(std::span(jobs_).first(count_));
+      cleaner_.arrived_.notify_all();
     }
-    void add(Job job) { jobs_[count_++] = job; }
+
+    void add(CleanupJob job) { jobs_[count_++] = job; }
 
    private:
     Cleaner& cleaner_;
     std::size_t count_ = 0;
-    std::array<Job, 64> jobs_;
+    std::array<CleanupJob, WeakChunk::capacity> jobs_;
   };
 
   explicit Cleaner(Runtime& runtime) : runtime_(runtime) {}
 
   /// Before a cleanup is registered. Throws std::system_error.
-  void prepare();
+  void prepare(abi::Timing timing);
+  /// Whether the calling thread is inside a cleanup of any heap's.
+  [[nodiscard]] static bool is_in_cleanup();
 
   /// Queued or running.
-  [[nodiscard]] std::size_t pending() const { return pending_; }
+  [[nodiscard]] std::size_t pending() const {
+    return finalizers_.queue.pending() + disposals_.queue.pending();
+  }
+  /// Those, and the ones whose objects have yet to die.
+  [[nodiscard]] std::size_t outstanding() const {
+    const std::uint64_t done = finalizers_.queue.finished() + disposals_.queue.finished();
+    return registered_ - done;
+  }
+  [[nodiscard]] std::uint64_t finalizers_queued() const { return finalizers_.queue.added(); }
+  /// Whether a queue is so long that threads should not add cleanups faster than they are run.
+  [[nodiscard]] bool has_backlog() const;
 
-  // For a thread that is safe.
+  // For a thread that is safe. The waits end early if a cleanup is blocked, and return at once
+  // inside a cleanup or with finalizers=manual.
+
   /// Runs what is due, after waiting until `deadline` for there to be any. Returns how many.
   std::size_t run_due(os::Instant deadline);
-  /// Waits for as long as others are getting through the queue.
-  void await_idle();
+  /// Waits until `count` more have run, or the backlog has gone.
+  void await_backlog(std::size_t count);
+  /// Waits for all that are due now, and returns whether they have run.
+  bool await_due();
+  /// The same for the finalizers, and with more patience.
+  bool await_finalizers();
 
-  /// Calls `wind_up`, which ends with `run_all`, once no cleanup is running. If all that takes too
-  /// long it returns false, and the cleaner's thread deletes the runtime afterwards.
+  // For the end of the heap, which waits for as long as cleanups are making progress.
+
+  /// Calls `wind_up`, which ends with `run_all`, once no cleanup is running. If one is blocked it
+  /// returns false, and a thread of the cleaner's deletes the runtime when that has ended.
   bool close(std::function<void()> wind_up);
-  /// With the collector stopped: drops every finalizer, and runs every other cleanup.
+  /// For a heap that other threads may go on using: runs the cleanups of what they cannot reach.
+  void salvage();
+  /// With the collector stopped: drops every finalizer, and runs every disposal.
   void run_all();
 
  private:
-  enum class State : std::uint8_t { open, closing, closed, abandoned };
+  struct Lane {
+    CleanupQueue queue;
+    std::atomic<bool> has_thread{false};
+    std::atomic<bool> is_closed{false};
+    std::optional<os::Thread> thread;
+  };
 
-  void add(std::span<const Job> jobs);
-  std::optional<Job> take();
-  bool run(Job job);
-  void serve();
+  void start(Lane& lane, const char* name, void (Cleaner::*serve)());
+  bool run_one(Lane& lane);
+  void serve_finalizers();
+  void serve_disposals();
+  void dispose_of_garbage();
+  bool await(Lane& lane, os::FunctionRef<bool()> ready, os::Duration patience);
+  bool await_at_end(Lane& lane, os::FunctionRef<bool()> ready);
+  bool finish_finalizers();
 
   Runtime& runtime_;
-  std::mutex mutex_;
-  os::Deque<Job> jobs_;
-  std::atomic<std::size_t> queued_{0};
-  std::atomic<std::size_t> pending_{0};
-  std::atomic<std::uint64_t> finished_{0};
-  os::Notifier added_;
-  os::Notifier progressed_;
-
+  std::atomic<std::uint64_t> registered_{0};
+  os::Notifier arrived_;  ///< In either lane.
+  std::mutex mutex_;      ///< For starting threads, and for the hand-over of the runtime.
   std::function<void()> wind_up_;
-  std::atomic<State> state_{State::open};
-  std::atomic<bool> has_thread_{false};
-  std::optional<os::Thread> thread_;
+  std::atomic<bool> is_salvaging_{false};
+  std::atomic<bool> is_wound_up_{false};
+  bool is_abandoned_ = false;
+  Lane finalizers_;
+  Lane disposals_;
 };
 
 }  // namespace tessera::runtime

@@ -1,35 +1,26 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
-#include <optional>
 
 #include "runtime/heap/address.hpp"
 
 namespace tessera::runtime {
 
 /// Counts memory that objects own outside the heap, and says when its growth calls for a
-/// collection. Growth is measured from the lowest point since the last call, so what a collection
-/// frees makes no room for the next to be put off.
+/// collection. Growth is measured from a *floor*, which is what was alive at the last collection
+/// as far as that is known, so garbage that waits for its cleanup never puts the next one off.
 class NativeBudget {
  public:
   static constexpr std::size_t least_step = 32 * mib;
 
-  void add(std::size_t bytes) { bytes_ += bytes; }
+  /// A collection's cost grows with the heap, and so does what it must be worth.
+  static std::size_t step_for(std::size_t committed) { return std::max(least_step, committed / 4); }
 
-  /// Returns the generation, if any, that the caller should now have collected.
-  std::optional<Generation> take_due(std::size_t committed) {
-    const std::size_t now = bytes_;
-    // A collection's cost grows with the heap, and so does what it must be worth.
-    const std::size_t step = std::max(least_step, committed / 4);
-    const auto passes = [&](std::atomic<std::size_t>& floor, std::size_t factor) {
-      std::size_t seen = floor;
-      return now > factor * (seen + step) && floor.compare_exchange_strong(seen, now);
-    };
-    const bool young = passes(young_floor_, 1);
-    if (passes(old_floor_, 2)) return Generation::old;
-    return young ? std::optional(Generation::young) : std::nullopt;
+  void add(std::size_t bytes) {
+    bytes_ += bytes;
+    added_ += bytes;
   }
-
   void remove(std::size_t bytes) noexcept {
     const std::size_t now = bytes_ -= bytes;
     for (std::atomic<std::size_t>* floor : {&young_floor_, &old_floor_}) {
@@ -38,13 +29,38 @@ class NativeBudget {
       }
     }
   }
-
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  /// Whether a step has been added since the last collection, and the total has grown by as much.
+  /// Once it has, that holds until `settle`.
+  bool has_grown(std::size_t step) {
+    if (!has_grown_ && added_ > step && bytes_ > young_floor_ + step) has_grown_ = true;
+    return has_grown_;
+  }
+  /// Whether the total has gone on growing since an old collection was last called for.
+  [[nodiscard]] bool outruns_old_collection(std::size_t step) const {
+    return bytes_ > old_floor_ + 2 * step;
+  }
+  /// When the last collection's cleanups have run. Returns the
+  /// generation that the caller should now have collected.
+  Generation settle(std::size_t step) {
+    const std::size_t now = bytes_;
+    const std::size_t fresh = std::min(now, added_.exchange(0));
+    has_grown_ = false;
+    young_floor_ = now - fresh;
+    if (now > 2 * (old_floor_ + step)) {
+      old_floor_ = now;
+      return Generation::old;
+    }
+    return Generation::young;
+  }
 
  private:
   std::atomic<std::size_t> bytes_{0};
+  std::atomic<std::size_t> added_{0};  ///< Since the last `settle`.
   std::atomic<std::size_t> young_floor_{0};
   std::atomic<std::size_t> old_floor_{0};
+  std::atomic<bool> has_grown_{false};
 };
 
 }  // namespace tessera::runtime

@@ -16,18 +16,19 @@ void ReferenceProcessor::begin(Scope scope, std::uint32_t keeps_soft_from) {
   keeps_soft_from_ = keeps_soft_from;
   stage_ = Stage::tracing;
   any_doomed_ = false;
-  swept_ = 0;
+  swept_ = left_young_ = 0;
 }
 
 bool ReferenceProcessor::advance() {
   switch (stage_) {
     case Stage::tracing: {
-      const bool any = scope_ == Scope::young ? table_.may_have_young.load() : table_.chunks() != 0;
+      const bool any =
+          scope_ == Scope::young ? !table_.chunks.young().empty() : table_.chunks.size() != 0;
       enter(any ? Stage::retain : Stage::idle);
       break;
     }
     case Stage::retain:
-      enter(table_.has_finalizers ? Stage::judge : Stage::sweep);
+      enter(table_.has_finalizers() ? Stage::judge : Stage::sweep);
       break;
     case Stage::judge:
       enter(any_doomed_ ? Stage::revive : Stage::sweep);
@@ -44,13 +45,17 @@ bool ReferenceProcessor::advance() {
 }
 
 void ReferenceProcessor::enter(Stage stage) {
+  ChunkTable<WeakChunk>& table = table_.chunks;
+  if (stage == Stage::retain) table.begin_pass();
+  if (stage == Stage::idle && stage_ >= Stage::retain) table.end_pass();
   stage_ = stage;
   // An entry that is added later refers only to what the program holds, which the trace keeps.
-  chunks_ = stage == Stage::idle ? 0 : table_.chunks();
+  if (stage == Stage::idle) young_chunks_ = ChunkTable<WeakChunk>::List();
+  if (stage == Stage::retain && scope_ == Scope::young) young_chunks_ = table.take_young();
+  chunks_ = stage == Stage::idle || scope_ == Scope::young ? young_chunks_.size() : table.size();
   chunk_tasks_ = divide_up(chunks_, chunks_per_task);
   next_ = 0;
   tasks_ = chunk_tasks_ + (stage == Stage::sweep && scope_ == Scope::old ? Awaited::shards : 0);
-  if (stage == Stage::sweep && scope_ != Scope::old) table_.may_have_young = false;
 }
 
 void ReferenceProcessor::abandon(const Tracer& tracer) {
@@ -80,7 +85,7 @@ bool ReferenceProcessor::work(const Tracer& tracer) {
   }
   const std::size_t first = task * chunks_per_task;
   for (std::size_t at = first; at < std::min(chunks_, first + chunks_per_task); ++at) {
-    pass_over(table_.chunk(at), tracer);
+    pass_over(scope_ == Scope::young ? *young_chunks_[at] : table_.chunks[at], tracer);
   }
   return true;
 }
@@ -88,8 +93,8 @@ bool ReferenceProcessor::work(const Tracer& tracer) {
 void ReferenceProcessor::pass_over(WeakChunk& chunk, const Tracer& tracer) {
   Cleaner::Batch due(cleaner_);
   const std::scoped_lock lock(chunk.mutex);
-  const WeakChunk::Mask covered = scope_ == Scope::young ? chunk.young : chunk.used;
-  WeakChunk::Mask& doomed = chunk.doomed[index(generation_)];
+  const SlotMask covered = scope_ == Scope::young ? chunk.young.load() : chunk.used();
+  SlotMask& doomed = chunk.doomed[index(generation_)];
   if (stage_ == Stage::retain) {
     chunk.for_each(covered, [&](WeakEntry& entry) { retain(entry, tracer); });
   } else if (stage_ == Stage::judge) {
@@ -99,7 +104,7 @@ void ReferenceProcessor::pass_over(WeakChunk& chunk, const Tracer& tracer) {
       entry.cleared = true;
       if (entry.kind == WeakEntry::Kind::finalizer) doomed |= WeakChunk::bit(entry);
     });
-    if (doomed != 0) raise(any_doomed_);
+    if (doomed != 0 && !any_doomed_) any_doomed_ = true;
   } else if (stage_ == Stage::revive) {
     chunk.for_each(std::exchange(doomed, 0), [&](WeakEntry& entry) {
       entry.kind = WeakEntry::Kind::due;
@@ -107,9 +112,7 @@ void ReferenceProcessor::pass_over(WeakChunk& chunk, const Tracer& tracer) {
       due.add({entry.cleanup, &entry});
     });
   } else if (covered != 0) {
-    chunk.for_each(covered, [&](WeakEntry& entry) { sweep(entry, tracer, due); });
-    swept_ += static_cast<std::size_t>(std::popcount(covered));
-    if (chunk.young != 0) raise(table_.may_have_young);
+    sweep(chunk, covered, tracer, due);
   }
 }
 
@@ -135,27 +138,43 @@ bool ReferenceProcessor::waits_for(Word object, WeakEntry& entry, const Tracer& 
   return !is_reached() && awaited_.wait(space_.geometry.offset(Address(object)), entry, is_reached);
 }
 
-void ReferenceProcessor::sweep(WeakEntry& entry, const Tracer& tracer, Cleaner::Batch& due) {
-  if (!tracer.has_reached(tracer.load(entry.owner))) return table_.remove(entry);
-  if (const Word key = tracer.load(entry.key); !tracer.has_reached(key)) {
-    if (entry.kind == WeakEntry::Kind::phantom) {
-      save_remains(*entry.cleanup, Address(key));
-      due.add({entry.cleanup, nullptr});
-      return table_.remove(entry);
+void ReferenceProcessor::sweep(WeakChunk& chunk, SlotMask entries, const Tracer& tracer,
+                               Cleaner::Batch& due) {
+  SlotMask dead = 0;
+  SlotMask old = 0;
+  chunk.for_each(entries, [&](WeakEntry& entry) {
+    if (!survives(entry, tracer, due)) return void(dead |= WeakChunk::bit(entry));
+    Word colours = 0;
+    for (Word* slot : {&entry.owner, &entry.key, &entry.value}) {
+      if (tracer.moves) tracer.keep(*slot);
+      if (const Word value = tracer.load(*slot); space_.geometry.is_reference(value))
+        colours |= value;
     }
-    RootTable::store(&entry.key, 0);
-    RootTable::store(&entry.value, 0);
+    if ((colours & space_.geometry.bits(Generation::young)) == 0) old |= WeakChunk::bit(entry);
+  });
+  if (dead != 0) table_.remove(chunk, dead);
+  if ((chunk.young & old) != 0) chunk.young &= ~old;
+  swept_ += static_cast<std::size_t>(std::popcount(entries));
+  if (const SlotMask young = chunk.young; young != 0) {
+    left_young_ += static_cast<std::size_t>(std::popcount(young));
+    table_.chunks.note_young(chunk);
   }
-  Word colours = 0;
-  for (Word* slot : {&entry.owner, &entry.key, &entry.value}) {
-    if (tracer.moves) tracer.keep(*slot);
-    if (const Word value = tracer.load(*slot); space_.geometry.is_reference(value))
-      colours |= value;
+}
+
+/// Clears an entry whose key is dead, and queues its cleanup. Returns whether the entry stays.
+bool ReferenceProcessor::survives(WeakEntry& entry, const Tracer& tracer,
+                                  Cleaner::Batch& due) const {
+  if (!tracer.has_reached(tracer.load(entry.owner))) return false;
+  const Word key = tracer.load(entry.key);
+  if (tracer.has_reached(key)) return true;
+  if (entry.kind == WeakEntry::Kind::phantom) {
+    save_remains(*entry.cleanup, Address(key));
+    due.add({entry.cleanup, nullptr});
+    return false;
   }
-  if ((colours & space_.geometry.bits(Generation::young)) == 0) {
-    WeakChunk& chunk = WeakChunk::of(entry);
-    if ((chunk.young & WeakChunk::bit(entry)) != 0) chunk.young &= ~WeakChunk::bit(entry);
-  }
+  RootTable::store(&entry.key, 0);
+  RootTable::store(&entry.value, 0);
+  return true;
 }
 
 }  // namespace tessera::runtime

@@ -53,6 +53,8 @@ class ReferenceProcessor {
   void abandon(const Tracer& tracer);
   /// How many entries the last trace swept.
   [[nodiscard]] std::size_t swept() const { return swept_; }
+  /// How many of those still have a young reference.
+  [[nodiscard]] std::size_t left_young() const { return left_young_; }
 
   // For a thread in the trace.
   [[nodiscard]] bool has_work() const { return next_ < tasks_ || awaited_.any_ready(); }
@@ -79,7 +81,8 @@ class ReferenceProcessor {
   void pass_over(WeakChunk& chunk, const Tracer& tracer);
   void retain(WeakEntry& entry, const Tracer& tracer);
   bool waits_for(Word object, WeakEntry& entry, const Tracer& tracer);
-  void sweep(WeakEntry& entry, const Tracer& tracer, Cleaner::Batch& due);
+  void sweep(WeakChunk& chunk, SlotMask entries, const Tracer& tracer, Cleaner::Batch& due);
+  bool survives(WeakEntry& entry, const Tracer& tracer, Cleaner::Batch& due) const;
 
   Space& space_;
   WeakTable& table_;
@@ -90,13 +93,15 @@ class ReferenceProcessor {
   Scope scope_ = Scope::young;
   Stage stage_ = Stage::idle;
   std::uint32_t keeps_soft_from_ = 0;
-  std::size_t chunks_ = 0;
+  ChunkTable<WeakChunk>::List young_chunks_;
+  std::size_t chunks_ = 0;  ///< Those, or in a trace that is not only young, all of them.
   std::size_t chunk_tasks_ = 0;
 
   std::atomic<std::size_t> tasks_{0};
   std::atomic<std::size_t> next_{0};
   std::atomic<bool> any_doomed_{false};
   std::atomic<std::size_t> swept_{0};
+  std::atomic<std::size_t> left_young_{0};
   Awaited awaited_;
 };
 

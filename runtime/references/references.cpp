@@ -19,9 +19,15 @@ References::References(Runtime& runtime)
 WeakEntry& References::add(MutatorThread& thread, WeakEntry::Kind kind, Word owner, Word key,
                            Word value, abi::Cleanup* cleanup) {
   const Geometry& geometry = runtime_.space.geometry;
-  const os::MayFail may_fail;
-  if (cleanup != nullptr) cleaner.prepare();
+  std::optional<os::MayFail> may_fail(std::in_place);
   WeakEntry& entry = table.reserve(thread.weak_chunk);
+  if (cleanup != nullptr) {
+    cleaner.prepare(kind == WeakEntry::Kind::phantom ? abi::Timing::phantom
+                                                     : abi::Timing::finalizer);
+    ++thread.cleanups_added;
+  }
+  may_fail.reset();
+  ++thread.weak_entries_added;
   if (key == 0) value = 0;
   // A marking that misses a flag set now will keep the value anyway: this thread holds it.
   if (kind == WeakEntry::Kind::soft || geometry.is_reference(value))
@@ -73,32 +79,23 @@ Word References::take_finalized(WeakEntry& entry) {
   MutatorThread& thread = *MutatorThread::current();
   const Word object = load_entry_slot(thread, entry.key);
   keep_for_snapshot(thread, object);
-  const std::scoped_lock lock(WeakChunk::of(entry).mutex);
-  table.remove(entry);
+  WeakChunk& chunk = WeakChunk::of(entry);
+  const std::scoped_lock lock(chunk.mutex);
+  table.remove(chunk, WeakChunk::bit(entry));
   return object;
 }
 
-bool References::make_room(MutatorThread& thread, os::FunctionRef<bool()> retry) {
-  const auto after_finalizers = [&] {
-    if (!table.has_finalizers) return false;
-    {
-      const SafeScope safe(runtime_.safepoints, thread);
-      cleaner.await_idle();
-    }
-    return retry();
-  };
-  if (after_finalizers()) return true;
-  if (!table.has_soft) return false;
+bool References::without_soft(os::FunctionRef<bool()> collect) {
   ++threads_out_of_memory_;
-  const bool has_room = retry() || after_finalizers();
+  const bool result = collect();
   --threads_out_of_memory_;
-  return has_room;
+  return result;
 }
 
 ReferenceProcessor& References::begin(ReferenceProcessor::Scope scope) {
   const bool is_old = scope == ReferenceProcessor::Scope::old;
   const bool is_pressed =
-      is_old && table.has_soft &&
+      is_old && table.has_soft() &&
       runtime_.telemetry.totals().live_bytes > runtime_.options.soft_heap / 4 * 3;
   ReferenceProcessor& processor = is_old ? old_ : young_;
   processor.begin(scope, threads_out_of_memory_ != 0 ? std::numeric_limits<std::uint32_t>::max()

@@ -20,8 +20,8 @@ class References {
   Word load_key(MutatorThread& thread, WeakEntry& entry) const;
   /// Ends the entry of a finalizer that is about to run, and returns its object.
   Word take_finalized(WeakEntry& entry);
-  /// Memory has run out: gives up what can be given up, calling `retry` until that succeeds.
-  bool make_room(MutatorThread& thread, os::FunctionRef<bool()> retry);
+  /// Calls `collect`, and has the traces that begin meanwhile clear every soft reference.
+  bool without_soft(os::FunctionRef<bool()> collect);
 
   /// In the pause that starts a trace.
   ReferenceProcessor& begin(ReferenceProcessor::Scope scope);

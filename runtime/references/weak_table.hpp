@@ -2,12 +2,11 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
-#include <memory>
 #include <mutex>
 
 #include "os/metadata.hpp"
 #include "runtime/heap/address.hpp"
+#include "runtime/roots/chunk_table.hpp"
 #include "tessera/detail/weak_abi.hpp"
 
 namespace tessera::inline v1::abi {
@@ -41,70 +40,50 @@ namespace tessera::runtime {
 
 using abi::WeakEntry;
 
-struct WeakChunk : os::Metadata {
-  using Mask = std::uint64_t;
-
+struct WeakChunk : ChunkHeader<63> {
   WeakChunk();
-  static WeakChunk& of(WeakEntry& entry) {
-    return *reinterpret_cast<WeakChunk*>(&entry - entry.position);
-  }
-  static Mask bit(const WeakEntry& entry) { return Mask{1} << entry.position; }
+  /// Waits for whoever has just emptied it.
+  ~WeakChunk() { const std::scoped_lock lock(mutex); }
+
+  static WeakChunk& of(WeakEntry& entry);
+  static SlotMask bit(const WeakEntry& entry) { return SlotMask{1} << entry.position; }
 
   template <class Visit>
-  void for_each(Mask mask, Visit&& visit) {
-    for (; mask != 0; mask &= mask - 1)
-      visit(entries[static_cast<unsigned>(std::countr_zero(mask))]);
+  void for_each(SlotMask mask, Visit&& visit) {
+    for_each_bit(mask, [&](unsigned position) { visit(entries[position]); });
+  }
+  /// Calls `visit(Word&)` for each reference, in a pause.
+  template <class Visit>
+  void for_each_slot(Visit&& visit) {
+    for_each(used(), [&](WeakEntry& entry) {
+      for (Word* slot : {&entry.owner, &entry.key, &entry.value}) visit(*slot);
+    });
   }
 
-  std::array<WeakEntry, 64> entries;
-  std::atomic<Mask> used{0};
-  std::atomic<Mask> young{0};       ///< Covers every entry with a young reference.
-  std::atomic<bool> claimed{true};  ///< By a thread that fills it, or by the list of open chunks.
-  WeakChunk* next_open = nullptr;
-
-  std::mutex mutex;              ///< Held to remove entries, and by a pass over them.
-  std::array<Mask, 2> doomed{};  ///< Finalizers that each generation has last found to be due.
+  std::atomic<SlotMask> young{0};    ///< Covers every entry with a young reference.
+  std::mutex mutex;                  ///< Held to remove entries, and by a pass over them.
+  std::array<SlotMask, 2> doomed{};  ///< Finalizers that each generation has last found to be due.
+  std::array<WeakEntry, capacity> entries;
 };
 
 /// A heap's weak entries. Only a running thread adds one.
 class WeakTable {
  public:
-  /// Returns an unused entry from `own`, the calling thread's chunk, replacing that when it is
-  /// full.
+  /// Returns an unused entry from `own`, the calling thread's chunk.
   WeakEntry& reserve(WeakChunk*& own);
   void publish(WeakEntry& entry, WeakEntry::Kind kind, bool is_young);
-  /// With its chunk's mutex.
-  void remove(WeakEntry& entry);
+  /// With the chunk's mutex.
+  void remove(WeakChunk& chunk, SlotMask entries);
 
-  [[nodiscard]] std::size_t chunks() const { return count_; }
-  [[nodiscard]] WeakChunk& chunk(std::size_t number);
+  /// Whether any finalizer has yet to start.
+  [[nodiscard]] bool has_finalizers() const { return finalizers_ != 0; }
+  [[nodiscard]] bool has_soft() const { return soft_ != 0; }
 
-  /// Calls `visit(Word&)` for each reference in a chunk, in a pause.
-  template <class Visit>
-  void for_each_slot(std::size_t number, Visit&& visit) {
-    WeakChunk& each = chunk(number);
-    each.for_each(each.used, [&](WeakEntry& entry) {
-      for (Word* slot : {&entry.owner, &entry.key, &entry.value}) visit(*slot);
-    });
-  }
-
-  std::atomic<bool> may_have_young{false};
-  // Whether there has ever been one.
-  std::atomic<bool> has_finalizers{false};
-  std::atomic<bool> has_soft{false};
+  ChunkTable<WeakChunk> chunks;
 
  private:
-  void reopen(WeakChunk& chunk);
-
-  std::mutex mutex_;
-  os::Vector<std::unique_ptr<WeakChunk>> chunks_;
-  std::atomic<std::size_t> count_{0};
-  WeakChunk* open_ = nullptr;
+  std::atomic<std::size_t> finalizers_{0};
+  std::atomic<std::size_t> soft_{0};
 };
-
-/// Spares the cache line when the flag is up already.
-inline void raise(std::atomic<bool>& flag) {
-  if (!flag) flag = true;
-}
 
 }  // namespace tessera::runtime

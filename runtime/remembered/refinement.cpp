@@ -74,10 +74,12 @@ void Refinement::refine_pieces() {
   const Word young = space_.geometry.bit(space_.colours.young);
   const Word old = space_.geometry.bit(space_.colours.old);
   RememberedSets::Writer writer(runtime_.remembered);
+  std::size_t slots = 0;
   const auto refine = [&](Address slot) __attribute__((always_inline)) {
     const Word value = load_word(slot);
     if (space_.geometry.refers_to(value, young)) {
       writer.add_young(slot);
+      ++slots;
     } else if (space_.geometry.refers_to(value, old)) {
       writer.add_if_tracked(slot, value);
     }
@@ -97,6 +99,7 @@ void Refinement::refine_pieces() {
                                [&](Interval run) { scan_cards(space_, task, run, refine); });
   }
   cards_ += cards;
+  slots_ += slots;
   time_ += (os::Clock::now() - start).count();
 }
 
@@ -120,7 +123,7 @@ void Refinement::interrupt() {
 
 Refinement::Totals Refinement::restart() {
   swept_until_ = 0;
-  return {cards_.exchange(0), os::Duration(time_.exchange(0))};
+  return {cards_.exchange(0), slots_.exchange(0), os::Duration(time_.exchange(0))};
 }
 
 }  // namespace tessera::runtime

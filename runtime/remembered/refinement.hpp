@@ -18,7 +18,8 @@ class Refinement {
   /// What sweeps have done since the last `restart`.
   struct Totals {
     std::size_t cards = 0;
-    os::Duration time{};  ///< Summed over threads.
+    std::size_t slots = 0;  ///< With young references, on those cards.
+    os::Duration time{};    ///< Summed over threads.
   };
 
   Refinement(Runtime& runtime, std::size_t most_threads);
@@ -63,6 +64,7 @@ class Refinement {
   bool sweeping_ = false;
   std::atomic<std::size_t> next_piece_{0};
   std::atomic<std::size_t> cards_{0};
+  std::atomic<std::size_t> slots_{0};
   std::atomic<os::Duration::rep> time_{0};
 
   WorkerPool pool_;

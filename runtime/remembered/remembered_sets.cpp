@@ -30,6 +30,16 @@ void RememberedSets::add(std::span<const Writer::Addition> additions) {
   for (; bytes_ > limit() && !ranked_.empty(); ranked_.pop_back()) untrack(ranked_.back());
 }
 
+bool RememberedSets::add_young(std::span<const Word> slots) {
+  const std::scoped_lock lock(mutex_);
+  if (young_is_full()) return false;
+  std::size_t grown = 0;
+  for (const Word slot : slots) grown += young_.add(space_.geometry.offset(Address(slot)), epoch_);
+  bytes_ += grown;
+  young_slots_ = young_.slots();
+  return true;
+}
+
 void RememberedSets::track(std::span<const RegionIndex> regions) {
   sets_.resize(space_.frames.high_water());
   ranked_.assign(regions.begin(), regions.end());
@@ -66,7 +76,16 @@ void RememberedSets::forget_slots_in(RegionIndex first, std::size_t count) {
 }
 
 void RememberedSets::restart_epochs() {
-  if (std::exchange(epoch_, Epoch{}) != Epoch{}) std::ranges::fill(valid_from_, Epoch{});
+  if (std::exchange(epoch_, Epoch{}) == Epoch{}) return;
+  SlotSet before = take_young();
+  for (const auto& chunk : before.chunks()) {
+    chunk->for_each([&](Offset slot, Epoch epoch) {
+      if (is_valid(slot, epoch)) bytes_ += young_.add(slot, epoch_);
+    });
+  }
+  young_slots_ = young_.slots();
+  discard(std::move(before));
+  std::ranges::fill(valid_from_, Epoch{});
 }
 
 }  // namespace tessera::runtime

@@ -64,6 +64,9 @@ class RememberedSets {
     std::array<Addition, 256> additions_;
   };
 
+  /// Adds the addresses of old slots to the young set, or returns false if that is full.
+  bool add_young(std::span<const Word> slots);
+
   /// Relaxed: tracking starts only in a pause, and an entry that comes after its end is dropped.
   [[nodiscard]] Tracking tracking(RegionIndex region) const {
     return tracking_[index(region)].load(std::memory_order_relaxed);
@@ -105,7 +108,7 @@ class RememberedSets {
   [[nodiscard]] bool is_valid(Offset slot, Epoch epoch) const {
     return epoch >= valid_from_[index(space_.geometry.region(slot))];
   }
-  /// Keeps epochs small. Every set must be empty.
+  /// Keeps epochs small. Every set but the young generation's must be empty.
   void restart_epochs();
 
  private:

@@ -2,14 +2,11 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
-#include <memory>
 #include <mutex>
-#include <span>
 
 #include "numa/topology.hpp"
-#include "os/metadata.hpp"
 #include "runtime/heap/address.hpp"
+#include "runtime/roots/chunk_table.hpp"
 #include "runtime/roots/embedded_roots.hpp"
 
 namespace tessera::runtime {
@@ -17,30 +14,20 @@ namespace tessera::runtime {
 class RootTable;
 
 /// Slots for Roots. A chunk is aligned to its size, so a slot's address leads to it.
-struct alignas(512) RootChunk : os::Metadata {
-  static constexpr std::size_t capacity = 59;
-  static constexpr std::uint64_t all_free = (std::uint64_t{1} << capacity) - 1;
-
-  /// Set when the chunk was full and its thread moved on. Whoever frees a slot then lists it again.
-  static constexpr std::uint64_t abandoned = std::uint64_t{1} << 63;
-
+struct alignas(512) RootChunk : ChunkHeader<58> {
   explicit RootChunk(RootTable& owner) : table(&owner) {}
-
   static RootChunk* of(const Word* slot) {
     return reinterpret_cast<RootChunk*>(reinterpret_cast<Word>(slot) & ~(alignof(RootChunk) - 1));
   }
 
   template <class Visit>
   void for_each_root(Visit&& visit) {
-    for (std::uint64_t used = ~free.load() & all_free; used != 0; used &= used - 1) {
-      visit(slots[static_cast<unsigned>(std::countr_zero(used))]);
-    }
+    for_each_bit(used(), [&](unsigned position) { visit(slots[position]); });
   }
 
-  std::atomic<std::uint64_t> free{all_free};
-  std::atomic<std::uint64_t> dying{0};  ///< Released during a concurrent scan.
+  std::atomic<SlotMask> dying{0};  ///< Released during a concurrent scan.
+  RootChunk* next_dying = nullptr;
   RootTable* table;
-  RootChunk* next_listed = nullptr;
   /// Of the thread that last stored here. Relaxed, since a wrong one costs only locality.
   std::atomic<numa::Cpu> cpu{};
   std::array<Word, capacity> slots{};
@@ -60,29 +47,23 @@ class RootTable {
   static Word load(const Word* slot) { return __atomic_load_n(slot, __ATOMIC_RELAXED); }
   static void store(Word* slot, Word value) { __atomic_store_n(slot, value, __ATOMIC_RELAXED); }
 
-  /// In a pause: starts a scan beside the program, and returns the number of chunks that it covers.
-  /// Until its end a released slot stays a root. That is the snapshot barrier for a thread that
-  /// need not be attached.
-  std::size_t begin_scan();
+  /// In a pause: starts a scan beside the program. Until its end a released slot stays a root.
+  /// That is the snapshot barrier for a thread that need not be attached.
+  void begin_scan();
   void end_scan();
-  [[nodiscard]] RootChunk& chunk(std::size_t number);
 
   /// Only in a pause.
-  [[nodiscard]] std::span<const std::unique_ptr<RootChunk>> chunks() const { return chunks_; }
-
   [[nodiscard]] bool empty() const;
+  /// Whether any has been released since the last call.
+  bool take_released() { return any_released_.exchange(false); }
 
+  ChunkTable<RootChunk> chunks;
   EmbeddedRoots embedded;
 
  private:
-  RootChunk* take_chunk();
-  static void free_slots(RootChunk& chunk, std::uint64_t slots) noexcept;
-
   std::atomic<bool> scanning_{false};
-  std::atomic<bool> any_dying_{false};
-  std::mutex mutex_;
-  os::Vector<std::unique_ptr<RootChunk>> chunks_;
-  RootChunk* listed_ = nullptr;  ///< Chunks with a free slot and no thread.
+  std::atomic<bool> any_released_{false};
+  std::atomic<RootChunk*> dying_{nullptr};  ///< A list of the chunks that have dying slots.
 };
 
 }  // namespace tessera::runtime

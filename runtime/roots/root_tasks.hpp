@@ -10,13 +10,14 @@
 
 namespace tessera::runtime {
 
-/// Every root of a stopped heap, cut into tasks that workers claim exactly once. A root belongs to
+/// The roots of a stopped heap, cut into tasks that workers claim exactly once. A root belongs to
 /// the node of its thread.
 class RootTasks {
  public:
-  RootTasks(const Safepoints& safepoints, const RootTable& table,
-            const numa::Topology& topology = numa::Topology::uniform())
-      : topology_(topology), tasks_(topology) {
+  /// With `young`, the bits of the young colours, it leaves out most roots that have none of them.
+  RootTasks(const Safepoints& safepoints, RootTable& table,
+            const numa::Topology& topology = numa::Topology::uniform(), Word young = 0)
+      : table_(table), topology_(topology), young_(young), tasks_(topology) {
     for (const MutatorThread* thread : safepoints.threads()) {
       const numa::Node node = topology.node_of(thread->cpu);
       for_each_part(thread->locals(), slots_per_task, [&](std::span<Word> locals) {
@@ -25,12 +26,17 @@ class RootTasks {
       slots_ += thread->locals().size();
       if (has_foreign_roots(*thread)) tasks_.add(node, {.node = node, .foreign = thread});
     }
-    if (table.embedded.size() != 0) tasks_.add({}, {.embedded = &table.embedded});
-    slots_ += table.embedded.size();
-    for_each_part(table.chunks(), slots_per_task / RootChunk::capacity, [&](Chunks chunks) {
+    if (table.embedded.size() != 0) tasks_.add({}, {.is_embedded = true});
+    if (young != 0) {
+      chunks_ = table.chunks.take_young();
+    } else {
+      for (const auto& chunk : table.chunks.all()) chunks_.push_back(chunk.get());
+      slots_ += table.embedded.size();
+    }
+    for_each_part(Chunks(chunks_), slots_per_task / RootChunk::capacity, [&](Chunks chunks) {
       tasks_.add(node_of(*chunks.front()), {{}, {}, chunks});
     });
-    slots_ += table.chunks().size() * RootChunk::capacity;
+    slots_ += chunks_.size() * RootChunk::capacity;
   }
 
   /// An upper bound on the number of roots, apart from the foreign ones.
@@ -45,10 +51,21 @@ class RootTasks {
     for (Word& slot : task->locals) visit(slot, task->node);
     const auto visit_other = [&](Word& slot) { visit(slot, task->node); };
     if (task->foreign != nullptr) for_each_foreign_root(*task->foreign, visit_other);
-    if (task->embedded != nullptr) task->embedded->for_each(visit_other);
-    for (const auto& chunk : task->chunks) {
+    if (task->is_embedded && young_ == 0) table_.embedded.for_each(visit_other);
+    if (task->is_embedded && young_ != 0) {
+      table_.embedded.for_each_young([&](Word& slot) {
+        visit_other(slot);
+        return (slot & young_) != 0;
+      });
+    }
+    for (RootChunk* chunk : task->chunks) {
       const numa::Node node = node_of(*chunk);
-      chunk->for_each_root([&](Word& slot) { visit(slot, node); });
+      Word colours = 0;
+      chunk->for_each_root([&](Word& slot) {
+        visit(slot, node);
+        colours |= barriers::is_immediate(slot) ? 0 : slot;
+      });
+      if ((colours & young_) != 0) table_.chunks.note_young(*chunk);
     }
     return true;
   }
@@ -63,21 +80,24 @@ class RootTasks {
 
  private:
   static constexpr std::size_t slots_per_task = 2048;
-  using Chunks = std::span<const std::unique_ptr<RootChunk>>;
+  using Chunks = std::span<RootChunk* const>;
 
   struct Task {
     std::span<Word> locals{};
     numa::Node node{};  ///< Of the thread.
     Chunks chunks{};
     const MutatorThread* foreign = nullptr;
-    const EmbeddedRoots* embedded = nullptr;
+    bool is_embedded = false;
   };
 
   [[nodiscard]] numa::Node node_of(const RootChunk& chunk) const {
     return topology_.node_of(chunk.cpu.load(std::memory_order_relaxed));
   }
 
+  RootTable& table_;
   const numa::Topology& topology_;
+  const Word young_;
+  ChunkTable<RootChunk>::List chunks_;
   NodeTasks<Task> tasks_;
   std::size_t slots_ = 0;
 };

@@ -14,7 +14,7 @@
 #include "runtime/allocation/reserve.hpp"
 #include "runtime/allocation/sample_point.hpp"
 #include "runtime/heap/address.hpp"
-#include "runtime/marking/snapshot_buffer.hpp"
+#include "runtime/marking/barrier_buffer.hpp"
 #include "runtime/relocation/copy_rooms.hpp"
 #include "tessera/barriers/thread_block.hpp"
 #include "tessera/detail/dynamic_abi.hpp"
@@ -37,6 +37,7 @@ struct MutatorThread : barriers::ThreadBlock {
     handshake = 8,   ///< Asked to have the current handshake done.
     stress = 16,     ///< Every poll is a chance to collect.
     inherited = 32,  ///< A forked child's copy, in a heap that is its parent's.
+    roll_call = 64,  ///< Asked only to clear this bit.
     requests = stop | handshake,
   };
 
@@ -60,7 +61,7 @@ struct MutatorThread : barriers::ThreadBlock {
   void set_limit(Word value) { __atomic_store_n(&limit, value, __ATOMIC_RELAXED); }
 
   [[nodiscard]] bool is_inherited() const { return (flags & inherited) != 0; }
-  [[nodiscard]] bool is_wanted() const { return (flags & requests) != 0; }
+  [[nodiscard]] bool is_wanted() const { return (flags & (requests | roll_call)) != 0; }
   [[nodiscard]] std::span<Word> locals() const {
     return {static_cast<Word*>(locals_memory.range().data()), locals_top};
   }
@@ -93,6 +94,9 @@ struct MutatorThread : barriers::ThreadBlock {
   SamplePoint sample_point;
   RootChunk* root_chunk = nullptr;
   WeakChunk* weak_chunk = nullptr;
+  // Since the thread last took memory from the heap.
+  std::size_t weak_entries_added = 0;
+  std::size_t cleanups_added = 0;
   os::Vector<std::pair<abi::ListRoots, void*>> root_callbacks;
   NoMoveState no_move;
   std::uint64_t hashes_assigned = 0;
@@ -104,8 +108,9 @@ struct MutatorThread : barriers::ThreadBlock {
   std::atomic<std::size_t> scopes{0};  ///< Mutators and Enters that have not ended.
   bool stays_attached = false;
   bool is_paced = true;
-  CopyRooms copy_rooms;  ///< For the objects that it moves in its load barrier.
-  SnapshotBuffer overwritten;
+  CopyRooms copy_rooms;       ///< For the objects that it moves in its load barrier.
+  BarrierBuffer overwritten;  ///< References, for a marking.
+  BarrierBuffer young_slots;  ///< Old slots that it has stored young references in.
 };
 
 }  // namespace tessera::runtime

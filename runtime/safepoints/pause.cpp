@@ -17,7 +17,7 @@ Pause::Pause(Runtime& runtime, const Safepoints::Turn& turn, std::string_view ca
   runtime_.suspension.begin();
   runtime_.safepoints.stop_all(turn_);
   event_.time_to_stop = os::Clock::now() - event_.start;
-  event_.used_before = runtime_.space.used_bytes();
+  event_.used_before = runtime_.space.less_trimmed(runtime_.space.frames.used());
   runtime_.recorder.on_stopped(runtime_.safepoints.last_to_stop(event_.start));
   runtime_.space.begin_pause();
   for (MutatorThread* thread : runtime_.safepoints.threads()) Allocator::retire_buffer(*thread);
@@ -34,8 +34,8 @@ Pause::~Pause() {
   verify();
   Space& space = runtime_.space;
   space.end_pause();
-  event_.used_after = space.used_bytes();
-  event_.committed = space.geometry.bytes_of(space.frames.committed());
+  event_.used_after = space.less_trimmed(space.frames.used());
+  event_.committed = space.committed_bytes();
   runtime_.recorder.on_resuming();
   event_.duration = runtime_.safepoints.resume_all(turn_) - event_.start;
 

@@ -20,6 +20,13 @@ class Pause {
   Pause& operator=(const Pause&) = delete;
   ~Pause();
 
+  /// Calls `work` in a pause. A half-collected heap cannot go on, so nothing may escape from it.
+  static void run(Runtime& runtime, const Safepoints::Turn& turn, std::string_view cause,
+                  os::FunctionRef<void(Pause&)> work) noexcept {
+    Pause pause(runtime, turn, cause);
+    work(pause);
+  }
+
   /// A pause that does several things is known by the last name given.
   void name_as(std::string_view name) { event_.name = name; }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <thread>
 
 #include "os/error.hpp"
 #include "os/faults.hpp"
@@ -140,6 +141,7 @@ void Safepoints::serve_handshake(MutatorThread& thread) {
 }
 
 void Safepoints::serve_requests(MutatorThread& thread) {
+  if ((thread.flags & MutatorThread::roll_call) != 0) thread.flags &= ~MutatorThread::roll_call;
   serve_handshake(thread);
   if ((thread.flags & MutatorThread::stop) != 0) {
     become_safe(thread);
@@ -217,6 +219,24 @@ void Safepoints::stop_all(const Turn& /*turn*/) {
   for (const MutatorThread* thread : threads_) {
     await_arrival(threads_, [&] { return (thread->flags & MutatorThread::safe) != 0; });
   }
+}
+
+bool Safepoints::call_roll(const Turn& /*turn*/, os::Duration time) {
+  constexpr os::Duration look_interval = std::chrono::microseconds(200);  // Nobody notifies.
+  request(threads_, MutatorThread::roll_call);
+  const os::Instant deadline = os::Clock::now() + time;
+  bool all_answer = true;
+  for (MutatorThread* thread : threads_) {
+    const auto is_silent = [&] {
+      return (thread->flags & (MutatorThread::roll_call | MutatorThread::safe)) ==
+             MutatorThread::roll_call;
+    };
+    while (is_silent() && os::Clock::now() < deadline) std::this_thread::sleep_for(look_interval);
+    all_answer &= !is_silent();
+    thread->flags &= ~MutatorThread::roll_call;
+  }
+  disarm();
+  return all_answer;
 }
 
 std::optional<os::ThreadName> Safepoints::last_to_stop(os::Instant since) const {

@@ -57,6 +57,8 @@ class Safepoints {
   /// Returns when every thread is safe, and keeps them so until `resume_all`.
   void stop_all(const Turn& turn);
 
+  /// Whether every thread answers within `time`, so that a pause would not have to wait for one.
+  [[nodiscard]] bool call_roll(const Turn& turn, os::Duration time);
   /// Has threads note when they stop. Only before any attaches.
   void note_arrivals() { notes_arrivals_ = true; }
 
@@ -133,6 +135,26 @@ class Safepoints {
   std::mutex spare_mutex_;
   os::Vector<MutatorThread*> spare_;
   std::atomic<std::size_t> attached_{0};
+};
+
+/// Has a thread of the heap's own run in the heap for a while. Throws std::system_error.
+class OwnThread {
+ public:
+  explicit OwnThread(Safepoints& safepoints)
+      : thread(safepoints.attach()), safepoints_(safepoints) {
+    safepoints_.become_running(thread);
+  }
+  OwnThread(const OwnThread&) = delete;
+  OwnThread& operator=(const OwnThread&) = delete;
+  ~OwnThread() {
+    safepoints_.become_safe(thread);
+    safepoints_.detach(thread);
+  }
+
+  MutatorThread& thread;
+
+ private:
+  Safepoints& safepoints_;
 };
 
 /// Makes a running thread safe for a while.

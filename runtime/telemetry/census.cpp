@@ -67,8 +67,8 @@ Counts count_reachable(Runtime& runtime) {
 std::vector<TypeCount> take_census(MutatorThread& thread) {
   Runtime& runtime = *thread.runtime;
   Counts counts;
-  runtime.requests.inspect(thread, "census", [&](Pause& pause) {
-    const bool compacted = runtime.collector->compacts_in_pause();
+  runtime.collector->observe(thread, "census", [&](Pause& pause) {
+    const bool compacted = runtime.collector->compact(pause);
     if (!compacted) pause.name_as("census");
     pause.phase("count objects",
                 [&] { counts = compacted ? count_all(runtime) : count_reachable(runtime); });

@@ -16,7 +16,7 @@ constexpr std::array causes{
     Word{"allocation rate", "Allocation Rate"},
     Word{"allocation stall", "Allocation Stall"},
     Word{"warm-up", "Warmup"},
-    Word{"timer", "Timer"},
+
     Word{"idle", "Proactive"},
     Word{"explicit", "System.gc()"},
     Word{"memory pressure", "Memory Pressure"},

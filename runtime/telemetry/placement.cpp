@@ -81,7 +81,7 @@ Placement survey_placement(MutatorThread& thread) {
     runtime.space.service.finish_moves();
   }
   PageSurvey survey(runtime.space);
-  runtime.requests.observe(thread, "census", [&](Pause& pause) {
+  runtime.collector->observe(thread, "census", [&](Pause& pause) {
     pause.name_as("census");
     pause.phase("locate objects", [&] {
       Reachable reachable(runtime);
@@ -95,7 +95,7 @@ Placement survey_placement(MutatorThread& thread) {
         if (has_foreign_roots(*each)) for_each_foreign_root(*each, add);
         count_for(each->cpu);
       }
-      for (const auto& chunk : runtime.roots.chunks()) {
+      for (const auto& chunk : runtime.roots.chunks.all()) {
         chunk->for_each_root(add);
         count_for(chunk->cpu.load());
       }

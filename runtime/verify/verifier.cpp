@@ -25,16 +25,14 @@ class Verifier {
       : runtime_(runtime),
         space_(runtime.space),
         geometry_(space_.geometry),
-        moving_(runtime.collector->background()) {}
+        moving_(runtime.collector->moving_heap()) {}
 
   void run() {
     list_remembered();
     space_.for_each_region([&](RegionIndex at, const Region& region) { walk(at, region); });
     RootTasks(runtime_.safepoints, runtime_.roots).run_all([&](Word root) { follow({}, root); });
-    WeakTable& weak = runtime_.references.table;
-    for (std::size_t chunk = 0; chunk < weak.chunks(); ++chunk) {
-      weak.for_each_slot(chunk, [&](Word value) { follow({}, value); });
-    }
+    for (const auto& chunk : runtime_.references.table.chunks.all())
+      chunk->for_each_slot([&](Word value) { follow({}, value); });
     // A card scan reads old objects until they are known to be dead, so their references must be as
     // good as any.
     space_.for_each_region([&](RegionIndex at, const Region& region) {

@@ -30,7 +30,8 @@ Stores recorded;
   healed.push_back(value);
   return *slot = value ^ bad ^ young;
 }
-void record_store(Word slot, Word overwritten, Word value) noexcept {
+void record_store(Word slot, Word value) noexcept {
+  const Word overwritten = *dereference<Word>(slot);
   recorded.push_back({slot, overwritten, value});
 }
 Word coloured_slot(const Word* slot) noexcept { return reinterpret_cast<Word>(slot); }

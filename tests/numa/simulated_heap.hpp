@@ -12,7 +12,7 @@ inline std::unique_ptr<Heap> simulated_heap(const Options& options, const numa::
   auto heap = std::make_unique<Heap>(Options::parse("heap=1M,collector=none"));
   [&]() noexcept {
     runtime::Runtime* const runtime = &runtime::Runtime::of(*heap);
-    runtime->pressure.stop();
+    runtime->watch.stop();
     close_to_threads(*runtime);
     std::destroy_at(runtime);
     open_to_threads(*std::construct_at(runtime, options, numa::Topology(machine)));

@@ -18,6 +18,9 @@ namespace {
 /// A little under 200 µs, since a slice ends only between two strides of work.
 constexpr os::Duration slice = std::chrono::microseconds(150);
 
+/// Thorough collections in a row that free no region, before memory counts as run out.
+constexpr int most_fruitless_rounds = 2;
+
 class Counted {
  public:
   explicit Counted(std::atomic<std::size_t>& count) : count_(count) { ++count_; }
@@ -32,7 +35,7 @@ class Counted {
 }  // namespace
 
 ConcurrentCollector::ConcurrentCollector(Runtime& runtime)
-    : runtime_(runtime),
+    : Collector(runtime),
       pacer_(runtime, slice),
       cycles_(runtime, pacer_),
       director_(runtime, pacer_),
@@ -41,7 +44,7 @@ ConcurrentCollector::ConcurrentCollector(Runtime& runtime)
   // there for many times as long.
   if (runtime.options.workers > 1 || !runtime.options.gc_cpus.empty())
     runtime.safepoints.set_spin(std::chrono::microseconds(400));
-  runtime.allocator.set_budget(std::numeric_limits<std::ptrdiff_t>::max() / 2);
+  runtime.allocator.lift_budget();
 }
 
 std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*/,
@@ -62,7 +65,8 @@ void ConcurrentCollector::help(MutatorThread& thread, GoOn go_on) {
   cycles_.work(Generation::old, thread.copy_rooms, go_on);
 }
 
-bool ConcurrentCollector::stall(MutatorThread& thread, os::FunctionRef<bool()> take) {
+bool ConcurrentCollector::make_room(MutatorThread& thread, std::size_t /*regions*/,
+                                    os::FunctionRef<bool()> take, Merging /*merging*/) {
   const Counted counted(stalled_);
   std::unique_lock head(stall_queue_, std::defer_lock);
   {
@@ -72,22 +76,47 @@ bool ConcurrentCollector::stall(MutatorThread& thread, os::FunctionRef<bool()> t
     pacer_.charge(os::Clock::now() - start);
   }
   using Wish = Driver::Wish;
-  bool taken = take();
-  // One thorough round may leave sparse regions, for want of room for their forwarding tables.
-  for (const Wish wish : {Wish::young, Wish::thorough, Wish::thorough}) {
-    if (taken) break;
-    const Driver::Ticket ticket = driver_.ask(wish, "allocation stall");
-    for (bool is_last_try = false; !taken && !is_last_try; taken = take()) {
-      is_last_try = driver_.is_fulfilled(ticket);
-      if (!is_last_try) pacer_.take_slice(thread);
-    }
+  if (take() || stall_for(thread, Wish::young, take)) return true;
+  // A round may leave sparse regions, for want of room for their forwarding tables.
+  for (int fruitless = 0; fruitless < most_fruitless_rounds;) {
+    const std::size_t used = runtime_.space.frames.used();
+    if (stall_for(thread, Wish::thorough, take)) return true;
+    fruitless = runtime_.space.frames.used() < used ? 0 : fruitless + 1;
   }
-
-  return taken;
+  return false;
 }
 
-void ConcurrentCollector::await_collection(MutatorThread& thread, Effort effort,
+/// Helps with a collection until `take` succeeds, or that has ended.
+bool ConcurrentCollector::stall_for(MutatorThread& thread, Driver::Wish wish,
+                                    os::FunctionRef<bool()> take) {
+  const Driver::Ticket ticket = driver_.ask(wish, stall_cause);
+  while (!driver_.is_fulfilled(ticket)) {
+    pacer_.take_slice(thread);
+    if (take()) return true;
+  }
+  return take();
+}
+
+void ConcurrentCollector::start_collection(MutatorThread& /*thread*/, Generation generation,
                                            std::string_view cause) {
+  driver_.ask(cause == idle_cause ? Driver::Wish::thorough : wish_for(generation), cause);
+}
+
+void ConcurrentCollector::observe(MutatorThread& thread, std::string_view cause,
+                                  os::FunctionRef<void(Pause&)> look) {
+  const SafeScope safe(runtime_.safepoints, thread);
+  driver_.inspect([&] { Pause::run(runtime_, runtime_.safepoints.take_turn(), cause, look); });
+}
+
+void ConcurrentCollector::stress(MutatorThread& thread) {
+  {
+    const SafeScope safe(runtime_.safepoints, thread);
+    runtime_.space.frames.prepare(0);
+  }
+  Collector::stress(thread);
+}
+
+void ConcurrentCollector::collect(MutatorThread& thread, Effort effort, std::string_view cause) {
   const Driver::Ticket ticket =
       driver_.ask(effort == Effort::thorough ? Driver::Wish::thorough : Driver::Wish::young, cause);
   const SafeScope safe(runtime_.safepoints, thread);

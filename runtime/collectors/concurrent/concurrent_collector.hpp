@@ -5,17 +5,27 @@
 
 namespace tessera::runtime {
 
-class ConcurrentCollector final : public Collector, private Background {
+class ConcurrentCollector final : public Collector, private MovingHeap {
  public:
   explicit ConcurrentCollector(Runtime& runtime);
 
-  [[nodiscard]] std::size_t copy_reserve() const override { return 0; }
-  void collect(Pause& /*pause*/, Effort /*effort*/, std::size_t /*wanted_regions*/) override {}
+  bool make_room(MutatorThread& thread, std::size_t regions, os::FunctionRef<bool()> take,
+                 Merging merging) override;
+  void collect(MutatorThread& thread, Effort effort, std::string_view cause) override;
+  void start_collection(MutatorThread& thread, Generation generation,
+                        std::string_view cause) override;
+  [[nodiscard]] bool is_collecting(Generation generation) const override {
+    return driver_.is_awaited(wish_for(generation)) ||
+           driver_.is_awaited(concurrent::Driver::Wish::thorough);
+  }
+  void stress(MutatorThread& thread) override;
+  void observe(MutatorThread& thread, std::string_view cause,
+               os::FunctionRef<void(Pause&)> look) override;
   std::size_t admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                     std::size_t wanted) override;
   void keep_alive(std::span<Word> overwritten) override { cycles_.keep_alive(overwritten); }
   void help(MutatorThread& thread, GoOn go_on) override;
-  Background* background() override { return this; }
+  [[nodiscard]] const MovingHeap* moving_heap() const override { return this; }
   void on_pause() override;
   void stop() override { driver_.stop(); }
 
@@ -27,13 +37,12 @@ class ConcurrentCollector final : public Collector, private Background {
   Word heal(MutatorThread& thread, Word* slot, Word value) override {
     return cycles_.relocator().heal(slot, value, thread.copy_rooms);
   }
-  bool stall(MutatorThread& thread, os::FunctionRef<bool()> take) override;
-  void await_collection(MutatorThread& thread, Effort effort, std::string_view cause) override;
-  void start_collection(Generation generation, std::string_view cause) override {
+  static concurrent::Driver::Wish wish_for(Generation generation) {
     using Wish = concurrent::Driver::Wish;
-    driver_.ask(generation == Generation::young ? Wish::young : Wish::major, cause);
+    return generation == Generation::young ? Wish::young : Wish::major;
   }
-  void between_steps(os::FunctionRef<void()> pause) override { driver_.inspect(pause); }
+  bool stall_for(MutatorThread& thread, concurrent::Driver::Wish wish,
+                 os::FunctionRef<bool()> take);
 
   [[nodiscard]] Word locate(Word value) const override { return cycles_.relocator().locate(value); }
   [[nodiscard]] bool is_unsettled(RegionIndex region) const override {
@@ -41,7 +50,6 @@ class ConcurrentCollector final : public Collector, private Background {
   }
   [[nodiscard]] bool was_missed(Offset object) const override;
 
-  Runtime& runtime_;
   Pacer pacer_;
   concurrent::Cycles cycles_;
   concurrent::Director director_;

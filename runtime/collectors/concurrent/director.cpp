@@ -29,8 +29,9 @@ bool Director::on_allocation(std::size_t bytes) {
 /// What is free, less a little for relocation to start with.
 double Director::headroom() const {
   const Geometry& geometry = space_.geometry;
-  const double hard = real(
-      geometry.bytes_of(geometry.frames - std::min(geometry.frames, 1 + geometry.frames / 48)));
+  const std::size_t frames = space_.frames.limit();
+  const std::size_t kept = 1 + frames / 48 + runtime_.requests.withheld_regions();
+  const double hard = real(geometry.bytes_of(frames - std::min(frames, kept)));
   return std::min(hard, paced_ceiling(runtime_.options, live_)) - real(space_.used_bytes());
 }
 
@@ -47,15 +48,16 @@ double Director::wanted_capacity() const {
   const double racing = std::min(6 * rate_.mean() * young_seconds_.mean(), real(64 * mib));
   const std::size_t spare =
       std::min(space_.service.limit(), runtime_.options.soft_heap / runtime_.options.region);
-  const std::size_t by_live =
-      capacity_.regions_for(space_.geometry.regions_for(static_cast<std::size_t>(live_)), spare);
+  const std::size_t by_live = capacity_.regions_for(
+      space_.geometry.regions_for(static_cast<std::size_t>(live_)), spare, space_.frames.limit());
   return std::max(real(space_.geometry.bytes_of(by_live)),
                   std::min(live_ + racing, real(space_.geometry.bytes_of(spare))));
 }
 
 /// A heap that is over what it should be goes on growing until an old cycle has shown what is live.
 double Director::capacity() const {
-  return std::min(std::max(wanted_capacity(), 1.25 * used_at_end_), real(runtime_.options.heap));
+  return std::min(std::max(wanted_capacity(), 1.25 * used_at_end_),
+                  real(space_.geometry.bytes_of(space_.frames.limit())));
 }
 
 double Director::old_bytes() const {
@@ -70,37 +72,26 @@ double Director::old_bytes() const {
 }
 
 Gauges Director::gauges() const {
-  const os::Instant now = os::Clock::now();
   const double bytes = capacity();
-  const os::Duration idle_after =
-      std::max<os::Duration>(runtime_.options.uncommit_delay, std::chrono::seconds(1));
   return {.capacity = bytes,
           .used = real(space_.used_bytes()),
           .allocated = real(allocated_ - allocated_at_start_),
-          .allocated_since_major = real(allocated_ - allocated_at_major_),
+
           .least_eden = std::max(real(space_.geometry.region_bytes()), (bytes - used_at_end_) / 8),
           .fixed_eden = real(runtime_.options.young),
           .rate = rate_.padded(),
           .young_seconds = young_seconds_.padded(),
-          .cycles = cycles_,
-          .since_cycle = os::seconds(now - races_[young].start.load()),
-          .is_idle = !races_[old].is_on && now - last_allocation_seen_ >= idle_after};
+          .cycles = cycles_};
 }
 
 std::optional<std::string_view> Director::due() {
   for (;;) {
-    const os::Instant now = os::Clock::now();
     const std::uint64_t seen = allocated_;
-    if (std::exchange(allocated_at_look_, seen) != seen) last_allocation_seen_ = now;
     const Gauges heap = gauges();
     if (const auto rule = due_rule(heap)) return rule;
-
-    // A heap that has been seen to be idle sleeps until the next allocation.
-    const bool sleeps = heap.is_idle && heap.allocated == 0;
-    next_look_ = sleeps ? os::Instant::max() : now + std::chrono::seconds(1);
-    look_at_ = seen + (sleeps ? 1
-                              : 1 + static_cast<std::uint64_t>(std::min(
-                                        until_warm_up(heap), until_allocation_rate(heap))));
+    look_at_ =
+        seen + 1 +
+        static_cast<std::uint64_t>(std::min(until_warm_up(heap), until_allocation_rate(heap)));
     if (allocated_ < look_at_) return std::nullopt;
   }
 }

@@ -26,8 +26,6 @@ class Director {
   /// The rule that starts a young cycle now. If there is none, arranges for `on_allocation` to say
   /// when there may be.
   std::optional<std::string_view> due();
-  /// When to ask again in any case.
-  [[nodiscard]] os::Instant next_look() const { return next_look_; }
   /// Whether a young cycle that starts now should take the old generation along.
   [[nodiscard]] bool old_is_due() const;
   [[nodiscard]] std::size_t workers(bool hurried) const;
@@ -81,11 +79,9 @@ class Director {
   std::size_t cycles_ = 0;
   std::uint64_t allocated_at_start_ = 0;
   std::uint64_t allocated_at_major_ = 0;
-  std::uint64_t allocated_at_look_ = 0;
+
   os::Duration lost_at_start_{};
-  os::Instant last_allocation_seen_ = os::Clock::now();
-  os::Instant last_young_end_ = last_allocation_seen_;
-  os::Instant next_look_ = os::Instant::max();
+  os::Instant last_young_end_ = os::Clock::now();
 
   alignas(os::cache_line_bytes) std::atomic<std::uint64_t> allocated_{0};
   std::atomic<std::uint64_t> look_at_{0};

@@ -76,8 +76,7 @@ bool Driver::step() {
   if (running[0] || running[1]) {
     work(running);
   } else {
-    thread_.sleep_until(cycles_.step(Generation::young) == Step::idle ? director_.next_look()
-                                                                      : os::Instant::max());
+    thread_.sleep_until(os::Instant::max());
   }
   return true;
 }
@@ -102,9 +101,7 @@ void Driver::start_what_is_due() {
   const bool wished = wants_major || of(Wish::young).are_waiting();
   const auto cause = wished ? of(wants_major ? Wish::major : Wish::young).cause : director_.due();
   lock.unlock();
-  if (cause)
-    start(*cause, old_is_idle && (wants_major || cause == idle_rule || director_.old_is_due()),
-          false);
+  if (cause) start(*cause, old_is_idle && (wants_major || director_.old_is_due()), false);
 }
 
 void Driver::start(std::string_view cause, bool major, bool thorough) {
@@ -117,7 +114,7 @@ void Driver::start(std::string_view cause, bool major, bool thorough) {
   director_.on_start(major);
   cycles_.start(cause, major,
                 thorough && !major       ? Zeal::promoting
-                : thorough               ? Zeal::thorough
+                : thorough               ? (cause == stall_cause ? Zeal::desperate : Zeal::thorough)
                 : director_.is_crowded() ? Zeal::crowded
                                          : Zeal::usual);
 }
@@ -145,10 +142,7 @@ void Driver::on_end(Generation generation) {
 }
 
 /// Whether some thread may be waiting for a cycle.
-bool Driver::is_hurried() {
-  const auto is_awaited = [&](Wish wish) { return of(wish).asked > of(wish).ended; };
-  return is_awaited(Wish::young) || is_awaited(Wish::thorough);
-}
+bool Driver::is_hurried() { return is_awaited(Wish::young) || is_awaited(Wish::thorough); }
 
 void Driver::work(std::array<bool, 2> running) {
   Suspension& suspension = runtime_.suspension;
@@ -162,13 +156,9 @@ void Driver::work(std::array<bool, 2> running) {
     return !may_go_on() || any([&](Generation each) { return cycles_.can_advance(each); });
   };
   const bool hurried = is_hurried();
-  // The rules that go by time are looked at between jobs.
-  const os::Instant look =
-      cycles_.step(Generation::young) == Step::idle ? director_.next_look() : os::Instant::max();
-
   pool_.run(director_.workers(hurried), [&](WorkerId worker) {
     CopyRooms rooms;
-    for (std::size_t turn = index(worker); !is_over() && os::Clock::now() < look; ++turn) {
+    for (std::size_t turn = index(worker); !is_over(); ++turn) {
       const Generation generation = generations[turn % 2];
       if (running[index(generation)] && cycles_.has_work(generation)) {
         const os::Instant start = os::Clock::now();
@@ -178,11 +168,9 @@ void Driver::work(std::array<bool, 2> running) {
         worked_[index(generation)] += (os::Clock::now() - start).count();
         if (gives_way && !is_over()) Courtesy::give_way();
       } else {
-        suspension.changed.await_until(
-            [&] {
-              return is_over() || any([&](Generation each) { return cycles_.has_work(each); });
-            },
-            look, os::Notifier::default_spin);
+        suspension.changed.await([&] {
+          return is_over() || any([&](Generation each) { return cycles_.has_work(each); });
+        });
       }
     }
     // What let this worker leave may no longer hold, and the others must not wait for it.

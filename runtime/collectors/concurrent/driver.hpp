@@ -11,6 +11,8 @@
 
 namespace tessera::runtime::concurrent {
 
+inline constexpr std::string_view stall_cause = "allocation stall";
+
 /// The thread that starts cycles, takes their steps, and shares workers between the generations.
 class Driver {
  public:
@@ -34,6 +36,8 @@ class Driver {
   [[nodiscard]] bool is_fulfilled(Ticket ticket) const {
     return of(ticket.wish).ended >= ticket.number;
   }
+  /// Whether a collection of that kind has been asked for, and has yet to end.
+  [[nodiscard]] bool is_awaited(Wish wish) const { return of(wish).asked > of(wish).ended; }
   /// For a thread that is safe.
   void await(Ticket ticket) {
     ended_.await([&] { return is_fulfilled(ticket); });

@@ -89,7 +89,9 @@ void Marking::start(bool major) {
   }
   seeds_old_ = major;
   space_.swap_cards();
-  root_chunks_ = runtime_.roots.begin_scan();
+  runtime_.roots.begin_scan();
+  young_roots_ = runtime_.roots.chunks.take_young();
+  root_chunks_ = major ? runtime_.roots.chunks.size() : young_roots_.size();
   old_at_start_.clear();
   space_.for_each_region([&](RegionIndex at, Region& region) {
     const bool is_old = region.is_old();
@@ -111,7 +113,7 @@ void Marking::post() {
   }
   if (runtime_.roots.embedded.size() != 0) roots_.add(numa::Node{}, {});
   for (std::size_t first = 0; first < root_chunks_; first += root_chunks_per_task) {
-    roots_.add(node_of(runtime_.roots.chunk(first)),
+    roots_.add(node_of(root_chunk(first)),
                {first, std::min(root_chunks_, first + root_chunks_per_task)});
   }
 }
@@ -148,13 +150,26 @@ void Marking::keep_alive(std::span<Word> values) {
 void Marking::scan_roots(RootRange range, CopyRooms& rooms) {
   Finder finder(*this, Generation::young, rooms);
   MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
-  if (range.first == range.end)
-    runtime_.roots.embedded.for_each([&](Word& root) { gather(finder.load(&root)); });
-  for (; range.first < range.end; ++range.first) {
-    RootChunk& chunk = runtime_.roots.chunk(range.first);
-    finder.reacher = node_of(chunk);
-    chunk.for_each_root([&](Word& root) { gather(finder.load(&root), finder.reacher); });
+  const auto scan = [&](Word& root) {
+    const Word value = finder.load(&root);
+    gather(value, finder.reacher);
+    return space_.geometry.refers_to(value, space_.geometry.bits(Generation::young));
+  };
+  if (range.first == range.end) {
+    EmbeddedRoots& embedded = runtime_.roots.embedded;
+    seeds_old_ ? embedded.for_each(scan) : embedded.for_each_young(scan);
   }
+  for (; range.first < range.end; ++range.first) {
+    RootChunk& chunk = root_chunk(range.first);
+    finder.reacher = node_of(chunk);
+    bool has_young = false;
+    chunk.for_each_root([&](Word& root) { has_young |= scan(root); });
+    if (has_young) runtime_.roots.chunks.note_young(chunk);
+  }
+}
+
+RootChunk& Marking::root_chunk(std::size_t number) const {
+  return seeds_old_ ? runtime_.roots.chunks[number] : *young_roots_[number];
 }
 
 void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {

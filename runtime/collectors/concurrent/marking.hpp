@@ -73,6 +73,7 @@ class Marking {
     return space_.topology.node_of(chunk.cpu.load(std::memory_order_relaxed));
   }
   [[nodiscard]] ReferenceProcessor& references(Generation generation) const;
+  [[nodiscard]] RootChunk& root_chunk(std::size_t number) const;
   void process_references(Generation generation, CopyRooms& rooms, GoOn go_on);
   void scan_roots(RootRange range, CopyRooms& rooms);
   void scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on);
@@ -90,7 +91,8 @@ class Marking {
   bool seeds_old_ = false;
   std::array<os::Vector<RegionIndex>, 2> regions_;
   os::Vector<CardRange> old_at_start_;
-  std::size_t root_chunks_ = 0;
+  ChunkTable<RootChunk>::List young_roots_;
+  std::size_t root_chunks_ = 0;  ///< Those, or all of them if it seeds the old marking.
 };
 
 }  // namespace tessera::runtime::concurrent

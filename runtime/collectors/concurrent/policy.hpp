@@ -19,21 +19,18 @@ struct Gauges {
   double capacity = 0;
   double used = 0;
   double allocated = 0;  ///< Since the last young cycle started.
-  double allocated_since_major = 0;
+
   double least_eden = 0;
   double fixed_eden = 0;  ///< Or zero.
   double rate = 0;        ///< Of allocation, erring high.
   double young_seconds = 0;
   std::size_t cycles = 0;
-  double since_cycle = 0;
-  bool is_idle = false;  ///< Nothing has been allocated for a while.
 };
 
 inline constexpr double never = std::numeric_limits<double>::infinity();
 inline constexpr std::size_t warm_up_cycles = 3;
-inline constexpr double timer_seconds = 60;
 
-// The first two rules give how much more may be allocated before they start a young cycle.
+// The rules give how much more may be allocated before they start a young cycle.
 
 /// Cycles come early until there are some to learn from.
 inline double until_warm_up(const Gauges& heap) {
@@ -48,24 +45,11 @@ inline double until_allocation_rate(const Gauges& heap) {
   return std::max(spare, heap.least_eden - heap.allocated);
 }
 
-/// So that garbage does not wait for ever in a program that allocates slowly.
-inline bool timer_is_due(const Gauges& heap) {
-  return heap.allocated > 0 && heap.since_cycle >= timer_seconds;
-}
-
-/// A program that has gone quiet gets one cycle of both generations, and so its memory back.
-inline bool idle_is_due(const Gauges& heap) {
-  return heap.is_idle && heap.allocated_since_major > heap.used / 8;
-}
-
-inline constexpr std::string_view idle_rule = "idle";
-
 /// The name of a rule that starts a cycle now.
 inline std::optional<std::string_view> due_rule(const Gauges& heap) {
   if (until_allocation_rate(heap) <= 0) return "allocation rate";
   if (until_warm_up(heap) <= 0) return "warm-up";
-  if (idle_is_due(heap)) return idle_rule;
-  if (timer_is_due(heap)) return "timer";
+
   return std::nullopt;
 }
 

@@ -12,6 +12,24 @@ constexpr double long_lived_share = 0.7;
 /// How often to age them all the same, in case they have begun to die sooner.
 constexpr std::size_t probe_interval = 12;
 
+/// The share of a region that may be alive for it to be emptied. The fuller it is, the more is
+/// copied for each byte that is freed.
+double fullest_emptied(Generation generation, Selector::Zeal zeal) {
+  switch (zeal) {
+    case Selector::Zeal::usual:
+      return generation == Generation::young ? 12.0 / 16 : 10.0 / 16;
+    case Selector::Zeal::crowded:
+      return 13.0 / 16;
+    case Selector::Zeal::thorough:
+      return 15.0 / 16;
+    case Selector::Zeal::desperate:
+      return 255.0 / 256;  // Copying leaves about this much unused anyway.
+    case Selector::Zeal::promoting:
+      return 0;
+  }
+  __builtin_unreachable();
+}
+
 }  // namespace
 
 struct Selector::Survey {
@@ -93,16 +111,15 @@ Selector::Selection Selector::select(Generation generation, Zeal zeal) {
   const bool thorough = zeal >= Zeal::thorough;
   if (is_young && !thorough) selection.tenuring = choose_tenuring(found);
 
-  const std::size_t sixteenths = zeal == Zeal::promoting ? 0
-                                 : thorough              ? 15
-                                 : zeal == Zeal::crowded ? 13
-                                 : is_young              ? 12
-                                                         : 10;
+  // Under stress every object moves, so that a pointer that was kept faults.
+  const bool moves_all = zeal == Zeal::thorough && runtime_.options.verify == Verify::stress;
+  const double fullest = moves_all ? 1 : fullest_emptied(generation, zeal);
   const std::size_t committed = space_.geometry.bytes_of(space_.frames.committed());
   std::size_t table_budget =
       std::max(space_.geometry.region_bytes(), committed / (thorough ? 4 : 20));
   const std::size_t chosen = choose_relocation_set(
-      found.movable, space_.geometry.region_bytes() / 16 * sixteenths, table_budget);
+      found.movable, static_cast<std::size_t>(fullest * real(space_.geometry.region_bytes())),
+      table_budget);
   // An old region that is dead may still have its cards scanned, so it too is emptied by the rules.
   const auto empty = [&](RegionIndex at, std::uint32_t objects) {
     selection.moves.push_back({at, Move::Kind::emptied, nullptr, objects != 0, objects});

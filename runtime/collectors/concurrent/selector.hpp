@@ -15,6 +15,7 @@ class Selector {
     usual,
     crowded,    ///< Fuller regions are worth emptying.
     thorough,   ///< Nearly all are, and every young object is promoted.
+    desperate,  ///< The same, for an allocation that would fail: so is any with some garbage.
     promoting,  ///< Every young region is promoted in place, which needs no room.
   };
   struct Selection {

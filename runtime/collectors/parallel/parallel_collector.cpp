@@ -17,7 +17,7 @@
 namespace tessera::runtime {
 
 ParallelCollector::ParallelCollector(Runtime& runtime)
-    : runtime_(runtime),
+    : PausingCollector(runtime),
       space_(runtime.space),
       evacuator_(runtime),
       planner_(space_, static_cast<unsigned>(runtime.options.tenuring)),
@@ -38,14 +38,14 @@ Word ParallelCollector::heal(MutatorThread& /*thread*/, Word* slot, Word value) 
   return flips ? parallel::heal_flipped(space_, slot, value) : 0;
 }
 
-void ParallelCollector::collect(Pause& pause, Effort effort, std::size_t wanted_regions) {
+void ParallelCollector::collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) {
   const os::Instant start = os::Clock::now();
   const std::size_t used = space_.frames.used();
   allocated_since_full_ += used - std::min(used, used_after_collection_);
   const bool flips = runtime_.options.barrier == Barrier::scan_flipping;
   if (effort == Effort::thorough || flips ||
       (effort == Effort::usual &&
-       (full_asked_for_.exchange(false) || parallel::full_is_due(snapshot(0))))) {
+       (old_asked_for_.exchange(false) || parallel::full_is_due(snapshot(0))))) {
     collect_full(pause, effort);
   } else {
     const bool failed = !collect_young(pause);
@@ -102,9 +102,10 @@ void ParallelCollector::collect_full(Pause& pause, Effort effort) {
 parallel::Snapshot ParallelCollector::snapshot(std::size_t wanted_regions) const {
   const std::size_t young = runtime_.options.young / runtime_.options.region;
   const std::size_t capacity =
-      std::max(capacity_.regions_for(old_after_full_ + wanted_regions, space_.service.limit()),
+      std::max(capacity_.regions_for(old_after_full_ + wanted_regions, space_.service.limit(),
+                                     space_.frames.limit()),
                young != 0 ? 2 * (old_after_full_ + young) : 0);
-  return {.capacity = std::min(capacity, capacity_.max_regions()),
+  return {.capacity = std::min(capacity, space_.frames.limit()),
           .used = space_.frames.used(),
           .old = space_.old_regions(),
           .old_after_full = old_after_full_,

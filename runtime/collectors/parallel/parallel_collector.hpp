@@ -1,31 +1,29 @@
 #pragma once
 
-#include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/parallel/card_finder.hpp"
 #include "runtime/collectors/parallel/sizing.hpp"
+#include "runtime/collectors/pausing_collector.hpp"
 #include "runtime/evacuation/evacuator.hpp"
 #include "runtime/evacuation/young_planner.hpp"
 #include "runtime/heap/capacity.hpp"
 
 namespace tessera::runtime {
 
-class ParallelCollector final : public Collector {
+class ParallelCollector final : public PausingCollector {
  public:
   explicit ParallelCollector(Runtime& runtime);
 
-  [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
-  void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   void on_pause() override;
   Word heal(MutatorThread& thread, Word* slot, Word value) override;
-  void ask_for_old_collection() override { full_asked_for_ = true; }
 
  private:
+  [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
+  void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   bool collect_young(Pause& pause);
   void collect_full(Pause& pause, Effort effort);
   void size_generations(std::size_t wanted_regions);
   [[nodiscard]] parallel::Snapshot snapshot(std::size_t wanted_regions) const;
 
-  Runtime& runtime_;
   Space& space_;
   Evacuator evacuator_;
   YoungPlanner planner_;
@@ -41,7 +39,6 @@ class ParallelCollector final : public Collector {
   std::size_t allocated_since_full_ = 0;
   os::Instant last_end_ = os::Clock::now();
   std::size_t copy_reserve_ = 0;
-  std::atomic<bool> full_asked_for_{false};
 };
 
 }  // namespace tessera::runtime

@@ -242,7 +242,7 @@ void Cycle::pause_for(Phase phase) {
       turn.lock();
       continue;
     }
-    if (phase == Phase::mixed) return runtime_.requests.collect(turn, cause);
+    if (phase == Phase::mixed) return owner_.collect_mixed(turn);
     Pause pause(runtime_, turn, cause);
     phase == Phase::remark ? remark(pause) : cleanup(pause);
     return owner_.after_cycle_pause(pause);

@@ -37,6 +37,7 @@ class Cycle {
     /// The remembered sets are complete. Drop those of regions that will not be evacuated.
     virtual void on_rebuilt() = 0;
     virtual void after_cycle_pause(const Pause& pause) = 0;
+    virtual void collect_mixed(const Safepoints::Turn& turn) = 0;
     virtual void before_mixed_phase() = 0;
 
    protected:

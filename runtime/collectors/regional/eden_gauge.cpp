@@ -9,7 +9,8 @@ double EdenGauge::dirty_cards() const {
 bool EdenGauge::is_spent() const {
   const std::size_t bytes = bytes_;
   return bytes >= space_.geometry.region_bytes() / 8 &&
-         costs_.is_spent(real(bytes), new_cards(bytes), real(sets_.young_slots()));
+         costs_.is_spent(real(bytes), new_cards(bytes), real(sets_.young_slots()),
+                         real(weak_entries_));
 }
 
 void EdenGauge::on_allocation(std::size_t bytes) {
@@ -33,6 +34,7 @@ std::size_t EdenGauge::set(const Predictor& predictor, const YoungPlanner& plann
   costs_.region_bytes = real(region_bytes);
   costs_.per_card = predictor.predict({.cards = 1});
   costs_.per_slot = predictor.predict({.slots = 1});
+  costs_.per_weak_entry = predictor.predict({.weak_entries = 1});
   const Work unavoidable{
       .rounds = 1, .roots = fixed.roots, .old_bytes_swept = fixed.old_bytes_swept};
   costs_.allowance =
@@ -54,12 +56,19 @@ std::size_t EdenGauge::set(const Predictor& predictor, const YoungPlanner& plann
 void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
   const Refinement::Totals swept = refinement_.restart();
   const std::size_t bytes = bytes_.exchange(0);
+  weak_entries_ = 0;
   const std::size_t cards = result.cards + swept.cards;
   const double fresh = real(cards - std::min(cards, cards_left_));
-  cards_per_byte_[tracking_ ? 1 : 0].add(fresh, real(bytes));
-  if (cards_per_byte_.back().get() < cards_per_byte_.front().get())
-    cards_per_byte_.back().add(2 * fresh, real(bytes));
-  cards_a_second_.add(fresh, seconds);
+  if (!lists_slots_) {
+    cards_per_byte_[tracking_ ? 1 : 0].add(fresh, real(bytes));
+    if (cards_per_byte_.back().get() < cards_per_byte_.front().get())
+      cards_per_byte_.back().add(2 * fresh, real(bytes));
+    cards_a_second_.add(fresh, seconds);
+  }
+
+  lists_slots_ = listing_.choose({real(cards), real(result.slots_on_cards + swept.slots),
+                                  real(result.cards) * costs_.per_card + os::seconds(swept.time)},
+                                 seconds);
   seconds_per_swept_card_.add(os::seconds(swept.time), real(swept.cards));
   cards_left_ = result.cards_left;
   next_look_ = os::Clock::now() + look_interval();
@@ -69,7 +78,7 @@ void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
 
 void EdenGauge::on_compacted() {
   refinement_.restart();
-  bytes_ = 0;
+  bytes_ = weak_entries_ = 0;
   cards_left_ = 0;
 }
 

@@ -21,6 +21,9 @@ class EdenGauge {
   /// For running threads.
   [[nodiscard]] bool is_spent() const;
   void on_allocation(std::size_t bytes);
+  void on_weak_entries(std::size_t added) {
+    if (added != 0) weak_entries_ += added;
+  }
 
   // In a pause.
   /// Lets eden grow to `most_regions`, or until the pause would take `target`. Returns the number
@@ -32,12 +35,17 @@ class EdenGauge {
   void on_compacted();
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// Whether slots should be listed until the next evacuation.
+  [[nodiscard]] bool lists_slots() const { return lists_slots_; }
+  /// Added since the last evacuation.
+  [[nodiscard]] std::size_t weak_entries() const { return weak_entries_; }
   /// The dirty cards that the last evacuation left, and an estimate of those there are now.
   [[nodiscard]] std::size_t cards_left() const { return cards_left_; }
   [[nodiscard]] double dirty_cards() const;
 
  private:
   [[nodiscard]] double new_cards(std::size_t bytes) const {
+    if (lists_slots_) return 0;
     return cards_per_byte_[tracking_ ? 1 : 0].get() *
            real(bytes - std::min(bytes, refinement_.swept_until()));
   }
@@ -55,9 +63,12 @@ class EdenGauge {
   std::size_t cards_left_ = 0;
   bool tracking_ = false;  ///< More stores dirty a card while old regions are tracked.
   std::array<Rate, 2> cards_per_byte_;
+  SlotListing listing_;
+  bool lists_slots_ = false;
   Rate cards_a_second_;
   Rate seconds_per_swept_card_{100e-9};
   alignas(os::cache_line_bytes) std::atomic<std::size_t> bytes_{0};
+  std::atomic<std::size_t> weak_entries_{0};
   std::atomic<os::Instant> next_look_{os::Instant::max()};
 };
 

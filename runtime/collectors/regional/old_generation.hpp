@@ -57,7 +57,7 @@ class OldGeneration {
   /// In regions, when `wanted` more are about to be allocated.
   [[nodiscard]] std::size_t capacity(std::size_t wanted = 0) const {
     return capacity_.regions_for(space_.geometry.regions_for(live_old_ + live_young_) + wanted,
-                                 space_.service.limit());
+                                 space_.service.limit(), space_.frames.limit());
   }
   [[nodiscard]] double capacity_bytes() const { return real(space_.geometry.bytes_of(capacity())); }
 

@@ -64,17 +64,21 @@ struct EdenCosts {
   double region_bytes = 1;
   double per_card = 0;
   double per_slot = 0;
+
   double allowance = 0;
+  double per_weak_entry = 0;
 
   [[nodiscard]] double most_bytes() const { return real(by_regions.size() - 1) * region_bytes; }
 
-  [[nodiscard]] bool is_spent(double eden_bytes, double cards, double slots) const {
+  [[nodiscard]] bool is_spent(double eden_bytes, double cards, double slots,
+                              double weak_entries = 0) const {
     if (eden_bytes >= most_bytes()) return true;
     const double regions = eden_bytes / region_bytes;
     const auto whole = static_cast<std::size_t>(regions);
     const double copying =
         std::lerp(by_regions[whole], by_regions[whole + 1], regions - real(whole));
-    return copying + cards * per_card + slots * per_slot >= allowance;
+    return copying + cards * per_card + slots * per_slot + weak_entries * per_weak_entry >=
+           allowance;
   }
 };
 
@@ -84,6 +88,41 @@ struct EdenCosts {
 inline double eden_allowance(double target, double fixed, double unavoidable) {
   return std::max({target - fixed, target / 8, unavoidable / 3});
 }
+
+/// Chooses how old slots with young references are remembered. Dirtying a card costs the program
+/// next to nothing, but scanning it reads 64 slots. Where stores are scattered it finds one, and
+/// then listing each slot in the barrier's slow path is several times as fast.
+class SlotListing {
+ public:
+  /// What was found on cards between two evacuations, and how long scanning them took.
+  struct Cards {
+    double count;
+    double slots;
+    double seconds;
+  };
+
+  /// Call after each evacuation, `seconds` after the last. Returns whether to list slots now.
+  bool choose(const Cards& cards, double seconds) {
+    if (pauses_left_ != 0) return --pauses_left_ != 0;
+    const bool pays =
+        cards.slots < most_slots_per_card * cards.count && cards.seconds > least_share * seconds;
+    stint_ = pays ? std::clamp(2 * stint_, shortest_stint, longest_stint) : 0;
+    pauses_left_ = stint_;
+    return pays;
+  }
+
+ private:
+  /// A card costs about as much as this many listed slots.
+  static constexpr double most_slots_per_card = 3;
+  /// Of the time. Every store to an old object gets slower, whatever it stores.
+  static constexpr double least_share = 0.15;
+  /// In evacuations. Only cards show whether they would do better, so they are tried in between.
+  static constexpr unsigned shortest_stint = 4;
+  static constexpr unsigned longest_stint = 32;
+
+  unsigned stint_ = 0;
+  unsigned pauses_left_ = 0;
+};
 
 /// How many threads should sweep the cards now: none while a pause could scan `cards` in a small
 /// part of its `target`, and otherwise enough to keep up with the program.

@@ -20,12 +20,20 @@ struct Work {
   double young_bytes_copied = 0;
   double young_bytes_kept = 0;
   double old_bytes_copied = 0;
+  double weak_entries = 0;
 
-  static constexpr std::size_t kinds = 9;
+  static constexpr std::size_t kinds = 10;
   [[nodiscard]] std::array<double, kinds> amounts() const {
-    return {rounds,          roots, old_bytes_swept,    regions,
-            cards,           slots, young_bytes_copied, young_bytes_kept,
-            old_bytes_copied};
+    return {rounds,
+            roots,
+            old_bytes_swept,
+            regions,
+            cards,
+            slots,
+            young_bytes_copied,
+            young_bytes_kept,
+            old_bytes_copied,
+            weak_entries};
   }
 };
 
@@ -70,7 +78,7 @@ class Predictor {
  private:
   /// On the slow side, for one core.
   static constexpr std::array<double, Work::kinds> first_costs = {
-      50e-6, 2e-9, 0.2e-12, 2e-6, 100e-9, 15e-9, 0.6e-9, 0.5e-9, 0.6e-9};
+      50e-6, 2e-9, 0.2e-12, 2e-6, 100e-9, 15e-9, 0.6e-9, 0.5e-9, 0.6e-9, 50e-9};
 
   std::array<double, Work::kinds> costs_ = first_costs;
   Average misses_{1, 0.1};

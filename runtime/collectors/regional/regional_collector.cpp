@@ -19,6 +19,10 @@ using namespace regional;
 namespace {
 
 constexpr std::string_view large_allocation = "large allocation";
+/// A thread that has added this many since its last buffer gets one of at most so many bytes, whose
+/// entries a pause can sweep in about a tenth of a millisecond.
+constexpr std::size_t many_weak_entries = 256;
+constexpr std::size_t buffer_with_weak_entries = 64 * kib;
 
 std::size_t concurrent_threads(std::size_t workers) {
   return workers <= 4 ? divide_up(workers, 2) : std::max<std::size_t>(2, workers / 4);
@@ -40,9 +44,17 @@ std::size_t large_objects(const Space& space) {
   return count;
 }
 
+void promote_all(EvacuationPlan& plan) {
+  plan.tenuring_threshold = 0;
+  for (PlannedRegion& planned : plan.regions) {
+    if (planned.fate == Fate::kept_young) planned.fate = Fate::kept_old;
+  }
+}
+
 /// Replaces the forecast amounts in `work` by the real ones.
 Work measured(Work work, const EvacuationResult& result) {
   work.roots = real(result.roots);
+  work.weak_entries = real(result.weak_entries);
   work.cards = real(result.cards);
   work.slots = real(result.slots);
   work.young_bytes_copied = work.young_bytes_kept = work.old_bytes_copied = 0;
@@ -58,7 +70,7 @@ Work measured(Work work, const EvacuationResult& result) {
 }  // namespace
 
 RegionalCollector::RegionalCollector(Runtime& runtime)
-    : runtime_(runtime),
+    : PausingCollector(runtime),
       space_(runtime.space),
       evacuator_(runtime),
       planner_(space_, static_cast<unsigned>(runtime.options.tenuring)),
@@ -73,6 +85,15 @@ RegionalCollector::RegionalCollector(Runtime& runtime)
   size_eden(0);
 }
 
+void RegionalCollector::on_pause() {
+  refinement_.interrupt();
+  if (!space_.lists_slots) return;
+  RememberedSets::Writer writer(runtime_.remembered);
+  for (MutatorThread* thread : runtime_.safepoints.threads()) {
+    for (const Word slot : thread->young_slots.take()) writer.add_young(Address(slot));
+  }
+}
+
 void RegionalCollector::stop() {
   cycle_.stop();
   refinement_.stop();
@@ -81,9 +102,13 @@ void RegionalCollector::stop() {
 std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                                      std::size_t wanted) {
   if (kind == RegionKind::eden) {
+    gauge_.on_weak_entries(thread.weak_entries_added);
+    // Each object may come with an entry, so the gauge must be asked sooner.
+    if (std::exchange(thread.weak_entries_added, 0) > many_weak_entries)
+      wanted = std::max(least, std::min(wanted, buffer_with_weak_entries));
     wanted = pace(thread, least, wanted, promoted_share_);
     if (runtime_.options.young == 0 && gauge_.is_spent())
-      runtime_.requests.collect_early(thread, "allocation");
+      collect(thread, Effort::usual, "allocation");
     gauge_.on_allocation(wanted);
     return wanted;
   }
@@ -91,7 +116,7 @@ std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std
   if (cycle_.phase() == Phase::idle &&
       real(large_young_bytes_ + large_old_bytes_ + wanted) > large_bytes_until_marking_) {
     wanted_old_bytes_ = old ? wanted : 0;
-    runtime_.requests.collect_early(thread, large_allocation);
+    collect(thread, Effort::usual, large_allocation);
   }
   pace(thread, wanted, wanted, old ? 1 : 0);
   (old ? large_old_bytes_ : large_young_bytes_) += wanted;
@@ -109,7 +134,7 @@ std::size_t RegionalCollector::pace(MutatorThread& thread, std::size_t least, st
   return wanted;
 }
 
-void RegionalCollector::collect(Pause& pause, Effort effort, std::size_t wanted_regions) {
+void RegionalCollector::collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) {
   if (effort == Effort::thorough) {
     collect_full(pause);
   } else {
@@ -128,6 +153,8 @@ bool RegionalCollector::evacuate(Pause& pause) {
   cycle_.before_evacuation(pause);
   Work work = fixed_work();
   EvacuationPlan plan = plan_young(work);
+  // Marking counts young objects as live, and dead old ones keep young ones alive in turn.
+  if (pause.cause() == idle_cause) promote_all(plan);
   const bool takes_old = cycle_.phase() == Phase::mixed;
   if (takes_old) {
     // Only part of the time that should be left is promised; the rest goes to optional regions.
@@ -144,6 +171,7 @@ bool RegionalCollector::evacuate(Pause& pause) {
   predictor_.learn(measured(work, result), os::seconds(pause.elapsed() - before));
   planner_.learn(plan, result);
   roots_ = result.roots;
+  weak_entries_ = result.weak_entries_left;
   cards_per_survivor_byte_.add(real(result.cards_left),
                                real(std::reduce(result.ages.begin(), result.ages.end())));
 
@@ -153,6 +181,8 @@ bool RegionalCollector::evacuate(Pause& pause) {
                     real(result.promoted_bytes + newly_aged_large_bytes(space_)),
                     real(large_old_bytes_.exchange(0)), seconds);
   gauge_.on_evacuated(result, seconds);
+  if (std::exchange(space_.lists_slots, gauge_.lists_slots()) != gauge_.lists_slots())
+    runtime_.safepoints.set_masks(space_.barrier_masks());
 
   bool mixed = work.old_bytes_copied > 0;
   if (takes_old) {
@@ -190,6 +220,7 @@ EvacuationPlan RegionalCollector::plan_young(Work& work) {
   }
   work.regions = real(plan.regions.size());
   work.cards = gauge_.dirty_cards();
+  work.weak_entries += real(gauge_.weak_entries());
   work.slots = real(runtime_.remembered.young_slots());
   work.young_bytes_copied = forecast.copied_bytes;
   work.young_bytes_kept = forecast.kept_bytes;
@@ -199,7 +230,8 @@ EvacuationPlan RegionalCollector::plan_young(Work& work) {
 /// Returns whether there was time for any.
 bool RegionalCollector::evacuate_optional(Pause& pause) {
   for (bool any = false;; any = true) {
-    Work work{.rounds = 1, .roots = real(roots_)};
+    const std::size_t entries = runtime_.references.table.chunks.size() * WeakChunk::capacity;
+    Work work{.rounds = 1, .roots = real(roots_), .weak_entries = real(entries)};
     EvacuationPlan plan;
     const os::Duration before = pause.elapsed();
     const double left = target() - os::seconds(before) - predictor_.predict(work);
@@ -217,9 +249,10 @@ void RegionalCollector::consider_marking(Pause& pause, bool reclaimed_large) {
   // A cycle that led straight to the next could keep an idle program collecting for ever.
   if (cycle_.phase() != Phase::idle || pause.cause() == Cycle::cause) return;
   const double eden = real(space_.geometry.bytes_of(eden_regions_));
-  if (cycle_asked_for_.exchange(false) ||
+  if (old_asked_for_.exchange(false) ||
       (old_.bytes() > 0 && old_.bytes() + wanted >= old_.threshold(eden))) {
     pause.name_as("concurrent start");
+    compacts_fully_ = pause.cause() == idle_cause;
     old_.on_cycle_start();
     cycle_start_ = os::Clock::now();
     cycle_seconds_ = old_.cycle_seconds();
@@ -242,9 +275,10 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
     statistics.live_bytes = live;
   });
   const double garbage = old_.bytes() + real(reclaimed) - old_.live_bytes();
+  const double room = old_.capacity_bytes() - old_.live_bytes();
   candidates_.choose({.seconds = os::seconds(os::Clock::now() - cycle_start_) / 2,
                       .reclaimed = real(reclaimed),
-                      .needed = garbage - (old_.capacity_bytes() - old_.live_bytes()) / 2,
+                      .needed = garbage - (compacts_fully_ ? 0 : room / 2),
 
                       .tolerated = tolerated_garbage()});
 }
@@ -281,18 +315,19 @@ void RegionalCollector::collect_full(Pause& pause) {
   old_.on_traced();
   old_.on_reclaimed();
   gauge_.on_compacted();
+  weak_entries_ = 0;
   large_young_bytes_ = large_old_bytes_ = 0;
 }
 
 void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const Geometry& geometry = space_.geometry;
   const std::size_t used = space_.frames.used();
+  const std::size_t free = space_.frames.unused();
   const std::size_t young = runtime_.options.young / runtime_.options.region;
   const std::size_t capacity = old_.capacity(wanted_regions);
   // A heap that is over its capacity goes on growing until a cycle has shown what is live.
   const std::size_t room =
-      std::min(geometry.frames - used,
-               std::max({capacity - std::min(capacity, used), used / 8, std::size_t{4}}));
+      std::min(free, std::max({capacity - std::min(capacity, used), used / 8, std::size_t{4}}));
   const Work fixed = fixed_work();
   const bool mixed = !candidates_.empty() && cycle_.phase() >= Phase::clearing;
   const double old_copied = mixed ? candidates_.live_within(target()) : 0;
@@ -307,7 +342,7 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
     return std::max({copy_regions(forecast), std::min(eden / 2, capacity / 10),
                      geometry.regions_for(static_cast<std::size_t>(forecast.retained_bytes / 2))});
   };
-  const std::size_t budget = largest_eden(young != 0 ? geometry.frames - used : room, reserve_for);
+  const std::size_t budget = largest_eden(young != 0 ? free : room, reserve_for);
   const std::size_t in_eden = gauge_.bytes() / geometry.region_bytes();
   const std::size_t by_time =
       gauge_.set(predictor_, planner_, fixed, mixed ? target() / 2 : target(), in_eden + budget);
@@ -319,8 +354,8 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   space_.service.expect(used + eden_regions_ + copy_reserve_);
 
   const double old = old_.bytes();
-  const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, geometry.frames / 24)));
-  const double ceiling = std::min(real(geometry.bytes_of(geometry.frames)) - reserve,
+  const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, (used + free) / 24)));
+  const double ceiling = std::min(real(geometry.bytes_of(used + free)) - reserve,
                                   paced_ceiling(runtime_.options, old_.live_bytes()));
   headroom_ = ceiling - real(geometry.bytes_of(used)) + real(geometry.bytes_of(in_eden)) -
               real(gauge_.bytes()) * old_.promoted_share();
@@ -353,7 +388,8 @@ Work RegionalCollector::fixed_work() const {
           .old_bytes_swept = real(space_.geometry.bytes_of(space_.old_regions())),
           .cards = real(gauge_.cards_left()),
           .young_bytes_copied = survivors.copied_bytes,
-          .young_bytes_kept = survivors.kept_bytes};
+          .young_bytes_kept = survivors.kept_bytes,
+          .weak_entries = real(weak_entries_)};
 }
 
 std::size_t RegionalCollector::workers_for(const Work& work) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/pausing_collector.hpp"
 #include "runtime/collectors/regional/candidates.hpp"
 #include "runtime/collectors/regional/cycle.hpp"
 #include "runtime/collectors/regional/eden_gauge.hpp"
@@ -11,20 +11,19 @@
 
 namespace tessera::runtime {
 
-class RegionalCollector final : public Collector, private regional::Cycle::Owner {
+class RegionalCollector final : public PausingCollector, private regional::Cycle::Owner {
  public:
   explicit RegionalCollector(Runtime& runtime);
 
-  [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
-  void collect(Pause& pause, Effort effort, std::size_t wanted_regions) override;
+  [[nodiscard]] bool is_collecting(Generation generation) const override {
+    return generation == Generation::old && cycle_.phase() != regional::Phase::idle;
+  }
   std::size_t admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                     std::size_t wanted) override;
   void keep_alive(std::span<Word> overwritten) override { cycle_.keep_alive(overwritten); }
-  void on_pause() override { refinement_.interrupt(); }
+  void on_pause() override;
   void help(MutatorThread& /*thread*/, GoOn go_on) override { cycle_.help(go_on); }
   void stop() override;
-
-  void ask_for_old_collection() override { cycle_asked_for_ = true; }
 
   // For tests.
   regional::Cycle& cycle() { return cycle_; }
@@ -32,6 +31,8 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   Refinement& refinement() { return refinement_; }
 
  private:
+  [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
+  void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   bool evacuate(Pause& pause);
   EvacuationPlan plan_young(regional::Work& work);
   bool evacuate_optional(Pause& pause);
@@ -46,6 +47,9 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   void on_rebuilt() override;
   void after_cycle_pause(const Pause& pause) override;
   void before_mixed_phase() override;
+  void collect_mixed(const Safepoints::Turn& turn) override {
+    collect(turn, regional::Cycle::cause);
+  }
 
   [[nodiscard]] double goal() const;
   [[nodiscard]] double target() const { return predictor_.target(goal()); }
@@ -54,7 +58,6 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   [[nodiscard]] regional::Work fixed_work() const;
   [[nodiscard]] std::size_t workers_for(const regional::Work& work) const;
 
-  Runtime& runtime_;
   Space& space_;
   Evacuator evacuator_;
   YoungPlanner planner_;
@@ -73,11 +76,12 @@ class RegionalCollector final : public Collector, private regional::Cycle::Owner
   std::atomic<std::size_t> large_old_bytes_{0};
   std::atomic<std::size_t> wanted_old_bytes_{0};  ///< By the one that has asked for this pause.
   std::atomic<double> headroom_{0};               ///< What may yet become old.
-  std::atomic<bool> cycle_asked_for_{false};
+  bool compacts_fully_ = false;  ///< The cycle is to free all that it can, however slowly.
 
   std::size_t copy_reserve_ = 0;
   std::size_t eden_regions_ = 0;
   std::size_t roots_ = 0;
+  std::size_t weak_entries_ = 0;  ///< That the last evacuation left young.
   Rate cards_per_survivor_byte_;
   double fixed_seconds_ = 0;
   bool put_off_candidates_ = false;

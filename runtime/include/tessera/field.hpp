@@ -134,7 +134,7 @@ class AtomicField : public detail::HeapSlot<AtomicField<T>, T, __ATOMIC_SEQ_CST>
         return false;
       }
     }
-    barriers::on_store<kind, detail::build>(slot, value, [wanted] { return wanted; });
+    barriers::on_store<kind, detail::build>(slot, value, wanted);
     return true;
   }
 };

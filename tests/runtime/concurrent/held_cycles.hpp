@@ -48,7 +48,7 @@ class HeldCycles {
 
   /// Takes all but `spare` of the free frames out of the collector's reach.
   os::Vector<runtime::Frame> take_frames(std::size_t spare) {
-    return space.frames.claim(space.geometry.frames - space.frames.used() - spare,
+    return space.frames.claim(space.frames.limit() - space.frames.used() - spare,
                               space.topology.current(), runtime::Colour::plain,
                               runtime::FramePool::Source::any);
   }

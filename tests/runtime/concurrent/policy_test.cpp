@@ -11,7 +11,7 @@ namespace {
 constexpr Gauges calm{.capacity = 1600,
                       .used = 400,
                       .allocated = 100,
-                      .allocated_since_major = 100,
+
                       .least_eden = 50,
                       .rate = 100,
                       .young_seconds = 2,
@@ -61,20 +61,6 @@ TEST(ConcurrentPolicy, AFixedEdenOverridesTheRateAndTheWarmUp) {
   EXPECT_EQ(due_rule(heap), std::nullopt);
   heap.allocated = 1000;
   EXPECT_EQ(due_rule(heap), "allocation rate");
-}
-
-TEST(ConcurrentPolicy, TheTimerAndIdlenessStartACycleOnlyAfterSomeAllocation) {
-  Gauges late = calm;
-  late.since_cycle = timer_seconds;
-  EXPECT_EQ(due_rule(late), "timer");
-  late.allocated = 0;
-  EXPECT_EQ(due_rule(late), std::nullopt);
-
-  Gauges idle = calm;
-  idle.is_idle = true;
-  EXPECT_EQ(due_rule(idle), "idle");
-  idle.allocated_since_major = idle.used / 8;
-  EXPECT_EQ(due_rule(idle), std::nullopt);
 }
 
 TEST(ConcurrentPolicy, WorkersAreEnoughToFinishInTimeWithinTheLimit) {

@@ -80,7 +80,7 @@ TEST_P(Relocation, WithNoFreeRegionOneIsCompactedInPlaceAndTakesInTheRest) {
   EXPECT_EQ(&held.region_of(after), &held.region_of(before));
   EXPECT_LT(after, before);
   held.finish();
-  EXPECT_LT(held.space.frames.used(), held.space.geometry.frames);
+  EXPECT_LT(held.space.frames.used(), held.space.frames.limit());
   held.give_back(frames);
   shake(held.m);
   EXPECT_TRUE(is_whole(table));

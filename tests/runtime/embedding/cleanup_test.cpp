@@ -118,9 +118,61 @@ TEST_P(Cleanups, ASlowOneHoldsUpNeitherCollectionNorTheHeapsEnd) {
     m.blocking([&] { started.get_future().wait(); });
     shake(m);
   }
-  EXPECT_EQ(sum, 0);
+  EXPECT_EQ(sum, 1);
   go.set_value();
   EXPECT_TRUE(eventually([&] { return sum == 11; }));
+}
+
+TEST_P(Cleanups, ABlockedFinalizerHoldsUpNoDestructor) {
+  std::promise<void> go;
+  std::atomic<bool> started{false};
+  std::atomic<int> sum{0};
+  Heap heap(options());
+  Mutator m(heap);
+  add_finalizer(m, make_list(m, 1), [&](Mutator& inner, Handle<Node> /*list*/) {
+    started = true;
+    inner.blocking([&] { go.get_future().wait(); });
+  });
+  m.collect();
+  ASSERT_TRUE(m.blocking([&] { return eventually([&] { return started.load(); }); }));
+  m.make<Destructible>(&sum, 1);
+  m.collect();
+  EXPECT_TRUE(m.blocking([&] { return eventually([&] { return sum == 1; }); }));
+  go.set_value();
+}
+
+TEST_P(Cleanups, TheHeapsEndWaitsForAllThatAreDueAndEveryPhantom) {
+  std::atomic<int> finalized{0};
+  std::atomic<int> disposed{0};
+  const auto slowly_count = [](std::atomic<int>& count) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    ++count;
+  };
+  {
+    Heap heap(options());
+    Mutator m(heap);
+    for (int i = 0; i < 60; ++i) {
+      add_finalizer(m, make_list(m, 1), [&](Mutator& inner, Handle<Node> /*list*/) {
+        inner.blocking([&] { slowly_count(finalized); });
+      });
+    }
+    m.collect();
+    for (int i = 0; i < 60; ++i) add_phantom(m, make_list(m, 1), [&] { slowly_count(disposed); });
+  }
+  EXPECT_EQ(finalized, 60);
+  EXPECT_EQ(disposed, 60);
+}
+
+TEST_P(Cleanups, AStaticHeapDisposesOfItsGarbageAtExit) {
+  const auto run = [] {
+    static Heap heap(options());
+    Mutator m(heap);
+    const Local<Node> held(m, make_list(m, 1));
+    add_phantom(m, held, [] { std::fputs("held", stderr); });
+    add_phantom(m, make_list(m, 1), [] { std::fputs("flushed", stderr); });
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe): one thread exits
+  };
+  EXPECT_EXIT(run(), ::testing::ExitedWithCode(0), "^flushed$");
 }
 
 TEST_P(Cleanups, AThreadOfTheProgramsCanWaitForThem) {
@@ -148,6 +200,75 @@ TEST_P(Cleanups, GarbageThatAwaitsFinalizersDoesNotExhaustTheHeap) {
     ASSERT_TRUE(garbage);
     add_finalizer(m, garbage, [](Mutator& /*inner*/, Handle<Array<char>> /*object*/) {});
   }
+}
+
+void allocate_in_finalizer(Mutator& inner, Handle<Array<char>> /*object*/) {
+  EXPECT_TRUE(inner.try_make_array<char>(20 * kib));
+}
+
+TEST_P(Cleanups, FinalizersMayAllocateHoweverManyThreadsOutrunThem) {
+  for (const int count : {1, 16}) {
+    Heap heap(options());
+    std::vector<std::jthread> threads;
+    threads.reserve(static_cast<std::size_t>(count));
+    for (int thread = 0; thread < count; ++thread) {
+      threads.emplace_back([&] {
+        Mutator m(heap);
+        for (int i = 0; i < 1600 / count; ++i) {
+          const Ref<Array<char>> garbage = m.try_make_array<char>(50 * kib);
+          ASSERT_TRUE(garbage);
+          add_finalizer(m, garbage, allocate_in_finalizer);
+        }
+      });
+    }
+  }
+}
+
+TEST_P(Cleanups, FinalizersMayAllocateWhenAFullHeapDiesAtOnce) {
+  Heap heap(options());
+  Mutator m(heap);
+  Local<Array<Field<Array<char>>>> all(m, m.make_array<Field<Array<char>>>(1000));
+  for (std::size_t i = 0; const Ref<Array<char>> array = m.try_make_array<char>(30 * kib); ++i) {
+    all[i] = array;
+    add_finalizer(m, array, allocate_in_finalizer);
+  }
+  all = nullptr;
+  EXPECT_TRUE(m.try_make_array<char>(8 * mib));
+}
+
+TEST_P(Cleanups, NativeMemoryStaysWithinAFewStepsHoweverSlowlyItIsFreed) {
+  struct Slow {
+    explicit Slow(NativeMemory* memory) : declared(std::move(*memory)) {}
+    ~Slow() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
+    NativeMemory declared;
+  };
+  Heap heap(options());
+  const auto make = [&] {
+    Mutator m(heap);
+    for (int i = 0; i < 500; ++i) {
+      NativeMemory declared(m, mib);
+      m.make<Native<Slow>>(&declared);
+      ASSERT_LT(heap.statistics().native_bytes, 4 * (32 * mib));
+    }
+  };
+  const std::jthread first(make);
+  const std::jthread second(make);
+}
+
+TEST_P(Cleanups, ThreadsThatAddThemFasterThanTheyRunAreHeldBack) {
+  Heap heap(options("young=512K"));
+  Mutator m(heap);
+  std::size_t most = 0;
+  for (int i = 0; i < 150'000; ++i) {
+    add_phantom(m, m.make<Node>(), [] {
+      const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(4);
+      while (std::chrono::steady_clock::now() < end) {
+      }
+    });
+    if (i % 1000 == 0) most = std::max(most, heap.statistics().pending_cleanups);
+  }
+  // The backlog that is allowed, and what the young generation holds, when a cycle lags behind.
+  EXPECT_LT(most, is_concurrent() ? 120'000U : 60'000U);
 }
 
 TEST_P(Cleanups, DeclaredNativeMemoryStartsCollectionsOfBothGenerations) {

@@ -49,6 +49,16 @@ TEST_P(StaleAddresses, ARefKeptAcrossAPoll) {
   });
 }
 
+TEST_P(StaleAddresses, APointerKeptAcrossAnyNumberOfCollections) {
+  for (const int calls : {2, 4, 6}) {
+    expect_stale(options(), [&](Mutator& m, Handle<Book> book) {
+      const Book& kept = *book;
+      for (int call = 0; call < calls; ++call) m.make<Node>();
+      read(kept);
+    });
+  }
+}
+
 TEST_P(StaleAddresses, AReferenceKeptAcrossBlocking) {
   expect_stale(options(), [](Mutator& m, Handle<Book> book) {
     const Book& kept = *book;

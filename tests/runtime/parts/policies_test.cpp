@@ -151,7 +151,7 @@ TEST(Capacity, FollowsTheShareOfTimeSpentCollecting) {
   for (int i = 0; i < 200; ++i) capacity.learn(50ms, 100ms);
   const std::size_t busy = capacity.regions_for(100);
   EXPECT_GT(busy, at_first);
-  EXPECT_LT(busy, capacity.max_regions());
+  EXPECT_LT(busy, capacity.regions_for(SIZE_MAX / 8));
   for (int i = 0; i < 200; ++i) capacity.learn(1us, 100ms);
   EXPECT_LT(capacity.regions_for(100), at_first);
 }

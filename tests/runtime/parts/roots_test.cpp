@@ -13,7 +13,7 @@ namespace {
 
 std::set<Word*> roots_of(const RootTable& table) {
   std::set<Word*> roots;
-  for (const auto& chunk : table.chunks()) {
+  for (const auto& chunk : table.chunks.all()) {
     chunk->for_each_root([&](Word& root) { EXPECT_TRUE(roots.insert(&root).second); });
   }
   return roots;
@@ -38,9 +38,12 @@ TEST(RootTable, HoldsExactlyTheSlotsInUseAndReusesTheRest) {
     ASSERT_EQ(roots_of(table), std::set(held.begin(), held.end()));
     EXPECT_EQ(table.empty(), held.empty());
   }
-  EXPECT_LE(table.chunks().size(), most / RootChunk::capacity + threads.size());
+  EXPECT_LE(table.chunks.size(), most / RootChunk::capacity + threads.size());
   std::ranges::for_each(held, RootTable::release);
   EXPECT_TRUE(table.empty());
+  for (std::size_t at = 0; table.chunks.prune(at);) {
+  }
+  EXPECT_LE(table.chunks.size(), threads.size());
 }
 
 TEST(RootTable, KnowsItsOwnSlots) {
@@ -72,7 +75,7 @@ TEST(RootTable, NoSlotIsGivenOutTwiceWhileThreadsFreeEachOthers) {
   }
   threads.clear();
   EXPECT_EQ(roots_of(table), std::set<Word*>(shelf.begin(), shelf.end()));
-  EXPECT_LT(table.chunks().size(), 2 * shelf.size() / RootChunk::capacity + 8);
+  EXPECT_LT(table.chunks.size(), 2 * shelf.size() / RootChunk::capacity + 8);
 }
 
 TEST(RootTasks, EveryLocalAndRootIsVisitedByExactlyOneWorker) {

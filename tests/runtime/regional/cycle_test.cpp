@@ -237,7 +237,7 @@ TEST(LargeObjects, ThatAPauseReclaimsUndoTheStartOfACycle) {
 
 TEST(LargeObjects, ThatOnlyDeadOldObjectsHoldAreFreedByCycles) {
   Rig rig("tenuring=0");
-  for (std::size_t i = 0; i < 3 * rig.space.geometry.frames; ++i) {
+  for (std::size_t i = 0; i < 3 * rig.space.frames.limit(); ++i) {
     const Local<Cell> holder(rig.m, rig.make_cell());
     const Ref<Bytes> bytes = rig.m.make_array<std::byte>(region_bytes - 64);
     holder->any = bytes;
@@ -251,7 +251,7 @@ TEST(LargeObjects, ThatOnlyDeadOldObjectsHoldAreFreedByCycles) {
 TEST(LargeObjects, ThatWasteHalfOfTheirRegionsStartNoFutileCycle) {
   Rig rig;
   std::vector<Root<Cells>> arrays;
-  while (arrays.size() + 3 < rig.space.geometry.frames) {
+  while (arrays.size() + 3 < rig.space.frames.limit()) {
     arrays.emplace_back(rig.m, rig.m.make_array<Field<Cell>>(large_length / 2));
   }
   rig.m.collect(Collection::full);

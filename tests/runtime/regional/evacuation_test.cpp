@@ -24,7 +24,7 @@ TEST(OptionalRegions, AreEvacuatedIntoWhatTheFirstRoundFrees) {
   const Picture before = picture_of(rig.table);
   ASSERT_TRUE(rig.start_cycle(Phase::mixed));
   rig.lift_budget();
-  while (rig.space.frames.used() + 2 < rig.space.geometry.frames) test::make_garbage(rig.m, kib);
+  while (rig.space.frames.used() + 2 < rig.space.frames.limit()) test::make_garbage(rig.m, kib);
   const std::vector<Event> events = events_of(rig, [&] { rig.m.collect(Collection::young); });
   EXPECT_GT(count_named(events, "evacuate optional regions"), 0U);
   EXPECT_EQ(rig.statistics().mixed_collections, 1U);

@@ -64,7 +64,7 @@ class Rig {
   void make_sparse_regions(std::size_t stride);
 
   /// Until the next pause, lets allocation take the regions that are kept for copying too.
-  void lift_budget() { runtime.allocator.set_budget(space.geometry.frames); }
+  void lift_budget() { runtime.allocator.set_budget(space.frames.limit()); }
 
   /// Starts a cycle, and holds it before the step of `phase`.
   [[nodiscard]] bool start_cycle(Phase phase = Phase::root_regions);

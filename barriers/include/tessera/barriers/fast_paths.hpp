@@ -6,6 +6,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -52,16 +53,16 @@ template <SlotKind kind, Build build = Build{}>
 
 /// The store barrier. It needs no fence: no safepoint separates it from its store, and the
 /// collector takes cards and snapshot buffers from a thread only at a safepoint or a handshake.
-template <SlotKind kind, Build build = Build{}, class Overwritten>
+template <SlotKind kind, Build build = Build{}, std::same_as<Word>... Overwritten>
 [[gnu::always_inline]] inline void on_store(Word* slot, Word value,
-                                            Overwritten overwritten) noexcept {
+                                            Overwritten... overwritten) noexcept {
   if (!build.card && !build.snapshot) return;
   const Word address = single_view ? coloured_slot(slot) : reinterpret_cast<Word>(slot);
   if (!context_test<offsetof(BarrierMasks, watched)>(address))
     return count<build>(Path::store_fast);
   if (build.snapshot && context_test<offsetof(BarrierMasks, diverted)>(address)) [[unlikely]] {
     count<build>(Path::store_slow);
-    return record_store(address, overwritten(), value);
+    return record_store(address, value, overwritten...);
   }
   count<build>(Path::store_medium);
   if (build.card && has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
@@ -72,7 +73,7 @@ template <SlotKind kind, Build build = Build{}, class Overwritten>
 
 template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
 [[gnu::always_inline]] inline void store(Word* slot, Word value) noexcept {
-  on_store<kind, build>(slot, value, [slot] { return __atomic_load_n(slot, __ATOMIC_RELAXED); });
+  on_store<kind, build>(slot, value);
   if constexpr (order == __ATOMIC_RELAXED && !build.shares_slots()) {
     *slot = value;
   } else {

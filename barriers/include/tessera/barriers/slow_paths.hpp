@@ -34,8 +34,11 @@ void remember_initialised(const void* begin, const void* end) noexcept;
 /// which lets the compiler keep what it knows of memory across a load barrier.
 [[gnu::cold, gnu::pure]] Word heal(Word* slot, Word value) noexcept;
 
-/// The store barrier while a concurrent cycle needs to hear of more than young references.
-void record_store(Word slot, Word overwritten, Word value) noexcept;
+/// The store barrier while the collector needs more than cards. The first form comes before its
+/// store, and reads the slot only if it must, since that may miss the cache. The second comes
+/// after.
+void record_store(Word slot, Word value) noexcept;
+void record_store(Word slot, Word value, Word overwritten) noexcept;
 
 /// The address of `slot` in the view that its object is known by; for single-view builds.
 Word coloured_slot(const Word* slot) noexcept;

@@ -8,8 +8,8 @@
 
 namespace tessera::runtime {
 
-/// The references that one thread has overwritten during marking, and not yet reported.
-class SnapshotBuffer {
+/// What the store barrier of one thread has saved, and not yet reported.
+class BarrierBuffer {
  public:
   /// Returns whether the buffer is now full.
   bool add(Word value) {
@@ -22,7 +22,7 @@ class SnapshotBuffer {
 
  private:
   std::size_t count_ = 0;
-  std::array<Word, 384> values_;
+  std::array<Word, 192> values_;
 };
 
 }  // namespace tessera::runtime

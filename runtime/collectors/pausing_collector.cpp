@@ -1,0 +1,76 @@
+#include "runtime/collectors/pausing_collector.hpp"
+
+#include "runtime/runtime.hpp"
+
+namespace tessera::runtime {
+
+void PausingCollector::pause_unless_merged(MutatorThread& thread,
+                                           const std::atomic<std::uint64_t>* merges_with,
+                                           std::string_view cause, PauseWork work) {
+  // No pause is under way while this thread runs, so any later count is of a later collection.
+  const std::uint64_t seen = merges_with != nullptr ? merges_with->load() : 0;
+  Safepoints::Turn turn;  // Outlives the safe scope, so this thread runs before the next pause.
+  const SafeScope safe(runtime_.safepoints, thread);
+  turn = runtime_.safepoints.take_turn();
+  if (merges_with == nullptr || *merges_with == seen) pause_for(turn, cause, work);
+}
+
+void PausingCollector::pause_for(const Safepoints::Turn& turn, std::string_view cause,
+                                 PauseWork work) {
+  runtime_.space.service.hold();  // Or it might give the reserve back as fast as it is committed.
+  runtime_.space.frames.prepare(copy_reserve());
+  Pause::run(runtime_, turn, cause, work);
+}
+
+void PausingCollector::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
+  ++collections_;
+  if (effort == Effort::thorough) ++thorough_collections_;
+  runtime_.allocator.close_eden();
+  collect_in(pause, effort, wanted_regions);
+}
+
+bool PausingCollector::make_room(MutatorThread& thread, std::size_t regions,
+                                 os::FunctionRef<bool()> take, Merging merging) {
+  bool has_room = true;
+  const auto collect = [&](Pause& pause) {
+    run(pause, Effort::usual, regions);
+    if (take()) return;
+    pause.verify();
+    run(pause, Effort::thorough, regions);
+    has_room = take();
+  };
+  pause_unless_merged(thread, merging == Merging::allowed ? &collections_ : nullptr, "allocation",
+                      collect);
+  return has_room;
+}
+
+void PausingCollector::collect(MutatorThread& thread, Effort effort, std::string_view cause) {
+  pause_unless_merged(thread, effort == Effort::thorough ? &thorough_collections_ : &collections_,
+                      cause, [&](Pause& pause) { run(pause, effort); });
+}
+
+void PausingCollector::start_collection(MutatorThread& thread, Generation generation,
+                                        std::string_view cause) {
+  if (generation == Generation::old) ask_for_old_collection();
+  collect(thread, Effort::usual, cause);
+}
+
+void PausingCollector::collect(const Safepoints::Turn& turn, std::string_view cause) {
+  pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual); });
+}
+
+bool PausingCollector::compact(Pause& pause) {
+  run(pause, Effort::thorough);
+  return true;
+}
+
+void PausingCollector::stress(MutatorThread& thread) {
+  // The young collection exposes a missing barrier; the full one moves or recolours everything.
+  pause_unless_merged(thread, &thorough_collections_, "stress", [&](Pause& pause) {
+    run(pause, Effort::young);
+    pause.verify();
+    run(pause, Effort::thorough);
+  });
+}
+
+}  // namespace tessera::runtime
