@@ -1,6 +1,7 @@
 #include "os/pool.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <new>
 #include <utility>
 
@@ -60,7 +61,7 @@ Range Pool::allocate(std::size_t bytes, std::size_t alignment) noexcept {
   const auto number = static_cast<std::uint16_t>(std::ranges::lower_bound(block_sizes, bytes) -
                                                  block_sizes.begin());
   SizeClass& size_class = classes_[number];
-  const std::scoped_lock lock(size_class.mutex);
+  const std::scoped_lock lock(size_class);
   if (size_class.with_room == nullptr) {
     void* const page = pages.allocate(page_bytes, page_bytes);
     if (page == nullptr) return {};
@@ -85,7 +86,7 @@ std::size_t Pool::free(void* memory) noexcept {
   Slab& slab = *reinterpret_cast<Slab*>(address - address % page_bytes);
   const std::size_t bytes = slab.block_bytes();
   SizeClass& size_class = classes_[slab.size_class];
-  const std::scoped_lock lock(size_class.mutex);
+  const std::scoped_lock lock(size_class);
   if (slab.is_full()) size_class.add(slab);
   slab.freed = new (memory) Slab::FreeBlock{slab.freed};
   if (--slab.used == 0) {
@@ -96,13 +97,13 @@ std::size_t Pool::free(void* memory) noexcept {
 }
 
 void Pool::lock() noexcept {
-  for (SizeClass& size_class : classes_) size_class.mutex.lock();
+  for (SizeClass& size_class : classes_) size_class.lock();
   pages.lock();
 }
 
 void Pool::unlock() noexcept {
   pages.unlock();
-  for (SizeClass& size_class : classes_) size_class.mutex.unlock();
+  for (SizeClass& size_class : classes_) size_class.unlock();
 }
 
 }  // namespace tessera::os

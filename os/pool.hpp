@@ -1,8 +1,9 @@
 #pragma once
 
 #include <array>
-#include <mutex>
+#include <atomic>
 
+#include "os/futex.hpp"
 #include "os/page_pool.hpp"
 
 namespace tessera::os {
@@ -31,7 +32,17 @@ class Pool {
     void add(Slab& slab);
     void remove(Slab& slab);
 
-    std::mutex mutex;
+    // Not a std::mutex: a fork holds them all, and ThreadSanitizer lets a thread hold only 64.
+    void lock() noexcept {
+      unlocked.await([&] { return !is_locked && !is_locked.exchange(true); });
+    }
+    void unlock() noexcept {
+      is_locked = false;
+      unlocked.notify_one();
+    }
+
+    std::atomic<bool> is_locked{false};
+    Notifier unlocked;
     Slab* with_room = nullptr;
   };
 
