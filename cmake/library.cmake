@@ -13,8 +13,9 @@ list(FILTER sources EXCLUDE REGEX "/os/allocators/[^/]*$")
 add_library(tessera STATIC ${sources} os/allocators/${static_allocator}.cpp)
 tessera_batch_by_folder(tessera)
 # The shared library replaces the first. A liburing that was built on an older system clashes with
-# <linux/futex.h>, which only the second includes.
-set_source_files_properties(os/allocators/${static_allocator}.cpp os/futex.cpp
+# <linux/futex.h>, which only the second includes. The third has a weak definition, which must come
+# before any use.
+set_source_files_properties(os/allocators/${static_allocator}.cpp os/futex.cpp runtime/safepoints/context.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tessera PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(tessera PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
