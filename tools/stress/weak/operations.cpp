@@ -153,8 +153,8 @@ void Graph::put_entry(Mutator& mutator) {
   if (key.object == nullptr || value.object == nullptr) return;
   ballast_.allocate(mutator, [&] { Table::put(mutator, table, key.local, value.local); });
   const auto old = link_to(*cell.object, key.object);
-  (old != cell.object->links.end() ? *old : cell.object->links.emplace_back()) = {
-      key.object, value.object, model_.watch(*key.object)};
+  (old != cell.object->links.end() ? *old : cell.object->links.emplace_back()) =
+      Link{key.object, value.object, model_.watch(*key.object)};
 }
 
 void Graph::erase_entry(Mutator& /*mutator*/) {
