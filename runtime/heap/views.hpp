@@ -36,7 +36,8 @@ class Views {
   /// Has the kernel move a frame's pages, which may be in use. Returns where they are afterwards.
   std::optional<numa::Node> move(Frame frame, const numa::Topology& topology, numa::Node node);
 
-  /// Gives back the memory of a frame from `kept_bytes` on, if the kernel allows. It stays accessible.
+  /// Gives back the memory of a frame from `kept_bytes` on, if the kernel allows. It stays
+  /// accessible.
   [[nodiscard]] bool trim(Frame frame, std::size_t kept_bytes) const;
   /// Makes a frame inaccessible, once its memory has gone.
   void seal(Frame frame);
