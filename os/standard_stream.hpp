@@ -4,12 +4,20 @@
 #include <unistd.h>
 
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "os/file_thread.hpp"
 #include "os/output.hpp"
 
 namespace tessera::os {
+
+// What a path is set to for the process's own streams.
+inline constexpr std::string_view standard_output = "stdout";
+inline constexpr std::string_view standard_error = "stderr";
+inline bool is_standard_stream(std::string_view path) {
+  return path == standard_output || path == standard_error;
+}
 
 /// Standard output or error, as it is when this is made: the host may later close the number and
 /// open its own data there. Opening /dev/stdout would not do, since a socket cannot be opened, and

@@ -18,8 +18,10 @@
 #include "bench/barriers/rig.hpp"
 #include "bench/harness/plan.hpp"
 #include "os/clock.hpp"
-#include "runtime/telemetry/ledger.hpp"
+#include "runtime/api/options/resolve.hpp"
 #include "runtime/telemetry/paths.hpp"
+#include "runtime/telemetry/phase_counters.hpp"
+#include "runtime/telemetry/recorder.hpp"
 
 namespace tessera::trial {
 namespace {
@@ -49,7 +51,7 @@ Options without_counters(Options options) {
 class Timing {
  public:
   Timing(std::size_t workload, const Options& options, std::span<const Variant> chosen)
-      : ledger_(options.counters),
+      : phases_(runtime::events_named(options.counters)),
         shared_(workload, State::idle, without_counters(options)),
         round_steps_(shared_.calibrate()) {
     for (const Variant& variant : chosen) {
@@ -110,9 +112,9 @@ class Timing {
   }
 
   void print_counts() const {
-    for (const auto& [name, tallies] : ledger_.accounts()) {
+    for (const auto& [name, tallies] : phases_.accounts()) {
       if (!steps_.contains(name)) continue;
-      for (const Count& count : ledger_.counts_of(tallies)) {
+      for (const Count& count : phases_.counts_of(tallies)) {
         fmt::print("count {} {:d} {}\n", name, count.scaled,
                    count.value ? static_cast<double>(*count.value) / steps_.at(name) : -1);
       }
@@ -131,7 +133,7 @@ class Timing {
   double time(Rig& rig, const Variant& variant, int steps) {
     if (&rig == &shared_) rig.set_marking(variant.state == State::marking);
     steps_[variant.name] += steps;
-    const runtime::Charge charge(ledger_, variant.name);
+    const runtime::PhaseScope counted(recorder_, variant.name);
     const double start = thread_nanoseconds();
     rig.run(variant.build, steps);
     return (thread_nanoseconds() - start) / steps;
@@ -154,7 +156,9 @@ class Timing {
     return fmt::format("{}", fmt::join(counts, " "));
   }
 
-  runtime::Ledger ledger_;
+  runtime::PhaseCounters phases_;
+  runtime::Listeners listeners_;
+  runtime::Recorder recorder_{{}, phases_, listeners_};
   Rig shared_;
   const int round_steps_;
   std::vector<Variant> sharing_;

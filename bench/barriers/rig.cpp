@@ -4,7 +4,7 @@
 
 #include "bench/harness/plan.hpp"
 #include "runtime/collectors/parallel/card_finder.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/api/runtime.hpp"
 
 namespace tessera::trial {
 namespace {

@@ -2,7 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include "bench/workloads/workloads.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/api/runtime.hpp"
 
 namespace tessera::bench {
 namespace {

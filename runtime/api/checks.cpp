@@ -1,9 +1,9 @@
 // What checked builds ask the runtime.
 #include <string>
 
+#include "runtime/api/open_heaps.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/objects/object.hpp"
-#include "runtime/safepoints/open_heaps.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::inline v1 {
@@ -13,7 +13,7 @@ using namespace runtime;
 void abi::misuse(const char* what) noexcept { os::fatal(what); }
 
 void abi::check_field(const Word* slot) noexcept {
-  if (!running_thread().runtime->space.geometry.contains(reinterpret_cast<Word>(slot))) {
+  if (!Runtime::of(running_thread()).space.geometry.contains(reinterpret_cast<Word>(slot))) {
     os::fatal("a Field is outside the heap that this thread is running in; use a Root or a Local");
   }
 }
@@ -40,7 +40,7 @@ bool abi::is_in_any_heap(Word value) noexcept { return runtime::is_in_any_heap(v
 
 void abi::check_same_heap(Word value) noexcept {
   if (value != 0 && !barriers::is_immediate(value) &&
-      !running_thread().runtime->space.geometry.is_reference(value) && is_in_any_heap(value)) {
+      !Runtime::of(running_thread()).space.geometry.is_reference(value) && is_in_any_heap(value)) {
     os::fatal("a reference into another heap was stored");
   }
 }

@@ -52,7 +52,7 @@ std::uint32_t abi::assign_hash(Word object) noexcept {
 }
 
 bool abi::is_in_heap(const void* address) noexcept {
-  return running_thread().runtime->space.geometry.contains(reinterpret_cast<Word>(address));
+  return Runtime::of(running_thread()).space.geometry.contains(reinterpret_cast<Word>(address));
 }
 
 }  // namespace tessera::inline v1

@@ -1,14 +1,16 @@
 #include "tessera/counters.hpp"
 
-#include "runtime/telemetry/ledger.hpp"
+#include "runtime/api/options/resolve.hpp"
+#include "runtime/telemetry/phase_counters.hpp"
 
 namespace tessera::inline v1 {
 
-struct CounterScope::State : runtime::Ledger {
-  using Ledger::Ledger;
+struct CounterScope::State : runtime::PhaseCounters {
+  using PhaseCounters::PhaseCounters;
 };
 
-CounterScope::CounterScope(std::string_view events) : state_(std::make_unique<State>(events)) {
+CounterScope::CounterScope(std::string_view events)
+    : state_(std::make_unique<State>(runtime::events_named(events))) {
   state_->on_attach();
 }
 

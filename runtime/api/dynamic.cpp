@@ -112,7 +112,7 @@ barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, st
 bool abi::has_type(Word value, const TypeKey& key) noexcept {
   using namespace runtime;
   if (key.bytes == TypeKey::unregistered ||
-      !running_thread().runtime->space.geometry.is_reference(value))
+      !Runtime::of(running_thread()).space.geometry.is_reference(value))
     return false;
   const TypeIndex wanted = Header(key.header).type();
   TypeIndex type = Header::of(Address(value)).type();
@@ -122,7 +122,7 @@ bool abi::has_type(Word value, const TypeKey& key) noexcept {
 
 const DynamicType* abi::dynamic_type_of(Word value) noexcept {
   using namespace runtime;
-  if (!running_thread().runtime->space.geometry.is_reference(value)) return nullptr;
+  if (!Runtime::of(running_thread()).space.geometry.is_reference(value)) return nullptr;
   return type_of(Header::of(Address(value))).details->dynamic;
 }
 

@@ -8,10 +8,10 @@
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
-#include "runtime/options/barriers.hpp"
-#include "runtime/options/table.hpp"
-#include "runtime/runtime.hpp"
-#include "runtime/safepoints/open_heaps.hpp"
+#include "runtime/api/open_heaps.hpp"
+#include "runtime/api/options/barriers.hpp"
+#include "runtime/api/options/table.hpp"
+#include "runtime/api/runtime.hpp"
 #include "tessera/signals.hpp"
 
 namespace tessera::inline v1 {
@@ -68,21 +68,8 @@ void salvage(runtime::Runtime& runtime) {
   runtime::MutatorThread* const thread = runtime::MutatorThread::current();
   if (thread != nullptr && thread->no_move.depth != 0) return;
   std::optional<runtime::SafeScope> safe;
-  if (thread != nullptr) safe.emplace(thread->runtime->safepoints, *thread);
+  if (thread != nullptr) safe.emplace(runtime::Runtime::of(*thread).safepoints, *thread);
   runtime.references.cleaner.salvage();
-}
-
-void wind_up(runtime::Runtime& runtime) {
-  runtime.watch.stop();
-  runtime::close_to_threads(runtime);
-  runtime.collector->stop();
-  runtime.references.cleaner.run_all();
-  if (!runtime.roots.empty()) os::fatal("a Heap was destroyed before one of its Roots or Pins");
-  if (runtime.references.native.bytes() != 0)
-    os::fatal("a Heap was destroyed before its NativeMemory");
-  if (runtime.telemetry.has_listeners()) {
-    os::fatal("a Heap was destroyed before one of its Subscriptions");
-  }
 }
 
 }  // namespace
@@ -99,8 +86,7 @@ Heap::~Heap() {
     salvage(*runtime_);
     return;
   }
-  if (runtime_->references.cleaner.close([closing = runtime_] { wind_up(*closing); }))
-    delete runtime_;
+  if (runtime_->references.cleaner.close()) delete runtime_;
 }
 
 const Options& Heap::options() const noexcept { return runtime_->options; }
@@ -116,7 +102,7 @@ std::string Heap::allocation_profile() const {
 Heap::Subscription Heap::listen(std::function<void(const Event&)> listener) {
   if (!listener) throw std::invalid_argument("tessera: the listener is empty");
   Subscription subscription;
-  subscription.id_ = runtime::Runtime::of(*this).telemetry.subscribe(std::move(listener));
+  subscription.id_ = runtime::Runtime::of(*this).listeners.subscribe(std::move(listener));
   subscription.runtime_ = runtime_;
   return subscription;
 }
@@ -131,7 +117,7 @@ Heap::Subscription& Heap::Subscription::operator=(Subscription&& other) noexcept
 Heap::Subscription::~Subscription() {
   if (runtime_ == nullptr || runtime_->is_inherited || runtime_->process != ::getpid()) return;
   const os::HostState host;
-  runtime_->telemetry.unsubscribe(id_);
+  runtime_->listeners.unsubscribe(id_);
 }
 
 bool handle_fault(int signal, const siginfo_t* info, void* context) noexcept {

@@ -5,9 +5,9 @@
 
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
+#include "runtime/api/census.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/objects/types.hpp"
-#include "runtime/telemetry/census.hpp"
 #include "tessera/detail/abi.hpp"
 #include "tessera/detail/containers_abi.hpp"
 
@@ -18,12 +18,31 @@ void stress(MutatorThread& thread) {
   if ((thread.flags & MutatorThread::stress) == 0 || thread.no_move.depth != 0) return;
   const os::HostState host;
   os::keep_handling_faults();  // The pages are armed for good, so no request looks.
-  thread.runtime->requests.stress(thread);
+  Runtime::of(thread).requests.stress(thread);
 }
 
 void poll(MutatorThread& thread) {
-  thread.runtime->safepoints.serve(thread);
+  Runtime::of(thread).safepoints.serve(thread);
   stress(thread);
+}
+
+std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::size_t bytes) {
+  Runtime& runtime = Runtime::of(thread);
+  thread.sample_point.catch_up(thread.top);
+  const auto object = runtime.allocator.allocate(thread, type, bytes);
+  runtime.recorder.on_allocation_end();
+  runtime.watch.on_growth();
+  if (!runtime.options.sampling) {
+    thread.set_limit(thread.buffer_end);
+    return object;
+  }
+  if (object) {
+    const auto weight = thread.sample_point.count(bytes, runtime.options.sample_interval);
+    const os::MayFail losing_the_sample;
+    if (weight) runtime.profile.add_sample(type.details->name, *weight);
+  }
+  thread.set_limit(thread.sample_point.limit_in(thread.top, thread.buffer_end));
+  return object;
 }
 
 std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
@@ -47,14 +66,14 @@ Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_
   MutatorThread& thread = running_thread(block);
   const Type& layout = type_of(Header(type.header));
   const auto bytes = size_of(layout, length);
-  if (!bytes || *bytes > thread.runtime->options.heap) return 0;
+  if (!bytes || *bytes > Runtime::of(thread).options.heap) return 0;
 
   const os::HostState host;
   const Rooted rooted(thread, roots);
   poll(thread);
-  const std::optional<Address> object = thread.runtime->allocator.allocate(thread, layout, *bytes);
+  const std::optional<Address> object = allocate(thread, layout, *bytes);
   if (!object) return 0;
-  if (*bytes > always_young_bytes && !thread.runtime->space.geometry.is_large(*bytes)) {
+  if (*bytes > always_young_bytes && !Runtime::of(thread).space.geometry.is_large(*bytes)) {
     std::memset(memory_at(*object), 0, *bytes);
   }
   store_word(*object, type.header);
@@ -64,24 +83,26 @@ Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_
 
 bool abi::extend_array(Word array, std::size_t length) {
   MutatorThread& thread = running_thread();
-  const Space& space = thread.runtime->space;
+  const Space& space = Runtime::of(thread).space;
   const RegionIndex head = space.geometry.region(Address(array));
   const auto bytes = size_of(type_of(Header::of(Address(array))), length);
   if (thread.no_move.depth != 0 || !space[head].is_large() || !bytes ||
-      *bytes > thread.runtime->options.heap)
+      *bytes > Runtime::of(thread).options.heap)
     return false;
   if (*bytes < space[head].used) os::fatal("an array was extended to less than its length");
 
   const os::HostState host;
   const Rooted rooted(thread, {&array, 1});
-  if (!thread.runtime->allocator.extend(thread, head, *bytes)) return false;
+  const bool is_extended = Runtime::of(thread).allocator.extend(thread, head, *bytes);
+  Runtime::of(thread).recorder.on_allocation_end();
+  if (!is_extended) return false;
   store_word(space.address_of(space.geometry.start(head)) + word_bytes, length);
   return true;
 }
 
 void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size_t length) {
   const Type& layout = type_of(Header(type.header));
-  const Runtime& runtime = *running_thread(block).runtime;
+  const Runtime& runtime = Runtime::of(running_thread(block));
   const auto bytes = size_of(layout, length);
   const std::string heap = "the heap of " + std::to_string(runtime.options.heap) + " bytes (heap=)";
   const std::size_t used = runtime.space.less_trimmed(runtime.space.frames.used());
@@ -115,7 +136,7 @@ void barriers::poll_slow(ThreadBlock& block) noexcept {
 void barriers::poll_trapped(ThreadBlock& block) noexcept {
   const os::SavedErrno saved;
   MutatorThread& thread = running_thread(block);
-  thread.runtime->safepoints.serve_trap(thread);
+  Runtime::of(thread).safepoints.serve_trap(thread);
   stress(thread);
 }
 
@@ -130,7 +151,7 @@ Word barriers::poll_holding(ThreadBlock& block, Word object) noexcept {
 void abi::begin_blocking(ThreadBlock& block) noexcept {
   const os::SavedErrno saved;
   MutatorThread& thread = own_thread(block);
-  thread.runtime->safepoints.become_safe(thread);
+  Runtime::of(thread).safepoints.become_safe(thread);
 }
 
 void abi::end_blocking(ThreadBlock& block) noexcept {
@@ -143,7 +164,7 @@ void abi::end_blocking(ThreadBlock& block) noexcept {
     os::fatal("a Mutator made inside `blocking` outlived it");
   }
   if (thread.blocks_faults) os::unblock_faults();
-  thread.runtime->safepoints.become_running(thread);
+  Runtime::of(thread).safepoints.become_running(thread);
   stress(thread);
 }
 
@@ -151,11 +172,11 @@ void abi::collect(ThreadBlock& block, Collection extent) {
   const os::HostState host;
   MutatorThread& thread = running_thread(block);
   ++thread.calls;
-  Runtime& runtime = *thread.runtime;
+  Runtime& runtime = Runtime::of(thread);
   if (runtime.options.explicit_gc) {
     const bool is_full = extent == Collection::full;
     runtime.collector->collect(thread, is_full ? Effort::thorough : Effort::young, "explicit");
-    if (is_full) prune_tables(runtime, thread);
+    if (is_full) prune_tables(runtime.parts, thread);
   }
   runtime.safepoints.serve(thread);
 }

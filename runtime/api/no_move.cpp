@@ -13,7 +13,7 @@ void abi::begin_no_move(ThreadBlock& block, std::size_t bytes) {
   MutatorThread& thread = running_thread(block);
   if (thread.no_move.depth == 0) {
     const os::HostState host;
-    Runtime& runtime = *thread.runtime;
+    Runtime& runtime = Runtime::of(thread);
     if (!runtime.allocator.reserve.promise(thread, bytes)) {
       throw OutOfMemory("tessera: out of memory: no room for a reserve of " +
                         std::to_string(bytes) + " bytes for a NoMove scope, in the heap of " +
@@ -30,7 +30,7 @@ void abi::end_no_move(ThreadBlock& block) noexcept {
   if (thread.no_move.depth == 0) os::fatal("a NoMove scope was ended that had not begun");
   if (--thread.no_move.depth != 0 || thread.is_inherited()) return;
   const os::HostState host;
-  Runtime& runtime = *thread.runtime;
+  Runtime& runtime = Runtime::of(thread);
   thread.unmoved_since = 0;
   ++thread.calls;
   runtime.allocator.reserve.release(thread);

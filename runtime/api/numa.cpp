@@ -3,8 +3,8 @@
 #include <string>
 
 #include "os/host_state.hpp"
+#include "runtime/api/placement.hpp"
 #include "runtime/api/running.hpp"
-#include "runtime/telemetry/placement.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::inline v1 {
@@ -32,7 +32,7 @@ Placement abi::placement(ThreadBlock& block) {
 
 void abi::place_large_on(ThreadBlock& block, std::optional<int> node) {
   runtime::MutatorThread& thread = runtime::running_thread(block);
-  const numa::Topology& topology = thread.runtime->topology;
+  const numa::Topology& topology = runtime::Runtime::of(thread).topology;
   const std::optional<numa::Node> chosen = node ? topology.stand_in_for(*node) : std::nullopt;
   if (node && !chosen) {
     std::string known;

@@ -14,8 +14,8 @@ bool abi::help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept {
   const os::Instant start = os::Clock::now();
   const auto has_time = [&] { return os::Clock::now() - start < time; };
   do {
-    thread.runtime->safepoints.serve(thread);
-    thread.runtime->collector->help(thread, [&] { return !thread.is_wanted() && has_time(); });
+    Runtime::of(thread).safepoints.serve(thread);
+    Runtime::of(thread).collector->help(thread, [&] { return !thread.is_wanted() && has_time(); });
   } while (thread.is_wanted() && thread.no_move.depth == 0 && has_time());
   return !has_time();
 }

@@ -1,7 +1,7 @@
 // The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
+#include "runtime/api/open_heaps.hpp"
 #include "runtime/api/running.hpp"
-#include "runtime/marking/snapshot_barrier.hpp"
-#include "runtime/safepoints/open_heaps.hpp"
+#include "runtime/api/snapshot_barrier.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::inline v1 {
@@ -21,7 +21,7 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 [[gnu::noinline]] void report_young_slots(MutatorThread& thread) noexcept {
   const os::SavedErrno saved;
   const std::span<const Word> slots = thread.young_slots.take();
-  if (thread.runtime->remembered.add_young(slots)) return;
+  if (Runtime::of(thread).remembered.add_young(slots)) return;
   for (const Word slot : slots) dirty_card_of(thread.masks, slot);
 }
 
@@ -29,8 +29,8 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 
 Word barriers::heal(Word* slot, Word value) noexcept {
   MutatorThread& thread = running_thread();
-  if (!thread.runtime->space.geometry.is_reference(value)) return value;
-  const Word good = thread.runtime->collector->heal(thread, slot, value);
+  if (!Runtime::of(thread).space.geometry.is_reference(value)) return value;
+  const Word good = Runtime::of(thread).collector->heal(thread, slot, value);
   if (good == 0) os::fatal("stale reference: it was kept across a call that takes the Mutator");
   return good;
 }
@@ -43,7 +43,7 @@ void barriers::record_store(Word slot, Word value) noexcept {
 void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
   MutatorThread& thread = running_thread();
   const BarrierMasks& masks = thread.masks;
-  Runtime& runtime = *thread.runtime;
+  Runtime& runtime = Runtime::of(thread);
   const Geometry& geometry = runtime.space.geometry;
   // Young slots are watched too while a snapshot needs them, but they have no cards.
   if ((slot & masks.remembered) == 0) {
@@ -61,13 +61,13 @@ void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
 }
 
 Word barriers::coloured_slot(const Word* slot) noexcept {
-  const Space& space = running_thread().runtime->space;
+  const Space& space = Runtime::of(running_thread()).space;
   return space.address_of(space.geometry.offset(Address(reinterpret_cast<Word>(slot)))).raw();
 }
 
 void barriers::remember_initialised(const void* begin, const void* end) noexcept {
   const MutatorThread& thread = running_thread();
-  const Space& space = thread.runtime->space;
+  const Space& space = Runtime::of(thread).space;
   const Offset from = space.geometry.offset(Address(reinterpret_cast<Word>(begin)));
   const Offset to = from + (reinterpret_cast<Word>(end) - reinterpret_cast<Word>(begin));
   if (from == to || !space[space[space.geometry.region(from)].head].is_old()) return;
@@ -81,7 +81,7 @@ namespace {
 void set_root(MutatorThread& thread, Word* root, Word value) {
   RootTable::store(root, value);
   RootChunk& chunk = *RootChunk::of(root);
-  if (thread.runtime->space.geometry.refers_to(value, thread.masks.remembered))
+  if (Runtime::of(thread).space.geometry.refers_to(value, thread.masks.remembered))
     chunk.table->chunks.note_young(chunk);
   if (thread.topology == nullptr) return;
   thread.note_cpu();
@@ -94,14 +94,14 @@ Word* abi::acquire_root() {
   MutatorThread& thread = running_thread();
   const os::MayFail may_fail;
   const RootChunk* const before = thread.root_chunk;
-  Word* const root = thread.runtime->roots.acquire(thread.root_chunk);
-  if (thread.root_chunk != before) thread.runtime->watch.on_growth();
+  Word* const root = Runtime::of(thread).roots.acquire(thread.root_chunk);
+  if (thread.root_chunk != before) Runtime::of(thread).watch.on_growth();
   return root;
 }
 
 void abi::store_root(Word* slot, Word value) noexcept {
   MutatorThread& thread = running_thread();
-  if (!thread.runtime->roots.owns(slot))
+  if (!Runtime::of(thread).roots.owns(slot))
     os::fatal("a Root was assigned by a thread running in another heap");
   keep_for_snapshot(thread, RootTable::load(slot));
   set_root(thread, slot, value);
@@ -114,7 +114,7 @@ void abi::release_root(Word* slot) noexcept {
 abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
   // The choice of regions to move is made final in a pause, which cannot begin while this thread is
   // running.
-  Space& space = running_thread(block).runtime->space;
+  Space& space = Runtime::of(running_thread(block)).space;
   const Offset start = space.geometry.offset(Address(object));
   const RegionIndex region = space.geometry.region(start);
   Word* const root = acquire_root();

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "os/fatal.hpp"
-#include "runtime/runtime.hpp"
-#include "runtime/safepoints/traps.hpp"
+#include "runtime/api/runtime.hpp"
+#include "runtime/api/traps.hpp"
 
 namespace tessera::runtime {
 

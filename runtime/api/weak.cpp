@@ -3,7 +3,7 @@
 
 #include "os/host_state.hpp"
 #include "runtime/api/running.hpp"
-#include "runtime/marking/snapshot_barrier.hpp"
+#include "runtime/api/snapshot_barrier.hpp"
 
 namespace tessera::inline v1 {
 
@@ -13,17 +13,19 @@ abi::WeakEntry* abi::add_weak(Strength strength, Word owner, Word key, Word valu
   const os::SavedErrno saved;
   MutatorThread& thread = running_thread();
   const auto kind = strength == Strength::soft ? WeakEntry::Kind::soft : WeakEntry::Kind::weak;
-  return &thread.runtime->references.add(thread, kind, owner, key, value, nullptr);
+  return &Runtime::of(thread).references.add(thread, kind, owner, key, value, nullptr);
 }
 
 Word abi::load_weak(WeakEntry& entry) noexcept {
   MutatorThread& thread = running_thread();
-  return thread.runtime->references.load_key(thread, entry);
+  const Word key = Runtime::of(thread).references.load_key(thread, entry);
+  keep_for_snapshot(thread, key);
+  return key;
 }
 
 Word abi::load_ephemeron(WeakEntry& entry) noexcept {
   MutatorThread& thread = running_thread();
-  const Word value = load_entry_slot(thread, entry.value);
+  const Word value = Runtime::of(thread).references.load_slot(thread, entry.value);
   keep_for_snapshot(thread, value);
   return value;
 }
@@ -31,28 +33,29 @@ Word abi::load_ephemeron(WeakEntry& entry) noexcept {
 bool abi::has_expired(const WeakEntry& entry) noexcept { return RootTable::load(&entry.key) == 0; }
 
 bool abi::has_key(WeakEntry& entry, Word key) noexcept {
-  return key != 0 && load_entry_slot(running_thread(), entry.key) == key;
+  const MutatorThread& thread = running_thread();
+  return key != 0 && Runtime::of(thread).references.load_slot(thread, entry.key) == key;
 }
 
 void abi::add_cleanup(Timing timing, Word object, std::unique_ptr<Cleanup> cleanup) {
   const os::SavedErrno saved;
   MutatorThread& thread = running_thread();
-  if (!thread.runtime->space.geometry.is_reference(object)) {
+  if (!Runtime::of(thread).space.geometry.is_reference(object)) {
     throw std::invalid_argument("tessera: a finalizer or a phantom needs an object in this heap");
   }
   const auto kind =
       timing == Timing::phantom ? WeakEntry::Kind::phantom : WeakEntry::Kind::finalizer;
-  thread.runtime->references.add(thread, kind, 0, object, 0, cleanup.get());
+  Runtime::of(thread).references.add(thread, kind, 0, object, 0, cleanup.get());
   [[maybe_unused]] const Cleanup* const owned_by_entry = cleanup.release();
-  thread.runtime->watch.on_growth();
+  Runtime::of(thread).watch.on_growth();
 }
 
 std::size_t abi::run_cleanups(ThreadBlock& block, std::chrono::nanoseconds wait) {
   const os::HostState host;
   MutatorThread& thread = running_thread(block);
   const os::Instant now = os::Clock::now();
-  const SafeScope safe(thread.runtime->safepoints, thread);
-  return thread.runtime->references.cleaner.run_due(
+  const SafeScope safe(Runtime::of(thread).safepoints, thread);
+  return Runtime::of(thread).references.cleaner.run_due(
       now + std::clamp(wait, os::Duration::zero(), os::Instant::max() - now));
 }
 
@@ -60,9 +63,9 @@ Runtime* abi::add_native(ThreadBlock& block, std::size_t bytes) noexcept {
   const os::HostState host;
   MutatorThread& thread = running_thread(block);
   ++thread.calls;
-  thread.runtime->references.native.add(bytes);
-  if (thread.no_move.depth == 0) thread.runtime->requests.weigh_native_memory(thread);
-  return thread.runtime;
+  Runtime::of(thread).references.native.add(bytes);
+  if (thread.no_move.depth == 0) Runtime::of(thread).requests.weigh_native_memory(thread);
+  return &Runtime::of(thread);
 }
 
 void abi::remove_native(Runtime& runtime, std::size_t bytes) noexcept {

@@ -5,13 +5,30 @@
 #include <span>
 
 #include "os/metadata.hpp"
-#include "runtime/heap/region.hpp"
-#include "runtime/safepoints/mutator_thread.hpp"
-#include "runtime/safepoints/pause.hpp"
-#include "runtime/verify/verifier.hpp"
+#include "runtime/memory/region.hpp"
+#include "runtime/threads/allocation/allocator.hpp"
+#include "runtime/threads/mutator/mutator_thread.hpp"
+#include "runtime/trace/verify/verifier.hpp"
 #include "runtime/workers/shared_work.hpp"
+#include "runtime/workers/suspension.hpp"
 
 namespace tessera::runtime {
+
+class Pause;
+
+/// The parts that every collector works on.
+struct HeapParts : TracedHeap {
+  const Options& options;
+  Events& events;
+  Suspension& suspension;
+  Allocator& allocator;
+  bool (*is_in_any_heap)(Word value);  ///< For the verifier.
+
+  [[nodiscard]] Usage usage() const {
+    return {space.less_trimmed(space.frames.used()), space.committed_bytes(),
+            allocator.allocated_bytes()};
+  }
+};
 
 /// How hard a collection tries.
 enum class Effort : std::uint8_t {
@@ -30,8 +47,10 @@ enum class Merging : bool { allowed, never };
 /// by that thread, while it is running.
 class Collector : public os::Metadata {
  public:
-  explicit Collector(Runtime& runtime) : runtime_(runtime) {}
+  explicit Collector(const HeapParts& heap) : heap_(heap) {}
   virtual ~Collector() = default;
+
+  [[nodiscard]] const HeapParts& parts() const { return heap_; }
 
   /// Collects, as hard as it takes for `take` to succeed, which wants `regions`. Returns false if
   /// memory has run out. A request that is merged returns true without calling it.
@@ -72,10 +91,7 @@ class Collector : public os::Metadata {
   virtual void stop() {}
 
  protected:
-  Runtime& runtime_;
+  const HeapParts heap_;
 };
-
-/// Makes the collector that the runtime's options name.
-std::unique_ptr<Collector> make_collector(Runtime& runtime);
 
 }  // namespace tessera::runtime

@@ -1,6 +1,6 @@
 #include "runtime/collectors/pausing_collector.hpp"
 
-#include "runtime/runtime.hpp"
+#include "runtime/trace/compaction/compactor.hpp"
 
 namespace tessera::runtime {
 
@@ -10,22 +10,22 @@ void PausingCollector::pause_unless_merged(MutatorThread& thread,
   // No pause is under way while this thread runs, so any later count is of a later collection.
   const std::uint64_t seen = merges_with != nullptr ? merges_with->load() : 0;
   Safepoints::Turn turn;  // Outlives the safe scope, so this thread runs before the next pause.
-  const SafeScope safe(runtime_.safepoints, thread);
-  turn = runtime_.safepoints.take_turn();
+  const SafeScope safe(heap_.safepoints, thread);
+  turn = heap_.safepoints.take_turn();
   if (merges_with == nullptr || *merges_with == seen) pause_for(turn, cause, work);
 }
 
 void PausingCollector::pause_for(const Safepoints::Turn& turn, std::string_view cause,
                                  PauseWork work) {
-  runtime_.space.service.hold();  // Or it might give the reserve back as fast as it is committed.
-  runtime_.space.frames.prepare(copy_reserve());
-  Pause::run(runtime_, turn, cause, work);
+  heap_.space.service.hold();  // Or it might give the reserve back as fast as it is committed.
+  heap_.space.frames.prepare(copy_reserve());
+  Pause::run(*this, turn, cause, work);
 }
 
 void PausingCollector::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
   ++collections_;
   if (effort == Effort::thorough) ++thorough_collections_;
-  runtime_.allocator.close_eden();
+  heap_.allocator.close_eden();
   collect_in(pause, effort, wanted_regions);
 }
 
@@ -57,6 +57,16 @@ void PausingCollector::start_collection(MutatorThread& thread, Generation genera
 
 void PausingCollector::collect(const Safepoints::Turn& turn, std::string_view cause) {
   pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual); });
+}
+
+void PausingCollector::compact_all(Pause& pause, std::size_t capacity_bytes) {
+  const CompactionResult result =
+      compact_heap(heap_, pause, {capacity_bytes, heap_.options.verify == Verify::stress});
+  heap_.events.update([&](Statistics& statistics) {
+    ++statistics.full_collections;
+    statistics.copied_bytes += result.moved_bytes;
+    statistics.live_bytes = result.live_bytes;
+  });
 }
 
 bool PausingCollector::compact(Pause& pause) {

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/pause.hpp"
 
 namespace tessera::runtime {
 
@@ -32,6 +33,9 @@ class PausingCollector : public Collector {
   /// Collects, and sets the allocator's budget until the next collection. An allocation is waiting
   /// for `wanted_regions`.
   virtual void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) = 0;
+
+  /// The full collection. See CompactionGoal for `capacity_bytes`.
+  void compact_all(Pause& pause, std::size_t capacity_bytes);
 
   std::atomic<bool> old_asked_for_{false};
 

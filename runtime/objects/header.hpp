@@ -15,7 +15,7 @@
 
 #include <cstdint>
 
-#include "runtime/heap/address.hpp"
+#include "runtime/memory/address.hpp"
 
 namespace tessera::runtime {
 

@@ -113,7 +113,7 @@ class LogFormat final : public Format {
 
     lines.at(record.time());
     std::size_t workers = 1;
-    for (const Shift& shift : record.shifts) workers = std::max(workers, index(shift.worker) + 1);
+    for (const WorkerSpan& shift : record.shifts) workers = std::max(workers, index(shift.worker) + 1);
     lines.add({"gc,task"}, "Workers: ", workers, " of ", options_.workers);
     for (const Event& phase : record.phases) {
       lines.add({"gc,phases"}, "  ", phase.name, ": ", ms(phase.duration), "ms");

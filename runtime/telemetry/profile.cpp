@@ -20,11 +20,11 @@ text::Escaped frame(std::string_view name) { return {name, ";", "\\x"}; }
 
 }  // namespace
 
-void Profile::add_sample(const Type& type, double bytes) noexcept {
+void Profile::add_sample(std::string_view type, double bytes) noexcept {
   std::array<std::uintptr_t, max_frames> room{};
   const auto frames = os::capture_stack(room);
   try {
-    Key key{type.details, {frames.begin(), frames.end()}};
+    Key key{type, {frames.begin(), frames.end()}};
     const std::scoped_lock lock(mutex_);
     if (bytes_.size() >= max_stacks && !bytes_.contains(key)) key.second.clear();
     bytes_[std::move(key)] += bytes;
@@ -67,7 +67,7 @@ std::string Profile::folded() const {
         std::ranges::find_if(frames, [&](std::uintptr_t each) { return !name_of(each).is_ours; });
     for (auto at = frames.end(); at != innermost;)
       text::append(stack, frame(name_of(*--at).text), ";");
-    text::append(stack, frame(type->name));
+    text::append(stack, frame(type));
     stacks[stack] += bytes;
   }
   std::string out;

@@ -9,48 +9,10 @@
 
 #include "os/metadata.hpp"
 #include "os/this_thread.hpp"
-#include "runtime/evacuation/plan.hpp"
-#include "runtime/workers/worker_pool.hpp"
+#include "runtime/events/records.hpp"
 #include "tessera/telemetry.hpp"
 
 namespace tessera::runtime {
-
-struct RegionCounts {
-  std::size_t eden = 0;
-  std::size_t survivor = 0;
-  std::size_t old = 0;
-  std::size_t large_young = 0;
-  std::size_t large_old = 0;
-
-  [[nodiscard]] std::size_t all_young() const { return eden + survivor + large_young; }
-  [[nodiscard]] std::size_t all_old() const { return old + large_old; }
-};
-
-/// The sum of a pause's evacuations.
-struct Survival {
-  unsigned threshold = 0;
-  std::size_t room = 0;
-  AgeTable ages{};
-  std::size_t copied_bytes = 0;
-  std::size_t promoted_bytes = 0;
-  bool failed = false;
-};
-
-struct PauseRecord {
-  [[nodiscard]] os::Instant time() const { return pause.start + pause.duration; }
-
-  Event pause;
-  std::uint64_t number = 0;  ///< Of the collection, or of the cycle that the pause is part of.
-  os::Duration since_last{};
-  std::optional<os::ThreadName> last_thread;
-  os::CpuTime cpu;
-  RegionCounts before;
-  RegionCounts after;
-  std::size_t eden_budget = 0;
-  std::optional<Survival> survival;
-  os::Vector<Event> phases;
-  os::Vector<Shift> shifts;
-};
 
 /// For a cycle that both marks and moves one generation.
 struct Collected {

@@ -106,7 +106,7 @@ class TraceFormat final : public Format {
     for (const Event& phase : record.phases) {
       slice(out, phase.name, pause_track, phase.start, phase.duration);
     }
-    for (const Shift& shift : record.shifts) {
+    for (const WorkerSpan& shift : record.shifts) {
       const std::size_t worker = index(shift.worker);
       slice(out, phase_at(record, shift.start),
             named(out, first_worker_track + worker, "worker ", worker), shift.start,

@@ -15,7 +15,7 @@ namespace tessera::runtime {
 using GoOn = os::FunctionRef<bool()>;
 
 /// Whether a thread that finds no task waits for others to make some.
-enum class Patience : bool { leaves, waits };
+enum class WhenIdle : bool { leave, wait };
 
 /// The tasks of a job that any thread may join, and leave at short notice. It is finished when
 /// there is no task and nobody is working on one. A thread takes its own node's first, and then
@@ -42,14 +42,14 @@ class SharedWork {
   /// Calls `run(Task&)` on tasks while `go_on()`. That adds back whatever it leaves undone.
   /// A thread that waits notices a change of `go_on()` when the notifier is woken.
   template <class Run>
-  void work(GoOn go_on, Patience patience, Run&& run) {
+  void work(GoOn go_on, WhenIdle when_idle, Run&& run) {
     bool has_run = false;
     while (go_on()) {
       if (std::optional<Task> task = take()) {
         has_run = true;
         run(*task);
         if (--unfinished_ == 0) changed_.notify_all();
-      } else if (patience == Patience::leaves || is_finished()) {
+      } else if (when_idle == WhenIdle::leave || is_finished()) {
         break;
       } else {
         changed_.await([&] { return has_tasks() || is_finished() || !go_on(); });

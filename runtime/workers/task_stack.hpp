@@ -6,7 +6,7 @@
 
 #include "os/metadata.hpp"
 #include "os/scratch.hpp"
-#include "runtime/heap/address.hpp"
+#include "runtime/memory/address.hpp"
 
 namespace tessera::runtime {
 

@@ -30,18 +30,18 @@ Batch take_half(TaskStack& stack, Batch blank) {
 
 }  // namespace
 
-WorkQueue::WorkQueue(WorkQueues& group) : courier(*this, group, group.topology_), group_(group) {}
+WorkQueue::WorkQueue(WorkQueues& group) : router(*this, group, group.topology_), group_(group) {}
 
 bool WorkQueue::share() {
   if (size() < 2 || !group_.any_is_hungry()) return false;
-  group_.post(courier.adopted(), take_half(*this, courier.blank()));
+  group_.post(router.adopted(), take_half(*this, router.blank()));
   return true;
 }
 
 /// If others are soon hungry again after each offer, there is little in it for them, as when this
 /// worker follows a list. So it makes offers less and less often, until it takes one itself.
 void WorkQueue::check_in() {
-  if (group_.topology_.is_spread()) courier.feed();
+  if (group_.topology_.is_spread()) router.feed();
   if (++checks_since_offer_ < checks_between_offers_ || !share()) return;
   checks_since_offer_ = 0;
   checks_between_offers_ = std::min(2 * checks_between_offers_, most_checks_between_offers);
@@ -55,7 +55,7 @@ WorkQueues::WorkQueues(const numa::Topology& topology, std::size_t workers)
 WorkQueue* WorkQueues::join(WorkerId worker) {
   if (worker != WorkerId{} && unfinished_++ >= ended) return nullptr;
   WorkQueue& queue = queues_[index(worker)];
-  queue.courier.start(topology_.current());
+  queue.router.start(topology_.current());
   queue.checks_between_offers_ = 1;
   return &queue;
 }
@@ -108,8 +108,8 @@ bool WorkQueues::take(WorkQueue& own, numa::Reach reach) {
     --inbox.waiting;
     lock.unlock();
     own.push_all(batch);
-    own.courier.recycle(std::move(batch));
-    own.courier.adopt(node);
+    own.router.recycle(std::move(batch));
+    own.router.adopt(node);
     own.checks_between_offers_ = 1;
     return true;
   }
@@ -117,7 +117,7 @@ bool WorkQueues::take(WorkQueue& own, numa::Reach reach) {
 }
 
 bool WorkQueues::find_while_active(WorkQueue& own, numa::Reach reach) {
-  if (own.courier.refill()) return true;
+  if (own.router.refill()) return true;
   own.reset();
   if (!take(own, reach)) return false;
   --unfinished_;  // The batch's count. This worker's own keeps it above zero.

@@ -16,8 +16,8 @@
 #include "numa/topology.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
-#include "runtime/heap/address.hpp"
-#include "runtime/workers/courier.hpp"
+#include "runtime/memory/address.hpp"
+#include "runtime/workers/task_router.hpp"
 #include "runtime/workers/task_stack.hpp"
 #include "runtime/workers/worker_pool.hpp"
 
@@ -31,7 +31,7 @@ class alignas(os::cache_line_bytes) WorkQueue : public TaskStack {
   WorkQueue(const WorkQueue&) = delete;
   WorkQueue& operator=(const WorkQueue&) = delete;
 
-  [[nodiscard]] numa::Node node() const { return courier.node(); }
+  [[nodiscard]] numa::Node node() const { return router.node(); }
 
   /// Offers work to idle workers, and returns whether there were any.
   bool share();
@@ -43,7 +43,7 @@ class alignas(os::cache_line_bytes) WorkQueue : public TaskStack {
     };
   }
 
-  Courier courier;
+  TaskRouter router;
 
  private:
   friend WorkQueues;

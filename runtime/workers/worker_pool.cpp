@@ -5,8 +5,6 @@
 #include <exception>
 #include <utility>
 
-#include "runtime/telemetry/ledger.hpp"
-
 namespace tessera::runtime {
 
 WorkerPool::WorkerPool(const char* name, std::size_t limit, Sizing sizing,
@@ -68,7 +66,7 @@ void WorkerPool::run(std::size_t workers, Job job) {
                               static_cast<std::uint16_t>(callers_seat(workers))};
   start_helpers(invitation);
   job_ = job;
-  charge_ = Charge::current();
+  charge_ = PhaseScope::current();
   invitation_ = invitation;
   for (os::Notifier& tier : std::span(opened_).first(std::bit_width(workers - 1) + 1U))
     tier.notify_all();
@@ -89,7 +87,7 @@ void WorkerPool::help(std::size_t seat) {
     ++present_;
     if (const Invitation invitation = invitation_; is_new(invitation)) {
       served = invitation.job;
-      const Charge charge(charge_);
+      const PhaseScope counted(charge_);
       work(*job_, static_cast<WorkerId>(seat < invitation.callers_seat ? seat + 1 : seat));
     }
     if (--present_ == 0) left_.notify_all();

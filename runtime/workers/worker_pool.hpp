@@ -12,22 +12,9 @@
 #include "os/metadata.hpp"
 #include "os/this_thread.hpp"
 #include "os/thread.hpp"
+#include "runtime/events/events.hpp"
 
 namespace tessera::runtime {
-
-class Charge;
-
-/// A worker's number in a job. Zero is the thread that runs the job.
-enum class WorkerId : std::uint32_t {};
-constexpr std::size_t index(WorkerId worker) { return static_cast<std::size_t>(worker); }
-
-/// One worker's part in one job.
-struct Shift {
-  WorkerId worker;
-  os::Instant start;
-  os::Instant end;
-  os::CpuTime helper_cpu;  ///< None for worker zero.
-};
 
 /// Threads that help with one parallel job at a time. They are started when first needed.
 ///
@@ -38,7 +25,7 @@ class WorkerPool {
   using Job = os::FunctionRef<void(WorkerId)>;
 
   /// Called by each worker as it leaves a job, before the job returns.
-  using Observer = std::function<void(const Shift&)>;
+  using Observer = Events::WorkObserver;
 
   enum class Sizing : bool { by_work, always_all };
 
@@ -83,7 +70,7 @@ class WorkerPool {
   os::CpuSet cpus_ = os::CpuSet::of_this_thread();
   Observer observer_;
   std::optional<Job> job_;
-  const Charge* charge_ = nullptr;  ///< Helpers count for the phase of the job's own thread.
+  const PhaseScope* charge_ = nullptr;  ///< Helpers count for the phase of the job's own thread.
   const numa::Topology& topology_;
   os::Vector<unsigned> cpu_numbers_;  ///< Of `cpus_`, if there are several nodes.
   os::Vector<numa::Node> nodes_;

@@ -1,4 +1,4 @@
-/* Forwarding's claim on a region (runtime/relocation/forwarding.hpp), for the models that include
+/* Forwarding's claim on a region (runtime/collectors/concurrent/relocation/forwarding.hpp), for the models that include
  * it. A compare-and-swap loop is one step, and a wait is a guard: safepoints.pml checks Notifier. */
 
 byte retainers;

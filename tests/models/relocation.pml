@@ -1,4 +1,4 @@
-/* Emptying one region beside the program: runtime/relocation/relocator.cpp, and `advance` in
+/* Emptying one region beside the program: runtime/collectors/concurrent/relocation/relocator.cpp, and `advance` in
  * relocation_phases.cpp. Each inline has the name of the function that it models.
  *
  * The region has a gap and then two objects, and a stale slot refers to each. A worker empties it.

@@ -1,5 +1,5 @@
 /* An old relocation racing a young marking's scan of the swapped cards: `scan_cards` in
- * runtime/collectors/concurrent/marking.cpp, and runtime/relocation/relocator.cpp. Each inline has
+ * runtime/collectors/concurrent/marking.cpp, and runtime/collectors/concurrent/relocation/relocator.cpp. Each inline has
  * the name of the function that it models.
  *
  * An old region that is being emptied has one object, whose slot holds the only reference to a

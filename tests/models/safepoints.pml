@@ -1,4 +1,4 @@
-/* The safepoint and handshake protocol of runtime/safepoints/safepoints.cpp. Each inline has the
+/* The safepoint and handshake protocol of runtime/threads/safepoints/safepoints.cpp. Each inline has the
  * name of the function that it models. A step is one atomic operation or one page's mprotect; a
  * compare-and-swap loop, and a test of the condition of a wait, are one step each.
  *

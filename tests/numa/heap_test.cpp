@@ -1,7 +1,7 @@
 // A whole runtime on simulated nodes.
 #include <gtest/gtest.h>
 
-#include "runtime/runtime.hpp"
+#include "runtime/api/runtime.hpp"
 #include "tests/numa/simulated.hpp"
 #include "tests/numa/simulated_heap.hpp"
 #include "tests/numa/site.hpp"

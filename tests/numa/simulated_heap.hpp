@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "runtime/runtime.hpp"
-#include "runtime/safepoints/open_heaps.hpp"
+#include "runtime/api/runtime.hpp"
+#include "runtime/api/open_heaps.hpp"
 
 namespace tessera::test {
 

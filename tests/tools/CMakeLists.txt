@@ -26,3 +26,5 @@ endforeach()
 # For the figures in docs/leaks.md.
 add_executable(large_snapshot EXCLUDE_FROM_ALL heap/large_snapshot.cpp)
 target_include_directories(large_snapshot PRIVATE ${PROJECT_SOURCE_DIR})
+
+add_test(NAME Layers.AreKeptAndChecked COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh)

@@ -54,9 +54,9 @@ class Doctor : public testing::Test {
 TEST_F(Doctor, ReportsEveryCheck) {
   auto checks = examine();
   const std::string table = run_tessera({"doctor"}).out;
-  EXPECT_EQ(checks.size(), 9U);
+  EXPECT_EQ(checks.size(), 8U);
   for (const char* id : {"multi-mapping", "huge-pages", "io_uring", "numa", "counters",
-                         "userfaultfd", "membarrier", "cgroup", "mapping-count"}) {
+                         "userfaultfd", "cgroup", "mapping-count"}) {
     for (const char* key : {"found", "cost", "remedy"}) EXPECT_NE(checks.at(id).at(key), "");
     EXPECT_THAT(table, testing::ContainsRegex(std::string("\n") + id + " +(ok|missing) +[^ ]"));
   }
@@ -67,11 +67,11 @@ TEST_F(Doctor, NamesWhatAContainerRefusesAndHowToGetIt) {
   in_new_process([] {
     filter(SCMP_ACT_ERRNO(EPERM),
            {SCMP_SYS(io_uring_setup), SCMP_SYS(mbind), SCMP_SYS(get_mempolicy),
-            SCMP_SYS(perf_event_open), SCMP_SYS(userfaultfd), SCMP_SYS(membarrier)});
+            SCMP_SYS(perf_event_open), SCMP_SYS(userfaultfd)});
     EXPECT_EQ(::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), 0);
     auto checks = examine();
     const std::string table = run_tessera({"doctor"}).out;
-    for (const char* id : {"io_uring", "numa", "counters", "userfaultfd", "membarrier"}) {
+    for (const char* id : {"io_uring", "numa", "counters", "userfaultfd"}) {
       EXPECT_EQ(checks[id]["ok"], false) << id;
       EXPECT_THAT(checks[id]["found"], HasSubstr("not permitted"));
       EXPECT_THAT(table, HasSubstr(checks[id]["remedy"]));
@@ -91,7 +91,7 @@ TEST_F(Doctor, SurvivesAFilterThatKills) {
   in_new_process([] {
     filter(SCMP_ACT_KILL_PROCESS, {SCMP_SYS(userfaultfd)});
     auto checks = examine();
-    EXPECT_EQ(checks.size(), 9U);
+    EXPECT_EQ(checks.size(), 8U);
     EXPECT_THAT(checks["userfaultfd"]["found"], HasSubstr("seccomp filter kills"));
   });
 }

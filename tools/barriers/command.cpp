@@ -8,7 +8,8 @@
 
 #include "bench/harness/plan.hpp"
 #include "os/write_tracker.hpp"
-#include "runtime/telemetry/ledger.hpp"
+#include "runtime/api/options/resolve.hpp"
+#include "runtime/telemetry/phase_counters.hpp"
 #include "tools/barriers/children.hpp"
 #include "tools/barriers/measure.hpp"
 #include "tools/barriers/render.hpp"
@@ -138,7 +139,7 @@ void check_operands(const Arguments& arguments) {
 cli::ExitStatus run_barriers(const Arguments& arguments) try {
   check_operands(arguments);
   const Options options = options_of(arguments);
-  const runtime::Ledger probe(options.counters);
+  const runtime::PhaseCounters probe(runtime::events_named(options.counters));
   Results results{.events = names_in(probe.events())};
   if (!probe.unavailable().empty()) results.notes.push_back("unavailable: " + probe.unavailable());
   cli::Progress progress;

@@ -8,7 +8,7 @@
 #include <tessera/errors.hpp>
 
 #include "bench/cache/server.hpp"
-#include "runtime/options/words.hpp"
+#include "runtime/api/options/words.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/program.hpp"
 

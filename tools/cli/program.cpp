@@ -5,7 +5,7 @@
 #include <charconv>
 #include <type_traits>
 
-#include "runtime/options/words.hpp"
+#include "runtime/api/options/words.hpp"
 #include "tools/cli/output.hpp"
 
 namespace tessera::cli {

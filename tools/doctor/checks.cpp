@@ -23,8 +23,6 @@ struct Check {
   bool required = false;
 };
 
-constexpr std::string_view unused = "Nothing: no collector in this version uses it.";
-
 constexpr std::array checks{
     Check{"multi-mapping", probe_multi_mapping, "No heap can start.",
           "Allow memfd_create and madvise in the seccomp profile, and lift ulimit -f and -v.",
@@ -46,8 +44,7 @@ constexpr std::array checks{
           "profile, and give a virtual machine a PMU."},
     Check{"userfaultfd", probe_userfaultfd, "A heap with barrier=kernel does not start.",
           "Use Linux 6.7 or later, and allow userfaultfd in the seccomp profile."},
-    Check{"membarrier", probe_membarrier, unused,
-          "Use Linux 4.14 or later, and allow membarrier in the seccomp profile."},
+
     Check{"cgroup", probe_cgroup,
           "The heap can outgrow its container's limit, and the kernel then kills the process.",
           "Mount /proc and /sys/fs/cgroup, or set heap= well below the limit."},

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "runtime/options/resolve.hpp"
+#include "runtime/api/options/resolve.hpp"
 #include "tessera/errors.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/doctor/checks.hpp"

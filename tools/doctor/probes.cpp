@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/membarrier.h>
 #include <linux/mempolicy.h>
 #include <linux/perf_event.h>
 #include <linux/userfaultfd.h>
@@ -19,9 +18,9 @@
 #include "os/memory_file.hpp"
 #include "os/resources.hpp"
 #include "os/ring_writer.hpp"
-#include "runtime/heap/address.hpp"
-#include "runtime/options/resolve.hpp"
-#include "runtime/telemetry/ledger.hpp"
+#include "runtime/api/options/resolve.hpp"
+#include "runtime/memory/address.hpp"
+#include "runtime/telemetry/phase_counters.hpp"
 
 namespace tessera::doctor {
 namespace {
@@ -135,7 +134,7 @@ std::string probe_counters(const Root& root) {
   const std::string mode = setting(root, "proc/sys/kernel/perf_event_paranoid");
   const int error = try_counting(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
   if (error == 0) {
-    const std::string lacking = runtime::Ledger("on").unavailable();
+    const std::string lacking = runtime::PhaseCounters(runtime::events_named("on")).unavailable();
     return lacking.empty() ? "counted cycles, and opened every default event"
                            : "counted cycles, but not " + lacking;
   }
@@ -164,14 +163,6 @@ std::string probe_userfaultfd(const Root& /*root*/) {
   }
   *static_cast<volatile char*>(page.range().data()) = 1;
   return "wrote to a page under asynchronous write protection";
-}
-
-std::string probe_membarrier(const Root& /*root*/) {
-  if (::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
-      ::syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
-    fail("membarrier");
-  }
-  return "ran a private expedited barrier";
 }
 
 std::string probe_cgroup(const Root& root) {

@@ -16,7 +16,7 @@ std::string probe_io_uring(const Root& root);
 std::string probe_numa(const Root& root);
 std::string probe_counters(const Root& root);
 std::string probe_userfaultfd(const Root& root);
-std::string probe_membarrier(const Root& root);
+
 std::string probe_cgroup(const Root& root);
 std::string probe_mapping_count(const Root& root);
 

@@ -7,7 +7,7 @@
 //    until it gets some, or a thorough one has failed to free enough. That never stops the world.
 #include "runtime/collectors/concurrent/concurrent_collector.hpp"
 
-#include "runtime/runtime.hpp"
+#include "runtime/collectors/pause.hpp"
 
 namespace tessera::runtime {
 
@@ -34,17 +34,17 @@ class Counted {
 
 }  // namespace
 
-ConcurrentCollector::ConcurrentCollector(Runtime& runtime)
-    : Collector(runtime),
-      pacer_(runtime, slice),
-      cycles_(runtime, pacer_),
-      director_(runtime, pacer_),
-      driver_(runtime, cycles_, director_) {
+ConcurrentCollector::ConcurrentCollector(const HeapParts& heap)
+    : Collector(heap),
+      pacer_(*this, slice),
+      cycles_(*this, pacer_),
+      director_(heap, pacer_),
+      driver_(heap, cycles_, director_) {
   // A thread that sleeps through a pause may be woken on a core that a worker is using, and wait
   // there for many times as long.
-  if (runtime.options.workers > 1 || !runtime.options.gc_cpus.empty())
-    runtime.safepoints.set_spin(std::chrono::microseconds(400));
-  runtime.allocator.lift_budget();
+  if (heap.options.workers > 1 || !heap.options.gc_cpus.empty())
+    heap.safepoints.set_spin(std::chrono::microseconds(400));
+  heap.allocator.lift_budget();
 }
 
 std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*/,
@@ -61,8 +61,8 @@ std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*
 }
 
 void ConcurrentCollector::help(MutatorThread& thread, GoOn go_on) {
-  cycles_.work(Generation::young, thread.copy_rooms, go_on);
-  cycles_.work(Generation::old, thread.copy_rooms, go_on);
+  cycles_.work(Generation::young, CopyBuffers::of(thread), go_on);
+  cycles_.work(Generation::old, CopyBuffers::of(thread), go_on);
 }
 
 bool ConcurrentCollector::make_room(MutatorThread& thread, std::size_t /*regions*/,
@@ -70,26 +70,26 @@ bool ConcurrentCollector::make_room(MutatorThread& thread, std::size_t /*regions
   const Counted counted(stalled_);
   std::unique_lock head(stall_queue_, std::defer_lock);
   {
-    const SafeScope safe(runtime_.safepoints, thread);
+    const SafeScope safe(heap_.safepoints, thread);
     const os::Instant start = os::Clock::now();
     head.lock();
     pacer_.charge(os::Clock::now() - start);
   }
-  using Wish = Driver::Wish;
-  if (take() || stall_for(thread, Wish::young, take)) return true;
+  using Request = Driver::Request;
+  if (take() || stall_for(thread, Request::young, take)) return true;
   // A round may leave sparse regions, for want of room for their forwarding tables.
   for (int fruitless = 0; fruitless < most_fruitless_rounds;) {
-    const std::size_t used = runtime_.space.frames.used();
-    if (stall_for(thread, Wish::thorough, take)) return true;
-    fruitless = runtime_.space.frames.used() < used ? 0 : fruitless + 1;
+    const std::size_t used = heap_.space.frames.used();
+    if (stall_for(thread, Request::thorough, take)) return true;
+    fruitless = heap_.space.frames.used() < used ? 0 : fruitless + 1;
   }
   return false;
 }
 
 /// Helps with a collection until `take` succeeds, or that has ended.
-bool ConcurrentCollector::stall_for(MutatorThread& thread, Driver::Wish wish,
+bool ConcurrentCollector::stall_for(MutatorThread& thread, Driver::Request request,
                                     os::FunctionRef<bool()> take) {
-  const Driver::Ticket ticket = driver_.ask(wish, stall_cause);
+  const Driver::Ticket ticket = driver_.ask(request, stall_cause);
   while (!driver_.is_fulfilled(ticket)) {
     pacer_.take_slice(thread);
     if (take()) return true;
@@ -99,37 +99,37 @@ bool ConcurrentCollector::stall_for(MutatorThread& thread, Driver::Wish wish,
 
 void ConcurrentCollector::start_collection(MutatorThread& /*thread*/, Generation generation,
                                            std::string_view cause) {
-  driver_.ask(cause == idle_cause ? Driver::Wish::thorough : wish_for(generation), cause);
+  driver_.ask(cause == idle_cause ? Driver::Request::thorough : request_for(generation), cause);
 }
 
 void ConcurrentCollector::observe(MutatorThread& thread, std::string_view cause,
                                   os::FunctionRef<void(Pause&)> look) {
-  const SafeScope safe(runtime_.safepoints, thread);
-  driver_.inspect([&] { Pause::run(runtime_, runtime_.safepoints.take_turn(), cause, look); });
+  const SafeScope safe(heap_.safepoints, thread);
+  driver_.inspect([&] { Pause::run(*this, heap_.safepoints.take_turn(), cause, look); });
 }
 
 void ConcurrentCollector::stress(MutatorThread& thread) {
   {
-    const SafeScope safe(runtime_.safepoints, thread);
-    runtime_.space.frames.prepare(0);
+    const SafeScope safe(heap_.safepoints, thread);
+    heap_.space.frames.prepare(0);
   }
   Collector::stress(thread);
 }
 
 void ConcurrentCollector::collect(MutatorThread& thread, Effort effort, std::string_view cause) {
-  const Driver::Ticket ticket =
-      driver_.ask(effort == Effort::thorough ? Driver::Wish::thorough : Driver::Wish::young, cause);
-  const SafeScope safe(runtime_.safepoints, thread);
+  const Driver::Ticket ticket = driver_.ask(
+      effort == Effort::thorough ? Driver::Request::thorough : Driver::Request::young, cause);
+  const SafeScope safe(heap_.safepoints, thread);
   driver_.await(ticket);
 }
 
 void ConcurrentCollector::on_pause() {
-  for (MutatorThread* thread : runtime_.safepoints.threads())
-    cycles_.relocator().retire(thread->copy_rooms);
+  for (MutatorThread* thread : heap_.safepoints.threads())
+    if (thread->collector_state) cycles_.relocator().retire(CopyBuffers::of(*thread));
 }
 
 bool ConcurrentCollector::was_missed(Offset object) const {
-  const Space& space = runtime_.space;
+  const Space& space = heap_.space;
   const RegionIndex at = space.geometry.region(object);
   return cycles_.step(space[at].is_old() ? Generation::old : Generation::young) ==
              Step::selecting &&

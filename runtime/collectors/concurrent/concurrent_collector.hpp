@@ -7,7 +7,7 @@ namespace tessera::runtime {
 
 class ConcurrentCollector final : public Collector, private MovingHeap {
  public:
-  explicit ConcurrentCollector(Runtime& runtime);
+  explicit ConcurrentCollector(const HeapParts& heap);
 
   bool make_room(MutatorThread& thread, std::size_t regions, os::FunctionRef<bool()> take,
                  Merging merging) override;
@@ -15,8 +15,8 @@ class ConcurrentCollector final : public Collector, private MovingHeap {
   void start_collection(MutatorThread& thread, Generation generation,
                         std::string_view cause) override;
   [[nodiscard]] bool is_collecting(Generation generation) const override {
-    return driver_.is_awaited(wish_for(generation)) ||
-           driver_.is_awaited(concurrent::Driver::Wish::thorough);
+    return driver_.is_awaited(request_for(generation)) ||
+           driver_.is_awaited(concurrent::Driver::Request::thorough);
   }
   void stress(MutatorThread& thread) override;
   void observe(MutatorThread& thread, std::string_view cause,
@@ -35,13 +35,13 @@ class ConcurrentCollector final : public Collector, private MovingHeap {
 
  private:
   Word heal(MutatorThread& thread, Word* slot, Word value) override {
-    return cycles_.relocator().heal(slot, value, thread.copy_rooms);
+    return cycles_.relocator().heal(slot, value, CopyBuffers::of(thread));
   }
-  static concurrent::Driver::Wish wish_for(Generation generation) {
-    using Wish = concurrent::Driver::Wish;
-    return generation == Generation::young ? Wish::young : Wish::major;
+  static concurrent::Driver::Request request_for(Generation generation) {
+    using Request = concurrent::Driver::Request;
+    return generation == Generation::young ? Request::young : Request::major;
   }
-  bool stall_for(MutatorThread& thread, concurrent::Driver::Wish wish,
+  bool stall_for(MutatorThread& thread, concurrent::Driver::Request request,
                  os::FunctionRef<bool()> take);
 
   [[nodiscard]] Word locate(Word value) const override { return cycles_.relocator().locate(value); }

@@ -10,9 +10,8 @@
 // A pause only flips state. Each thread's Locals are seen to afterwards, before it runs again.
 #include "runtime/collectors/concurrent/cycles.hpp"
 
-#include "runtime/marking/snapshot_flush.hpp"
-#include "runtime/roots/foreign_roots.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/collectors/pause.hpp"
+#include "runtime/trace/marking/snapshot_flush.hpp"
 
 namespace tessera::runtime::concurrent {
 namespace {
@@ -27,27 +26,28 @@ std::string_view by(Generation generation, std::string_view young, std::string_v
 
 }  // namespace
 
-Cycles::Cycles(Runtime& runtime, Pacer& pacer)
-    : runtime_(runtime),
-      space_(runtime.space),
+Cycles::Cycles(Collector& collector, Pacer& pacer)
+    : collector_(collector),
+      heap_(collector.parts()),
+      space_(heap_.space),
       pacer_(pacer),
-      relocator_(runtime, [this](std::span<Word> values) { marking_.keep_alive(values); }),
-      marking_(runtime, relocator_, 2 * runtime.gang.limit() + 2),
-      selector_(runtime, marking_, relocator_) {}
+      relocator_(heap_, [this](std::span<Word> values) { marking_.keep_alive(values); }),
+      marking_(heap_, relocator_, 2 * heap_.gang.limit() + 2),
+      selector_(heap_, marking_, relocator_) {}
 
-void Cycles::start(std::string_view cause, bool major, Selector::Zeal zeal) {
+void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
   const auto begin = [&](Generation generation) {
     Cycle& cycle = of(generation);
     cycle.cause = cause;
-    cycle.zeal = zeal;
-    cycle.id = runtime_.telemetry.totals().pauses;
+    cycle.aim = aim;
+    cycle.id = heap_.events.totals().pauses;
     cycle.flushes = 0;
-    runtime_.recorder.on_generation_start(generation, cause);
+    heap_.events.on_generation_start(generation, cause, heap_.usage());
   };
   begin(Generation::young);
   if (major) begin(Generation::old);
   const auto flip = [&] {
-    runtime_.allocator.close_eden();
+    heap_.allocator.close_eden();
     marking_.start(major);
   };
   const auto take_locals = [&](MutatorThread& thread) { marking_.take_locals(thread); };
@@ -90,8 +90,8 @@ bool Cycles::advance(Generation generation, const Team& team) {
 
 void Cycles::flush(Generation generation) {
   if (of(generation).flushes++ < most_flushes) {
-    const Safepoints::Turn turn = runtime_.safepoints.take_turn();
-    flush_snapshots(runtime_.safepoints, turn, marking_);
+    const Safepoints::Turn turn = heap_.safepoints.take_turn();
+    flush_snapshots(heap_.safepoints, turn, marking_);
     if (!marking_.has_run_dry(generation)) return;
   }
   enter(generation, Step::mark_end, by(generation, "young mark", "old mark"));
@@ -99,14 +99,15 @@ void Cycles::flush(Generation generation) {
 
 void Cycles::end_marking(Generation generation) {
   const auto try_to_end = [&] {
-    flush_snapshots_in_pause(runtime_.safepoints, marking_);
+    flush_snapshots_in_pause(heap_.safepoints, marking_);
     const os::Instant deadline = os::Clock::now() + mark_end_limit;
-    CopyRooms rooms;
+    CopyBuffers buffers;
     std::size_t asked = 0;  // Each try does some work, however late it is.
     do {
-      marking_.work(generation, rooms, [&] { return ++asked < 8 || os::Clock::now() < deadline; });
+      marking_.work(generation, buffers,
+                    [&] { return ++asked < 8 || os::Clock::now() < deadline; });
     } while (marking_.has_run_dry(generation) && marking_.find_more(generation));
-    relocator_.retire(rooms);
+    relocator_.retire(buffers);
     const bool ended = marking_.has_run_dry(generation);
     if (ended) marking_.end(generation);
     of(generation).flushes = 0;
@@ -116,14 +117,14 @@ void Cycles::end_marking(Generation generation) {
 }
 
 void Cycles::select(Generation generation, const Team& team) {
-  const Charge charge(runtime_.ledger, by(generation, "young select", "old select"));
+  const PhaseScope counted(heap_.events, by(generation, "young select", "old select"));
   Cycle& cycle = of(generation);
-  cycle.selection = selector_.select(generation, cycle.zeal);
+  cycle.selection = selector_.select(generation, cycle.aim);
   build_forwarding_tables(space_, cycle.selection.moves, team);
   cycle.live_bytes = cycle.selection.live_bytes;
   {
-    const Suspension::Member member(runtime_.suspension);
-    if (generation == Generation::young) runtime_.roots.end_scan();
+    const Suspension::Member member(heap_.suspension);
+    if (generation == Generation::young) heap_.roots.end_scan();
     relocator_.forget(generation);
   }
   enter(generation, Step::relocate_start, by(generation, "young select", "old select"));
@@ -134,12 +135,12 @@ void Cycles::start_relocation(Generation generation) {
   // Under stress every reference changes colour, so that a stale one faults. A thorough collection
   // has two young cycles, and a second flip would make the stale colour good again.
   const bool always_flips =
-      runtime_.options.verify == Verify::stress &&
-      (generation == Generation::old || of(generation).zeal != Selector::Zeal::thorough);
+      heap_.options.verify == Verify::stress &&
+      (generation == Generation::old || of(generation).aim != Selector::Aim::thorough);
   std::size_t promoted = 0;
   for (const Move& move : selection.moves)
     promoted += move.kind == Move::Kind::promoted ? space_[move.region].live : 0;
-  runtime_.telemetry.update([&](Statistics& statistics) { statistics.promoted_bytes += promoted; });
+  heap_.events.update([&](Statistics& statistics) { statistics.promoted_bytes += promoted; });
 
   const auto flip = [&] {
     relocator_.start(generation, std::move(selection.moves), selection.tenuring, always_flips);
@@ -147,11 +148,11 @@ void Cycles::start_relocation(Generation generation) {
   const auto heal_locals = [&](MutatorThread& thread) {
     const auto heal = [&](Word& local) {
       if (space_.geometry.refers_to(local, thread.masks.bad))
-        local = relocator_.resolve(local, thread.copy_rooms);
+        local = relocator_.resolve(local, CopyBuffers::of(thread));
     };
     std::ranges::for_each(thread.locals(), heal);
-    for_each_foreign_root(thread, heal);
-    relocator_.retire(thread.copy_rooms);
+    heap_.roots.for_each_foreign(thread, heal);
+    relocator_.retire(CopyBuffers::of(thread));
   };
   pause(generation, by(generation, "young relocate start", "old relocate start"), flip,
         heal_locals);
@@ -166,15 +167,15 @@ void Cycles::pause(Generation generation, std::string_view name, os::FunctionRef
     (*on_locals)(thread);
     if (&thread == MutatorThread::current()) pacer_.charge(os::Clock::now() - start);
   };
-  const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  const Safepoints::Turn turn = heap_.safepoints.take_turn();
   {
-    Pause pause(runtime_, turn, of(generation).cause);
+    Pause pause(collector_, turn, of(generation).cause);
     pause.name_as(name);
     flip();
     set_masks();
-    if (on_locals) runtime_.safepoints.post_handshake(turn, timed);
+    if (on_locals) heap_.safepoints.post_handshake(turn, timed);
   }
-  if (on_locals) runtime_.safepoints.await_handshake(turn);
+  if (on_locals) heap_.safepoints.await_handshake(turn);
 }
 
 void Cycles::set_masks() {
@@ -185,21 +186,21 @@ void Cycles::set_masks() {
     masks.snapshot |= space_.geometry.bits(generation);
     masks.diverted = ~Word{0};
   }
-  runtime_.safepoints.set_masks(masks);
+  heap_.safepoints.set_masks(masks);
 }
 
 bool Cycles::has_work(Generation generation) const {
   return marking_.has_work(generation) || relocator_.has_work(generation);
 }
 
-void Cycles::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
-  const Charge charge(runtime_.ledger, marking_.is_active(generation)
-                                           ? by(generation, "young mark", "old mark")
-                                       : step(generation) == Step::relocating
-                                           ? by(generation, "young relocate", "old relocate")
-                                           : "cycle");
-  if (marking_.is_active(generation)) marking_.work(generation, rooms, go_on);
-  relocator_.work(generation, rooms, go_on);
+void Cycles::work(Generation generation, CopyBuffers& buffers, GoOn go_on) {
+  const PhaseScope counted(heap_.events, marking_.is_active(generation)
+                                             ? by(generation, "young mark", "old mark")
+                                         : step(generation) == Step::relocating
+                                             ? by(generation, "young relocate", "old relocate")
+                                             : "cycle");
+  if (marking_.is_active(generation)) marking_.work(generation, buffers, go_on);
+  relocator_.work(generation, buffers, go_on);
 }
 
 void Cycles::enter(Generation generation, Step next, std::string_view ended) {
@@ -208,8 +209,9 @@ void Cycles::enter(Generation generation, Step next, std::string_view ended) {
   if (!ended.empty()) {
     const Event event{Event::Kind::concurrent, ended, cycle.cause, cycle.id, cycle.step_start,
                       now - cycle.step_start};
-    runtime_.telemetry.announce(event);
-    runtime_.recorder.on_generation_phase(generation, event, next == Step::idle);
+    heap_.events.on_concurrent_phase(event);
+    heap_.events.on_generation_phase(
+        generation, event, next == Step::idle ? std::optional(heap_.usage()) : std::nullopt);
   }
   cycle.step_start = now;
   cycle.step = next;

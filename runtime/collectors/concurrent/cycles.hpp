@@ -2,10 +2,11 @@
 
 #include <array>
 
+#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/concurrent/relocation/forwarding_tables.hpp"
 #include "runtime/collectors/concurrent/selector.hpp"
-#include "runtime/pacing/pacer.hpp"
-#include "runtime/relocation/forwarding_tables.hpp"
-#include "runtime/safepoints/pause.hpp"
+#include "runtime/collectors/pacer.hpp"
+#include "runtime/collectors/pause.hpp"
 
 namespace tessera::runtime::concurrent {
 
@@ -15,11 +16,11 @@ enum class Step : std::uint8_t { idle, marking, mark_end, selecting, relocate_st
 /// The steps of the young and the old cycle. One thread takes them, and any may do their work.
 class Cycles {
  public:
-  Cycles(Runtime& runtime, Pacer& pacer);
+  Cycles(Collector& collector, Pacer& pacer);
 
   // For the thread that drives the cycles.
   /// Starts a young cycle, and with `major` an old one too.
-  void start(std::string_view cause, bool major, Selector::Zeal zeal);
+  void start(std::string_view cause, bool major, Selector::Aim aim);
   /// Takes the generation's next step, if its work allows, and returns whether it did.
   bool advance(Generation generation, const Team& team);
   [[nodiscard]] bool can_advance(Generation generation) const;
@@ -31,7 +32,7 @@ class Cycles {
   // For a running mutator, or a member of the suspension.
   [[nodiscard]] Step step(Generation generation) const { return of(generation).step; }
   [[nodiscard]] bool has_work(Generation generation) const;
-  void work(Generation generation, CopyRooms& rooms, GoOn go_on);
+  void work(Generation generation, CopyBuffers& buffers, GoOn go_on);
   void keep_alive(std::span<Word> overwritten) { marking_.keep_alive(overwritten); }
   Relocator& relocator() { return relocator_; }
   [[nodiscard]] const Relocator& relocator() const { return relocator_; }
@@ -40,7 +41,7 @@ class Cycles {
   struct Cycle {
     std::atomic<Step> step{Step::idle};
     std::string_view cause;
-    Selector::Zeal zeal = Selector::Zeal::usual;
+    Selector::Aim aim = Selector::Aim::usual;
     std::uint64_t id = 0;
     os::Instant step_start;
     std::size_t flushes = 0;
@@ -60,7 +61,8 @@ class Cycles {
   void set_masks();
   void enter(Generation generation, Step next, std::string_view ended = {});
 
-  Runtime& runtime_;
+  Collector& collector_;
+  const HeapParts& heap_;
   Space& space_;
   Pacer& pacer_;
   Relocator relocator_;

@@ -1,7 +1,6 @@
 #include "runtime/collectors/concurrent/director.hpp"
 
-#include "runtime/pacing/ceiling.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/policy/ceiling.hpp"
 
 namespace tessera::runtime::concurrent {
 namespace {
@@ -12,13 +11,13 @@ constexpr std::size_t old = index(Generation::old);
 
 }  // namespace
 
-Director::Director(Runtime& runtime, const Pacer& pacer)
-    : runtime_(runtime),
-      space_(runtime.space),
+Director::Director(const HeapParts& heap, const Pacer& pacer)
+    : heap_(heap),
+      space_(heap.space),
       pacer_(pacer),
-      uses_all_workers_(runtime.gang.merited({}) == runtime.gang.limit()),
-      capacity_(runtime.options, runtime.topology.homes().size()) {
-  races_[young].start = os::Clock::now();
+      uses_all_workers_(heap.gang.merited({}) == heap.gang.limit()),
+      capacity_(heap.options, heap.space.topology.homes().size()) {
+  progress_[young].start = os::Clock::now();
   space_.service.expect(capacity_.regions_for(0));
 }
 
@@ -30,15 +29,15 @@ bool Director::on_allocation(std::size_t bytes) {
 double Director::headroom() const {
   const Geometry& geometry = space_.geometry;
   const std::size_t frames = space_.frames.limit();
-  const std::size_t kept = 1 + frames / 48 + runtime_.requests.withheld_regions();
+  const std::size_t kept = 1 + frames / 48 + heap_.references.regions_for_finalizers();
   const double hard = real(geometry.bytes_of(frames - std::min(frames, kept)));
-  return std::min(hard, paced_ceiling(runtime_.options, live_)) - real(space_.used_bytes());
+  return std::min(hard, paced_ceiling(heap_.options, live_)) - real(space_.used_bytes());
 }
 
 Pacer::Pace Director::pace(std::size_t bytes) const {
   const os::Instant now = os::Clock::now();
-  const double left =
-      std::max(races_[young].seconds_left(now), promoted_share_ * races_[old].seconds_left(now));
+  const double left = std::max(progress_[young].seconds_left(now),
+                               promoted_share_ * progress_[old].seconds_left(now));
   const double room = headroom();
   return {runtime::pace(room, left), room >= real(bytes)};
 }
@@ -47,7 +46,7 @@ double Director::wanted_capacity() const {
   // A small live set still needs room for what is allocated during a cycle.
   const double racing = std::min(6 * rate_.mean() * young_seconds_.mean(), real(64 * mib));
   const std::size_t spare =
-      std::min(space_.service.limit(), runtime_.options.soft_heap / runtime_.options.region);
+      std::min(space_.service.limit(), heap_.options.soft_heap / heap_.options.region);
   const std::size_t by_live = capacity_.regions_for(
       space_.geometry.regions_for(static_cast<std::size_t>(live_)), spare, space_.frames.limit());
   return std::max(real(space_.geometry.bytes_of(by_live)),
@@ -78,7 +77,7 @@ Gauges Director::gauges() const {
           .allocated = real(allocated_ - allocated_at_start_),
 
           .least_eden = std::max(real(space_.geometry.region_bytes()), (bytes - used_at_end_) / 8),
-          .fixed_eden = real(runtime_.options.young),
+          .fixed_eden = real(heap_.options.young),
           .rate = rate_.padded(),
           .young_seconds = young_seconds_.padded(),
           .cycles = cycles_};
@@ -110,20 +109,20 @@ bool Director::old_is_due() const {
 }
 
 std::size_t Director::workers(bool hurried) const {
-  const std::size_t limit = runtime_.gang.limit();
+  const std::size_t limit = heap_.gang.limit();
   if (uses_all_workers_) return limit;
   // A worker that takes a mutator's core stalls it for a whole time slice.
-  const std::size_t shared = runtime_.options.gc_cpus.empty() ? runtime_.safepoints.attached() : 0;
+  const std::size_t shared = heap_.options.gc_cpus.empty() ? heap_.safepoints.attached() : 0;
   const std::size_t spare = std::max<std::size_t>(1, limit - std::min(limit, shared));
   if (hurried) return std::max(spare, limit - 1);
-  const double work = young_work_.padded() * (races_[old].is_on ? 2 : 1);
+  const double work = young_work_.padded() * (progress_[old].is_on ? 2 : 1);
   return workers_needed(
       work, (capacity() - real(space_.used_bytes())) / std::max(rate_.padded(), 1.0), spare);
 }
 
 void Director::on_start(bool major) {
   const os::Instant now = os::Clock::now();
-  const os::Duration since = now - races_[young].start.load();
+  const os::Duration since = now - progress_[young].start.load();
   const double seconds = pacer_.unpaced_seconds(since, lost_at_start_);
   const double allocated = real(allocated_ - std::exchange(allocated_at_start_, allocated_));
   const double bytes = old_bytes();
@@ -135,10 +134,10 @@ void Director::on_start(bool major) {
   look_at_ = no_look;
 
   for (std::size_t race = young; race <= (major ? old : young); ++race) {
-    races_[race].start = now;
-    races_[race].expected_seconds =
+    progress_[race].start = now;
+    progress_[race].expected_seconds =
         race == young ? young_seconds_.padded() : old_seconds_per_byte_.get() * bytes;
-    races_[race].is_on = true;
+    progress_[race].is_on = true;
     helped_at_start_[race] = pacer_.helped();
   }
   if (major) {
@@ -148,7 +147,7 @@ void Director::on_start(bool major) {
 }
 
 void Director::on_end(Generation generation, os::Duration work) {
-  Race& race = races_[index(generation)];
+  Progress& race = progress_[index(generation)];
   const os::Instant now = os::Clock::now();
   const os::Duration elapsed = now - race.start.load();
   const double unhelped =

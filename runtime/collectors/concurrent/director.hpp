@@ -3,11 +3,12 @@
 #include <array>
 #include <atomic>
 
+#include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/concurrent/policy.hpp"
-#include "runtime/evacuation/survival.hpp"
-#include "runtime/heap/capacity.hpp"
-#include "runtime/heap/space.hpp"
-#include "runtime/pacing/pacer.hpp"
+#include "runtime/collectors/pacer.hpp"
+#include "runtime/memory/space.hpp"
+#include "runtime/policy/capacity.hpp"
+#include "runtime/policy/survival.hpp"
 
 namespace tessera::runtime::concurrent {
 
@@ -15,7 +16,7 @@ namespace tessera::runtime::concurrent {
 /// they get, and how fast the program may allocate meanwhile.
 class Director {
  public:
-  Director(Runtime& runtime, const Pacer& pacer);
+  Director(const HeapParts& heap, const Pacer& pacer);
 
   // For running threads.
   /// Returns whether the rules should be looked at again.
@@ -38,7 +39,7 @@ class Director {
 
  private:
   /// A generation's cycle in progress. Running threads read it.
-  struct Race {
+  struct Progress {
     std::atomic<bool> is_on{false};
     std::atomic<os::Instant> start{};
     std::atomic<double> expected_seconds{0};
@@ -54,13 +55,13 @@ class Director {
   [[nodiscard]] double old_bytes() const;
   [[nodiscard]] double headroom() const;
 
-  Runtime& runtime_;
+  const HeapParts heap_;
   Space& space_;
   const Pacer& pacer_;
   const bool uses_all_workers_;
   Capacity capacity_;
 
-  std::array<Race, 2> races_;
+  std::array<Progress, 2> progress_;
   std::array<os::Duration, 2> helped_at_start_{};
   std::atomic<double> promoted_share_{0};
 

@@ -1,36 +1,34 @@
 #include "runtime/collectors/concurrent/driver.hpp"
 
-#include "runtime/runtime.hpp"
-
 namespace tessera::runtime::concurrent {
 namespace {
 
 constexpr std::array generations{Generation::young, Generation::old};
 /// A worker changes generation this often, so that one core is enough to run both cycles.
 constexpr os::Duration quantum = std::chrono::microseconds(500);
-constexpr os::Duration courteous_quantum = std::chrono::microseconds(100);
+constexpr os::Duration yielding_quantum = std::chrono::microseconds(100);
 
 }  // namespace
 
-Driver::Driver(Runtime& runtime, Cycles& cycles, Director& director)
-    : runtime_(runtime),
+Driver::Driver(const HeapParts& heap, Cycles& cycles, Director& director)
+    : heap_(heap),
       cycles_(cycles),
       director_(director),
-      courtesy_(runtime.options, runtime.safepoints),
-      pool_("tessera-cycle", runtime.gang.limit(), WorkerPool::Sizing::always_all,
-            runtime.topology),
+      yield_policy_(heap.options, heap.safepoints),
+      pool_("tessera-cycle", heap.gang.limit(), WorkerPool::Sizing::always_all,
+            heap.space.topology),
       thread_("tessera-cycle", [this] { return step(); }) {
-  pool_.observe(runtime.recorder.concurrent_observer("cycle work"));
+  pool_.observe(heap.events.work_observer("cycle work"));
 }
 
-Driver::Ticket Driver::ask(Wish wish, std::string_view cause) {
+Driver::Ticket Driver::ask(Request request, std::string_view cause) {
   std::unique_lock lock(mutex_);
-  Wishes& wishes = of(wish);
-  const std::uint64_t number = wishes.asked = wishes.started + 1;
-  wishes.cause = cause;
+  RequestCounts& counts = of(request);
+  const std::uint64_t number = counts.asked = counts.started + 1;
+  counts.cause = cause;
   lock.unlock();
   wake();
-  return {wish, number};
+  return {request, number};
 }
 
 void Driver::inspect(os::FunctionRef<void()> pause) {
@@ -42,7 +40,7 @@ void Driver::inspect(os::FunctionRef<void()> pause) {
 
 void Driver::wake() {
   woken_ = true;
-  runtime_.suspension.changed.notify_all();
+  heap_.suspension.changed.notify_all();
   thread_.wake();
 }
 
@@ -53,7 +51,7 @@ void Driver::stop() {
 }
 
 bool Driver::step() {
-  const Charge charge(runtime_.ledger, "cycle");
+  const PhaseScope counted(heap_.events, "cycle");
   woken_ = false;
   if (const auto* pause = inspection_.load()) {
     (*pause)();
@@ -67,7 +65,7 @@ bool Driver::step() {
     running[index(generation)] = true;
     const bool hurried = is_hurried();
     const auto give_way = [&] {
-      if (!hurried && !woken_ && courtesy_.is_due()) Courtesy::give_way();
+      if (!hurried && !woken_ && yield_policy_.is_due()) YieldPolicy::give_way();
     };
     if (!cycles_.advance(generation, {pool_, director_.workers(hurried), give_way})) continue;
     if (cycles_.step(generation) == Step::idle) on_end(generation);
@@ -84,22 +82,23 @@ bool Driver::step() {
 void Driver::start_what_is_due() {
   const bool old_is_idle = cycles_.step(Generation::old) == Step::idle;
   std::unique_lock lock(mutex_);
-  if (thorough_ == Thorough::no && of(Wish::thorough).are_waiting()) {
-    ++of(Wish::thorough).started;
-    thorough_cause_ = of(Wish::thorough).cause;
+  if (thorough_ == Thorough::no && of(Request::thorough).are_waiting()) {
+    ++of(Request::thorough).started;
+    thorough_cause_ = of(Request::thorough).cause;
     thorough_ = Thorough::promoting;
     lock.unlock();
     return start(thorough_cause_, false, true);
   }
   if (thorough_ == Thorough::waiting && old_is_idle) {
     thorough_ = Thorough::major;
-    thorough_young_ = of(Wish::young).started + 1;
+    thorough_young_ = of(Request::young).started + 1;
     lock.unlock();
     return start(thorough_cause_, true, true);
   }
-  const bool wants_major = old_is_idle && of(Wish::major).are_waiting();
-  const bool wished = wants_major || of(Wish::young).are_waiting();
-  const auto cause = wished ? of(wants_major ? Wish::major : Wish::young).cause : director_.due();
+  const bool wants_major = old_is_idle && of(Request::major).are_waiting();
+  const bool is_requested = wants_major || of(Request::young).are_waiting();
+  const auto cause =
+      is_requested ? of(wants_major ? Request::major : Request::young).cause : director_.due();
   lock.unlock();
   if (cause) start(*cause, old_is_idle && (wants_major || director_.old_is_due()), false);
 }
@@ -107,16 +106,16 @@ void Driver::start_what_is_due() {
 void Driver::start(std::string_view cause, bool major, bool thorough) {
   {
     const std::scoped_lock lock(mutex_);
-    ++of(Wish::young).started;
-    if (major) ++of(Wish::major).started;
+    ++of(Request::young).started;
+    if (major) ++of(Request::major).started;
   }
-  using Zeal = Selector::Zeal;
+  using Aim = Selector::Aim;
   director_.on_start(major);
   cycles_.start(cause, major,
-                thorough && !major       ? Zeal::promoting
-                : thorough               ? (cause == stall_cause ? Zeal::desperate : Zeal::thorough)
-                : director_.is_crowded() ? Zeal::crowded
-                                         : Zeal::usual);
+                thorough && !major       ? Aim::promoting
+                : thorough               ? (cause == stall_cause ? Aim::desperate : Aim::thorough)
+                : director_.is_crowded() ? Aim::crowded
+                                         : Aim::usual);
 }
 
 void Driver::on_end(Generation generation) {
@@ -125,27 +124,28 @@ void Driver::on_end(Generation generation) {
   director_.on_end(generation, os::Duration(worked_[index(generation)].exchange(0)));
   if (is_young && thorough_ == Thorough::promoting) thorough_ = Thorough::waiting;
   // Either half of a major cycle may end first.
-  const bool ends_thorough =
-      thorough_ == Thorough::major && cycles_.step(Generation::old) == Step::idle &&
-      (cycles_.step(Generation::young) == Step::idle || of(Wish::young).started > thorough_young_);
-  runtime_.telemetry.update([&](Statistics& statistics) {
+  const bool ends_thorough = thorough_ == Thorough::major &&
+                             cycles_.step(Generation::old) == Step::idle &&
+                             (cycles_.step(Generation::young) == Step::idle ||
+                              of(Request::young).started > thorough_young_);
+  heap_.events.update([&](Statistics& statistics) {
     ++(is_young ? statistics.young_collections : statistics.marking_cycles);
     if (!is_young) statistics.live_bytes = cycles_.live_bytes(generation);
     if (ends_thorough) ++statistics.full_collections;
   });
-  ++of(is_young ? Wish::young : Wish::major).ended;
+  ++of(is_young ? Request::young : Request::major).ended;
   if (ends_thorough) {
     thorough_ = Thorough::no;
-    ++of(Wish::thorough).ended;
+    ++of(Request::thorough).ended;
   }
   ended_.notify_all();
 }
 
 /// Whether some thread may be waiting for a cycle.
-bool Driver::is_hurried() { return is_awaited(Wish::young) || is_awaited(Wish::thorough); }
+bool Driver::is_hurried() { return is_awaited(Request::young) || is_awaited(Request::thorough); }
 
 void Driver::work(std::array<bool, 2> running) {
-  Suspension& suspension = runtime_.suspension;
+  Suspension& suspension = heap_.suspension;
   const Suspension::Member member(suspension);
   const auto any = [&](auto&& holds) {
     return std::ranges::any_of(
@@ -157,16 +157,16 @@ void Driver::work(std::array<bool, 2> running) {
   };
   const bool hurried = is_hurried();
   pool_.run(director_.workers(hurried), [&](WorkerId worker) {
-    CopyRooms rooms;
+    CopyBuffers buffers;
     for (std::size_t turn = index(worker); !is_over(); ++turn) {
       const Generation generation = generations[turn % 2];
       if (running[index(generation)] && cycles_.has_work(generation)) {
         const os::Instant start = os::Clock::now();
-        const bool gives_way = !hurried && courtesy_.is_due();
-        const os::Instant end = start + (gives_way ? courteous_quantum : quantum);
-        cycles_.work(generation, rooms, [&] { return may_go_on() && os::Clock::now() < end; });
+        const bool gives_way = !hurried && yield_policy_.is_due();
+        const os::Instant end = start + (gives_way ? yielding_quantum : quantum);
+        cycles_.work(generation, buffers, [&] { return may_go_on() && os::Clock::now() < end; });
         worked_[index(generation)] += (os::Clock::now() - start).count();
-        if (gives_way && !is_over()) Courtesy::give_way();
+        if (gives_way && !is_over()) YieldPolicy::give_way();
       } else {
         suspension.changed.await([&] {
           return is_over() || any([&](Generation each) { return cycles_.has_work(each); });
@@ -176,7 +176,7 @@ void Driver::work(std::array<bool, 2> running) {
     // What let this worker leave may no longer hold, and the others must not wait for it.
     woken_ = true;
     suspension.changed.notify_all();
-    cycles_.relocator().retire(rooms);
+    cycles_.relocator().retire(buffers);
   });
 }
 

@@ -3,9 +3,10 @@
 #include <array>
 #include <mutex>
 
+#include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/concurrent/cycles.hpp"
 #include "runtime/collectors/concurrent/director.hpp"
-#include "runtime/pacing/courtesy.hpp"
+#include "runtime/collectors/concurrent/yield_policy.hpp"
 #include "runtime/workers/background_thread.hpp"
 #include "runtime/workers/worker_pool.hpp"
 
@@ -16,28 +17,30 @@ inline constexpr std::string_view stall_cause = "allocation stall";
 /// The thread that starts cycles, takes their steps, and shares workers between the generations.
 class Driver {
  public:
-  Driver(Runtime& runtime, Cycles& cycles, Director& director);
+  Driver(const HeapParts& heap, Cycles& cycles, Director& director);
   ~Driver() { stop(); }
 
-  enum class Wish : std::uint8_t {
+  enum class Request : std::uint8_t {
     young,
     major,
     /// A young cycle that promotes everything, and then a major one. No dead old object is then
     /// left to keep a young one alive.
     thorough,
   };
-  /// Numbers the cycles that fulfil one kind of wish.
+  /// Numbers the cycles that fulfil one kind of request.
   struct Ticket {
-    Wish wish;
+    Request request;
     std::uint64_t number;
   };
-  /// Asks for a collection that begins after this call. Wishes that are waiting merge.
-  Ticket ask(Wish wish, std::string_view cause);
+  /// Asks for a collection that begins after this call. RequestCounts that are waiting merge.
+  Ticket ask(Request request, std::string_view cause);
   [[nodiscard]] bool is_fulfilled(Ticket ticket) const {
-    return of(ticket.wish).ended >= ticket.number;
+    return of(ticket.request).ended >= ticket.number;
   }
   /// Whether a collection of that kind has been asked for, and has yet to end.
-  [[nodiscard]] bool is_awaited(Wish wish) const { return of(wish).asked > of(wish).ended; }
+  [[nodiscard]] bool is_awaited(Request request) const {
+    return of(request).asked > of(request).ended;
+  }
   /// For a thread that is safe.
   void await(Ticket ticket) {
     ended_.await([&] { return is_fulfilled(ticket); });
@@ -56,7 +59,7 @@ class Driver {
   void await_held(Generation generation);
 
  private:
-  struct Wishes {
+  struct RequestCounts {
     std::atomic<std::uint64_t> asked{0};
     std::atomic<std::uint64_t> started{0};
     std::atomic<std::uint64_t> ended{0};
@@ -70,9 +73,9 @@ class Driver {
     std::atomic<Step> seen_at{Step::idle};
   };
 
-  Wishes& of(Wish wish) { return wishes_[static_cast<std::size_t>(wish)]; }
-  [[nodiscard]] const Wishes& of(Wish wish) const {
-    return wishes_[static_cast<std::size_t>(wish)];
+  RequestCounts& of(Request request) { return requests_[static_cast<std::size_t>(request)]; }
+  [[nodiscard]] const RequestCounts& of(Request request) const {
+    return requests_[static_cast<std::size_t>(request)];
   }
 
   bool step();
@@ -83,13 +86,13 @@ class Driver {
   bool is_hurried();
   void work(std::array<bool, 2> running);
 
-  Runtime& runtime_;
+  const HeapParts heap_;
   Cycles& cycles_;
   Director& director_;
-  Courtesy courtesy_;
+  YieldPolicy yield_policy_;
 
   std::mutex mutex_;  ///< Orders asking against starting.
-  std::array<Wishes, 3> wishes_;
+  std::array<RequestCounts, 3> requests_;
   os::Notifier ended_;
   Thorough thorough_ = Thorough::no;
   std::string_view thorough_cause_;

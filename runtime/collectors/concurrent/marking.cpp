@@ -1,8 +1,6 @@
 #include "runtime/collectors/concurrent/marking.hpp"
 
-#include "runtime/evacuation/card_scanner.hpp"
-#include "runtime/roots/foreign_roots.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/trace/remembered/card_scanner.hpp"
 
 namespace tessera::runtime::concurrent {
 namespace {
@@ -17,10 +15,10 @@ constexpr std::size_t card_range_bytes = 4 * mib;
 /// Reads slots for a marking: heals the references that concern it, and passes on its seeds.
 class Marking::Finder {
  public:
-  Finder(Marking& marking, Generation generation, CopyRooms& rooms)
+  Finder(Marking& marking, Generation generation, CopyBuffers& buffers)
       : geometry_(marking.space_.geometry),
         relocator_(marking.relocator_),
-        rooms_(rooms),
+        buffers_(buffers),
         seed_(marking.old_, marking.snapshot(Generation::old)) {
     const Space& space = marking.space_;
     const Geometry& geometry = space.geometry;
@@ -53,28 +51,28 @@ class Marking::Finder {
 
  private:
   [[gnu::noinline]] Word resolve(Word* slot, Word value) {
-    if ((value & good_) == 0) value = relocator_.heal(slot, value, rooms_);
+    if ((value & good_) == 0) value = relocator_.heal(slot, value, buffers_);
     if (seeds_) seed_(value, reacher);
     return value;
   }
 
   const Geometry& geometry_;
   Relocator& relocator_;
-  CopyRooms& rooms_;
+  CopyBuffers& buffers_;
   MarkPackets::Gatherer seed_;
   Word good_;
   Word special_;
   bool seeds_;
 };
 
-Marking::Marking(Runtime& runtime, Relocator& relocator, std::size_t most_threads)
-    : runtime_(runtime),
-      space_(runtime.space),
+Marking::Marking(const HeapParts& heap, Relocator& relocator, std::size_t most_threads)
+    : heap_(heap),
+      space_(heap.space),
       relocator_(relocator),
-      young_(space_, runtime.suspension.changed, most_threads),
-      old_(space_, runtime.suspension.changed, most_threads),
-      roots_(runtime.suspension.changed, space_.topology),
-      cards_(runtime.suspension.changed, space_.topology) {
+      young_(space_, heap.suspension.changed, most_threads),
+      old_(space_, heap.suspension.changed, most_threads),
+      roots_(heap.suspension.changed, space_.topology),
+      cards_(heap.suspension.changed, space_.topology) {
   space_.add_card_table();
 }
 
@@ -85,13 +83,13 @@ void Marking::start(bool major) {
     regions_[index(generation)].clear();
     relocator_.on_mark_start(generation);
     using Scope = ReferenceProcessor::Scope;
-    runtime_.references.begin(generation == Generation::old ? Scope::old : Scope::young);
+    heap_.references.begin(generation == Generation::old ? Scope::old : Scope::young);
   }
   seeds_old_ = major;
   space_.swap_cards();
-  runtime_.roots.begin_scan();
-  young_roots_ = runtime_.roots.chunks.take_young();
-  root_chunks_ = major ? runtime_.roots.chunks.size() : young_roots_.size();
+  heap_.roots.begin_scan();
+  young_roots_ = heap_.roots.chunks.take_young();
+  root_chunks_ = major ? heap_.roots.chunks.size() : young_roots_.size();
   old_at_start_.clear();
   space_.for_each_region([&](RegionIndex at, Region& region) {
     const bool is_old = region.is_old();
@@ -111,7 +109,7 @@ void Marking::post() {
           {whole.head, {at, std::min(whole.left.end, at + card_range_bytes)}, whole.is_large});
     }
   }
-  if (runtime_.roots.embedded.size() != 0) roots_.add(numa::Node{}, {});
+  if (heap_.roots.embedded.size() != 0) roots_.add(numa::Node{}, {});
   for (std::size_t first = 0; first < root_chunks_; first += root_chunks_per_task) {
     roots_.add(node_of(root_chunk(first)),
                {first, std::min(root_chunks_, first + root_chunks_per_task)});
@@ -127,7 +125,7 @@ void Marking::end(Generation generation) {
 void Marking::take_locals(const MutatorThread& thread) {
   const numa::Node node = space_.topology.node_of(thread.cpu);
   os::Vector<Word> foreign;
-  for_each_foreign_root(thread, [&](Word& root) { foreign.push_back(root); });
+  heap_.roots.for_each_foreign(thread, [&](Word& root) { foreign.push_back(root); });
   for (const std::span<Word> roots : {thread.locals(), std::span(foreign)}) {
     young_.add_unmarked(roots, snapshot(Generation::young), node);
     if (seeds_old_) old_.add_unmarked(roots, snapshot(Generation::old), node);
@@ -138,7 +136,7 @@ void Marking::keep_alive(std::span<Word> values) {
   // A generation that is marking has finished moving, so this only looks up.
   const Word good =
       space_.geometry.bit(space_.colours.young) | space_.geometry.bit(space_.colours.old);
-  CopyRooms unused;
+  CopyBuffers unused;
   for (Word& value : values) {
     if (value != 0 && (value & good) == 0) value = relocator_.resolve(value, unused);
   }
@@ -147,8 +145,8 @@ void Marking::keep_alive(std::span<Word> values) {
   }
 }
 
-void Marking::scan_roots(RootRange range, CopyRooms& rooms) {
-  Finder finder(*this, Generation::young, rooms);
+void Marking::scan_roots(RootRange range, CopyBuffers& buffers) {
+  Finder finder(*this, Generation::young, buffers);
   MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
   const auto scan = [&](Word& root) {
     const Word value = finder.load(&root);
@@ -156,7 +154,7 @@ void Marking::scan_roots(RootRange range, CopyRooms& rooms) {
     return space_.geometry.refers_to(value, space_.geometry.bits(Generation::young));
   };
   if (range.first == range.end) {
-    EmbeddedRoots& embedded = runtime_.roots.embedded;
+    EmbeddedRoots& embedded = heap_.roots.embedded;
     seeds_old_ ? embedded.for_each(scan) : embedded.for_each_young(scan);
   }
   for (; range.first < range.end; ++range.first) {
@@ -164,18 +162,18 @@ void Marking::scan_roots(RootRange range, CopyRooms& rooms) {
     finder.reacher = node_of(chunk);
     bool has_young = false;
     chunk.for_each_root([&](Word& root) { has_young |= scan(root); });
-    if (has_young) runtime_.roots.chunks.note_young(chunk);
+    if (has_young) heap_.roots.chunks.note_young(chunk);
   }
 }
 
 RootChunk& Marking::root_chunk(std::size_t number) const {
-  return seeds_old_ ? runtime_.roots.chunks[number] : *young_roots_[number];
+  return seeds_old_ ? heap_.roots.chunks[number] : *young_roots_[number];
 }
 
-void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
+void Marking::scan_cards(CardRange range, CopyBuffers& buffers, GoOn go_on) {
   const CardTable& table = *space_.swapped_cards();
   const Word young = space_.geometry.bits(Generation::young);
-  Finder finder(*this, Generation::young, rooms);
+  Finder finder(*this, Generation::young, buffers);
   MarkPackets::Gatherer gather(young_, snapshot(Generation::young));
   finder.reacher = space_[range.head].owner;
   finder.stop_seeding();
@@ -197,7 +195,7 @@ void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
           part, range.is_large ? std::optional(space_.geometry.start(range.head)) : std::nullopt};
       take_marked_cards(space_, table, task,
                         [&](Interval run) { runtime::scan_cards(space_, task, run, visit); });
-    } else if (!relocator_.move_carded(range.head, part, rooms)) {
+    } else if (!relocator_.move_carded(range.head, part, buffers)) {
       continue;
     }
     left.begin = part.end;
@@ -205,30 +203,31 @@ void Marking::scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on) {
   }
 }
 
-void Marking::work(Generation generation, CopyRooms& rooms, GoOn go_on) {
+void Marking::work(Generation generation, CopyBuffers& buffers, GoOn go_on) {
   if (generation == Generation::young) {
-    roots_.work(go_on, Patience::leaves, [&](RootRange range) { scan_roots(range, rooms); });
-    cards_.work(go_on, Patience::leaves, [&](CardRange range) { scan_cards(range, rooms, go_on); });
+    roots_.work(go_on, WhenIdle::leave, [&](RootRange range) { scan_roots(range, buffers); });
+    cards_.work(go_on, WhenIdle::leave,
+                [&](CardRange range) { scan_cards(range, buffers, go_on); });
   }
-  Finder finder(*this, generation, rooms);
+  Finder finder(*this, generation, buffers);
   do {
-    if (references(generation).has_work()) process_references(generation, rooms, go_on);
-    packets(generation).mark(Finder::Scope{snapshot(generation), &finder}, go_on, Patience::leaves);
+    if (references(generation).has_work()) process_references(generation, buffers, go_on);
+    packets(generation).mark(Finder::Scope{snapshot(generation), &finder}, go_on, WhenIdle::leave);
   } while (references(generation).has_work() && go_on());
 }
 
 ReferenceProcessor& Marking::references(Generation generation) const {
-  return runtime_.references.of(generation);
+  return heap_.references.of(generation);
 }
 
 /// Unlike a Finder it seeds nothing: the old marking judges an entry's old references for itself.
-void Marking::process_references(Generation generation, CopyRooms& rooms, GoOn go_on) {
+void Marking::process_references(Generation generation, CopyBuffers& buffers, GoOn go_on) {
   const BelowMarkTop covered = snapshot(generation);
   const Word stale = space_.geometry.bits(generation) & ~covered.colour;
   MarkPackets::Gatherer gather(packets(generation), covered);
   const auto heal = [&](Word& slot) {
     const Word value = RootTable::load(&slot);
-    return space_.geometry.refers_to(value, stale) ? relocator_.heal(&slot, value, rooms) : value;
+    return space_.geometry.refers_to(value, stale) ? relocator_.heal(&slot, value, buffers) : value;
   };
   references(generation)
       .work_while({[&](Word value) { return !covered.misses(value, space_.live_map); },

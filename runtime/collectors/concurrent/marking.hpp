@@ -2,11 +2,12 @@
 
 #include <array>
 
-#include "runtime/marking/mark_packets.hpp"
-#include "runtime/references/processor.hpp"
-#include "runtime/relocation/relocator.hpp"
-#include "runtime/roots/root_table.hpp"
-#include "runtime/safepoints/mutator_thread.hpp"
+#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/concurrent/relocation/relocator.hpp"
+#include "runtime/threads/mutator/mutator_thread.hpp"
+#include "runtime/threads/roots/root_table.hpp"
+#include "runtime/trace/marking/mark_packets.hpp"
+#include "runtime/trace/references/processor.hpp"
 
 namespace tessera::runtime::concurrent {
 
@@ -17,7 +18,7 @@ namespace tessera::runtime::concurrent {
 /// it starts with a young one, which *seeds* it with every old reference that it finds.
 class Marking {
  public:
-  Marking(Runtime& runtime, Relocator& relocator, std::size_t most_threads);
+  Marking(const HeapParts& heap, Relocator& relocator, std::size_t most_threads);
 
   // In a pause.
   /// Takes the young snapshot, and the old one too if `major`.
@@ -35,7 +36,7 @@ class Marking {
   void keep_alive(std::span<Word> values);
 
   /// Marks while `go_on()`, and there is work to be had.
-  void work(Generation generation, CopyRooms& rooms, GoOn go_on);
+  void work(Generation generation, CopyBuffers& buffers, GoOn go_on);
   [[nodiscard]] bool has_work(Generation generation) const;
   /// A marking is complete when this holds and no thread has an unreported reference.
   [[nodiscard]] bool has_run_dry(Generation generation) const;
@@ -74,11 +75,11 @@ class Marking {
   }
   [[nodiscard]] ReferenceProcessor& references(Generation generation) const;
   [[nodiscard]] RootChunk& root_chunk(std::size_t number) const;
-  void process_references(Generation generation, CopyRooms& rooms, GoOn go_on);
-  void scan_roots(RootRange range, CopyRooms& rooms);
-  void scan_cards(CardRange range, CopyRooms& rooms, GoOn go_on);
+  void process_references(Generation generation, CopyBuffers& buffers, GoOn go_on);
+  void scan_roots(RootRange range, CopyBuffers& buffers);
+  void scan_cards(CardRange range, CopyBuffers& buffers, GoOn go_on);
 
-  Runtime& runtime_;
+  const HeapParts heap_;
   Space& space_;
   Relocator& relocator_;
   MarkPackets young_;

@@ -9,8 +9,8 @@
 #include <span>
 #include <string_view>
 
-#include "runtime/heap/address.hpp"
-#include "runtime/pacing/rates.hpp"
+#include "runtime/memory/address.hpp"
+#include "runtime/policy/rates.hpp"
 
 namespace tessera::runtime::concurrent {
 

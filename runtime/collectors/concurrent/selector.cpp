@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "runtime/runtime.hpp"
-
 namespace tessera::runtime::concurrent {
 namespace {
 
@@ -14,17 +12,17 @@ constexpr std::size_t probe_interval = 12;
 
 /// The share of a region that may be alive for it to be emptied. The fuller it is, the more is
 /// copied for each byte that is freed.
-double fullest_emptied(Generation generation, Selector::Zeal zeal) {
-  switch (zeal) {
-    case Selector::Zeal::usual:
+double fullest_emptied(Generation generation, Selector::Aim aim) {
+  switch (aim) {
+    case Selector::Aim::usual:
       return generation == Generation::young ? 12.0 / 16 : 10.0 / 16;
-    case Selector::Zeal::crowded:
+    case Selector::Aim::crowded:
       return 13.0 / 16;
-    case Selector::Zeal::thorough:
+    case Selector::Aim::thorough:
       return 15.0 / 16;
-    case Selector::Zeal::desperate:
+    case Selector::Aim::desperate:
       return 255.0 / 256;  // Copying leaves about this much unused anyway.
-    case Selector::Zeal::promoting:
+    case Selector::Aim::promoting:
       return 0;
   }
   __builtin_unreachable();
@@ -42,14 +40,14 @@ struct Selector::Survey {
   double survivors_after = 0;
 };
 
-Selector::Selector(Runtime& runtime, Marking& marking, Relocator& relocator)
-    : runtime_(runtime), space_(runtime.space), marking_(marking), relocator_(relocator) {}
+Selector::Selector(const HeapParts& heap, Marking& marking, Relocator& relocator)
+    : heap_(heap), space_(heap.space), marking_(marking), relocator_(relocator) {}
 
 Selector::Survey Selector::survey(Generation generation, Selection& selection) {
   Survey found;
   found.objects.resize(space_.frames.high_water());
   const os::Instant now = os::Clock::now();
-  const Suspension::Member member(runtime_.suspension);
+  const Suspension::Member member(heap_.suspension);
   for (const RegionIndex at : marking_.regions(generation)) {
     Region& region = space_[at];
     const std::size_t live_before = region.live != 0 ? region.live : region.used.load();
@@ -86,8 +84,8 @@ Selector::Survey Selector::survey(Generation generation, Selection& selection) {
 
 unsigned Selector::choose_tenuring(const Survey& found) {
   if (found.survivors_before != 0) survival_.add(found.survivors_after / found.survivors_before);
-  const auto limit = static_cast<unsigned>(runtime_.options.tenuring);
-  const unsigned fitting = tenuring_threshold(found.ages, runtime_.options.soft_heap / 3, limit);
+  const auto limit = static_cast<unsigned>(heap_.options.tenuring);
+  const unsigned fitting = tenuring_threshold(found.ages, heap_.options.soft_heap / 3, limit);
   const bool are_few =
       std::reduce(found.ages.begin(), found.ages.end()) < space_.geometry.region_bytes() / 8;
   if (survival_.mean() < long_lived_share || are_few) return fitting;
@@ -104,16 +102,16 @@ Move Selector::leave(Generation generation, RegionIndex at, unsigned tenuring) {
   return {at};
 }
 
-Selector::Selection Selector::select(Generation generation, Zeal zeal) {
+Selector::Selection Selector::select(Generation generation, Aim aim) {
   Selection selection;
   Survey found = survey(generation, selection);
   const bool is_young = generation == Generation::young;
-  const bool thorough = zeal >= Zeal::thorough;
+  const bool thorough = aim >= Aim::thorough;
   if (is_young && !thorough) selection.tenuring = choose_tenuring(found);
 
   // Under stress every object moves, so that a pointer that was kept faults.
-  const bool moves_all = zeal == Zeal::thorough && runtime_.options.verify == Verify::stress;
-  const double fullest = moves_all ? 1 : fullest_emptied(generation, zeal);
+  const bool moves_all = aim == Aim::thorough && heap_.options.verify == Verify::stress;
+  const double fullest = moves_all ? 1 : fullest_emptied(generation, aim);
   const std::size_t committed = space_.geometry.bytes_of(space_.frames.committed());
   std::size_t table_budget =
       std::max(space_.geometry.region_bytes(), committed / (thorough ? 4 : 20));
@@ -130,10 +128,10 @@ Selector::Selection Selector::select(Generation generation, Zeal zeal) {
     table_budget -= each.table_bytes;
   }
 
-  const Suspension::Member member(runtime_.suspension);
+  const Suspension::Member member(heap_.suspension);
   for (const Marked& each : std::span(found.movable).subspan(chosen)) {
     // Only copying can send the objects of one region to different nodes.
-    if (!space_.locality.settle(each.region) && zeal != Zeal::promoting &&
+    if (!space_.locality.settle(each.region) && aim != Aim::promoting &&
         each.table_bytes <= table_budget) {
       empty(each.region, found.objects[index(each.region)]);
       table_budget -= each.table_bytes;
@@ -142,7 +140,7 @@ Selector::Selection Selector::select(Generation generation, Zeal zeal) {
     }
   }
   // These cost little to age, and only an old cycle would free them once they are promoted.
-  const unsigned longest = thorough ? 0 : static_cast<unsigned>(runtime_.options.tenuring);
+  const unsigned longest = thorough ? 0 : static_cast<unsigned>(heap_.options.tenuring);
   for (const RegionIndex at : found.fixed)
     selection.moves.push_back(leave(generation, at, longest));
   return selection;

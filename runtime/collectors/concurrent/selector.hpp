@@ -1,17 +1,18 @@
 #pragma once
 
+#include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/concurrent/marking.hpp"
 #include "runtime/collectors/concurrent/policy.hpp"
-#include "runtime/evacuation/survival.hpp"
+#include "runtime/policy/survival.hpp"
 
 namespace tessera::runtime::concurrent {
 
 /// Decides, after a generation's marking, what becomes of each region that it covered.
 class Selector {
  public:
-  Selector(Runtime& runtime, Marking& marking, Relocator& relocator);
+  Selector(const HeapParts& heap, Marking& marking, Relocator& relocator);
 
-  enum class Zeal : std::uint8_t {
+  enum class Aim : std::uint8_t {
     usual,
     crowded,    ///< Fuller regions are worth emptying.
     thorough,   ///< Nearly all are, and every young object is promoted.
@@ -25,7 +26,7 @@ class Selector {
   };
   /// Frees the dead young regions at once, and leaves the moves without their forwarding tables.
   /// For the thread that drives the cycles, outside pauses.
-  Selection select(Generation generation, Zeal zeal);
+  Selection select(Generation generation, Aim aim);
 
  private:
   struct Survey;
@@ -33,7 +34,7 @@ class Selector {
   unsigned choose_tenuring(const Survey& found);
   Move leave(Generation generation, RegionIndex at, unsigned tenuring);
 
-  Runtime& runtime_;
+  const HeapParts heap_;
   Space& space_;
   Marking& marking_;
   Relocator& relocator_;

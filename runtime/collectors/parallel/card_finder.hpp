@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "os/write_tracker.hpp"
-#include "runtime/heap/space.hpp"
+#include "runtime/memory/space.hpp"
 
 namespace tessera::runtime::parallel {
 

@@ -3,8 +3,8 @@
 // Nothing has moved since, so healing a reference only recolours it.
 #pragma once
 
-#include "runtime/roots/root_tasks.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/collectors/collector.hpp"
+#include "runtime/threads/roots/root_tasks.hpp"
 
 namespace tessera::runtime::parallel {
 
@@ -14,13 +14,13 @@ inline Word recoloured(const Space& space, Word old_reference) {
 }
 
 /// In a pause, after a full collection.
-inline void flip_old_colour(Runtime& runtime) {
-  Space& space = runtime.space;
+inline void flip_old_colour(const HeapParts& heap) {
+  Space& space = heap.space;
   space.colours.old = space.colours.flipped().old;
-  RootTasks(runtime.safepoints, runtime.roots).run_all([&](Word& root) {
+  RootTasks(heap.safepoints, heap.roots).run_all([&](Word& root) {
     if (space.geometry.is_reference(root)) root = recoloured(space, root);
   });
-  runtime.safepoints.set_masks(space.barrier_masks());
+  heap.safepoints.set_masks(space.barrier_masks());
 }
 
 inline Word heal_flipped(const Space& space, Word* slot, Word stale) {

@@ -11,30 +11,28 @@
 #include "runtime/collectors/parallel/parallel_collector.hpp"
 
 #include "runtime/collectors/parallel/flipping.hpp"
-#include "runtime/compaction/compactor.hpp"
-#include "runtime/runtime.hpp"
 
 namespace tessera::runtime {
 
-ParallelCollector::ParallelCollector(Runtime& runtime)
-    : PausingCollector(runtime),
-      space_(runtime.space),
-      evacuator_(runtime),
-      planner_(space_, static_cast<unsigned>(runtime.options.tenuring)),
-      capacity_(runtime.options, space_.topology.homes().size()),
-      card_finder_(space_, runtime.options.barrier),
+ParallelCollector::ParallelCollector(const HeapParts& heap)
+    : PausingCollector(heap),
+      space_(heap.space),
+      evacuator_(heap),
+      planner_(space_, static_cast<unsigned>(heap.options.tenuring)),
+      capacity_(heap.options, space_.topology.homes().size()),
+      card_finder_(space_, heap.options.barrier),
       eden_limit_(capacity_.initial_regions()) {
   size_generations(0);
 }
 
 void ParallelCollector::on_pause() {
-  if (runtime_.options.barrier == Barrier::code) return;
-  const Charge charge(runtime_.ledger, "find cards");
+  if (heap_.options.barrier == Barrier::code) return;
+  const PhaseScope counted(heap_.events, "find cards");
   card_finder_.dirty_cards();
 }
 
 Word ParallelCollector::heal(MutatorThread& /*thread*/, Word* slot, Word value) {
-  const bool flips = runtime_.options.barrier == Barrier::scan_flipping;
+  const bool flips = heap_.options.barrier == Barrier::scan_flipping;
   return flips ? parallel::heal_flipped(space_, slot, value) : 0;
 }
 
@@ -42,7 +40,7 @@ void ParallelCollector::collect_in(Pause& pause, Effort effort, std::size_t want
   const os::Instant start = os::Clock::now();
   const std::size_t used = space_.frames.used();
   allocated_since_full_ += used - std::min(used, used_after_collection_);
-  const bool flips = runtime_.options.barrier == Barrier::scan_flipping;
+  const bool flips = heap_.options.barrier == Barrier::scan_flipping;
   if (effort == Effort::thorough || flips ||
       (effort == Effort::usual &&
        (old_asked_for_.exchange(false) || parallel::full_is_due(snapshot(0))))) {
@@ -56,8 +54,8 @@ void ParallelCollector::collect_in(Pause& pause, Effort effort, std::size_t want
       collect_full(pause, effort);
     }
   }
-  if (flips) parallel::flip_old_colour(runtime_);
-  if (runtime_.options.barrier == Barrier::kernel) {
+  if (flips) parallel::flip_old_colour(heap_);
+  if (heap_.options.barrier == Barrier::kernel) {
     pause.phase("protect pages", [&] { card_finder_.forget_writes(); });
   }
   const os::Instant end = os::Clock::now();
@@ -76,7 +74,7 @@ bool ParallelCollector::collect_young(Pause& pause) {
   YoungPlanner::Forecast forecast;
   EvacuationPlan plan = planner_.plan(space_, space_.geometry.bytes_of(survivor_regions), forecast);
   plan.workers =
-      runtime_.gang.merited(rough_trace_time(forecast.traced_bytes() + cards_ * card_bytes));
+      heap_.gang.merited(rough_trace_time(forecast.traced_bytes() + cards_ * card_bytes));
 
   const EvacuationResult result = evacuator_.evacuate(pause, plan);
   planner_.learn(plan, result);
@@ -86,13 +84,13 @@ bool ParallelCollector::collect_young(Pause& pause) {
   if (was_full && eden_limit_ < space_.geometry.frames) planner_.expect_long_lives();
   cards_ = result.cards;
   promotion_.add(static_cast<double>(snapshot(0).old - before.old));
-  runtime_.telemetry.update([](Statistics& statistics) { ++statistics.young_collections; });
+  heap_.events.update([](Statistics& statistics) { ++statistics.young_collections; });
   return !result.failed;
 }
 
 void ParallelCollector::collect_full(Pause& pause, Effort effort) {
   const std::size_t capacity = effort == Effort::thorough ? 0 : snapshot(0).capacity;
-  compact_heap(runtime_, pause, {space_.geometry.bytes_of(capacity)});
+  compact_all(pause, space_.geometry.bytes_of(capacity));
   old_after_full_ = space_.frames.used();
   allocated_since_full_ = 0;
   // With no young collection to correct it, a high average would have every collection be full.
@@ -100,7 +98,7 @@ void ParallelCollector::collect_full(Pause& pause, Effort effort) {
 }
 
 parallel::Snapshot ParallelCollector::snapshot(std::size_t wanted_regions) const {
-  const std::size_t young = runtime_.options.young / runtime_.options.region;
+  const std::size_t young = heap_.options.young / heap_.options.region;
   const std::size_t capacity =
       std::max(capacity_.regions_for(old_after_full_ + wanted_regions, space_.service.limit(),
                                      space_.frames.limit()),
@@ -123,13 +121,13 @@ void ParallelCollector::size_generations(std::size_t wanted_regions) {
                            survivors + forecast.copied_bytes + forecast.excess_bytes);
   };
   const std::size_t room = heap.capacity - std::min(heap.capacity, heap.used);
-  const std::size_t young = runtime_.options.young / runtime_.options.region;
+  const std::size_t young = heap_.options.young / heap_.options.region;
   const std::size_t eden =
       young != 0 ? young : std::min(eden_limit_, largest_eden(room, reserve_for));
   // An explicit young collection may come even when a full one is due.
   copy_reserve_ = std::max<std::size_t>(reserve_for(eden), 2);
   used_after_collection_ = heap.used;
-  runtime_.allocator.set_budget(eden);
+  heap_.allocator.set_budget(eden);
   space_.service.expect(heap.used + eden + copy_reserve_);
 }
 

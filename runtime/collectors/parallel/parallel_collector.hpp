@@ -3,15 +3,15 @@
 #include "runtime/collectors/parallel/card_finder.hpp"
 #include "runtime/collectors/parallel/sizing.hpp"
 #include "runtime/collectors/pausing_collector.hpp"
-#include "runtime/evacuation/evacuator.hpp"
-#include "runtime/evacuation/young_planner.hpp"
-#include "runtime/heap/capacity.hpp"
+#include "runtime/collectors/young_planner.hpp"
+#include "runtime/policy/capacity.hpp"
+#include "runtime/trace/evacuation/evacuator.hpp"
 
 namespace tessera::runtime {
 
 class ParallelCollector final : public PausingCollector {
  public:
-  explicit ParallelCollector(Runtime& runtime);
+  explicit ParallelCollector(const HeapParts& heap);
 
   void on_pause() override;
   Word heal(MutatorThread& thread, Word* slot, Word value) override;

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "runtime/evacuation/plan.hpp"
-#include "runtime/heap/capacity.hpp"
+#include "runtime/trace/evacuation/plan.hpp"
+#include "runtime/policy/capacity.hpp"
 
 namespace tessera::runtime::parallel {
 

@@ -2,8 +2,8 @@
 
 #include "runtime/collectors/regional/policy.hpp"
 #include "runtime/collectors/regional/predictor.hpp"
-#include "runtime/evacuation/plan.hpp"
-#include "runtime/remembered/remembered_sets.hpp"
+#include "runtime/trace/evacuation/plan.hpp"
+#include "runtime/trace/remembered/remembered_sets.hpp"
 
 namespace tessera::runtime::regional {
 

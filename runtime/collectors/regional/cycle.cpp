@@ -11,8 +11,7 @@
 // thread. So each step goes by the cycle's state alone, once it has made sure that no pause is on.
 #include "runtime/collectors/regional/cycle.hpp"
 
-#include "runtime/marking/snapshot_flush.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/trace/marking/snapshot_flush.hpp"
 
 namespace tessera::runtime::regional {
 namespace {
@@ -38,16 +37,17 @@ std::string_view charged_as(Phase phase) {
 
 }  // namespace
 
-Cycle::Cycle(Runtime& runtime, Owner& owner, std::size_t threads)
-    : runtime_(runtime),
-      space_(runtime.space),
+Cycle::Cycle(Collector& collector, Owner& owner, std::size_t threads)
+    : collector_(collector),
+      heap_(collector.parts()),
+      space_(heap_.space),
       owner_(owner),
-      marking_(runtime, threads + runtime.gang.limit()),
-      rebuilder_(space_, runtime.remembered, runtime.suspension.changed),
-      marked_regions_(runtime.suspension.changed, runtime.topology),
-      pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all, runtime.topology),
+      marking_(heap_, threads + heap_.gang.limit()),
+      rebuilder_(space_, heap_.remembered, heap_.suspension.changed),
+      marked_regions_(heap_.suspension.changed, heap_.space.topology),
+      pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all, heap_.space.topology),
       thread_("tessera-cycle", [this] { return step(); }) {
-  pool_.observe(runtime.recorder.concurrent_observer("cycle work"));
+  pool_.observe(heap_.events.work_observer("cycle work"));
 }
 
 void Cycle::stop() {
@@ -58,7 +58,7 @@ void Cycle::stop() {
 bool Cycle::step() {
   const Phase phase = phase_;
   breakpoint.reach(phase);
-  const Charge charge(runtime_.ledger, charged_as(phase));
+  const PhaseScope counted(heap_.events, charged_as(phase));
   switch (phase) {
     case Phase::idle:
       return false;
@@ -85,7 +85,7 @@ bool Cycle::step() {
 
 void Cycle::start(Pause& pause) {
   id_ = pause.id();
-  runtime_.remembered.restart_epochs();
+  heap_.remembered.restart_epochs();
   pause.phase("start marking", [&] { marking_.start(); });
   record(Recording::overwritten_anywhere);
   flushes_ = 0;
@@ -95,33 +95,32 @@ void Cycle::start(Pause& pause) {
 
 void Cycle::scan_root_regions() {
   if (!work_concurrently(Phase::root_regions,
-                         [&](GoOn go_on) { marking_.scan_root_regions(go_on, Patience::waits); }))
+                         [&](GoOn go_on) { marking_.scan_root_regions(go_on, WhenIdle::wait); }))
     return;
-  const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  const Safepoints::Turn turn = heap_.safepoints.take_turn();
   if (phase_ != Phase::root_regions || !marking_.has_scanned_root_regions()) return;
   // Every reference that was in a young object at the snapshot has now been seen.
   space_.recording = Recording::overwritten_in_old;
-  runtime_.safepoints.set_masks(turn, space_.barrier_masks());
+  heap_.safepoints.set_masks(turn, space_.barrier_masks());
   enter(Phase::marking, "scan root regions");
 }
 
 void Cycle::before_evacuation(Pause& pause) {
   if (marking_.has_scanned_root_regions()) return;
   pause.phase("scan root regions", [&] {
-    runtime_.gang.run(runtime_.gang.limit(), [&](WorkerId /*worker*/) {
-      marking_.scan_root_regions([] { return true; }, Patience::leaves);
+    heap_.gang.run(heap_.gang.limit(), [&](WorkerId /*worker*/) {
+      marking_.scan_root_regions([] { return true; }, WhenIdle::leave);
     });
   });
 }
 
 void Cycle::mark() {
-  if (!work_concurrently(Phase::marking,
-                         [&](GoOn go_on) { marking_.mark(go_on, Patience::waits); }))
+  if (!work_concurrently(Phase::marking, [&](GoOn go_on) { marking_.mark(go_on, WhenIdle::wait); }))
     return;
-  const Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  const Safepoints::Turn turn = heap_.safepoints.take_turn();
   if (phase_ != Phase::marking) return;
   if (flushes_++ < most_flushes) {
-    flush_snapshots(runtime_.safepoints, turn, marking_);
+    flush_snapshots(heap_.safepoints, turn, marking_);
     if (!marking_.has_run_dry()) return;
   }
   enter(Phase::remark, "mark");
@@ -130,12 +129,12 @@ void Cycle::mark() {
 void Cycle::remark(Pause& pause) {
   pause.name_as("remark");
   pause.phase("finish marking", [&] {
-    flush_snapshots_in_pause(runtime_.safepoints, marking_);
-    os::Instant deadline = os::Clock::now() + runtime_.options.pause / 4;
+    flush_snapshots_in_pause(heap_.safepoints, marking_);
+    os::Instant deadline = os::Clock::now() + heap_.options.pause / 4;
     // Each try does some work, however late it is.
     std::size_t asked = 0;
     do {
-      marking_.mark([&] { return ++asked < 8 || os::Clock::now() < deadline; }, Patience::leaves);
+      marking_.mark([&] { return ++asked < 8 || os::Clock::now() < deadline; }, WhenIdle::leave);
       deadline = std::min(deadline, os::Clock::now() + weak_reference_time);
     } while (marking_.has_run_dry() && marking_.find_more());
   });
@@ -153,7 +152,7 @@ void Cycle::remark(Pause& pause) {
     owner_.on_marked(reclaimed);
     rebuilder_.start();
   });
-  record(runtime_.remembered.any_tracked() ? Recording::tracked : Recording::nothing);
+  record(heap_.remembered.any_tracked() ? Recording::tracked : Recording::nothing);
   enter(Phase::rebuilding);
 }
 
@@ -162,7 +161,7 @@ std::size_t Cycle::free_dead_regions() {
   const std::size_t before = space_.used_bytes();
   space_.for_each_region([&](RegionIndex at, const Region& region) {
     if (!region.is_old() || region.live != 0) return;
-    runtime_.remembered.forget_slots_in(at, space_.span_of(at));
+    heap_.remembered.forget_slots_in(at, space_.span_of(at));
     space_.free(at, now);
   });
   return before - std::min(before, space_.used_bytes());
@@ -170,9 +169,9 @@ std::size_t Cycle::free_dead_regions() {
 
 void Cycle::rebuild() {
   if (!work_concurrently(Phase::rebuilding,
-                         [&](GoOn go_on) { rebuilder_.work(go_on, Patience::waits); }))
+                         [&](GoOn go_on) { rebuilder_.work(go_on, WhenIdle::wait); }))
     return;
-  const Suspension::Member member(runtime_.suspension);
+  const Suspension::Member member(heap_.suspension);
   if (phase_ == Phase::rebuilding && rebuilder_.is_finished())
     enter(Phase::cleanup, "scrub and rebuild");
 }
@@ -186,7 +185,7 @@ void Cycle::cleanup(Pause& pause) {
     });
     owner_.on_rebuilt();
   });
-  if (!runtime_.remembered.any_tracked()) record(Recording::nothing);
+  if (!heap_.remembered.any_tracked()) record(Recording::nothing);
   enter(Phase::clearing);
 }
 
@@ -196,10 +195,10 @@ void Cycle::clear_marks() {
     space_[at].mark_top = 0;
   };
   if (!work_concurrently(Phase::clearing,
-                         [&](GoOn go_on) { marked_regions_.work(go_on, Patience::leaves, clear); }))
+                         [&](GoOn go_on) { marked_regions_.work(go_on, WhenIdle::leave, clear); }))
     return;
-  if (runtime_.remembered.bytes() != 0) owner_.before_mixed_phase();
-  const Suspension::Member member(runtime_.suspension);
+  if (heap_.remembered.bytes() != 0) owner_.before_mixed_phase();
+  const Suspension::Member member(heap_.suspension);
   if (phase_ != Phase::clearing || !marked_regions_.is_finished()) return;
   enter(space_.recording == Recording::tracked ? Phase::mixed : Phase::idle, "clear marks");
 }
@@ -223,16 +222,16 @@ void Cycle::abort() {
 
 void Cycle::help(GoOn go_on) {
   const Phase phase = phase_;
-  const Charge charge(runtime_.ledger, charged_as(phase));
-  if (phase == Phase::root_regions) marking_.scan_root_regions(go_on, Patience::leaves);
-  if (phase <= Phase::remark) marking_.mark(go_on, Patience::leaves);
-  if (phase == Phase::rebuilding) rebuilder_.work(go_on, Patience::leaves);
+  const PhaseScope counted(heap_.events, charged_as(phase));
+  if (phase == Phase::root_regions) marking_.scan_root_regions(go_on, WhenIdle::leave);
+  if (phase <= Phase::remark) marking_.mark(go_on, WhenIdle::leave);
+  if (phase == Phase::rebuilding) rebuilder_.work(go_on, WhenIdle::leave);
 }
 
 void Cycle::pause_for(Phase phase) {
   // Young pauses may leave no gap, and the cycle cannot wait for ever.
-  const os::Instant latest = os::Clock::now() + 2 * runtime_.options.pause;
-  Safepoints::Turn turn = runtime_.safepoints.take_turn();
+  const os::Instant latest = os::Clock::now() + 2 * heap_.options.pause;
+  Safepoints::Turn turn = heap_.safepoints.take_turn();
   while (phase_ == phase && !thread_.is_stopping()) {
     const os::Instant start =
         std::min(owner_.earliest_pause(phase), phase == Phase::mixed ? os::Instant::max() : latest);
@@ -243,7 +242,7 @@ void Cycle::pause_for(Phase phase) {
       continue;
     }
     if (phase == Phase::mixed) return owner_.collect_mixed(turn);
-    Pause pause(runtime_, turn, cause);
+    Pause pause(collector_, turn, cause);
     phase == Phase::remark ? remark(pause) : cleanup(pause);
     return owner_.after_cycle_pause(pause);
   }
@@ -253,25 +252,25 @@ void Cycle::pause_for(Phase phase) {
 /// run to its end.
 template <class Job>
 bool Cycle::work_concurrently(Phase phase, Job&& job) {
-  const Suspension::Member member(runtime_.suspension);
+  const Suspension::Member member(heap_.suspension);
   if (phase_ != phase) return false;
-  const auto go_on = [&] { return !runtime_.suspension.is_requested() && !thread_.is_stopping(); };
+  const auto go_on = [&] { return !heap_.suspension.is_requested() && !thread_.is_stopping(); };
   pool_.run(pool_.limit(), [&](WorkerId /*worker*/) { job(go_on); });
   return go_on();
 }
 
 void Cycle::record(Recording recording) {
   space_.recording = recording;
-  runtime_.safepoints.set_masks(space_.barrier_masks());
+  heap_.safepoints.set_masks(space_.barrier_masks());
 }
 
 void Cycle::enter(Phase next, std::string_view ended) {
   const os::Instant now = os::Clock::now();
   if (!ended.empty()) {
     const Event event{Event::Kind::concurrent, ended, cause, id_, phase_start_, now - phase_start_};
-    runtime_.telemetry.announce(event);
+    heap_.events.on_concurrent_phase(event);
   }
-  runtime_.recorder.on_cycle(recorded_as(next));
+  heap_.events.on_cycle(recorded_as(next));
   phase_start_ = now;
   phase_ = next;
 }

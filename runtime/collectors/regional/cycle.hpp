@@ -2,10 +2,11 @@
 
 #include <atomic>
 
+#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/pause.hpp"
+#include "runtime/collectors/regional/marking.hpp"
 #include "runtime/collectors/regional/policy.hpp"
-#include "runtime/marking/concurrent_marking.hpp"
-#include "runtime/remembered/rebuilder.hpp"
-#include "runtime/safepoints/pause.hpp"
+#include "runtime/collectors/regional/rebuilder.hpp"
 #include "runtime/workers/background_thread.hpp"
 #include "runtime/workers/breakpoint.hpp"
 #include "runtime/workers/worker_pool.hpp"
@@ -46,7 +47,7 @@ class Cycle {
 
   static constexpr std::string_view cause = "marking cycle";
 
-  Cycle(Runtime& runtime, Owner& owner, std::size_t threads);
+  Cycle(Collector& collector, Owner& owner, std::size_t threads);
   ~Cycle() { stop(); }
 
   [[nodiscard]] Phase phase() const { return phase_; }
@@ -86,10 +87,11 @@ class Cycle {
   void record(Recording recording);
   void enter(Phase next, std::string_view ended = {});
 
-  Runtime& runtime_;
+  Collector& collector_;
+  const HeapParts& heap_;
   Space& space_;
   Owner& owner_;
-  ConcurrentMarking marking_;
+  OldMarking marking_;
   Rebuilder rebuilder_;
   SharedWork<RegionIndex> marked_regions_;
 

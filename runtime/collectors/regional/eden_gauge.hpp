@@ -5,9 +5,9 @@
 
 #include "runtime/collectors/regional/policy.hpp"
 #include "runtime/collectors/regional/predictor.hpp"
-#include "runtime/evacuation/young_planner.hpp"
-#include "runtime/remembered/refinement.hpp"
-#include "runtime/remembered/remembered_sets.hpp"
+#include "runtime/collectors/young_planner.hpp"
+#include "runtime/collectors/regional/refinement.hpp"
+#include "runtime/trace/remembered/remembered_sets.hpp"
 
 namespace tessera::runtime::regional {
 

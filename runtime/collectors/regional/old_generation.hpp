@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "runtime/collectors/regional/policy.hpp"
-#include "runtime/heap/capacity.hpp"
-#include "runtime/heap/space.hpp"
+#include "runtime/policy/capacity.hpp"
+#include "runtime/memory/space.hpp"
 
 namespace tessera::runtime::regional {
 

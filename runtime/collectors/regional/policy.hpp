@@ -8,8 +8,8 @@
 
 #include "os/clock.hpp"
 #include "os/metadata.hpp"
-#include "runtime/heap/address.hpp"
-#include "runtime/pacing/rates.hpp"
+#include "runtime/memory/address.hpp"
+#include "runtime/policy/rates.hpp"
 
 namespace tessera::runtime::regional {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "runtime/evacuation/survival.hpp"
+#include "runtime/policy/survival.hpp"
 
 namespace tessera::runtime::regional {
 

@@ -8,9 +8,7 @@
 // 4. If memory runs out all the same, a full collection aborts the cycle and compacts the heap.
 #include "runtime/collectors/regional/regional_collector.hpp"
 
-#include "runtime/compaction/compactor.hpp"
-#include "runtime/pacing/ceiling.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/policy/ceiling.hpp"
 
 namespace tessera::runtime {
 
@@ -35,13 +33,6 @@ std::size_t newly_aged_large_bytes(const Space& space) {
       bytes += space.extent_of(at).bytes();
   });
   return bytes;
-}
-
-std::size_t large_objects(const Space& space) {
-  std::size_t count = 0;
-  space.for_each_region(
-      [&](RegionIndex /*at*/, const Region& region) { count += region.is_large() ? 1U : 0U; });
-  return count;
 }
 
 void promote_all(EvacuationPlan& plan) {
@@ -69,27 +60,27 @@ Work measured(Work work, const EvacuationResult& result) {
 
 }  // namespace
 
-RegionalCollector::RegionalCollector(Runtime& runtime)
-    : PausingCollector(runtime),
-      space_(runtime.space),
-      evacuator_(runtime),
-      planner_(space_, static_cast<unsigned>(runtime.options.tenuring)),
-      spacing_(runtime.options.pause),
-      old_(runtime.options, space_),
-      candidates_(space_, runtime.remembered, predictor_),
-      refinement_(runtime, divide_up(runtime.options.workers, 2)),
-      gauge_(space_, runtime.remembered, refinement_),
-      cycle_(runtime, *this, concurrent_threads(runtime.options.workers)),
-      pacer_(runtime,
-             std::min<os::Duration>(runtime.options.pause / 20, std::chrono::microseconds(500))) {
+RegionalCollector::RegionalCollector(const HeapParts& heap)
+    : PausingCollector(heap),
+      space_(heap.space),
+      evacuator_(heap),
+      planner_(space_, static_cast<unsigned>(heap.options.tenuring)),
+      spacing_(heap.options.pause),
+      old_(heap.options, space_),
+      candidates_(space_, heap.remembered, predictor_),
+      refinement_(heap, divide_up(heap.options.workers, 2)),
+      gauge_(space_, heap.remembered, refinement_),
+      cycle_(*this, *this, concurrent_threads(heap.options.workers)),
+      pacer_(*this,
+             std::min<os::Duration>(heap.options.pause / 20, std::chrono::microseconds(500))) {
   size_eden(0);
 }
 
 void RegionalCollector::on_pause() {
   refinement_.interrupt();
   if (!space_.lists_slots) return;
-  RememberedSets::Writer writer(runtime_.remembered);
-  for (MutatorThread* thread : runtime_.safepoints.threads()) {
+  RememberedSets::Writer writer(heap_.remembered);
+  for (MutatorThread* thread : heap_.safepoints.threads()) {
     for (const Word slot : thread->young_slots.take()) writer.add_young(Address(slot));
   }
 }
@@ -107,8 +98,7 @@ std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std
     if (std::exchange(thread.weak_entries_added, 0) > many_weak_entries)
       wanted = std::max(least, std::min(wanted, buffer_with_weak_entries));
     wanted = pace(thread, least, wanted, promoted_share_);
-    if (runtime_.options.young == 0 && gauge_.is_spent())
-      collect(thread, Effort::usual, "allocation");
+    if (heap_.options.young == 0 && gauge_.is_spent()) collect(thread, Effort::usual, "allocation");
     gauge_.on_allocation(wanted);
     return wanted;
   }
@@ -138,9 +128,7 @@ void RegionalCollector::collect_in(Pause& pause, Effort effort, std::size_t want
   if (effort == Effort::thorough) {
     collect_full(pause);
   } else {
-    const std::size_t large_before = large_objects(space_);
-    const bool mixed = evacuate(pause);
-    if (!mixed) consider_marking(pause, large_objects(space_) < large_before);
+    if (!evacuate(pause)) consider_marking(pause);
   }
   if (effort == Effort::usual)
     old_.on_time_spent(pause.elapsed(), os::Clock::now() - last_pause_end_);
@@ -182,7 +170,7 @@ bool RegionalCollector::evacuate(Pause& pause) {
                     real(large_old_bytes_.exchange(0)), seconds);
   gauge_.on_evacuated(result, seconds);
   if (std::exchange(space_.lists_slots, gauge_.lists_slots()) != gauge_.lists_slots())
-    runtime_.safepoints.set_masks(space_.barrier_masks());
+    heap_.safepoints.set_masks(space_.barrier_masks());
 
   bool mixed = work.old_bytes_copied > 0;
   if (takes_old) {
@@ -194,7 +182,7 @@ bool RegionalCollector::evacuate(Pause& pause) {
     }
   }
   pause.name_as(mixed ? "mixed" : "young");
-  runtime_.telemetry.update([&](Statistics& statistics) {
+  heap_.events.update([&](Statistics& statistics) {
     ++statistics.young_collections;
     statistics.mixed_collections += mixed ? 1 : 0;
   });
@@ -221,7 +209,7 @@ EvacuationPlan RegionalCollector::plan_young(Work& work) {
   work.regions = real(plan.regions.size());
   work.cards = gauge_.dirty_cards();
   work.weak_entries += real(gauge_.weak_entries());
-  work.slots = real(runtime_.remembered.young_slots());
+  work.slots = real(heap_.remembered.young_slots());
   work.young_bytes_copied = forecast.copied_bytes;
   work.young_bytes_kept = forecast.kept_bytes;
   return plan;
@@ -230,7 +218,7 @@ EvacuationPlan RegionalCollector::plan_young(Work& work) {
 /// Returns whether there was time for any.
 bool RegionalCollector::evacuate_optional(Pause& pause) {
   for (bool any = false;; any = true) {
-    const std::size_t entries = runtime_.references.table.chunks.size() * WeakChunk::capacity;
+    const std::size_t entries = heap_.references.table.chunks.size() * WeakChunk::capacity;
     Work work{.rounds = 1, .roots = real(roots_), .weak_entries = real(entries)};
     EvacuationPlan plan;
     const os::Duration before = pause.elapsed();
@@ -244,7 +232,7 @@ bool RegionalCollector::evacuate_optional(Pause& pause) {
   }
 }
 
-void RegionalCollector::consider_marking(Pause& pause, bool reclaimed_large) {
+void RegionalCollector::consider_marking(Pause& pause) {
   const double wanted = real(wanted_old_bytes_.exchange(0));
   // A cycle that led straight to the next could keep an idle program collecting for ever.
   if (cycle_.phase() != Phase::idle || pause.cause() == Cycle::cause) return;
@@ -258,9 +246,6 @@ void RegionalCollector::consider_marking(Pause& pause, bool reclaimed_large) {
     cycle_seconds_ = old_.cycle_seconds();
     helped_before_ = pacer_.helped();
     cycle_.start(pause);
-  } else if (pause.cause() == large_allocation && reclaimed_large) {
-    // The pause was to start a cycle, but has reclaimed the large objects that called for it.
-    pause.phase("undo concurrent start", [] {});
   }
 }
 
@@ -270,7 +255,7 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
   space_.for_each_region([&](RegionIndex /*at*/, const Region& region) {
     if (region.is_old()) live += region.live;
   });
-  runtime_.telemetry.update([&](Statistics& statistics) {
+  heap_.events.update([&](Statistics& statistics) {
     ++statistics.marking_cycles;
     statistics.live_bytes = live;
   });
@@ -310,8 +295,8 @@ os::Instant RegionalCollector::earliest_pause(Phase phase) const {
 void RegionalCollector::collect_full(Pause& pause) {
   cycle_.abort();
   candidates_.drop_all();
-  runtime_.remembered.discard(runtime_.remembered.take_young());
-  compact_heap(runtime_, pause, {});
+  heap_.remembered.discard(heap_.remembered.take_young());
+  compact_all(pause, 0);
   old_.on_traced();
   old_.on_reclaimed();
   gauge_.on_compacted();
@@ -323,7 +308,7 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const Geometry& geometry = space_.geometry;
   const std::size_t used = space_.frames.used();
   const std::size_t free = space_.frames.unused();
-  const std::size_t young = runtime_.options.young / runtime_.options.region;
+  const std::size_t young = heap_.options.young / heap_.options.region;
   const std::size_t capacity = old_.capacity(wanted_regions);
   // A heap that is over its capacity goes on growing until a cycle has shown what is live.
   const std::size_t room =
@@ -349,14 +334,14 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   eden_regions_ = young != 0 ? std::min(young, in_eden + budget) : by_time;
   copy_reserve_ = std::max(copy_regions(planner_.forecast_eden(eden_regions_)),
                            std::min(eden_regions_ / 2, capacity / 10));
-  runtime_.allocator.set_budget(young != 0 ? eden_regions_ - std::min(eden_regions_, in_eden)
-                                           : budget);
+  heap_.allocator.set_budget(young != 0 ? eden_regions_ - std::min(eden_regions_, in_eden)
+                                        : budget);
   space_.service.expect(used + eden_regions_ + copy_reserve_);
 
   const double old = old_.bytes();
   const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, (used + free) / 24)));
   const double ceiling = std::min(real(geometry.bytes_of(used + free)) - reserve,
-                                  paced_ceiling(runtime_.options, old_.live_bytes()));
+                                  paced_ceiling(heap_.options, old_.live_bytes()));
   headroom_ = ceiling - real(geometry.bytes_of(used)) + real(geometry.bytes_of(in_eden)) -
               real(gauge_.bytes()) * old_.promoted_share();
   promoted_share_ = old_.promoted_share();
@@ -369,7 +354,7 @@ void RegionalCollector::account_for(const Pause& pause) {
   spacing_.record(pause.start(), last_pause_end_);
 }
 
-double RegionalCollector::goal() const { return os::seconds(runtime_.options.pause); }
+double RegionalCollector::goal() const { return os::seconds(heap_.options.pause); }
 
 /// That can be copied into now, less the ends of regions that copying leaves unused.
 double RegionalCollector::free_bytes() const {
@@ -394,8 +379,8 @@ Work RegionalCollector::fixed_work() const {
 
 std::size_t RegionalCollector::workers_for(const Work& work) const {
   // The predictor has learned the times of whole gangs.
-  const std::size_t some = runtime_.gang.merited(duration_of(predictor_.predict(work)));
-  return runtime_.gang.merited(duration_of(predictor_.predict(work) * real(some)));
+  const std::size_t some = heap_.gang.merited(duration_of(predictor_.predict(work)));
+  return heap_.gang.merited(duration_of(predictor_.predict(work) * real(some)));
 }
 
 }  // namespace tessera::runtime

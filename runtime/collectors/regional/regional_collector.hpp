@@ -1,19 +1,19 @@
 #pragma once
 
+#include "runtime/collectors/pacer.hpp"
 #include "runtime/collectors/pausing_collector.hpp"
 #include "runtime/collectors/regional/candidates.hpp"
 #include "runtime/collectors/regional/cycle.hpp"
 #include "runtime/collectors/regional/eden_gauge.hpp"
 #include "runtime/collectors/regional/old_generation.hpp"
 #include "runtime/collectors/regional/pause_spacing.hpp"
-#include "runtime/evacuation/evacuator.hpp"
-#include "runtime/pacing/pacer.hpp"
+#include "runtime/trace/evacuation/evacuator.hpp"
 
 namespace tessera::runtime {
 
 class RegionalCollector final : public PausingCollector, private regional::Cycle::Owner {
  public:
-  explicit RegionalCollector(Runtime& runtime);
+  explicit RegionalCollector(const HeapParts& heap);
 
   [[nodiscard]] bool is_collecting(Generation generation) const override {
     return generation == Generation::old && cycle_.phase() != regional::Phase::idle;
@@ -36,7 +36,7 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   bool evacuate(Pause& pause);
   EvacuationPlan plan_young(regional::Work& work);
   bool evacuate_optional(Pause& pause);
-  void consider_marking(Pause& pause, bool reclaimed_large);
+  void consider_marking(Pause& pause);
   void collect_full(Pause& pause);
   std::size_t pace(MutatorThread& thread, std::size_t least, std::size_t wanted, double share);
   void size_eden(std::size_t wanted_regions);

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "os/write_tracker.hpp"
-#include "tests/runtime/barriers/refuse.hpp"
+#include "tests/runtime/api/barriers/refuse.hpp"
 #include "tests/tools/run_tessera.hpp"
 
 namespace tessera::test {

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <set>
 
-#include "runtime/runtime.hpp"
+#include "runtime/api/runtime.hpp"
 #include "tests/numa/site.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"

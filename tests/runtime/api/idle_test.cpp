@@ -2,7 +2,7 @@
 #include <atomic>
 #include <tessera/cleanup.hpp>
 
-#include "runtime/pressure/idle_rule.hpp"
+#include "runtime/policy/idle_rule.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 

@@ -11,7 +11,7 @@
 namespace tessera::test {
 namespace {
 
-TESSERA_COLLECTOR_SUITE(Telemetry);
+TESSERA_COLLECTOR_SUITE(Listeners);
 
 template <class Action>
 std::vector<Event> events_of(Heap& heap, Action action) {
@@ -45,7 +45,7 @@ constexpr Words words_of(bool is_concurrent) {
              : Words{"young", "full", "full", "mark", "allocation"};
 }
 
-TEST_P(Telemetry, StatisticsCountWhatHappened) {
+TEST_P(Listeners, StatisticsCountWhatHappened) {
   constexpr std::size_t length = 10'000;
   constexpr std::size_t live = length * node_bytes;
   Heap heap(options("heap=64M,young=8M,tenuring=0"));
@@ -78,7 +78,7 @@ TEST_P(Telemetry, StatisticsCountWhatHappened) {
   EXPECT_GE(static_cast<std::int64_t>(full.pauses) * full.pause_max, full.pause_total);
 }
 
-TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
+TEST_P(Listeners, EveryPauseComesAfterItsPhasesAndSpansThem) {
   const Words words = words_of(is_concurrent());
   Heap heap(options());
   const std::vector<Event> events = events_of(heap, [](Mutator& m) {
@@ -118,7 +118,7 @@ TEST_P(Telemetry, EveryPauseComesAfterItsPhasesAndSpansThem) {
   EXPECT_EQ(heap.statistics().pause_total, total);
 }
 
-TEST_P(Telemetry, AListenerHearsOnlyWhatHappensWhileItIsSubscribed) {
+TEST_P(Listeners, AListenerHearsOnlyWhatHappensWhileItIsSubscribed) {
   const Words words = words_of(is_concurrent());
   Heap heap(options());
   Mutator(heap).collect();
@@ -129,7 +129,7 @@ TEST_P(Telemetry, AListenerHearsOnlyWhatHappensWhileItIsSubscribed) {
   EXPECT_THROW(static_cast<void>(heap.listen(nullptr)), std::invalid_argument);
 }
 
-TEST_P(Telemetry, AStuckListenerHoldsUpNoCollection) {
+TEST_P(Listeners, AStuckListenerHoldsUpNoCollection) {
   const Words words = words_of(is_concurrent());
   Heap heap(options());
   std::latch released(1);
@@ -147,7 +147,7 @@ TEST_P(Telemetry, AStuckListenerHoldsUpNoCollection) {
   EXPECT_EQ(heap.statistics().dropped_events, 0U);
 }
 
-TEST_P(Telemetry, StatisticsDoNotWaitForAPause) {
+TEST_P(Listeners, StatisticsDoNotWaitForAPause) {
   Heap heap(options());
   Mutator m(heap);
   std::thread other([&] { Mutator(heap).collect(); });
@@ -158,7 +158,7 @@ TEST_P(Telemetry, StatisticsDoNotWaitForAPause) {
   EXPECT_EQ(heap.statistics().full_collections, 1U);
 }
 
-TEST_P(Telemetry, ExplicitCollectionCanBeTurnedOff) {
+TEST_P(Listeners, ExplicitCollectionCanBeTurnedOff) {
   const Words words = words_of(is_concurrent());
   Heap heap(options("explicit-gc=off"));
   const auto pauses = pauses_among(events_of(heap, [&](Mutator& m) {
@@ -171,7 +171,7 @@ TEST_P(Telemetry, ExplicitCollectionCanBeTurnedOff) {
   EXPECT_EQ(pauses[0].cause, words.first_cause);
 }
 
-TEST_P(Telemetry, StressCollectsAtEveryChanceOrEveryNth) {
+TEST_P(Listeners, StressCollectsAtEveryChanceOrEveryNth) {
   const Words words = words_of(is_concurrent());
   for (const std::size_t interval : {1U, 4U}) {
     Heap heap(options("verify=stress,stress-interval=" + std::to_string(interval)));

@@ -13,7 +13,7 @@
 
 #include "os/error.hpp"
 #include "runtime/collectors/regional/regional_collector.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/api/runtime.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 

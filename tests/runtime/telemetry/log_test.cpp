@@ -180,11 +180,11 @@ TEST_F(Log, ShortDelaysAreSummedAndALongOneNamesItsThread) {
       ::pthread_setname_np(::pthread_self(), "hungry");
       runtime::Recorder& recorder = runtime::Runtime::of(heap).recorder;
       for (int i = 0; i < 1000; ++i) {
-        recorder.on_time_lost(250us);
+        recorder.lose_time(250us);
         recorder.on_allocation_end();
       }
-      recorder.on_time_lost(12ms);
-      recorder.on_time_lost(345'678ns);
+      recorder.lose_time(12ms);
+      recorder.lose_time(345'678ns);
       recorder.on_allocation_end();
     }).join();
   });

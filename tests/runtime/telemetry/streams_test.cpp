@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "os/standard_stream.hpp"
-#include "tests/runtime/barriers/refuse.hpp"
+#include "tests/runtime/api/barriers/refuse.hpp"
 #include "tests/runtime/telemetry/files.hpp"
 
 namespace tessera::test {

@@ -49,7 +49,7 @@ TEST(Trace, AThreadsNameReadsAsItWasWritten) {
     for (const auto& name : names) {
       std::thread([&] {
         ::pthread_setname_np(::pthread_self(), name.first.c_str());
-        runtime::Runtime::of(heap).recorder.on_time_lost(std::chrono::milliseconds(12));
+        runtime::Runtime::of(heap).recorder.lose_time(std::chrono::milliseconds(12));
         runtime::Runtime::of(heap).recorder.on_allocation_end();
       }).join();
     }

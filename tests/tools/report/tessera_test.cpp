@@ -3,7 +3,7 @@
 #include <mutex>
 #include <set>
 
-#include "runtime/options/table.hpp"
+#include "runtime/api/options/table.hpp"
 #include "tests/runtime/telemetry/files.hpp"
 #include "tests/tools/report/fixture.hpp"
 

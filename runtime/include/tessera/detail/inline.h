@@ -1,5 +1,5 @@
 // The inline half of tessera.h, which includes this. It is the C form of barriers/fast_paths.hpp,
-// and runtime/c/fast_paths.cpp checks that the two agree.
+// and runtime/api/c/fast_paths.cpp checks that the two agree.
 #pragma once
 
 // NOLINTBEGIN(readability-identifier-naming): C's conventions

@@ -1,0 +1,120 @@
+// The C API's types, arrays and roots.
+#include "runtime/api/c/boundary.hpp"
+#include "runtime/objects/object.hpp"
+#include "tessera/identity.hpp"
+
+using namespace tessera;
+
+const tessera_type* tessera_define(const tessera_layout* layout) {
+  return c::guarded([&] {
+    c::require(layout != nullptr && layout->name != nullptr, "a layout needs a name");
+    c::require((layout->slots != nullptr || layout->slot_count == 0) &&
+                   (layout->element_slots != nullptr || layout->element_slot_count == 0),
+               "a layout counts slots that it does not list");
+    return reinterpret_cast<const tessera_type*>(
+        &DynamicType::define({layout->name,
+                              layout->bytes,
+                              {layout->slots, layout->slot_count},
+                              layout->element_bytes,
+                              {layout->element_slots, layout->element_slot_count},
+                              reinterpret_cast<const DynamicType*>(layout->base),
+                              layout->data}));
+  });
+}
+
+void* tessera_type_data(const tessera_type* type) {
+  return c::guarded([&] { return c::type(type).data(); });
+}
+
+const tessera_type* tessera_type_of(tessera_ref value) {
+  return reinterpret_cast<const tessera_type*>(abi::dynamic_type_of(value));
+}
+
+bool tessera_is_a(tessera_ref value, const tessera_type* type) {
+  return c::guarded([&] { return abi::has_type(value, c::type(type).key()); });
+}
+
+tessera_status tessera_copy(tessera_mutator* m, tessera_ref from, size_t from_index, tessera_ref to,
+                            size_t to_index, size_t count) {
+  return c::guarded([&] {
+    const runtime::Geometry& geometry = runtime::Runtime::of(c::thread(m)).space.geometry;
+    c::require(geometry.is_reference(from) && geometry.is_reference(to),
+               "copying needs two objects");
+    abi::copy_elements(c::block(m), from, from_index, to, to_index, count);
+  });
+}
+
+tessera_ref tessera_grow(tessera_mutator* m, tessera_ref array, size_t length) {
+  return c::with_mutator(m, [&](Mutator& mutator) {
+    const DynamicType* const type = abi::dynamic_type_of(array);
+    c::require(type != nullptr && reinterpret_cast<const tessera_type*>(type)->element_bytes != 0,
+               "only an object with a tail can grow");
+    const Local<DynamicObject> from(mutator, c::Raw::ref<DynamicObject>(array));
+    const auto before = from->at<std::size_t>(0);
+    if (length <= before || abi::extend_array(array, length)) return c::Raw::word(from);
+
+    const Local<DynamicObject> to(mutator, DynamicObject::make(mutator, *type, length));
+    const runtime::Type& layout = runtime::type_of(runtime::Header(type->key().header));
+    for (std::size_t at = barriers::word_bytes; at + barriers::word_bytes < layout.fixed_bytes;
+         at += barriers::word_bytes) {
+      if (std::ranges::binary_search(layout.details->slots, at + barriers::word_bytes)) {
+        to->at(at) = from->at(at);
+      } else {
+        std::memcpy(&to->at<std::byte>(at), &from->at<std::byte>(at), barriers::word_bytes);
+      }
+    }
+    abi::copy_elements(c::block(m), c::Raw::word(from), 0, c::Raw::word(to), 0, before);
+    return c::Raw::word(to);
+  });
+}
+
+uint32_t tessera_identity_hash(tessera_ref value) { return identity_hash(c::value(value)); }
+
+tessera_root* tessera_root_new(tessera_mutator* m, tessera_ref value) {
+  c::thread(m);
+  return c::guarded([&] {
+    barriers::Word* const slot = abi::acquire_root();
+    abi::store_root(slot, value);
+    return reinterpret_cast<tessera_root*>(slot);
+  });
+}
+
+void tessera_root_set(tessera_root* root, tessera_ref value) {
+  abi::store_root(reinterpret_cast<barriers::Word*>(root), value);
+}
+
+void tessera_root_free(tessera_root* root) {
+  if (root != nullptr) abi::release_root(reinterpret_cast<barriers::Word*>(root));
+}
+
+struct tessera_pin : abi::Pinned {};  // NOLINT(readability-identifier-naming)
+
+tessera_pin* tessera_pin_new(tessera_mutator* m, tessera_ref object) {
+  return c::guarded([&] {
+    c::require(runtime::Runtime::of(c::thread(m)).space.geometry.is_reference(object),
+               "only an object can be pinned");
+    const runtime::Object pinned{runtime::Address(object)};
+    c::require(!pinned.has_slots(), "an object with slots cannot be pinned");
+    return new tessera_pin{
+        abi::pin(c::block(m), object, barriers::word_bytes, pinned.bytes - barriers::word_bytes)};
+  });
+}
+
+void* tessera_pin_data(const tessera_pin* pin) { return pin->bytes.data(); }
+
+void tessera_pin_free(tessera_pin* pin) {
+  if (pin != nullptr) abi::unpin(*pin);
+  delete pin;
+}
+
+tessera_status tessera_add_root_callback(tessera_mutator* m, tessera_root_callback callback,
+                                         void* data) {
+  return c::guarded([&] {
+    c::require(callback != nullptr, "the root callback is null");
+    abi::add_root_callback(c::block(m), callback, data);
+  });
+}
+
+void tessera_remove_root_callback(tessera_mutator* m, tessera_root_callback callback, void* data) {
+  abi::remove_root_callback(c::block(m), callback, data);
+}

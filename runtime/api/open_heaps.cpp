@@ -1,0 +1,92 @@
+#include "runtime/api/open_heaps.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "os/fatal.hpp"
+#include "os/host_state.hpp"
+#include "runtime/api/attachments.hpp"
+#include "runtime/api/traps.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+// Lists through Runtime::next. Threads may exit after static destructors have run, so they have
+// none.
+constinit Runtime* open_heaps = nullptr;
+constinit Runtime* inherited_heaps = nullptr;  ///< Changes only while the process has one thread.
+
+/// The child has none of a heap's threads, and may have caught its locks held or a pause half done.
+/// So it never runs the heap's code or frees it.
+void disown_heaps(const os::ProcessLock& lock) noexcept {
+  disown_attachments(lock);
+  while (open_heaps != nullptr) {
+    Runtime& runtime = *std::exchange(open_heaps, open_heaps->next);
+    runtime.is_inherited = true;
+    runtime.next = std::exchange(inherited_heaps, &runtime);
+    for (const os::Mapping& view : runtime.space.views.mappings())
+      trap_inherited(lock, view.range());
+  }
+}
+
+/// Runs at exit, after the program's static destructors and atexit handlers.
+[[gnu::destructor]] void finish_logs() {
+  const os::HostState host;
+  const os::ProcessLock lock;
+  for (Runtime* runtime = open_heaps; runtime != nullptr; runtime = runtime->next) {
+    if (runtime->process == ::getpid()) runtime->recorder.finish();
+  }
+}
+
+}  // namespace
+
+void open_to_threads(Runtime& runtime) {
+  os::watch_forks(disown_heaps);
+  const os::ProcessLock lock;
+  add_polling_pages(lock, runtime.safepoints.polling_pages());
+  runtime.next = std::exchange(open_heaps, &runtime);
+}
+
+void close_to_threads(Runtime& runtime) noexcept {
+  const os::ProcessLock lock;
+  Runtime** link = &open_heaps;
+  while (*link != &runtime) link = &(*link)->next;
+  *link = runtime.next;
+  forget_closed_heaps(lock);
+  remove_polling_pages(lock, runtime.safepoints.polling_pages());
+  for (const MutatorThread* thread : runtime.safepoints.threads()) {
+    if (thread->scopes != 0) os::fatal("a Heap was destroyed while a Mutator was using it");
+  }
+}
+
+bool is_open(const os::ProcessLock& /*lock*/, std::uint64_t id) noexcept {
+  const Runtime* runtime = open_heaps;
+  while (runtime != nullptr && runtime->id != id) runtime = runtime->next;
+  return runtime != nullptr;
+}
+
+bool is_in_any_heap(Word value) noexcept {
+  if (value == 0 || barriers::is_immediate(value)) return false;
+  const os::ProcessLock lock;
+  const Runtime* runtime = open_heaps;
+  while (runtime != nullptr &&
+         !runtime->space.geometry.refers_to(value, runtime->space.geometry.colour_mask()))
+    runtime = runtime->next;
+  return runtime != nullptr;
+}
+
+bool is_inherited_address(Word address) noexcept {
+  for (const Runtime* runtime = inherited_heaps; runtime != nullptr; runtime = runtime->next) {
+    const auto holds = [&](const os::Mapping& view) { return view.range().contains(address); };
+    if (std::ranges::any_of(runtime->space.views.mappings(), holds)) return true;
+  }
+  return false;
+}
+
+bool is_inherited_root(const Word* slot) noexcept {
+  const Runtime* runtime = inherited_heaps;
+  while (runtime != nullptr && !runtime->roots.owns(slot)) runtime = runtime->next;
+  return runtime != nullptr;
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,340 @@
+// Options to and from text.
+#include <algorithm>
+#include <bitset>
+#include <optional>
+#include <utility>
+
+#include "os/thread.hpp"
+#include "runtime/api/options/table.hpp"
+#include "runtime/api/options/words.hpp"
+#include "tessera/errors.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+constexpr std::size_t longest_text = 4096;
+
+/// What a Number and a Time have in common.
+struct Scale {
+  Units units;
+  std::uint64_t least;
+  std::uint64_t most;
+  bool has_auto;
+
+  [[nodiscard]] bool allows(std::uint64_t value) const {
+    return (least <= value && value <= most) || (has_auto && value == 0);
+  }
+
+  [[nodiscard]] std::string format(std::uint64_t value) const {
+    return has_auto && value == 0 ? "auto" : format_quantity(value, units);
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> parse(std::string_view text) const {
+    if (has_auto && is_same_word(text, "auto")) return 0;
+    const std::optional<double> value = parse_quantity(text, units);
+    if (!value || *value < static_cast<double>(least) || *value > static_cast<double>(most))
+      return std::nullopt;
+    return static_cast<std::uint64_t>(*value);
+  }
+
+  /// What may have been meant by `text`, which was refused.
+  [[nodiscard]] std::string_view hint_for(std::string_view text) const {
+    if (text.empty() || text.find_first_not_of("0123456789.") != text.npos) return "";
+    if (units.data() == time_units.data()) return ", and needs a unit such as ms or s";
+    return units.data() == size_units.data() ? ", and a number with no unit is bytes" : "";
+  }
+};
+
+Scale scale_of(const OptionSpec::Number& number) {
+  return {number.is_size ? size_units : count_units, number.least, number.most,
+          number.least != 0 && Options().*number.member == 0};
+}
+
+Scale scale_of(const OptionSpec::Time& time) {
+  return {time_units, static_cast<std::uint64_t>(time.least.count()),
+          static_cast<std::uint64_t>(time.most.count()), false};
+}
+
+std::uint64_t raw(std::size_t number) { return number; }
+std::uint64_t raw(std::chrono::nanoseconds time) {
+  return static_cast<std::uint64_t>(time.count());
+}
+
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+/// Keeps the user's text to one short, printable line.
+std::string quoted(std::string_view text) {
+  constexpr std::size_t longest = 64;
+  std::string shown(text.substr(0, longest));
+  std::ranges::replace_if(
+      shown, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return '\'' + shown + (text.size() > longest ? "...'" : "'");
+}
+
+std::string_view unquoted(std::string_view text) {
+  text = trimmed(text);
+  const bool is_quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
+                         text.find(text.front(), 1) == text.size() - 1;
+  return is_quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
+}
+
+const OptionSpec* find_option(std::string_view name) {
+  const auto found = std::ranges::find_if(
+      option_table(), [&](const OptionSpec& spec) { return is_same_word(name, spec.name); });
+  return found != option_table().end() ? &*found : nullptr;
+}
+
+/// Where the first pair ends: at a comma, or at a blank or a semicolon that another pair follows.
+std::size_t end_of_pair(std::string_view text) {
+  constexpr std::string_view gaps = " \t\r\n;";
+  text = text.substr(0, text.find(','));
+  for (std::size_t at = 0; (at = text.find_first_of(gaps, at)) != text.npos; ++at) {
+    const std::string_view rest = text.substr(at + 1);
+    const std::size_t equals = rest.find('=');
+    if (equals != rest.npos && find_option(trimmed(rest.substr(0, equals))) != nullptr) return at;
+  }
+  return text.size();
+}
+
+/// Has `read` take each item of a list that is joined by '+'.
+template <class Read>
+bool read_each(std::string_view list, Read read) {
+  for (std::size_t at = 0, end = 0; at <= list.size(); at = end + 1) {
+    end = std::min(list.find('+', at), list.size());
+    if (!read(trimmed(list.substr(at, end - at)))) return false;
+  }
+  return true;
+}
+
+constexpr std::string_view no_path = "off";
+
+/// Whether `path` means something, and would read back the same from a string of options.
+bool is_valid_path(std::string_view path) {
+  constexpr std::size_t longest = 1024;
+  constexpr std::string_view codes = "pt%";
+  for (std::size_t at = 0; at < path.size(); ++at) {
+    if (path[at] == ',' || static_cast<unsigned char>(path[at]) < ' ') return false;
+    if (path[at] == '%' && (++at == path.size() || codes.find(path[at]) == codes.npos))
+      return false;
+  }
+  return path.size() <= longest && path == unquoted(path) && end_of_pair(path) == path.size();
+}
+
+std::optional<std::string> parse_path(const OptionSpec::Path& path, std::string_view text) {
+  if (const std::optional<bool> is_on = parse_switch(text))
+    return std::string(*is_on ? path.when_on : "");
+  if (is_same_word(text, "none")) return "";
+  if (text == "-" || is_same_word(text, os::standard_output))
+    return std::string(os::standard_output);
+  if (is_same_word(text, os::standard_error)) return std::string(os::standard_error);
+  if (text.empty() || !is_valid_path(text)) return std::nullopt;
+  return std::string(text);
+}
+
+/// Only the form is checked here, since the names depend on the machine.
+bool are_event_names(std::string_view names) {
+  constexpr std::size_t longest = 1024;
+  const auto is_allowed = [](char letter) {
+    const char lower = static_cast<char>(letter | ' ');
+    return ('a' <= lower && lower <= 'z') ||
+           std::string_view("0123456789_-.:=+").find(letter) != std::string_view::npos;
+  };
+  return names.size() <= longest && std::ranges::all_of(names, is_allowed) && names != "off" &&
+         ('+' + std::string(names) + '+').find("++") == std::string::npos;
+}
+
+std::optional<std::string> parse_events(std::string_view text) {
+  if (const std::optional<bool> is_on = parse_switch(text)) return *is_on ? "on" : "";
+  std::string names;
+  read_each(text, [&](std::string_view name) {
+    names.append(is_same_word(name, "on") ? "on" : name).append("+");
+    return true;
+  });
+  names.pop_back();
+  return are_event_names(names) ? std::optional(names) : std::nullopt;
+}
+
+std::optional<std::size_t> parse_choice(const OptionSpec::Choice& choice, std::string_view text) {
+  if (const std::optional<bool> is_on = parse_switch(text)) text = *is_on ? "on" : "off";
+  const auto found = std::ranges::find_if(
+      choice.names, [&](std::string_view name) { return is_same_word(text, name); });
+  if (found == choice.names.end()) return std::nullopt;
+  return found - choice.names.begin();
+}
+
+std::optional<std::vector<unsigned>> parse_cpus(std::string_view text) {
+  std::bitset<os::CpuSet::limit> listed;
+  const auto read_range = [&](std::string_view range) {
+    const std::size_t dash = range.find('-');
+    const auto first = parse_quantity(range.substr(0, dash), count_units);
+    const auto last =
+        dash == range.npos ? first : parse_quantity(range.substr(dash + 1), count_units);
+    if (!first || !last || *last < *first || *last >= os::CpuSet::limit) return false;
+    for (auto cpu = static_cast<std::size_t>(*first); cpu <= static_cast<std::size_t>(*last); ++cpu)
+      listed.set(cpu);
+    return true;
+  };
+  if (!is_same_word(text, "auto") && !read_each(text, read_range)) return std::nullopt;
+  std::vector<unsigned> cpus;
+  for (unsigned cpu = 0; cpu < listed.size(); ++cpu) {
+    if (listed[cpu]) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+std::string format_cpus(std::span<const unsigned> cpus) {
+  std::string text;
+  for (auto first = cpus.begin(); first != cpus.end();) {
+    auto last = first;
+    while (last + 1 != cpus.end() && last[1] == *last + 1) ++last;
+    text.append(text.empty() ? "" : "+").append(std::to_string(*first));
+    if (last != first) text.append("-").append(std::to_string(*last));
+    first = last + 1;
+  }
+  return text.empty() ? "auto" : text;
+}
+
+[[noreturn]] void reject(const OptionSpec& spec, std::string_view text,
+                         std::string_view hint = "") {
+  throw OptionError("option " + std::string(spec.name) + " cannot be " + quoted(text) +
+                    ": it takes " + spec.range().append(hint));
+}
+
+/// `before` is the option of the last pair, if `name` has no value and so may be the rest of that.
+[[noreturn]] void reject_name(std::string_view name, const OptionSpec* before) {
+  std::string message = "unknown option " + quoted(name);
+  if (before != nullptr) message.append(", after a comma that ended ").append(before->name);
+  message += "; the options are:";
+  for (const OptionSpec& each : option_table()) message.append(" ").append(each.name);
+  throw OptionError(message);
+}
+
+}  // namespace
+
+void OptionSpec::parse(std::string_view text, Options& options) const {
+  const auto valid = [&](auto parsed, std::string_view hint = "") {
+    if (!parsed) reject(*this, text, hint);
+    return std::move(*parsed);
+  };
+  std::visit(
+      Overloaded{
+          [&](const Choice& choice) { choice.set(options, valid(parse_choice(choice, text))); },
+          [&](const Path& path) { options.*path.member = valid(parse_path(path, text)); },
+          [&](const Events& events) { options.*events.member = valid(parse_events(text)); },
+          [&](const Cpus& cpus) { options.*cpus.member = valid(parse_cpus(text)); },
+          [&](const auto& quantity) {
+            const Scale scale = scale_of(quantity);
+            auto& member = options.*quantity.member;
+            member = std::remove_reference_t<decltype(member)>(
+                valid(scale.parse(text), scale.hint_for(text)));
+          }},
+      kind);
+}
+
+void OptionSpec::check(const Options& options) const {
+  const bool valid = std::visit(
+      Overloaded{[&](const Choice& choice) { return choice.get(options) < choice.names.size(); },
+                 [&](const Path& path) { return is_valid_path(options.*path.member); },
+                 [&](const Events& events) {
+                   return (options.*events.member).empty() ||
+                          are_event_names(options.*events.member);
+                 },
+                 [&](const Cpus& cpus) {
+                   return std::ranges::all_of(options.*cpus.member,
+                                              [](unsigned cpu) { return cpu < os::CpuSet::limit; });
+                 },
+                 [&](const auto& quantity) {
+                   return scale_of(quantity).allows(raw(options.*quantity.member));
+                 }},
+      kind);
+  if (!valid) reject(*this, value(options));
+}
+
+std::string OptionSpec::value(const Options& options) const {
+  return std::visit(Overloaded{[&](const Choice& choice) {
+                                 const std::size_t chosen = choice.get(options);
+                                 return chosen < choice.names.size()
+                                            ? std::string(choice.names[chosen])
+                                            : std::to_string(chosen);
+                               },
+                               [&](const Path& path) {
+                                 const std::string& file = options.*path.member;
+                                 return file.empty() ? std::string(no_path) : file;
+                               },
+                               [&](const Cpus& cpus) { return format_cpus(options.*cpus.member); },
+                               [&](const Events& events) {
+                                 const std::string& names = options.*events.member;
+                                 return names.empty() ? "off" : names;
+                               },
+                               [&](const auto& quantity) {
+                                 return scale_of(quantity).format(raw(options.*quantity.member));
+                               }},
+                    kind);
+}
+
+std::string OptionSpec::range() const {
+  return std::visit(
+      Overloaded{
+          [](const Choice& choice) {
+            std::string text(choice.names.front());
+            for (const std::string_view& each : choice.names.subspan(1)) {
+              text.append(&each == &choice.names.back() ? " or " : ", ").append(each);
+            }
+            return text;
+          },
+          [](const Path& /*path*/) {
+            return std::string("off, on, stdout, stderr or a path, with %p, %t or %% and no comma");
+          },
+          [](const Cpus& /*cpus*/) { return std::string("CPUs from 0 to 8191, as in 2-3+6"); },
+          [](const Events& /*events*/) {
+            return std::string("off, on, or event names joined by +");
+          },
+          [](const auto& quantity) {
+            const Scale scale = scale_of(quantity);
+            return scale.format(scale.least) + " to " + scale.format(scale.most);
+          }},
+      kind);
+}
+
+}  // namespace tessera::runtime
+
+namespace tessera::inline v1 {
+
+Options Options::parse(std::string_view text) { return parse(text, Options()); }
+
+Options Options::parse(std::string_view text, Options base) {
+  using namespace runtime;
+  if (text.size() > longest_text) {
+    throw OptionError("the options are longer than " + std::to_string(longest_text) + " bytes");
+  }
+  const OptionSpec* spec = nullptr;
+  // Quotes reach here from files of variables that no shell has read, such as Docker's.
+  for (text = unquoted(text); !text.empty();) {
+    const std::size_t end = end_of_pair(text);
+    const std::string_view pair = trimmed(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+    if (pair.empty()) continue;
+
+    const std::size_t equals = pair.find('=');
+    const std::string_view name = trimmed(pair.substr(0, equals));
+    const OptionSpec* const before = std::exchange(spec, find_option(name));
+    if (spec == nullptr) reject_name(name, equals == pair.npos ? before : nullptr);
+    spec->parse(equals == pair.npos ? "" : unquoted(pair.substr(equals + 1)), base);
+  }
+  return base;
+}
+
+std::string to_string(const Options& options) {
+  std::string text;
+  for (const runtime::OptionSpec& spec : runtime::option_table()) {
+    text.append(text.empty() ? "" : ",").append(spec.name).append("=").append(spec.value(options));
+  }
+  return text;
+}
+
+}  // namespace tessera::inline v1

@@ -1,0 +1,59 @@
+#include "runtime/collectors/pacer.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// However little room is left, a thread may allocate this much for each slice that it loses.
+constexpr std::size_t least_per_slice = 8 * kib;
+
+}  // namespace
+
+std::size_t Pacer::admit(MutatorThread& thread, std::size_t least, std::size_t wanted, Pace pace,
+                         GoOn is_racing) {
+  const os::Instant now = os::Clock::now();
+  const double slice = os::seconds(slice_);
+  const double per_byte = std::min(pace.seconds_per_byte, slice / least_per_slice);
+  if (per_byte * real(wanted) > slice && thread.is_paced) {
+    wanted = std::max(least, barriers::round_to_words(static_cast<std::size_t>(slice / per_byte)));
+  }
+
+  // Time not spent allocating is credit, but only a little of it.
+  const os::Duration longest = 10 * slice_;
+  const os::Duration cost = duration_of(per_byte * real(wanted));
+  os::Instant paid = paid_until_;
+  os::Instant due;
+  do {
+    due = std::clamp(paid, now - 4 * slice_, now + longest) + cost;
+  } while (!paid_until_.compare_exchange_weak(paid, due));
+  if (!thread.is_paced) return wanted;
+
+  // What one allocation does not pay, later ones do. But for an object that there is no room for,
+  // even the rest of the cycle is better than what would follow.
+  if (pace.has_room || least <= least_per_slice) due = std::min(due, now + longest);
+  while (os::Clock::now() < due && is_racing()) take_slice(thread, due);
+  return wanted;
+}
+
+void Pacer::take_slice(MutatorThread& thread, os::Instant end) {
+  const os::Instant start = os::Clock::now();
+  end = std::min(end, start + slice_);
+  collector_.help(thread, [&] { return !thread.is_wanted() && os::Clock::now() < end; });
+  os::Instant now = os::Clock::now();
+  helped_ += (now - start).count();
+  // A sleep overruns by the thread's timer slack, which is usually this long.
+  if (const os::Instant wake = end - std::chrono::microseconds(50);
+      now < wake && !thread.is_wanted()) {
+    const SafeScope safe(heap_.safepoints, thread);
+    os::Notifier().await_until([] { return false; }, wake);
+    now = os::Clock::now();
+  }
+  charge(now - start);
+  heap_.safepoints.serve(thread);
+}
+
+void Pacer::charge(os::Duration time) {
+  lost_ += time.count();
+  heap_.events.lose_time(time);
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,81 @@
+#include "runtime/collectors/pause.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+RegionCounts count_regions(const Space& space) {
+  RegionCounts counts;
+  space.for_each_region([&](RegionIndex at, const Region& region) {
+    const RegionKind kind = region.kind;
+    (kind == RegionKind::eden          ? counts.eden
+     : kind == RegionKind::survivor    ? counts.survivor
+     : kind == RegionKind::old         ? counts.old
+     : kind == RegionKind::large_young ? counts.large_young
+                                       : counts.large_old) += space.span_of(at);
+  });
+  return counts;
+}
+
+}  // namespace
+
+void Collector::observe(MutatorThread& thread, std::string_view cause,
+                        os::FunctionRef<void(Pause&)> look) {
+  const SafeScope safe(heap_.safepoints, thread);
+  Pause::run(*this, heap_.safepoints.take_turn(), cause, look);
+}
+
+Pause::Pause(Collector& collector, const Safepoints::Turn& turn, std::string_view cause)
+    : PauseAccount(collector.parts().events),
+      collector_(collector),
+      heap_(collector.parts()),
+      turn_(turn) {
+  Event& event = record_.pause;
+  event.cause = cause;
+  event.id = events_.totals().pauses;
+  if (events_.wants_detail()) cpu_before_ = os::CpuTime::of_this_thread();
+  event.start = os::Clock::now();
+  // Other threads need not stand still while the collector's own threads put their work away.
+  heap_.suspension.begin();
+  heap_.safepoints.stop_all(turn_);
+  event.time_to_stop = os::Clock::now() - event.start;
+  event.used_before = heap_.usage().used;
+  events_.on_stopped();
+  record_.last_thread = heap_.safepoints.last_to_stop(event.start);
+  if (events_.wants_detail()) record_.before = count_regions(heap_.space);
+
+  heap_.space.begin_pause();
+  for (MutatorThread* thread : heap_.safepoints.threads()) Allocator::retire_buffer(*thread);
+  collector_.on_pause();
+  verify();
+}
+
+void Pause::verify() {
+  if (heap_.options.verify == Verify::off) return;
+  verifying_ +=
+      phase("verify", [&] { verify_heap(heap_, collector_.moving_heap(), heap_.is_in_any_heap); });
+}
+
+Pause::~Pause() {
+  verify();
+  heap_.space.end_pause();
+  Event& event = record_.pause;
+  event.used_after = heap_.usage().used;
+  event.committed = heap_.usage().committed;
+  if (events_.wants_detail()) record_.after = count_regions(heap_.space);
+  record_.eden_budget = heap_.allocator.budget();
+  const os::Duration duration = event.duration = heap_.safepoints.resume_all(turn_) - event.start;
+
+  if (events_.wants_detail()) record_.cpu = os::CpuTime::of_this_thread() - cpu_before_;
+  events_.update([&](Statistics& statistics) {
+    ++statistics.pauses;
+    statistics.pause_total += duration;
+    statistics.pause_max = std::max(statistics.pause_max, duration);
+    statistics.copied_bytes += record_.survival.value_or(Survival()).copied_bytes;
+    statistics.promoted_bytes += record_.survival.value_or(Survival()).promoted_bytes;
+  });
+  events_.on_resumed(std::move(record_));
+  heap_.suspension.end();
+  heap_.space.service.resume();
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,71 @@
+#include "runtime/collectors/regional/rebuilder.hpp"
+
+#include "runtime/trace/remembered/card_scanner.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+constexpr std::size_t stride = 16 * kib;
+
+}  // namespace
+
+void Rebuilder::start() {
+  scans_ = sets_.any_tracked();
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    if (!region.is_old() || (!scans_ && region.live == region.used)) return;
+    list_card_tasks(space_, at, [&](numa::Node node, CardTask task) {
+      tasks_.add(node, {task.objects, task.large_object});
+    });
+  });
+}
+
+void Rebuilder::work(GoOn go_on, WhenIdle when_idle) {
+  tasks_.work(go_on, when_idle, [&](Task task) {
+    // It flushes before the task counts as done.
+    RememberedSets::Writer writer(sets_);
+    while ((task.left.begin = advance(task, writer)) < task.left.end) {
+      if (!go_on()) return tasks_.add(space_.node_of(task.left.begin), task);
+    }
+  });
+}
+
+/// Does about a stride, and returns where it got to.
+Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer) const {
+  const Address view = space_.geometry.address(Offset(), space_.colours.old);
+  const Word old = space_.geometry.bit(space_.colours.old);
+  const auto record = [&](Address slot) __attribute__((always_inline)) {
+    if (const Word value = load_word(slot); space_.geometry.refers_to(value, old))
+      writer.add_if_tracked(slot, value);
+  };
+  Offset at = task.left.begin;
+  const Offset stop = std::min(task.left.end, at + stride);
+  if (task.large_object) {
+    Object(view + task.large_object->raw())
+        .for_each_slot_in(view + at.raw(), view + stop.raw(), record);
+    return stop;
+  }
+
+  const Offset trusted = space_.trusted_from(space_.geometry.region(at));
+  while (at < stop) {
+    if (at < trusted) {
+      const Offset live = space_.live_map.next_marked(at, trusted);
+      fill_old(space_, {at, live}, space_.colours.old);
+      if ((at = live) == trusted) continue;
+    }
+    // A run of live objects. Only a scan needs to go through them one by one.
+    const Offset end = at < trusted ? space_.live_map.next_unmarked(
+                                          at, scans_ ? std::min(trusted, at + stride) : trusted)
+                       : scans_ ? stop
+                                : task.left.end;
+    if (!scans_) at = end;
+    for_each_object(
+        view + at.raw(),
+        view + end.raw(), [&](const Object& object) __attribute__((always_inline)) {
+          object.for_each_slot(record);
+          at += object.bytes;
+        });
+  }
+  return at;
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/trace/remembered/remembered_sets.hpp"
+#include "runtime/workers/shared_work.hpp"
+
+namespace tessera::runtime {
+
+/// One concurrent pass over the old regions after marking. It scrubs dead objects, making them
+/// fillers, and adds the live ones' references to the remembered sets of tracked regions.
+class Rebuilder {
+ public:
+  Rebuilder(const Space& space, RememberedSets& sets, os::Notifier& changed)
+      : space_(space), sets_(sets), tasks_(changed, space.topology) {}
+
+  /// In the pause that ends marking. It covers each region up to its top at this moment: whatever
+  /// is copied or stored later is recorded as that happens.
+  void start();
+  void work(GoOn go_on, WhenIdle when_idle);
+  [[nodiscard]] bool is_finished() const { return tasks_.is_finished(); }
+  /// In a pause.
+  void abandon() { tasks_.clear(); }
+
+ private:
+  struct Task {
+    Interval left;
+    std::optional<Offset> large_object;
+  };
+
+  Offset advance(const Task& task, RememberedSets::Writer& writer) const;
+
+  const Space& space_;
+  RememberedSets& sets_;
+  SharedWork<Task> tasks_;
+  bool scans_ = false;
+};
+
+}  // namespace tessera::runtime

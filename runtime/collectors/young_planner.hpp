@@ -1,0 +1,78 @@
+#pragma once
+
+#include "runtime/trace/evacuation/plan.hpp"
+#include "runtime/policy/survival.hpp"
+#include "runtime/memory/space.hpp"
+
+namespace tessera::runtime {
+
+/// The regions to keep free for forecast copies. Young survival may be a fifth over its forecast.
+inline std::size_t regions_to_copy(const Geometry& geometry, double young_bytes,
+                                   double old_bytes = 0) {
+  return geometry.regions_for(static_cast<std::size_t>(1.2 * young_bytes + old_bytes)) + 2;
+}
+
+/// Decides, from what survived before, which young regions to copy and which to keep in place, and
+/// when objects are promoted.
+class YoungPlanner {
+ public:
+  YoungPlanner(const Space& space, unsigned max_tenuring)
+      : geometry_(space.geometry),
+        keeps_dense_(!space.locality.follows()),
+        max_tenuring_(max_tenuring),
+        threshold_(max_tenuring) {}
+
+  /// What an evacuation is expected to find alive.
+  struct Forecast {
+    double copied_bytes = 0;
+    double kept_bytes = 0;
+    double excess_bytes = 0;    ///< By which the copies may well exceed the forecast.
+    double retained_bytes = 0;  ///< The copies, and the whole of the regions that are kept.
+
+    Forecast& operator+=(const Forecast& other) {
+      copied_bytes += other.copied_bytes;
+      kept_bytes += other.kept_bytes;
+      excess_bytes += other.excess_bytes;
+      retained_bytes += other.retained_bytes;
+      return *this;
+    }
+    [[nodiscard]] std::size_t traced_bytes() const {
+      return static_cast<std::size_t>(copied_bytes + kept_bytes);
+    }
+  };
+
+  /// For the eden region that has `recency` others after it, and for a whole eden.
+  [[nodiscard]] Forecast forecast_region(std::size_t recency, std::size_t used) const;
+  [[nodiscard]] Forecast forecast_eden(std::size_t regions) const;
+
+  /// For the survivors of the last evacuation.
+  [[nodiscard]] Forecast forecast_survivors(const Space& space) const;
+
+  /// Starts a plan with every young region. Survivors should fit in `survivor_bytes`.
+  EvacuationPlan plan(const Space& space, std::size_t survivor_bytes, Forecast& forecast) const;
+
+  void learn(const EvacuationPlan& plan, const EvacuationResult& result);
+  /// Has survivors promoted at once, until a sample of them shows that they die.
+  void expect_long_lives() {
+    copied_.add(1);
+    kept_.add(1);
+  }
+
+ private:
+  [[nodiscard]] Forecast forecast(double live_share) const;
+  [[nodiscard]] double survivor_share(const Region& region) const;
+
+  Geometry geometry_;
+  bool keeps_dense_;  ///< Only copying can send the objects of one region to different nodes.
+  unsigned max_tenuring_;
+  unsigned threshold_;
+  SurvivalCurve eden_;
+  // The share of survivors that survive once more. Whole regions of them, such as the contents of
+  // a queue, often fare quite differently from scattered ones.
+  Average copied_{0.5, 0.5};
+  Average kept_{0.5, 0.5};
+  std::size_t found_bytes_ = 0;  ///< Alive, by the last evacuation.
+  std::size_t collections_ = 0;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,73 @@
+// Plain records of what a heap has done.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "os/metadata.hpp"
+#include "os/this_thread.hpp"
+#include "runtime/events/units.hpp"
+#include "tessera/telemetry.hpp"
+
+namespace tessera::runtime {
+
+/// A worker's number in a job. Zero is the thread that runs the job.
+enum class WorkerId : std::uint32_t {};
+constexpr std::size_t index(WorkerId worker) { return static_cast<std::size_t>(worker); }
+
+/// One worker's part in one job.
+struct WorkerSpan {
+  WorkerId worker;
+  os::Instant start;
+  os::Instant end;
+  os::CpuTime helper_cpu;  ///< None for worker zero.
+};
+
+/// Bytes that stayed young, by the number of collections that they have now survived.
+using AgeTable = std::array<std::size_t, 16>;
+
+struct RegionCounts {
+  std::size_t eden = 0;
+  std::size_t survivor = 0;
+  std::size_t old = 0;
+  std::size_t large_young = 0;
+  std::size_t large_old = 0;
+
+  [[nodiscard]] std::size_t all_young() const { return eden + survivor + large_young; }
+  [[nodiscard]] std::size_t all_old() const { return old + large_old; }
+};
+
+/// The sum of a pause's evacuations.
+struct Survival {
+  unsigned threshold = 0;
+  std::size_t room = 0;
+  AgeTable ages{};
+  std::size_t copied_bytes = 0;
+  std::size_t promoted_bytes = 0;
+  bool failed = false;
+};
+
+struct PauseRecord {
+  [[nodiscard]] os::Instant time() const { return pause.start + pause.duration; }
+
+  Event pause;
+  std::uint64_t number = 0;  ///< Of the collection, or of the cycle that the pause is part of.
+  os::Duration since_last{};
+  std::optional<os::ThreadName> last_thread;
+  os::CpuTime cpu;
+  RegionCounts before;
+  RegionCounts after;
+  std::size_t eden_budget = 0;
+  std::optional<Survival> survival;
+  os::Vector<Event> phases;
+  os::Vector<WorkerSpan> shifts;
+};
+
+/// The heap at one moment, in bytes.
+struct Usage {
+  std::size_t used = 0;
+  std::size_t committed = 0;
+  std::uint64_t allocated = 0;  ///< Since it started.
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,28 @@
+// The words in which every layer measures a heap.
+#pragma once
+
+#include <cstddef>
+
+#include "os/clock.hpp"
+
+namespace tessera::runtime {
+
+inline constexpr std::size_t kib = std::size_t{1} << 10;
+inline constexpr std::size_t mib = std::size_t{1} << 20;
+inline constexpr std::size_t gib = std::size_t{1} << 30;
+
+constexpr std::size_t divide_up(std::size_t value, std::size_t unit) {
+  return (value + unit - 1) / unit;
+}
+constexpr std::size_t round_up(std::size_t value, std::size_t unit) {
+  return divide_up(value, unit) * unit;
+}
+inline double real(std::size_t count) { return static_cast<double>(count); }
+inline os::Duration duration_of(double seconds) {
+  return std::chrono::duration_cast<os::Duration>(std::chrono::duration<double>(seconds));
+}
+
+enum class Generation : std::uint8_t { young, old };
+constexpr std::size_t index(Generation generation) { return static_cast<std::size_t>(generation); }
+
+}  // namespace tessera::runtime

@@ -1,0 +1,268 @@
+#include "runtime/memory/frame_pool.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace tessera::runtime {
+namespace {
+
+constexpr std::size_t shrink_batch = 32;
+
+/// Each stripe of a large object takes a mapping in every view.
+constexpr std::size_t most_stripes = 256;
+
+/// The side tables are opened for this much more of the heap at a time.
+constexpr std::size_t opening_step = 16 * mib;
+
+std::size_t list_for(Colour colour) { return colour <= Colour::young1 ? 0 : 1; }
+
+Interval interval_of(const Geometry& geometry, Frame frame) {
+  return {geometry.start(home_of(frame)), geometry.start(home_of(frame) + 1)};
+}
+
+}  // namespace
+
+FramePool::FramePool(Views& views, const numa::Topology& topology, bool delays_reuse)
+    : views_(views),
+      topology_(topology),
+      delays_reuse_(delays_reuse),
+      frames_(views.geometry().frames),
+      nodes_(topology) {
+  uncommitted_.reserve(frames_.size());
+  for (std::size_t i = 0; i < frames_.size(); ++i) uncommitted_.push_back(static_cast<Frame>(i));
+}
+
+std::size_t FramePool::ready() const {
+  std::size_t total = 0;
+  for (const FreeLists& lists : nodes_) total += lists.ready;
+  return total;
+}
+
+/// How many of the uncommitted frames the limit allows.
+std::size_t FramePool::committable() const {
+  return uncommitted_.size() - std::min(uncommitted_.size(), frames_.size() - limit());
+}
+
+std::optional<Frame> FramePool::pop_committed(numa::Node node, Colour colour) {
+  FreeLists& lists = nodes_[node];
+  const std::size_t preferred = list_for(colour);
+  auto& list = lists.by_view[lists.by_view[preferred].empty() ? 1 - preferred : preferred];
+  if (list.empty()) return std::nullopt;
+  const Frame frame = delays_reuse_ ? list.front() : list.back();
+  delays_reuse_ ? list.pop_front() : list.pop_back();
+  --lists.ready;
+  return frame;
+}
+
+std::optional<Frame> FramePool::pop_nearest(numa::Node node, Colour colour) {
+  for (const numa::Node other : topology_.by_distance(node)) {
+    if (const auto frame = pop_committed(other, colour)) return frame;
+  }
+  return std::nullopt;
+}
+
+std::optional<Frame> FramePool::pop_uncommitted(numa::Node node) {
+  if (committable() == 0) return std::nullopt;
+  std::ranges::pop_heap(uncommitted_, std::greater());
+  const Frame frame = uncommitted_.back();
+  uncommitted_.pop_back();
+  frames_[index(frame)] = {.freed = {}, .node = node, .wanted = node};
+  high_water_ = std::max(high_water_.load(), index(frame) + 1);
+  return frame;
+}
+
+void FramePool::push(Frame frame, os::Instant now) {
+  if (!is_committed(frame)) {
+    uncommitted_.push_back(frame);
+    std::ranges::push_heap(uncommitted_, std::greater());
+    return;
+  }
+  FrameState& state = frames_[index(frame)];
+  state.freed = now;
+  state.node = std::exchange(state.stuck_on, std::nullopt).value_or(state.node);
+  state.is_misplaced = false;
+  FreeLists& lists = nodes_[node_of(frame)];
+  lists.by_view[delays_reuse_ ? 0 : list_for(views_.serving(home_of(frame)))].push_back(frame);
+  ++lists.ready;
+}
+
+std::optional<Frame> FramePool::take(numa::Node node, Colour colour, Reach reach) {
+  const std::scoped_lock lock(mutex_);
+  for (const numa::Node other : topology_.by_distance(node)) {
+    if (const auto frame = pop_committed(other, colour)) {
+      frames_[index(*frame)].wanted = node;
+      ++nodes_[node].lately_taken;
+      ++used_;
+      return frame;
+    }
+    if (reach == Reach::own_node && !is_full(other)) break;
+  }
+  return std::nullopt;
+}
+
+os::Vector<Frame> FramePool::claim(std::size_t count, std::span<const numa::Node> nodes,
+                                   Colour colour, Source source) {
+  std::unique_lock lock(mutex_);
+  const auto enough = [&] {
+    return ready() + (source == Source::any ? committable() : 0) >= count;
+  };
+  // A frame in transit is free, so giving up without it would be a false out-of-memory.
+  transit_ended_.wait(lock, [&] { return enough() || in_transit_ == 0; });
+  os::Vector<Frame> claimed;
+  if (!enough()) return claimed;
+  claimed.reserve(count);
+  while (claimed.size() < count) {
+    const numa::Node wanted = nodes[claimed.size() % nodes.size()];
+    const numa::Node node = nearest_with_room(wanted);
+    auto frame = pop_committed(node, colour);
+    if (!frame && source == Source::any) frame = pop_uncommitted(node);
+    if (!frame) frame = pop_nearest(wanted, colour);
+    FrameState& state = frames_[index(claimed.emplace_back(*frame))];
+    state.wanted = wanted;
+    state.is_misplaced = source == Source::any && state.node != node;
+    if (state.is_misplaced) state.moving_to = state.stuck_on = std::nullopt;
+  }
+  used_ += count;
+  if (nodes.size() == 1 || count > most_stripes) std::ranges::sort(claimed);
+  return claimed;
+}
+
+bool FramePool::open_tables(Interval heap) const {
+  if (std::ranges::all_of(tables_, [&](const SideMemory* table) { return table->open(heap); }))
+    return true;
+  views_.note_refusal();
+  return false;
+}
+
+/// Always from the start, and never closed again, so that each table's open part is one mapping.
+bool FramePool::open_tables_to(Frame frame) {
+  const Geometry& geometry = views_.geometry();
+  const Offset needed = interval_of(geometry, frame).end;
+  Offset open = tables_open_to_;
+  if (needed < open) return true;
+  const Offset end(std::min(round_up(needed.raw() + 1, opening_step), geometry.view_bytes()));
+  if (!open_tables({Offset(), end})) return false;
+  while (open < end && !tables_open_to_.compare_exchange_weak(open, end)) {
+  }
+  return true;
+}
+
+/// For a frame that nobody else can reach. Returns false if the kernel keeps its memory.
+bool FramePool::give_back(Frame frame) {
+  if (!views_.file().punch(views_.extent_of(frame))) return false;
+  note_punched(frame);
+  return true;
+}
+
+void FramePool::note_punched(Frame frame) {
+  views_.seal(frame);
+  for (const SideMemory* table : tables_) table->discard(interval_of(views_.geometry(), frame));
+  if (std::exchange(frames_[index(frame)].backing, Backing::none) == Backing::huge_pages) --huge_;
+  --committed_;
+}
+
+bool FramePool::commit(Frame frame, Colour colour) {
+  FrameState& state = frames_[index(frame)];
+  if (std::exchange(state.is_misplaced, false) && give_back(frame))
+    state.node = nearest_with_room(state.wanted);
+  if (is_committed(frame)) return true;
+  if (!open_tables_to(frame)) return false;
+  const numa::Node asked = state.node;
+  const Backing backing = views_.commit(frame, colour, topology_, state.node);
+  if (backing == Backing::none) return false;
+  if (state.node != asked) note_full(asked);
+  for (const SideMemory* table : tables_)
+    table->populate(interval_of(views_.geometry(), frame), topology_, state.node);
+  state.backing = backing;
+  ++committed_;
+  if (backing == Backing::huge_pages) ++huge_;
+  return true;
+}
+
+void FramePool::release(Frame frame, os::Instant now) {
+  const std::size_t trimmed = std::exchange(frames_[index(frame)].trimmed_bytes, 0);
+  trimmed_bytes_ -= trimmed;
+  // These system calls may fall in a pause, but only in a heap that has been full.
+  if (is_committed(frame) && (trimmed != 0 || committed_ > limit())) give_back(frame);
+  const std::scoped_lock lock(mutex_);
+  push(frame, now);
+  --used_;
+}
+
+void FramePool::trim(Frame frame, std::size_t kept_bytes) {
+  FrameState& state = frames_[index(frame)];
+  const std::size_t tail = views_.geometry().region_bytes() - kept_bytes;
+  if (!views_.trim(frame, kept_bytes)) return;
+  trimmed_bytes_ += tail - std::exchange(state.trimmed_bytes, static_cast<std::uint32_t>(tail));
+  if (std::exchange(state.backing, Backing::small_pages) == Backing::huge_pages) --huge_;
+}
+
+void FramePool::note_use(Frame frame, std::size_t bytes) {
+  if (bytes > kept_bytes(frame))
+    trimmed_bytes_ -= std::exchange(frames_[index(frame)].trimmed_bytes, 0);
+}
+
+std::size_t FramePool::quarantine() const {
+  // A stale address is good again only when both its frame and its colour have come round.
+  constexpr std::size_t frames = 31;
+  return delays_reuse_ ? frames : 0;
+}
+
+void FramePool::end_transit(std::span<const Frame> frames) {
+  const os::Instant now = os::Clock::now();
+  const std::scoped_lock lock(mutex_);
+  for (const Frame frame : frames) push(frame, now);
+  in_transit_ -= frames.size();
+  transit_ended_.notify_all();
+}
+
+bool FramePool::grow(numa::Node node) {
+  std::unique_lock lock(mutex_);
+  const auto frame = pop_uncommitted(node);
+  if (!frame) return false;
+  ++in_transit_;
+  lock.unlock();
+  const bool done = commit(*frame, Colour::young0);
+  end_transit({&*frame, 1});
+  return done;
+}
+
+bool FramePool::shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t ceiling) {
+  os::Vector<Frame> batch;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (FreeLists& lists : nodes_) {
+      for (auto& list : lists.by_view) {
+        while (
+            batch.size() < shrink_batch && !list.empty() &&
+            (frames_[index(list.front())].freed <= cutoff || committed_ - batch.size() > ceiling)) {
+          batch.push_back(list.front());
+          list.pop_front();
+          --lists.ready;
+        }
+      }
+    }
+    in_transit_ += batch.size();
+  }
+  if (batch.empty()) return false;
+
+  os::Vector<os::Extent> holes;
+  for (const Frame frame : batch) holes.push_back(views_.extent_of(frame));
+  puncher.punch(holes, [&](std::size_t punched) { note_punched(batch[punched]); });
+  end_transit(batch);
+  return true;
+}
+
+std::optional<os::Instant> FramePool::free_since() const {
+  const std::scoped_lock lock(mutex_);
+  std::optional<os::Instant> oldest;
+  for (const FreeLists& lists : nodes_) {
+    for (const auto& list : lists.by_view) {
+      if (list.empty()) continue;
+      oldest = std::min(oldest.value_or(os::Instant::max()), frames_[index(list.front())].freed);
+    }
+  }
+  return oldest;
+}
+
+}  // namespace tessera::runtime

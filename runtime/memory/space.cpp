@@ -1,0 +1,242 @@
+#include "runtime/memory/space.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "os/error.hpp"
+
+namespace tessera::runtime {
+
+Space::Space(const Options& options, const numa::Topology& nodes)
+    : topology(nodes),
+      views(options.heap / options.region, options.region, options.huge_pages),
+      geometry(views.geometry()),
+      // No collector listens, so the threads' full buffers are thrown away.
+      recording(options.barrier == Barrier::scan_marking ? Recording::overwritten_anywhere
+                                                         : Recording::nothing),
+      starts(geometry),
+      live_map(geometry),
+      blocks(geometry),
+      frames(views, topology, options.verify == Verify::stress),
+      locality(*this, options.numa),
+      open_old(topology),
+      first_cards_(geometry),
+      region_memory_(geometry.regions() * sizeof(Region), os::Access::read_write),
+      regions_(static_cast<Region*>(region_memory_.range().data())),
+      large_area_(views, frames),
+      guarded_(options.verify == Verify::stress && !barriers::single_view),
+      kernel_barrier_(options.barrier == Barrier::kernel),
+      service(views, frames, large_area_, topology,
+              {.keeps_memory = options.pretouch,
+               .idle_after = options.uncommit_delay,
+               .soft_frames = options.soft_heap / options.region}) {
+  frames.shadow_with(first_cards_);
+  frames.shadow_with(starts);
+  frames.shadow_with(live_map);
+  frames.shadow_with(blocks);
+  os::advise(region_memory_.range(), os::Advice::no_huge_pages);
+}
+
+void Space::add_card_table() {
+  swapped_cards_ = &second_cards_.emplace(geometry);
+  frames.shadow_with(*second_cards_);
+}
+
+void Space::pretouch() {
+  // A huge page of a table would hold the shares of regions on different nodes.
+  if (geometry.region_bytes() >= os::huge_page_bytes && !topology.is_spread()) {
+    for (const SideMemory* table : frames.tables()) {
+      table->use_huge_pages({Offset(), Offset(geometry.bytes_of(geometry.paid_frames))});
+    }
+  }
+  for (std::size_t i = 0; i < geometry.paid_frames; ++i) {
+    if (!frames.grow(locality.round()[i * locality.round().size() / geometry.paid_frames])) {
+      os::throw_error("tessera: committing the whole heap for pretouch=on", ENOMEM);
+    }
+  }
+}
+
+void Space::set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head) {
+  Region& state = (*this)[region];
+  state.kind = kind;
+  state.age = kind == RegionKind::survivor ? 1 : 0;
+  state.node.store(frames.node_of(frame), std::memory_order_relaxed);
+  state.owner.store(frames.wanted_on(frame), std::memory_order_relaxed);
+  if (frames.node_of(frame) != frames.wanted_on(frame)) locality.count_spill();
+  state.frame = frame;
+  state.head = head;
+  state.used = 0;
+  state.live = 0;
+  state.serial = ++serial_;
+  serve(region, frame, colour_of((*this)[head].kind));
+}
+
+void Space::serve(RegionIndex region, Frame frame, Colour colour) {
+  views.serve(region, colour);
+  // A huge page's one entry takes a microsecond to drop, so it is never counted twice.
+  if (frames.is_huge(frame)) views.drop_stale_page_tables(region);
+}
+
+void Space::serve(RegionIndex region, Colour colour) {
+  for (std::size_t i = 0; i < span_of(region); ++i)
+    serve(region + i, (*this)[region + i].frame, colour);
+}
+
+RegionIndex Space::open(Frame frame, RegionKind kind) {
+  const RegionIndex region = home_of(frame);
+  set_up(region, frame, kind, region);
+  if (guarded_) views.open(extent_of(region), colour_of(kind));
+  return region;
+}
+
+/// Of the side tables, only these are used throughout a large object.
+void Space::place_cards(RegionIndex region, numa::Node node) const {
+  const Interval heap{geometry.start(region), geometry.start(region + 1)};
+  first_cards_.populate(heap, topology, node);
+  if (second_cards_) second_cards_->populate(heap, topology, node);
+}
+
+std::optional<RegionIndex> Space::prepare_large(std::span<const Frame> held, std::size_t bytes,
+                                                Colour colour, std::optional<RegionIndex> at) {
+  os::Vector<bool> dirty;
+  for (const Frame frame : held) {
+    dirty.push_back(frames.is_committed(frame));
+    if (!frames.commit(frame, colour)) return std::nullopt;
+  }
+  if (at && !views.map_large(*at, held)) return std::nullopt;
+  const auto first = at ? at : held.size() == 1 ? home_of(held.front()) : large_area_.map(held);
+  if (!first) return std::nullopt;
+
+  const Colour view = guarded_ ? Colour::plain : colour;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    if (*first != home_of(held.front())) {
+      serve(home_of(held[i]), held[i], Colour::plain);
+      if (topology.is_spread() && colour >= Colour::old0)
+        place_cards(*first + i, frames.node_of(held[i]));
+    }
+    if (!dirty[i]) continue;
+    serve(*first + i, held[i], view);
+    std::memset(memory_at(geometry.address(geometry.start(*first + i), view)), 0,
+                std::min(geometry.region_bytes(), bytes - geometry.bytes_of(i)));
+  }
+  return first;
+}
+
+void Space::open_large(RegionIndex first, std::span<const Frame> held, std::size_t bytes,
+                       RegionKind kind) {
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    set_up(first + i, held[i], i == 0 ? kind : RegionKind::large_tail, first);
+  }
+  (*this)[first].used = bytes;
+  (*this)[first].owner = topology.current();
+  if (guarded_) views.open(extent_of(first), colour_of(kind));
+}
+
+void Space::add_tails(RegionIndex head, std::span<const Frame> held) {
+  const RegionIndex first = head + span_of(head);
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    set_up(first + i, held[i], RegionKind::large_tail, head);
+  }
+}
+
+void Space::lengthen_large(RegionIndex head, std::size_t bytes) {
+  const Offset end = objects_of(head).end;
+  const Offset fresh = std::min(extent_of(head).end, geometry.start(head) + bytes);
+  const Colour colour = colour_of((*this)[head].kind);
+  const RegionIndex last = head + (span_of(head) - 1);
+  frames.note_use((*this)[last].frame, fresh - geometry.start(last));
+  std::memset(memory_at(geometry.address(end, colour)), 0, fresh - end);
+  // Publishes the zeros and the tails to collector threads, which scan no further than this says.
+  (*this)[head].used = bytes;
+  if (guarded_) views.open(extent_of(head), colour);
+}
+
+void Space::make_old(RegionIndex region) {
+  Region& state = (*this)[region];
+  state.kind = state.is_large() ? RegionKind::large_old : RegionKind::old;
+  serve(region, colours.old);
+}
+
+void Space::free(RegionIndex region, os::Instant now) {
+  Region& state = (*this)[region];
+  if (state.is_old()) cards().clear(extent_of(region));
+  state.mark_top = 0;
+  if (open_old[state.node] == region) open_old[state.node].reset();
+  const std::size_t span = span_of(region);
+  for (std::size_t i = 0; i < span; ++i) {
+    (*this)[region + i].kind = RegionKind::free;
+    frames.release((*this)[region + i].frame, now);
+  }
+  if (span > 1) large_area_.retire(region);
+}
+
+void Space::begin_pause() {
+  service.hold();
+  if (guarded_) views.set_coloured_access(os::Access::read_write);
+}
+
+/// Calls `visit(Frame, bytes)` with the last frame of each region or large object, and how much of
+/// that its objects take.
+template <class Visit>
+void Space::for_each_last_frame(Visit&& visit) const {
+  for_each_region([&](RegionIndex at, const Region& region) {
+    const std::size_t whole = span_of(at) - 1;
+    visit((*this)[at + whole].frame, region.used - geometry.bytes_of(whole));
+  });
+}
+
+/// A heap whose frames are all fuller than this leaves them is full enough.
+std::size_t Space::least_tail() const { return geometry.region_bytes() / 16; }
+
+bool Space::has_tails_to_trim() const {
+  std::size_t bytes = 0;
+  for_each_index([&](RegionIndex at) {
+    const Region& region = (*this)[at];
+    const std::size_t used = round_up(region.used, os::page_bytes);
+    const std::size_t tail = round_up(used, geometry.region_bytes()) - used;
+    if ((region.is_young() || region.is_old()) && tail >= least_tail()) bytes += tail;
+  });
+  return bytes / geometry.region_bytes() > frames.trimmed_bytes() / geometry.region_bytes();
+}
+
+void Space::trim_tails() {
+  for_each_last_frame([&](Frame frame, std::size_t bytes) {
+    const std::size_t kept = round_up(bytes, os::page_bytes);
+    if (kept + least_tail() <= frames.kept_bytes(frame)) frames.trim(frame, kept);
+  });
+}
+
+void Space::end_pause() {
+  if (frames.trimmed_bytes() != 0)
+    for_each_last_frame([&](Frame frame, std::size_t bytes) { frames.note_use(frame, bytes); });
+  if (!guarded_) return;
+  views.set_coloured_access(os::Access::none);
+  for_each_region(
+      [&](RegionIndex at, Region& region) { views.open(extent_of(at), colour_of(region.kind)); });
+}
+
+barriers::BarrierMasks Space::barrier_masks() const {
+  const Word young = geometry.bit(colours.young);
+  const Word old = geometry.bit(colours.old);
+  const bool anywhere = recording == Recording::overwritten_anywhere;
+  return {.bad = ~(geometry.base | young | old | geometry.offset_mask),
+          .watched = kernel_barrier_ ? 0
+                     : anywhere      ? young | old
+                                     : old,
+          .diverted = recording != Recording::nothing || lists_slots ? ~Word{0} : 0,
+          .remembered = young,
+          .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
+          .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,
+          .tracked = recording == Recording::tracked ? old : 0};
+}
+
+std::size_t Space::side_table_bytes() const {
+  std::size_t bytes =
+      (frames.high_water() + large_area_.high_water() - geometry.frames) * sizeof(Region);
+  for (const SideMemory* table : frames.tables()) {
+    bytes += table->bytes_for(geometry.bytes_of(frames.committed()));
+  }
+  return bytes;
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <utility>
+
+#include "runtime/memory/address.hpp"
+
+namespace tessera::runtime {
+
+/// What the store barrier of one thread has saved, and not yet reported.
+class BarrierBuffer {
+ public:
+  /// Returns whether the buffer is now full.
+  bool add(Word value) {
+    values_[count_++] = value;
+    return count_ == values_.size();
+  }
+
+  /// Empties the buffer. The result lasts until the next `add`.
+  std::span<Word> take() { return std::span(values_).first(std::exchange(count_, 0)); }
+
+ private:
+  std::size_t count_ = 0;
+  std::array<Word, 192> values_;
+};
+
+}  // namespace tessera::runtime

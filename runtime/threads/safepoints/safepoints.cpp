@@ -1,0 +1,300 @@
+#include "runtime/threads/safepoints/safepoints.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <thread>
+
+#include "os/error.hpp"
+#include "os/fatal.hpp"
+#include "os/faults.hpp"
+#include "runtime/threads/safepoints/valgrind_polls.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+static_assert(sizeof(MutatorThread) <= os::page_bytes);
+
+/// Threads that allocate answer a request within this time, which spares two calls to mprotect.
+constexpr os::Duration grace = std::chrono::microseconds(2);
+
+// Not inlined, so that the context's address is found anew even if the caller changes threads.
+[[gnu::noinline]] void set_context(const barriers::ThreadContext& context) {
+  barriers::tessera_context_v1 = context;
+}
+
+}  // namespace
+
+Safepoints::Safepoints(HeapOwner* owner, Events& events, const barriers::BarrierMasks& masks,
+                       const Options& options, const numa::Topology& topology)
+    : owner_(owner),
+      events_(events),
+      topology_(topology),
+      stress_(options.verify == Verify::stress),
+      watchdog_(options.watchdog),
+      memory_(2 * barriers::poll_distance, os::Access::none),
+      masks_(masks) {
+  os::advise(memory_.range(), os::Advice::no_huge_pages);  // One thread would cost 2 MiB.
+  os::advise(memory_.range(), os::Advice::no_dump);
+}
+
+Safepoints::~Safepoints() {
+  for (MutatorThread* thread : threads_) std::destroy_at(thread);
+}
+
+MutatorThread& Safepoints::attach() {
+  MutatorThread* thread = nullptr;
+  if (const std::scoped_lock lock(spare_mutex_); !spare_.empty()) {
+    thread = spare_.back();
+    spare_.pop_back();
+  }
+  if (thread == nullptr) thread = &create_record();
+  thread->owner = ::pthread_self();
+  thread->owner_id = ::gettid();
+  ++attached_;
+  return *thread;
+}
+
+MutatorThread& Safepoints::create_record() {
+  const Turn turn = take_turn();
+  if (threads_.size() == max_threads) {
+    os::throw_error("tessera: a heap takes at most 16,384 threads at a time", EAGAIN);
+  }
+  // With room for every record made beforehand, neither this nor `detach` can fail halfway.
+  if (threads_.size() == threads_.capacity()) threads_.reserve(2 * threads_.size() + 8);
+  if (const std::scoped_lock lock(spare_mutex_); spare_.capacity() < threads_.capacity()) {
+    spare_.reserve(threads_.capacity());
+  }
+  const os::Range page = memory_.range().part(threads_.size() * os::page_bytes, os::page_bytes);
+  const os::Range polled{page.begin + barriers::poll_distance, os::page_bytes};
+  os::advise(page, os::Advice::dump);
+  // The advice keeps the polling pages that are in use a mapping of their own, armed or not.
+  if (!os::protect(page, os::Access::read_write) || !os::advise(polled, os::Advice::dump) ||
+      (!stress_ && !os::protect(polled, os::Access::read))) {
+    os::throw_error("tessera: mapping a thread's record (see ulimit -d and vm.max_map_count)");
+  }
+  auto* const thread = new (page.data()) MutatorThread(owner_, topology_);
+  thread->masks = masks_;
+  if (stress_) thread->flags |= MutatorThread::stress;
+  threads_.push_back(thread);
+  return *thread;
+}
+
+void Safepoints::detach(MutatorThread& thread) {
+  thread.stays_attached = false;
+  thread.is_paced = true;
+  thread.blocks_faults = false;
+  thread.large_node.reset();
+  const std::scoped_lock lock(spare_mutex_);
+  spare_.push_back(&thread);
+  --attached_;
+}
+
+void Safepoints::use_polling_pages(MutatorThread& thread) {
+  pages_polled_ = true;
+  if (stress_) rewrite_polls_for_valgrind();
+  // A request made before now may have left the pages unarmed, with this thread running.
+  const std::uint32_t flags = thread.flags;
+  if ((flags & MutatorThread::safe) == 0 && (flags & MutatorThread::requests) != 0) {
+    if (!os::protect(thread.polling_page(), os::Access::none)) serve(thread);
+  }
+}
+
+void Safepoints::become_safe(MutatorThread& thread) {
+  if (thread.no_move.depth != 0)
+    os::fatal("a thread blocked, collected or left its heap inside a NoMove scope");
+  ++thread.calls;
+  set_context({});
+  thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
+  thread.set_limit(0);
+  thread.note_cpu();
+  // Written while the thread still owns its record. One that misses the flag here is not late.
+  if (notes_arrivals_ && (thread.flags & MutatorThread::stop) != 0) {
+    thread.stopped_as = os::ThreadName::of_this_thread();
+    thread.stopped_at = os::Clock::now();
+  }
+  if ((thread.flags.fetch_or(MutatorThread::safe) & MutatorThread::requests) != 0) {
+    arrived_.notify_all();
+  }
+}
+
+void Safepoints::become_running(MutatorThread& thread) {
+  std::uint32_t flags = thread.flags;
+  bool held = false;
+  do {
+    held = (flags & MutatorThread::requests) != 0;
+  } while (!thread.flags.compare_exchange_weak(
+      flags, held ? flags | MutatorThread::waiting : flags & ~MutatorThread::safe));
+  if (held) {
+    const PhaseScope counted(events_, "safepoint");
+    released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; }, spin_);
+  }
+  thread.set_limit(thread.parked_limit);
+  set_context({thread.masks, &thread});
+  if (held) serve_handshake(thread);  // A pause may have left one that must come before any work.
+}
+
+void Safepoints::serve_handshake(MutatorThread& thread) {
+  if ((thread.flags & MutatorThread::handshake) == 0) return;
+  (*handshake_)(thread);
+  set_context({thread.masks, &thread});
+  thread.flags &= ~MutatorThread::handshake;
+  arrived_.notify_all();
+}
+
+void Safepoints::serve_requests(MutatorThread& thread) {
+  if ((thread.flags & MutatorThread::roll_call) != 0) thread.flags &= ~MutatorThread::roll_call;
+  serve_handshake(thread);
+  if ((thread.flags & MutatorThread::stop) != 0) {
+    become_safe(thread);
+    become_running(thread);
+  }
+}
+
+void Safepoints::serve_trap(MutatorThread& thread) {
+  // After a pause the pages are disarmed for it. After a handshake it must not go on trapping until
+  // the slowest thread is done. A request sets its flag before it arms the page, so `serve` sees
+  // any request whose arming this undoes.
+  if ((thread.flags & (MutatorThread::stop | MutatorThread::stress)) == 0) {
+    [[maybe_unused]] const bool disarmed = os::protect(thread.polling_page(), os::Access::read);
+  }
+  serve(thread);
+}
+
+void Safepoints::request(MutatorThread::Flag flag) {
+  // Flags first: mprotect can wait behind the host's mmap or fork, and slow paths read the flag.
+  bool any_running = false;
+  for (MutatorThread* thread : threads_) {
+    if ((thread->flags.fetch_or(flag) & MutatorThread::safe) != 0) continue;
+    any_running = true;
+    thread->set_limit(0);  // A program allocates far more often than it polls.
+  }
+  watchdog_.reset();
+  if (any_running) rewrite_polls_for_valgrind();
+  if (!any_running || !pages_polled_ || stress_) return;
+  const auto has_answered = [flag](const MutatorThread* thread) {
+    return (thread->flags & (flag | MutatorThread::safe)) != flag;
+  };
+  if (os::spin_until([&] { return std::ranges::all_of(threads_, has_answered); }, grace)) return;
+  must_arm_ = true;
+  arm();
+}
+
+/// The pages are a mapping of their own, so protecting them all splits none, and works in a process
+/// that can have no more. A thread that traps with nothing asked of it disarms its own page.
+void Safepoints::arm() {
+  if (!os::keep_handling_faults()) return;
+  armed_ = true;  // A call that fails may have done some.
+  must_arm_ = !os::protect(pages_in_use(), os::Access::none);
+}
+
+void Safepoints::disarm() {
+  must_arm_ = false;
+  if (armed_) armed_ = !os::protect(pages_in_use(), os::Access::read);
+}
+
+template <class Condition>
+void Safepoints::await_arrival(Condition ready) {
+  while (!ready()) {
+    const os::Duration wait = must_arm_ ? std::chrono::milliseconds(1) : watchdog_.period();
+    if (arrived_.await_until(ready, os::Clock::now() + wait, os::Notifier::default_spin)) return;
+    if (must_arm_) arm();
+    watchdog_.on_waited(wait, threads_, must_arm_);
+  }
+}
+
+/// Making a waiting thread running here, and not when it wakes, means that it gets to its next poll
+/// however closely one pause follows another.
+void Safepoints::end_request(MutatorThread& thread, MutatorThread::Flag flag) {
+  std::uint32_t flags = thread.flags;
+  std::uint32_t cleared = 0;
+  do {
+    const bool waits = (flags & MutatorThread::waiting) != 0;
+    cleared = waits ? flag | MutatorThread::waiting | MutatorThread::safe : flag;
+  } while (!thread.flags.compare_exchange_weak(flags, flags & ~cleared));
+}
+
+void Safepoints::stop_all(const Turn& /*turn*/) {
+  request(MutatorThread::stop);
+  for (const MutatorThread* thread : threads_) {
+    await_arrival([&] { return (thread->flags & MutatorThread::safe) != 0; });
+  }
+}
+
+bool Safepoints::call_roll(const Turn& /*turn*/, os::Duration time) {
+  constexpr os::Duration look_interval = std::chrono::microseconds(200);  // Nobody notifies.
+  request(MutatorThread::roll_call);
+  const os::Instant deadline = os::Clock::now() + time;
+  bool all_answer = true;
+  for (MutatorThread* thread : threads_) {
+    const auto is_silent = [&] {
+      return (thread->flags & (MutatorThread::roll_call | MutatorThread::safe)) ==
+             MutatorThread::roll_call;
+    };
+    while (is_silent() && os::Clock::now() < deadline) std::this_thread::sleep_for(look_interval);
+    all_answer &= !is_silent();
+    thread->flags &= ~MutatorThread::roll_call;
+  }
+  disarm();
+  return all_answer;
+}
+
+std::optional<os::ThreadName> Safepoints::last_to_stop(os::Instant since) const {
+  if (!notes_arrivals_ || threads_.empty()) return std::nullopt;
+  const MutatorThread* last = std::ranges::max(threads_, {}, &MutatorThread::stopped_at);
+  return last->stopped_at >= since ? std::optional(last->stopped_as) : std::nullopt;
+}
+
+os::Instant Safepoints::resume_all(const Turn& /*turn*/) {
+  disarm();
+  for (MutatorThread* thread : threads_) end_request(*thread, MutatorThread::stop);
+  const os::Instant released = os::Clock::now();  // A thread that we wake may take our core.
+  released_.notify_all();
+  return released;
+}
+
+void Safepoints::handshake_all(const Turn& turn, Handshake operation) {
+  handshake_ = operation;
+  request(MutatorThread::handshake);
+  await_handshake(turn);
+}
+
+void Safepoints::post_handshake(const Turn& /*turn*/, Handshake operation) {
+  handshake_ = operation;
+  for (MutatorThread* thread : threads_) thread->flags |= MutatorThread::handshake;
+}
+
+void Safepoints::await_handshake(const Turn& /*turn*/) {
+  // A safe thread cannot start running while its flag is set, and a running one clears the flag
+  // before it next becomes safe, so exactly one side runs the operation.
+  constexpr std::uint32_t ours = MutatorThread::handshake | MutatorThread::safe;
+  const auto is_ours = [](const MutatorThread* thread) { return (thread->flags & ours) == ours; };
+  const auto is_done = [](const MutatorThread* thread) {
+    return (thread->flags & MutatorThread::handshake) == 0;
+  };
+  while (!std::ranges::all_of(threads_, is_done)) {
+    await_arrival([&] {
+      return std::ranges::any_of(threads_, is_ours) || std::ranges::all_of(threads_, is_done);
+    });
+    for (MutatorThread* thread : threads_) {
+      if (!is_ours(thread)) continue;
+      (*handshake_)(*thread);
+      end_request(*thread, MutatorThread::handshake);
+      released_.notify_all();
+    }
+  }
+  disarm();
+}
+
+void Safepoints::set_masks(const barriers::BarrierMasks& masks) {
+  masks_ = masks;
+  for (MutatorThread* thread : threads_) thread->masks = masks;
+}
+
+void Safepoints::set_masks(const Turn& turn, const barriers::BarrierMasks& masks) {
+  masks_ = masks;
+  handshake_all(turn, [&](MutatorThread& thread) { thread.masks = masks; });
+}
+
+}  // namespace tessera::runtime

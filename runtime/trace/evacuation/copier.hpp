@@ -1,0 +1,349 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "runtime/trace/evacuation/copy_buffer.hpp"
+#include "runtime/trace/evacuation/plan.hpp"
+#include "runtime/trace/remembered/card_scanner.hpp"
+#include "runtime/trace/remembered/remembered_sets.hpp"
+#include "runtime/workers/work_queues.hpp"
+
+namespace tessera::runtime {
+
+/// What the workers of one evacuation have in common.
+struct CopyContext {
+  Space& space;
+  const Fate* fates;  ///< By region.
+  unsigned tenuring_threshold;
+  std::size_t first_piece_bytes;  ///< Of each worker's buffers.
+  CopySpace survivors;
+  CopySpace old;
+  RememberedSets& remembered;
+  bool follows_old;  ///< Some old region is in the collection set, or is tracked.
+  bool keeps;        ///< Some region of small objects stays in place.
+  bool defers;       ///< Young slots that point to tracked regions are to be listed.
+};
+
+struct CopyTotals {
+  AgeTable ages{};
+  std::size_t promoted_bytes = 0;
+  std::size_t cards = 0;
+  std::size_t slots_on_cards = 0;
+  std::size_t cards_left = 0;
+  std::size_t old_bytes = 0;  ///< Copied from old regions.
+  os::Vector<Address> deferred;
+  Traffic traffic;
+};
+
+/// One worker's part in an evacuation. A task is the address of a slot that points into the
+/// collection set; the address's colour says whether the slot is old. A slot may be queued twice,
+/// even by two workers, since updating it again changes nothing.
+///
+/// Headers are claimed with relaxed operations. That is enough because only the worker that claims
+/// an object reads or writes its contents: the others need just its new address.
+///
+/// With `spread` nodes, a task goes to a worker on its object's node, and carries in its top bits
+/// the node that the slot was reached from.
+template <bool shared, bool spread>
+class Copier {
+ public:
+  Copier(CopyContext& context, WorkQueue& queue, std::uint32_t* live)
+      : space_(context.space),
+        geometry_(space_.geometry),
+        fates_(context.fates),
+        young_(geometry_.bit(space_.colours.young)),
+        old_(geometry_.bit(space_.colours.old)),
+        writable_old_(geometry_.bit(space_.writable(space_.colours.old))),
+        followed_(context.follows_old ? young_ | old_ : young_),
+        young_test_(geometry_.fixed_bits | young_),
+        young_pattern_(geometry_.base | young_),
+        follows_old_(context.follows_old),
+        keeps_(context.keeps),
+        defers_(context.defers),
+        threshold_(context.tenuring_threshold),
+        queue_(queue),
+        live_(live),
+        own_buffers_(context, queue.node()),
+        remembered_(context.remembered),
+        writer_(context.remembered) {
+    if constexpr (spread) {
+      totals_.traffic = Traffic(space_.topology);
+      buffers_ = os::Vector<std::optional<Buffers>>(space_.topology.size());
+      for (const numa::Node node : space_.topology.nodes())
+        buffers_[numa::index(node)].emplace(context, node);
+    }
+  }
+
+  void visit_root(Word& root, numa::Node reacher) {
+    if constexpr (spread) reacher_ = reacher;
+    if (geometry_.refers_to(root, followed_)) root = relocate_root(Address(root)).raw();
+  }
+
+  void scan(const CardTask& task) {
+    totals_.cards += take_marked_cards(space_, space_.cards(), task, [&](Interval cards) {
+      if constexpr (spread)
+        reacher_ = space_.owner_of(geometry_.address(cards.begin, Colour::plain));
+      const std::size_t queued = queue_.size();
+      scan_cards(
+          space_, task, cards, [&](Address slot) __attribute__((always_inline)) { visit(slot); });
+      totals_.slots_on_cards += queue_.size() - queued;
+      if (queue_.size() >= 256) drain();
+    });
+  }
+
+  /// Takes the slots in a remembered set that point to `colour` in the collection set.
+  void scan(const SlotSet::Chunk& chunk, Colour colour) {
+    std::array<Address, SlotSet::Chunk::capacity> slots;
+    std::size_t count = 0;
+    chunk.for_each([&](Offset slot, Epoch epoch) {
+      if (!remembered_.is_valid(slot, epoch)) return;
+      slots[count] = geometry_.address(slot, space_.colours.old);
+      __builtin_prefetch(memory_at(slots[count++]));
+    });
+    scan(std::span(slots).first(count), colour);
+  }
+
+  void scan(std::span<const Address> slots, Colour colour) {
+    const Word mask = geometry_.bit(colour);
+    for (const Address slot : slots) {
+      const Word value = load_word(slot);
+      if (!geometry_.refers_to(value, mask) || !is_collected(value)) continue;
+      if constexpr (spread) reacher_ = space_.owner_of(slot);
+      push(slot, value);
+    }
+    drain();
+  }
+
+  [[gnu::noinline]] void drain() {
+    queue_.drain(
+        [&](Word task)
+            __attribute__((always_inline)) { prefetch(Address(load_word(slot_of(task)))); },
+        [&](Word task) __attribute__((always_inline)) {
+          if constexpr (spread) reacher_ = static_cast<numa::Node>(task >> reacher_shift);
+          update(slot_of(task));
+        },
+        queue_.sharing());
+  }
+
+  [[nodiscard]] const CopyTotals& totals() const { return totals_; }
+
+ private:
+  static constexpr unsigned reacher_shift = 48;
+
+  struct Buffers {
+    Buffers(CopyContext& context, numa::Node node)
+        : survivors(context.space.geometry, context.survivors, node, context.first_piece_bytes),
+          promoted(context.space.geometry, context.old, node, context.first_piece_bytes) {}
+
+    CopyBuffer survivors;
+    CopyBuffer promoted;
+  };
+
+  static Address slot_of(Word task) {
+    return Address(spread ? task % (Word{1} << reacher_shift) : task);
+  }
+
+  [[gnu::always_inline]] void push(Address slot, Word value) {
+    const Word task = spread ? slot.raw() | numa::index(reacher_) << reacher_shift : slot.raw();
+    if constexpr (spread && shared) {
+      queue_.router.send(task, space_.node_of(value));
+    } else {
+      queue_.push(task);
+    }
+  }
+
+  [[gnu::always_inline]] Buffers& buffers_for(Address object, const Region& region) {
+    if constexpr (!spread) return own_buffers_;
+    return *buffers_[numa::index(
+        space_.locality.for_copy(geometry_.offset(object), region.owner, reacher_))];
+  }
+
+  [[nodiscard]] bool is_collected(Word value) const {
+    return fates_[index(geometry_.region(Address(value)))] != Fate::untouched;
+  }
+
+  [[gnu::always_inline]] void visit(Address slot) {
+    const Word value = load_word(slot);
+    if (!geometry_.refers_to(value, followed_)) return;
+    if ((value & young_) != 0 || is_collected(value)) {
+      push(slot, value);
+    } else if (remembered_.is_tracked(geometry_.region(Address(value)))) {
+      remember(slot, value);
+    }
+  }
+
+  [[gnu::noinline]] void remember(Address slot, Word value) {
+    if ((slot.raw() & young_) == 0) {
+      writer_.add_if_tracked(slot, value);
+    } else if (defers_) {
+      totals_.deferred.push_back(slot);
+    }
+  }
+
+  [[gnu::always_inline]] void visit_slots(const Object& object) {
+    if (!spread && !follows_old_ && object.type->shape == Shape::near_slots) [[likely]] {
+      return queue_.push_some([&](auto offer) __attribute__((always_inline)) {
+        object.for_each_near_slot([&](Address slot) __attribute__((always_inline)) {
+          offer(slot.raw(), (load_word(slot) & young_test_) == young_pattern_);
+        });
+      });
+    }
+    object.for_each_slot([&](Address slot) __attribute__((always_inline)) { visit(slot); });
+  }
+
+  /// A region that is promoted in place has lost its young page tables already.
+  [[gnu::always_inline]] void prefetch(Address object) const {
+    if (keeps_) {
+      const Fate fate = fates_[index(geometry_.region(object))];
+      if (fate != Fate::copied) __builtin_prefetch(&space_.live_map[geometry_.offset(object)], 1);
+      if (fate == Fate::kept_old) object = recolour(object, writable_old_);
+    }
+    __builtin_prefetch(memory_at(object), 1);
+    __builtin_prefetch(memory_at(object + 3 * word_bytes), 1);
+  }
+
+  [[gnu::always_inline]] void update(Address slot) {
+    const Word value = relocate(Address(load_word(slot))).raw();
+    store_word(slot, value);
+    if ((slot.raw() & young_) == 0 && (value & young_) != 0) {
+      if (space_.lists_slots) return writer_.add_young(slot);
+      const Offset card = geometry_.offset(slot);
+      totals_.cards_left += space_.cards().get(card) == Card::clean ? 1U : 0U;
+      space_.cards().set(card, Card::dirty);
+    }
+  }
+
+  [[gnu::noinline]] Address relocate_root(Address object) { return relocate(object); }
+
+  [[gnu::always_inline]] Address relocate(Address object) {
+    const RegionIndex region = geometry_.region(object);
+    const Fate fate = fates_[index(region)];
+    if (fate == Fate::copied) [[likely]] {
+      const Header header = Header::of(object);
+      return header.claimed() ? destination(object, header) : copy(object, header, region);
+    }
+    if (fate == Fate::untouched) return object;
+    const bool is_old = fate == Fate::kept_old;
+    if (!space_.live_map.is_marked(geometry_.offset(object))) {
+      keep(Object(recolour(object, is_old ? writable_old_ : young_)), region);
+    }
+    return recolour(object, is_old ? old_ : young_);
+  }
+
+  [[nodiscard]] Address recolour(Address object, Word colour) const {
+    return Address((object.raw() & ~(young_ | old_)) | colour);
+  }
+
+  static Address destination(Address object, Header claimed) {
+    return claimed.forwarded() ? claimed.forwardee() : object;
+  }
+
+  /// On failure, sets `header` to the winner's.
+  [[gnu::always_inline]] static bool claim(Address object, Header& header, Header mine) {
+    Word seen = header.bits();
+    if constexpr (!shared) {
+      store_word(object, mine.bits());
+    } else if (!__atomic_compare_exchange_n(memory_at(object), &seen, mine.bits(), false,
+                                            __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+      header = Header(seen);
+      return false;
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] Address copy(Address from, Header header, RegionIndex region) {
+    const Object object(from, header);
+    const unsigned age = std::max<unsigned>(header.age(), space_[region].age);
+    const bool was_young = (from.raw() & young_) != 0;
+    Buffers& buffers = buffers_for(from, space_[region]);
+    const bool stays_young =
+        was_young && age < threshold_ && buffers.survivors.reserve(object.bytes);
+    if (!stays_young && !buffers.promoted.reserve(object.bytes)) [[unlikely]] {
+      return fail(object, header, region);
+    }
+    CopyBuffer& buffer = stays_young ? buffers.survivors : buffers.promoted;
+    const Address to = buffer.top();
+    const Address known_as = stays_young ? to : Address(to.raw() | old_);
+    if (!claim(from, header, Header::forwarding_to(known_as))) return destination(from, header);
+    buffer.advance(object.bytes);
+    copy_body(memory_at(to), memory_at(from), object.bytes / word_bytes);
+    live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
+    if (stays_young) {
+      *memory_at(to) = header.with_age(age + 1).bits();
+      totals_.ages[age + 1] += object.bytes;
+    } else {
+      *memory_at(to) = header.bits();
+      space_.starts.record(geometry_.offset(to), object.bytes);
+      (was_young ? totals_.promoted_bytes : totals_.old_bytes) += object.bytes;
+    }
+    if constexpr (spread) {
+      totals_.traffic.copied(space_[region].node, space_.node_of(to.raw())) += object.bytes;
+      totals_.traffic.count_scan(space_[region].node, queue_.node());
+    }
+    visit_slots(object.at(to));
+    return known_as;
+  }
+
+  /// Copies all but the header. Most objects are too short for a call to memcpy to pay.
+  [[gnu::always_inline]] static void copy_body(Word* to, const Word* from, std::size_t words) {
+    constexpr std::size_t pair = 2 * word_bytes;
+    if (words > 17) return void(std::memcpy(to + 1, from + 1, (words - 1) * word_bytes));
+    if (words == 2) return void(to[1] = from[1]);
+    for (std::size_t at = 1; at + 2 < words; at += 2) {
+      std::memcpy(to + at, from + at, pair);
+      asm("");  // Keeps the compiler from making this loop that call.
+    }
+    std::memcpy(to + words - 2, from + words - 2, pair);
+  }
+
+  [[gnu::noinline]] Address fail(Object object, Header header, RegionIndex region) {
+    if (!claim(object.address, header, header.kept(true))) {
+      return destination(object.address, header);
+    }
+    keep(object, region);
+    std::atomic_ref(space_[region].holds_failures).store(true, std::memory_order_relaxed);
+    return object.address;
+  }
+
+  [[gnu::always_inline]] void keep(const Object& object, RegionIndex region) {
+    const Offset offset = geometry_.offset(object.address);
+    if (geometry_.is_large(object.bytes)) [[unlikely]] {
+      space_.live_map.template try_mark<shared>(offset, word_bytes);  // It has no slots.
+      return;
+    }
+    if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
+    live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
+    if ((object.address.raw() & young_) == 0) space_.starts.record(offset, object.bytes);
+    if constexpr (spread) {
+      space_.locality.note(offset, reacher_);
+      totals_.traffic.count_scan(space_[region].node, queue_.node());
+    }
+    visit_slots(object);
+  }
+
+  Space& space_;
+  const Geometry geometry_;
+  const Fate* fates_;
+  const Word young_;
+  const Word old_;
+  const Word writable_old_;
+  const Word followed_;
+  const Word young_test_;  ///< Leaves `young_pattern_` of a young reference, and of no other word.
+  const Word young_pattern_;
+  const bool follows_old_;
+  const bool keeps_;
+  const bool defers_;
+  const unsigned threshold_;
+  WorkQueue& queue_;
+  std::uint32_t* live_;
+  Buffers own_buffers_;                         ///< With one node.
+  os::Vector<std::optional<Buffers>> buffers_;  ///< With several.
+  numa::Node reacher_{};                        ///< Of the slot or object in hand.
+  CopyTotals totals_;
+  const RememberedSets& remembered_;
+  RememberedSets::Writer writer_;
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,26 @@
+#include "runtime/trace/evacuation/copy_buffer.hpp"
+
+namespace tessera::runtime {
+
+bool CopyBuffer::refill(std::size_t bytes) {
+  // What is given up is smaller than the object, and a piece holds several such objects, which
+  // bounds the waste. Pieces start small so that a small evacuation wastes little.
+  retire();
+  next_bytes_ = std::min({next_bytes_, 64 * kib, geometry_.region_bytes() / 8});
+  const auto piece =
+      space_.take(node_, bytes, std::max(next_bytes_, bytes < 32 * kib ? 8 * bytes : 0));
+  if (!piece) return false;
+  next_bytes_ *= 2;
+  top_ = geometry_.address(piece->begin, space_.colour());
+  end_ = top_ + piece->bytes();
+  return true;
+}
+
+void CopyBuffer::retire() {
+  if (top_ == end_) return;
+  const Offset begin = geometry_.offset(top_);
+  space_.give_back(node_, {begin, begin + (end_ - top_)});
+  top_ = end_;
+}
+
+}  // namespace tessera::runtime

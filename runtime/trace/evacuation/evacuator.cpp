@@ -1,0 +1,235 @@
+#include "runtime/trace/evacuation/evacuator.hpp"
+
+#include <mutex>
+
+#include "runtime/threads/roots/root_tasks.hpp"
+#include "runtime/trace/evacuation/copier.hpp"
+
+namespace tessera::runtime {
+
+Evacuator::Evacuator(const TracedHeap& heap)
+    : heap_(heap),
+      space_(heap.space),
+      fates_(space_.geometry.regions()),
+      live_(space_.geometry, heap.gang.limit()) {}
+
+/// Where the references into a collection set are, apart from the roots.
+struct Evacuator::Sources {
+  struct SetTask {
+    const SlotSet::Chunk* chunk;
+    Colour colour;
+  };
+
+  explicit Sources(const numa::Topology& topology) : cards(topology) {}
+
+  void add(SlotSet set, Colour colour) {
+    for (const auto& chunk : set.chunks()) chunks.add({chunk.get(), colour});
+    sets.push_back(std::move(set));
+  }
+
+  NodeTasks<CardTask> cards;
+  TaskList<SetTask> chunks;
+  TaskList<std::span<const Address>> deferred;
+  os::Vector<SlotSet> sets;
+  bool follows_old = false;
+};
+
+EvacuationResult Evacuator::evacuate(PauseAccount& pause, const EvacuationPlan& plan) {
+  deferred_ = os::Vector<Address>();
+  return run(pause, plan, Round::first);
+}
+
+EvacuationResult Evacuator::evacuate_more(PauseAccount& pause, const EvacuationPlan& plan) {
+  return run(pause, plan, Round::later);
+}
+
+EvacuationResult Evacuator::run(PauseAccount& pause, const EvacuationPlan& plan, Round round) {
+  EvacuationResult result;
+  Sources sources(space_.topology);
+  pause.phase("merge remembered sets", [&] { merge_sources(plan, round, sources); });
+  pause.phase(round == Round::first ? "evacuate" : "evacuate optional regions",
+              [&] { copy_reachable(plan, round, sources, result); });
+  pause.phase("free regions", [&] {
+    dispose_of_regions(plan, result);
+    for (const auto [region, fate] : plan.regions) fates_[index(region)] = Fate::untouched;
+    for (SlotSet& set : sources.sets) {
+      result.slots += set.slots();
+      heap_.remembered.discard(std::move(set));
+    }
+  });
+  pause.add({plan.tenuring_threshold, plan.survivor_bytes, result.ages, result.copied_bytes,
+             result.promoted_bytes, result.failed});
+  return result;
+}
+
+void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& sources) {
+  RememberedSets& remembered = heap_.remembered;
+  sources.follows_old = remembered.any_tracked();
+  for (const auto [region, fate] : plan.regions) {
+    fates_[index(region)] = fate;
+    if (fate == Fate::kept_old) space_.serve(region, space_.colours.old);
+    if (!space_[region].is_old()) continue;
+    sources.add(remembered.take(region), space_.colours.old);
+    remembered.forget_slots_in(region, 1);  // Its live objects are scanned where they end up.
+  }
+  if (round == Round::first) {
+    sources.add(remembered.take_young(), space_.colours.young);
+  } else {
+    constexpr std::size_t slots_per_task = 256;
+    sources.deferred.add_parts(std::span<const Address>(deferred_), slots_per_task);
+  }
+}
+
+void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources& sources,
+                               EvacuationResult& result) {
+  auto* const ration = rationed_ ? &ration_ : nullptr;
+  const auto is_kept = [&](PlannedRegion each) {
+    return each.fate != Fate::copied && !space_[each.region].is_large();
+  };
+  CopyContext context{space_,
+                      fates_.data(),
+                      plan.tenuring_threshold,
+                      std::max(4 * kib, plan.expected_bytes / plan.workers / 16),
+                      CopySpace(space_, RegionKind::survivor, plan.survivor_bytes,
+                                CopySpace::Frames::committed, ration),
+                      CopySpace(space_, RegionKind::old, space_.geometry.view_bytes(),
+                                CopySpace::Frames::committed, ration),
+                      heap_.remembered,
+                      sources.follows_old,
+                      std::ranges::any_of(plan.regions, is_kept),
+                      plan.may_continue && round == Round::first};
+  const bool takes_old = std::ranges::any_of(
+      plan.regions, [&](PlannedRegion each) { return space_[each.region].is_old(); });
+  RootTasks roots(heap_.safepoints, heap_.roots, space_.topology,
+                  takes_old ? 0 : space_.geometry.bits(Generation::young));
+  result.roots = roots.slots();
+  // The first round leaves only young references on the cards.
+  if (round == Round::first) {
+    space_.for_each_region([&](RegionIndex at, const Region& region) {
+      if (!region.is_old() || fates_[index(at)] != Fate::untouched) return;
+      list_card_tasks(space_, at,
+                      [&](numa::Node node, CardTask task) { sources.cards.add(node, task); });
+    });
+  }
+
+  using Scope = ReferenceProcessor::Scope;
+  ReferenceProcessor& references = heap_.references.begin(takes_old ? Scope::mixed : Scope::young);
+  const auto is_reached = [&](Word value) { return has_reached(value); };
+  std::mutex totals_mutex;
+  const auto work = [&](auto shared, auto spread, WorkerId worker, WorkQueue& queue) {
+    Copier<shared, spread> copier(context, queue, live_.of(worker));
+    const auto visit_root = [&](Word& root, numa::Node node) { copier.visit_root(root, node); };
+    if constexpr (spread) {
+      // Everything of its own node's comes before anything of another's.
+      constexpr auto own = numa::Reach::own_node;
+      while (roots.run_one(queue.node(), own, visit_root)) copier.drain();
+      while (const CardTask* task = sources.cards.claim(queue.node(), own)) copier.scan(*task);
+      do {
+        copier.drain();
+      } while (heap_.gang.find_near_work(queue));
+    }
+    while (const CardTask* task = sources.cards.claim(queue.node())) copier.scan(*task);
+    while (const auto* task = sources.chunks.claim()) copier.scan(*task->chunk, task->colour);
+    while (const auto* slots = sources.deferred.claim()) copier.scan(*slots, space_.colours.old);
+    while (roots.run_one(queue.node(), numa::Reach::any_node, visit_root)) copier.drain();
+    const auto keep = [&](Word& slot) { copier.visit_root(slot, queue.node()); };
+    const Tracer tracer{is_reached, keep, true};
+    do {
+      copier.drain();
+    } while (references.work(tracer) || heap_.gang.find_work(queue));
+
+    live_.add_up(worker, space_.frames.high_water());
+    const CopyTotals& totals = copier.totals();
+    if constexpr (spread) space_.locality.count(totals.traffic);
+    const std::scoped_lock lock(totals_mutex);
+    for (std::size_t age = 0; age < totals.ages.size(); ++age) {
+      result.ages[age] += totals.ages[age];
+      result.copied_bytes += totals.ages[age];
+    }
+    result.copied_bytes += totals.promoted_bytes + totals.old_bytes;
+    result.promoted_bytes += totals.promoted_bytes;
+    result.cards += totals.cards;
+    result.slots_on_cards += totals.slots_on_cards;
+    result.cards_left += totals.cards_left;
+    for (const Address slot : totals.deferred) deferred_.push_back(slot);
+  };
+  do {
+    heap_.gang.trace(plan.workers, [&](auto shared, WorkerId worker, WorkQueue& queue) {
+      numa::specialised_for(space_.topology,
+                            [&](auto spread) { work(shared, spread, worker, queue); });
+    });
+  } while (references.advance());
+  result.weak_entries = references.swept();
+  result.weak_entries_left = references.left_young();
+  context.old.close();
+  if (!space_.topology.is_spread()) return;
+  // Copies that have spilled would otherwise wait for their generation's next trace.
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    const bool is_collected = fates_[index(at)] != Fate::untouched;
+    if (!is_collected && region.node != region.owner) space_.locality.settle(at);
+  });
+}
+
+bool Evacuator::has_reached(Word value) const {
+  if (!space_.geometry.is_reference(value)) return true;
+  const Address object(value);
+  const Fate fate = fates_[index(space_.geometry.region(object))];
+  if (fate == Fate::copied) return Header::of(object).claimed();
+  return fate == Fate::untouched || space_.live_map.is_marked(space_.geometry.offset(object));
+}
+
+void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result) {
+  const os::Instant now = os::Clock::now();
+  NodeTasks<RegionIndex> kept(space_.topology);
+  for (const auto [at, fate] : plan.regions) {
+    Region& region = space_[at];
+    const std::size_t live_before = std::exchange(region.live, live_.take(at));
+    if (region.is_large() && space_.live_map.is_marked(space_.geometry.start(at))) {
+      region.live = region.used;
+    }
+    result.regions.push_back({region.kind, fate, region.used, live_before, region.live});
+    result.failed |= region.holds_failures;
+    if (region.live == 0 || (fate == Fate::copied && !region.holds_failures)) {
+      space_.free(at, now);
+      continue;
+    }
+    kept.add(region.node, at);
+    if (region.is_young() && fate != Fate::kept_old) {
+      if (region.kind == RegionKind::eden) region.kind = RegionKind::survivor;
+      region.age = static_cast<std::uint8_t>(std::min(region.age + 1U, Header::max_age));
+      result.ages[region.age] += region.live;
+    } else {
+      if (region.is_young()) result.promoted_bytes += region.live;
+      space_.make_old(at);
+    }
+  }
+
+  const std::size_t workers =
+      heap_.gang.merited(rough_trace_time(space_.geometry.bytes_of(kept.size()) / 64));
+  heap_.gang.for_each(workers, kept, [&](RegionIndex at) { tidy(at); });
+}
+
+/// Leaves a region that was kept in place as any other of its kind, with no dead object in it.
+void Evacuator::tidy(RegionIndex at) {
+  Region& region = space_[at];
+  const Interval objects = space_.objects_of(at);
+  space_.locality.settle(at);
+  if (!region.is_large()) {
+    const Colour colour = space_.writable(space_.colour_of(region.kind));
+    const bool flagged = std::exchange(region.holds_failures, false);
+    region.live = 0;
+    const Offset end = fill_gaps(space_, objects, colour, [&](Interval run) {
+      region.live += run.bytes();
+      if (!flagged) return;
+      const Address from = space_.geometry.address(run.begin, colour);
+      for_each_object(from, from + run.bytes(), [](const Object& object) {
+        store_word(object.address, Header::of(object.address).kept(false).bits());
+      });
+    });
+    region.used = end - objects.begin;
+    if (flagged) space_.cards().clear({CardTable::align_up(end), space_.extent_of(at).end});
+  }
+  space_.clear_marks(at);
+}
+
+}  // namespace tessera::runtime

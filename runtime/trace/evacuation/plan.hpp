@@ -1,0 +1,62 @@
+// What a collector asks of an evacuation, and what it learns from one.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "os/metadata.hpp"
+#include "runtime/events/records.hpp"
+#include "runtime/memory/region.hpp"
+#include "runtime/objects/header.hpp"
+
+namespace tessera::runtime {
+
+/// What happens to the live objects of a region.
+enum class Fate : std::uint8_t {
+  untouched,  ///< Not in the collection set.
+  copied,     ///< Any that find no room stay where they are, and so does the region.
+  kept_young,
+  kept_old,
+};
+
+struct PlannedRegion {
+  RegionIndex region;
+  Fate fate;
+};
+
+struct EvacuationPlan {
+  /// Every young region, and any old ones that have a complete remembered set.
+  os::Vector<PlannedRegion> regions;
+  unsigned tenuring_threshold = 0;  ///< An object that has survived this often is promoted.
+  std::size_t survivor_bytes = 0;   ///< What overflows this is promoted too.
+  std::size_t workers = 1;
+  std::size_t expected_bytes = 0;  ///< To be copied. Only for sizing buffers.
+  bool may_continue = false;       ///< More old regions may be evacuated later in the same pause.
+};
+
+static_assert(AgeTable().size() == Header::max_age + 1);
+
+struct EvacuationResult {
+  struct Region {
+    RegionKind kind;  ///< Before the evacuation.
+    Fate fate;
+    std::size_t used;
+    std::size_t live_before;  ///< Zero unless an earlier trace left the region in place.
+    std::size_t live;
+  };
+
+  os::Vector<Region> regions;  ///< In the plan's order.
+  AgeTable ages{};
+  std::size_t copied_bytes = 0;
+  std::size_t promoted_bytes = 0;
+  std::size_t roots = 0;  ///< An upper bound.
+  std::size_t weak_entries = 0;
+  std::size_t weak_entries_left = 0;  ///< That still have a young reference.
+  std::size_t cards = 0;
+  std::size_t slots_on_cards = 0;  ///< That pointed into the collection set, roughly.
+  std::size_t slots = 0;           ///< From remembered sets.
+  std::size_t cards_left = 0;      ///< Dirty afterwards, for references to survivors.
+  bool failed = false;             ///< Some object found no room.
+};
+
+}  // namespace tessera::runtime

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/memory/space.hpp"
+#include "runtime/objects/object.hpp"
+#include "runtime/workers/task_router.hpp"
+#include "runtime/workers/task_stack.hpp"
+
+namespace tessera::runtime {
+
+/// One worker's part in tracing objects into the live map. A task is an object that may not be
+/// marked yet, or a slice of a large object.
+///
+/// `Scope` reads slots, by `Word load(Address)`, says which references to follow, by
+/// `bool includes(Word value)`, and hears of each small object once, by `on_marked(Offset, const
+/// Object&)`. It may also have `on_reached(numa::Node)`, to hear whose the next slots are.
+///
+/// With `spread` nodes, a task goes by the router to a worker on its object's node.
+template <bool shared, bool spread, class Scope, class Count = std::uint32_t>
+class Marker {
+ public:
+  Marker(const Space& space, Scope scope, TaskStack& queue, TaskRouter& router, Count* live)
+      : space_(space),
+        geometry_(space.geometry),
+        scope_(scope),
+        queue_(queue),
+        live_(live),
+        router_(router) {}
+
+  void visit_root(Word value, numa::Node reacher) {
+    reacher_ = reacher;
+    visit(value);
+  }
+
+  /// Empty unless nodes are spread.
+  [[nodiscard]] const Traffic& traffic() const { return traffic_; }
+
+  template <class GoOn>
+  void drain(GoOn go_on) {
+    queue_.drain(
+        [&](Word task) __attribute__((always_inline)) {
+          __builtin_prefetch(memory_at(Address(task)));
+          __builtin_prefetch(memory_at(Address(task + 3 * word_bytes)));
+          __builtin_prefetch(&space_.live_map[geometry_.offset(Address(task))]);
+        },
+        [&](Word task) __attribute__((always_inline)) {
+          if ((task & slice_tag) != 0) [[unlikely]] {
+            scan_slice(Address(task - slice_tag));
+          } else {
+            mark(Address(task));
+          }
+        },
+        go_on);
+  }
+
+ private:
+  static constexpr Word slice_tag = 1;
+  static constexpr std::size_t slice_bytes = 4 * kib;
+  static constexpr std::size_t group_bytes = 256 * slice_bytes;
+
+  [[gnu::always_inline]] void reach_from(numa::Node node) {
+    reacher_ = node;
+    if constexpr (requires { scope_.on_reached(node); }) scope_.on_reached(node);
+  }
+
+  [[gnu::always_inline]] void push(Word task) {
+    if constexpr (spread && shared) {
+      router_.send(task, space_.node_of(task));
+    } else {
+      queue_.push(task);
+    }
+  }
+
+  [[gnu::always_inline]] void visit(Word value) {
+    if (!scope_.includes(value)) return;
+    if constexpr (spread) space_.locality.note(geometry_.offset(Address(value)), reacher_);
+    push(value);
+  }
+
+  [[gnu::always_inline]] void mark(Address address) {
+    const Offset offset = geometry_.offset(address);
+    if (space_.live_map.is_marked(offset)) return;
+    const Header header = Header::of(address);
+    const Object object(address, header);
+    if (object.bytes > slice_bytes) [[unlikely]] {
+      if (geometry_.is_large(object.bytes)) return mark_large(object);
+      queue_.check_soon();
+    }
+    if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
+    live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);
+    scope_.on_marked(offset, object);
+    if (header.is_awaited()) [[unlikely]] {
+      space_.on_awaited_marked(offset);
+    }
+    if constexpr (spread) {
+      const Region& region = space_[geometry_.region(offset)];
+      reach_from(space_.locality.reacher(offset, region.owner));
+      traffic_.count_scan(region.node, router_.node());
+    }
+    if (!spread && object.type->shape == Shape::near_slots) [[likely]] {
+      return queue_.push_some([&](auto offer) __attribute__((always_inline)) {
+        object.for_each_near_slot([&](Address slot) __attribute__((always_inline)) {
+          const Word value = scope_.load(slot);
+          offer(value, scope_.includes(value));
+        });
+      });
+    }
+    object.for_each_slot([&](Address slot)
+                             __attribute__((always_inline)) { visit(scope_.load(slot)); });
+  }
+
+  [[gnu::noinline]] void mark_large(Object object) {
+    const Offset offset = geometry_.offset(object.address);
+    if (!space_.live_map.template try_mark<shared>(offset, word_bytes)) return;
+    if (Header::of(object.address).is_awaited()) space_.on_awaited_marked(offset);
+    if (object.has_slots()) push(object.address.raw() + slice_tag);
+  }
+
+  [[gnu::noinline]] void scan_slice(Address slice) {
+    const Interval whole = space_.objects_of(space_[geometry_.region(slice)].head);
+    const Object object(slice - (geometry_.offset(slice) - whole.begin));
+    const Address end = object.address + whole.bytes();  // An array may be growing.
+    // The first slice of a group queues the others and the first of the next, so no task is long.
+    if ((slice - object.address) % group_bytes == 0) {
+      for (Address later = slice + group_bytes; later > slice; later = later - slice_bytes) {
+        if (later < end) push(later.raw() + slice_tag);
+      }
+    }
+    if constexpr (spread)
+      reach_from(space_.locality.reacher(geometry_.offset(object.address), space_.owner_of(slice)));
+    object.for_each_slot_in(slice, std::min(end, slice + slice_bytes),
+                            [&](Address slot) { visit(scope_.load(slot)); });
+  }
+
+  const Space& space_;
+  const Geometry geometry_;
+  Scope scope_;
+  TaskStack& queue_;
+  Count* live_;
+  TaskRouter& router_;
+  numa::Node reacher_{};  ///< Of the object in hand.
+  Traffic traffic_;
+};
+
+}  // namespace tessera::runtime

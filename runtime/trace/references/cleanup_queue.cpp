@@ -1,0 +1,66 @@
+#include "runtime/trace/references/cleanup_queue.hpp"
+
+namespace tessera::runtime {
+namespace {
+
+/// Waking the waiting threads after every cleanup would take longer than most cleanups do.
+constexpr std::uint64_t jobs_between_wake_ups = 256;
+/// So between wake-ups, they look this often.
+constexpr os::Duration look_interval = std::chrono::milliseconds(2);
+
+}  // namespace
+
+void CleanupQueue::add(std::span<const CleanupJob> jobs) {
+  const std::scoped_lock lock(mutex_);
+  jobs_.insert(jobs_.end(), jobs.begin(), jobs.end());
+  added_ += jobs.size();
+  queued_ = jobs_.size();
+}
+
+std::optional<CleanupJob> CleanupQueue::take() {
+  const std::scoped_lock lock(mutex_);
+  if (jobs_.empty()) return std::nullopt;
+  const CleanupJob job = jobs_.front();
+  jobs_.pop_front();
+  ++running_;
+  if (jobs_.empty()) jobs_.shrink_to_fit();
+  queued_ = jobs_.size();
+  return job;
+}
+
+void CleanupQueue::finish() {
+  --running_;
+  const std::uint64_t count = ++finished_;
+  if (count % jobs_between_wake_ups == 0 || count == added_) progressed.notify_all();
+}
+
+void CleanupQueue::put_back(CleanupJob job) {
+  const std::scoped_lock lock(mutex_);
+  jobs_.push_front(job);
+  --running_;
+  queued_ = jobs_.size();
+}
+
+std::uint64_t CleanupQueue::claim_turn(std::size_t count) {
+  const std::scoped_lock lock(mutex_);
+  return claimed_ = std::min(std::max(claimed_, finished()) + count, added());
+}
+
+os::Instant CleanupQueue::last_progress() {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t count = progress();
+  if (std::exchange(seen_, count) != count) seen_at_ = os::Clock::now();
+  return seen_at_;
+}
+
+bool CleanupQueue::await(os::FunctionRef<bool()> ready, os::Duration patience) {
+  while (!ready()) {
+    const os::Instant deadline = last_progress() + patience;
+    const os::Instant now = os::Clock::now();
+    if (now >= deadline) return ready();
+    progressed.await_until(ready, now + look_interval);
+  }
+  return true;
+}
+
+}  // namespace tessera::runtime

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "runtime/memory/space.hpp"
+#include "runtime/threads/roots/root_table.hpp"
+#include "runtime/threads/safepoints/safepoints.hpp"
+#include "runtime/trace/references/references.hpp"
+#include "runtime/trace/remembered/remembered_sets.hpp"
+#include "runtime/workers/gang.hpp"
+
+namespace tessera::runtime {
+
+/// What it takes to trace a heap in a pause.
+struct TracedHeap {
+  Space& space;
+  Gang& gang;
+  Safepoints& safepoints;
+  RootTable& roots;
+  References& references;
+  RememberedSets& remembered;
+};
+
+}  // namespace tessera::runtime
