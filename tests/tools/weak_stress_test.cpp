@@ -57,29 +57,29 @@ class Twice final : public Cleanup {
 
 #define TESSERA_WRAP(function, symbol)                           \
   decltype(abi::function) real_##function asm("__real_" symbol); \
-  decltype(abi::function) function asm("__wrap_" symbol)
+  decltype(abi::function) wrap_##function asm("__wrap_" symbol)
 TESSERA_WRAP(add_weak, TESSERA_ADD_WEAK);
 TESSERA_WRAP(load_weak, TESSERA_LOAD_WEAK);
 TESSERA_WRAP(load_ephemeron, TESSERA_LOAD_EPHEMERON);
 TESSERA_WRAP(add_cleanup, TESSERA_ADD_CLEANUP);
 TESSERA_WRAP(pin, TESSERA_PIN);
 
-WeakEntry* add_weak(Strength strength, Word owner, Word key, Word value) {
+WeakEntry* wrap_add_weak(Strength strength, Word owner, Word key, Word value) {
   if (flaw == (strength == Strength::soft ? Flaw::soft_never_cleared : Flaw::weak_never_cleared))
     leak(key);
   if (flaw == Flaw::value_keeps_key) leak(value);
   return real_add_weak(flaw == Flaw::soft_is_weak ? Strength::weak : strength, owner, key, value);
 }
 
-Word load_weak(WeakEntry& entry) noexcept {
+Word wrap_load_weak(WeakEntry& entry) noexcept {
   return flaw == Flaw::weak_cleared_early ? 0 : real_load_weak(entry);
 }
 
-Word load_ephemeron(WeakEntry& entry) noexcept {
+Word wrap_load_ephemeron(WeakEntry& entry) noexcept {
   return flaw == Flaw::ephemeron_loses_value ? 0 : real_load_ephemeron(entry);
 }
 
-void add_cleanup(Timing timing, Word object, std::unique_ptr<Cleanup> cleanup) {
+void wrap_add_cleanup(Timing timing, Word object, std::unique_ptr<Cleanup> cleanup) {
   const auto save_remains = [&] {
     std::copy_n(barriers::dereference<std::byte>(object + barriers::word_bytes),
                 cleanup->remains.size(), cleanup->remains.begin());
@@ -103,7 +103,7 @@ void add_cleanup(Timing timing, Word object, std::unique_ptr<Cleanup> cleanup) {
   real_add_cleanup(timing, object, std::move(cleanup));
 }
 
-abi::Pinned pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
+abi::Pinned wrap_pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
   abi::Pinned pinned = real_pin(block, object, offset, bytes);
   if (flaw == Flaw::pin_moves)
     pinned.bytes = left_behind.emplace_back(pinned.bytes.begin(), pinned.bytes.end());

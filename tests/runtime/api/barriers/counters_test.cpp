@@ -86,7 +86,6 @@ TEST_F(Counting, RawEventsAreThoseThatLibpfmNames) {
   };
   const std::string loads = "MEM_LOAD_L3_MISS_RETIRED:REMOTE_DRAM";
   const std::string uops = "MEM_LOAD_UOPS_LLC_MISS_RETIRED:REMOTE_DRAM";
-  const std::string fills = "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM";
   const std::string both = "llc-misses+remote-accesses";
   for (const Known& known : std::vector<Known>{
            {"snb_ep", intel(0x2D), "remote-accesses", uops},
@@ -100,12 +99,13 @@ TEST_F(Counting, RawEventsAreThoseThatLibpfmNames) {
             "RMT_DRAM"
             "+DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_RMT_DRAM"},
            {"amd64_fam19h_zen3", amd(0x19, 0x01), both,
-            fills + ":EXT_CACHE_LCL:MEM_IO_LCL:EXT_CACHE_RMT:MEM_IO_RMT+" + fills + ":MEM_IO_RMT"},
+            "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:EXT_CACHE_LCL:MEM_IO_LCL:EXT_CACHE_RMT:MEM_IO_RMT"
+            "+DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:MEM_IO_RMT"},
            {"amd64_fam19h_zen4", amd(0x19, 0x11), both,
-            fills +
-                ":NEAR_CACHE_NEAR_FAR:DRAM_IO_NEAR:FAR_CACHE_NEAR_FAR:DRAM_IO_FAR:ALT_MEM_NEAR_"
-                "FAR+" +
-                fills + ":DRAM_IO_FAR"}}) {
+            "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM"
+            ":NEAR_CACHE_NEAR_FAR:DRAM_IO_NEAR:FAR_CACHE_NEAR_FAR:DRAM_IO_FAR:ALT_MEM_NEAR_"
+            "FAR"
+            "+DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:DRAM_IO_FAR"}}) {
     in_new_process([&] {
       ::setenv("LIBPFM_FORCE_PMU", known.pmu, 1);  // NOLINT(concurrency-mt-unsafe)
       ::setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);  // NOLINT(concurrency-mt-unsafe)
