@@ -6,6 +6,7 @@
 #include "os/write_tracker.hpp"
 #include "tests/support/collectors.hpp"
 #include "tests/support/one_cpu.hpp"
+#include "tests/support/suite.hpp"
 #include "tests/tools/run_tessera.hpp"
 #include "tools/stress/footprint.hpp"
 #include "tools/stress/run.hpp"
@@ -38,7 +39,10 @@ TEST_P(StressModel, AgreesWithTheHeap) {
   Heap heap(Options::parse(
       fmt::format("collector={},heap=6M,region=64K,verify={},workers={},stress-interval=50",
                   collector, verify, workers)));
-  const stress::Outcome outcome = run_stress(heap, static_cast<std::uint64_t>(workers), operations);
+  // Seed 1 soon fills the heap, and a sanitized verifier takes a minute over the hundred full
+  // collections of that. Such a run still comes with no verifier, and with no sanitizer.
+  const std::uint64_t seed = workers == 1 && !(sanitized && verify == "on") ? 1 : 3;
+  const stress::Outcome outcome = run_stress(heap, seed, operations);
   EXPECT_EQ(outcome.operations, operations);
   EXPECT_GT(outcome.objects_compared, operations / 10);
   EXPECT_GT(heap.statistics().young_collections, 10 / scale_down);
