@@ -7,6 +7,7 @@ option(TESSERA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_DLOPEN "Leave jemalloc out of the static library, so that a plugin can hold it" OFF)
 option(TESSERA_CHECKED "Name misuse of the API at run time, in everything that links tessera" OFF)
+option(TESSERA_ASSERTIONS "Assert the library's own invariants, as a checked build always does" OFF)
 set(TESSERA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

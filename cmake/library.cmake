@@ -15,8 +15,8 @@ tessera_batch_by_folder(tessera)
 # The shared library replaces the first. A liburing that was built on an older system clashes with
 # <linux/futex.h>, which only the second includes. The third has a weak definition, which must come
 # before any use.
-set_source_files_properties(os/allocators/${static_allocator}.cpp os/futex.cpp runtime/safepoints/context.cpp
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(os/allocators/${static_allocator}.cpp os/futex.cpp
+                            runtime/threads/mutator/context.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tessera PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(tessera PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tessera PRIVATE $<BUILD_INTERFACE:${TESSERA_PRIVATE_JEMALLOC}>)
@@ -38,6 +38,9 @@ foreach(library tessera tessera_shared)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_compile_definitions(${library} PUBLIC $<$<BOOL:${TESSERA_CHECKED}>:TESSERA_CHECKED>)
+  if(TESSERA_CHECKED OR TESSERA_ASSERTIONS) # Tests include the internal headers, and must agree.
+    target_compile_definitions(${library} PUBLIC $<BUILD_INTERFACE:TESSERA_ASSERTIONS>)
+  endif()
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/barriers/include>
                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
   target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE
