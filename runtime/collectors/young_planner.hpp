@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/trace/evacuation/plan.hpp"
-#include "runtime/policy/survival.hpp"
 #include "runtime/memory/space.hpp"
+#include "runtime/policy/tenuring.hpp"
+#include "runtime/trace/evacuation/plan.hpp"
 
 namespace tessera::runtime {
 
@@ -16,11 +16,7 @@ inline std::size_t regions_to_copy(const Geometry& geometry, double young_bytes,
 /// when objects are promoted.
 class YoungPlanner {
  public:
-  YoungPlanner(const Space& space, unsigned max_tenuring)
-      : geometry_(space.geometry),
-        keeps_dense_(!space.locality.follows()),
-        max_tenuring_(max_tenuring),
-        threshold_(max_tenuring) {}
+  YoungPlanner(const Space& space, unsigned max_tenuring);
 
   /// What an evacuation is expected to find alive.
   struct Forecast {
@@ -54,8 +50,8 @@ class YoungPlanner {
   void learn(const EvacuationPlan& plan, const EvacuationResult& result);
   /// Has survivors promoted at once, until a sample of them shows that they die.
   void expect_long_lives() {
-    copied_.add(1);
-    kept_.add(1);
+    tenuring_.longevity.expect_all();
+    kept_.expect_all();
   }
 
  private:
@@ -64,14 +60,11 @@ class YoungPlanner {
 
   Geometry geometry_;
   bool keeps_dense_;  ///< Only copying can send the objects of one region to different nodes.
-  unsigned max_tenuring_;
-  unsigned threshold_;
   SurvivalCurve eden_;
-  // The share of survivors that survive once more. Whole regions of them, such as the contents of
-  // a queue, often fare quite differently from scattered ones.
-  Average copied_{0.5, 0.5};
-  Average kept_{0.5, 0.5};
-  std::size_t found_bytes_ = 0;  ///< Alive, by the last evacuation.
+  Tenuring tenuring_;
+  /// Whole regions of survivors, such as the contents of a queue, often fare quite differently from
+  /// the scattered ones that are copied.
+  Longevity kept_;
   std::size_t collections_ = 0;
 };
 

@@ -21,6 +21,13 @@ inline double real(std::size_t count) { return static_cast<double>(count); }
 inline os::Duration duration_of(double seconds) {
   return std::chrono::duration_cast<os::Duration>(std::chrono::duration<double>(seconds));
 }
+/// Rounded down.
+inline std::size_t share_of(std::size_t whole, double share) {
+  return static_cast<std::size_t>(real(whole) * share);
+}
+inline os::Duration share_of(os::Duration whole, double share) {
+  return std::chrono::duration_cast<os::Duration>(whole * share);
+}
 
 enum class Generation : std::uint8_t { young, old };
 constexpr std::size_t index(Generation generation) { return static_cast<std::size_t>(generation); }

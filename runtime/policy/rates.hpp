@@ -26,26 +26,15 @@ class Rate {
   double per_ = 0;
 };
 
-struct Occupancy {
-  double capacity;
-  double old_after_cycle;  ///< What the last cycle, or full collection, left.
-  double promotion_rate;   ///< Bytes a second.
-  double cycle_seconds;    ///< From the start of marking until it frees memory.
-  double next_promotion;   ///< By the pause at which marking could next start.
-};
-
-/// The size of the old generation at which marking starts: early enough to end with some room
-/// still free. It lies above what the last cycle left, so that a full heap does not cycle in vain.
-inline double marking_threshold(const Occupancy& heap) {
-  const double room = std::max(0.0, heap.capacity - heap.old_after_cycle);
-  const double slack = std::min(heap.capacity / 8, room / 2);
-  const double growth = heap.next_promotion + heap.promotion_rate * heap.cycle_seconds;
-  return std::max(heap.capacity - slack - growth, heap.old_after_cycle + room / 16 + 1);
-}
-
 /// How long a cycle has yet to run. One that is overdue is taken to be four fifths done.
 inline double seconds_left(double expected, double elapsed) {
   return std::max(expected - elapsed, elapsed / 4);
+}
+
+/// The size that pacing keeps a heap under while a cycle runs, were its limit no object. Without it
+/// a program would run past `soft-heap` whenever the collector's threads were short of a core.
+inline double paced_ceiling(std::size_t soft_heap, double live_bytes) {
+  return std::max(real(soft_heap), 1.75 * live_bytes);
 }
 
 /// The least time that promoting a byte may take, for `headroom` to outlast the cycle.

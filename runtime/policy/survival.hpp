@@ -9,7 +9,7 @@
 
 #include "os/function_ref.hpp"
 #include "os/metadata.hpp"
-#include "runtime/events/records.hpp"
+#include "runtime/events/units.hpp"
 
 namespace tessera::runtime {
 
@@ -76,16 +76,6 @@ class SurvivalCurve {
   os::Vector<double> excess_;
   double beyond_ = 0;  ///< Where the curve is taken to stay level, past what has been seen.
 };
-
-/// The lowest age at which objects are promoted, such that the younger ones fit in `room` bytes.
-inline unsigned tenuring_threshold(const AgeTable& ages, std::size_t room, unsigned limit) {
-  std::size_t total = 0;
-  for (unsigned age = 1; age < limit; ++age) {
-    total += ages[age];
-    if (total > room) return age;
-  }
-  return limit;
-}
 
 /// The largest eden that fits in `room` together with the regions that its survivors need.
 inline std::size_t largest_eden(std::size_t room,

@@ -23,17 +23,25 @@ class Breakpoint {
     changed_.wait(lock, [&] { return held_at_ == point_; });
   }
 
-  /// For the collector's thread, when it holds nothing that a pause needs.
+  /// For the collector's thread, when it holds nothing that a pause needs: waits while it is held.
   void reach(Point point) {
     std::unique_lock lock(mutex_);
-    if (point_ != point) return;
-    held_at_ = point;
-    changed_.notify_all();
-    changed_.wait(lock, [&] { return point_ != point; });
-    held_at_.reset();
+    changed_.wait(lock, [&] { return !note(point); });
+  }
+
+  /// For a thread that has other work meanwhile: returns whether it must not go past `point` yet.
+  [[nodiscard]] bool holds_at(Point point) {
+    const std::scoped_lock lock(mutex_);
+    return note(point);
   }
 
  private:
+  bool note(Point point) {
+    held_at_ = point_ == point ? point_ : std::nullopt;
+    if (held_at_) changed_.notify_all();
+    return held_at_.has_value();
+  }
+
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<Point> point_;

@@ -10,15 +10,21 @@
 // A pause only flips state. Each thread's Locals are seen to afterwards, before it runs again.
 #include "runtime/collectors/concurrent/cycles.hpp"
 
-#include "runtime/collectors/pause.hpp"
-#include "runtime/trace/marking/snapshot_flush.hpp"
-
 namespace tessera::runtime::concurrent {
 namespace {
 
-/// Threads' snapshot buffers are collected by handshake up to this often before a try at ending.
-constexpr std::size_t most_flushes = 2;
+/// Marking goes on concurrently after this much work in a pause, which is meant only to flip state.
 constexpr os::Duration mark_end_limit = std::chrono::microseconds(40);
+
+/// One generation's marking, for MarkTermination.
+struct MarkingOf {
+  void keep_alive(std::span<Word> values) { both.keep_alive(values); }
+  [[nodiscard]] bool has_run_dry() const { return both.has_run_dry(generation); }
+  bool find_more() { return both.find_more(generation); }
+
+  Marking& both;
+  Generation generation;
+};
 
 std::string_view by(Generation generation, std::string_view young, std::string_view old) {
   return generation == Generation::young ? young : old;
@@ -41,7 +47,6 @@ void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
     cycle.cause = cause;
     cycle.aim = aim;
     cycle.id = heap_.events.totals().pauses;
-    cycle.flushes = 0;
     heap_.events.on_generation_start(generation, cause, heap_.usage());
   };
   begin(Generation::young);
@@ -89,28 +94,22 @@ bool Cycles::advance(Generation generation, const Team& team) {
 }
 
 void Cycles::flush(Generation generation) {
-  if (of(generation).flushes++ < most_flushes) {
-    const Safepoints::Turn turn = heap_.safepoints.take_turn();
-    flush_snapshots(heap_.safepoints, turn, marking_);
-    if (!marking_.has_run_dry(generation)) return;
-  }
+  if (!of(generation)
+           .termination.flush(heap_.safepoints, heap_.safepoints.take_turn(),
+                              MarkingOf{marking_, generation}))
+    return;
   enter(generation, Step::mark_end, by(generation, "young mark", "old mark"));
 }
 
 void Cycles::end_marking(Generation generation) {
   const auto try_to_end = [&] {
-    flush_snapshots_in_pause(heap_.safepoints, marking_);
-    const os::Instant deadline = os::Clock::now() + mark_end_limit;
     CopyBuffers buffers;
-    std::size_t asked = 0;  // Each try does some work, however late it is.
-    do {
-      marking_.work(generation, buffers,
-                    [&] { return ++asked < 8 || os::Clock::now() < deadline; });
-    } while (marking_.has_run_dry(generation) && marking_.find_more(generation));
+    const bool ended = of(generation)
+                           .termination.try_to_end(
+                               heap_.safepoints, MarkingOf{marking_, generation}, mark_end_limit,
+                               [&](GoOn go_on) { marking_.work(generation, buffers, go_on); });
     relocator_.retire(buffers);
-    const bool ended = marking_.has_run_dry(generation);
     if (ended) marking_.end(generation);
-    of(generation).flushes = 0;
     enter(generation, ended ? Step::selecting : Step::marking);
   };
   pause(generation, by(generation, "young mark end", "old mark end"), try_to_end, std::nullopt);

@@ -7,6 +7,7 @@
 #include "runtime/collectors/concurrent/selector.hpp"
 #include "runtime/collectors/pacer.hpp"
 #include "runtime/collectors/pause.hpp"
+#include "runtime/trace/marking/termination.hpp"
 
 namespace tessera::runtime::concurrent {
 
@@ -38,13 +39,16 @@ class Cycles {
   [[nodiscard]] const Relocator& relocator() const { return relocator_; }
 
  private:
+  /// Threads' snapshot buffers are collected by handshake up to this often before a try at ending.
+  static constexpr std::size_t most_flushes = 2;
+
   struct Cycle {
     std::atomic<Step> step{Step::idle};
     std::string_view cause;
     Selector::Aim aim = Selector::Aim::usual;
     std::uint64_t id = 0;
     os::Instant step_start;
-    std::size_t flushes = 0;
+    MarkTermination termination{most_flushes};
     std::size_t live_bytes = 0;
     Selector::Selection selection;
   };

@@ -1,7 +1,5 @@
 #include "runtime/collectors/concurrent/director.hpp"
 
-#include "runtime/policy/ceiling.hpp"
-
 namespace tessera::runtime::concurrent {
 namespace {
 
@@ -31,7 +29,7 @@ double Director::headroom() const {
   const std::size_t frames = space_.frames.limit();
   const std::size_t kept = 1 + frames / 48 + heap_.references.regions_for_finalizers();
   const double hard = real(geometry.bytes_of(frames - std::min(frames, kept)));
-  return std::min(hard, paced_ceiling(heap_.options, live_)) - real(space_.used_bytes());
+  return std::min(hard, paced_ceiling(heap_.options.soft_heap, live_)) - real(space_.used_bytes());
 }
 
 Pacer::Pace Director::pace(std::size_t bytes) const {
@@ -97,15 +95,11 @@ std::optional<std::string_view> Director::due() {
 
 bool Director::old_is_due() const {
   const double bytes = old_bytes();
-  const double whole = wanted_capacity();
-  if (old_is_stale(real(allocated_ - allocated_at_major_), bytes, whole)) return true;
-  // Young cycles need room for a few cycles' allocation, and may have half of what there is.
-  const double for_young =
-      std::min(3 * rate_.mean() * young_seconds_.mean(), std::max(0.0, whole - left_over_) / 2);
-  const double next_promotion = promoted_share_ * std::max(0.0, real(space_.used_bytes()) - bytes);
+  const double young_bytes = std::max(0.0, real(space_.used_bytes()) - bytes);
+  // Young cycles need room for a few cycles' allocation.
   return bytes > 0 &&
-         bytes >= marking_threshold({whole - for_young, left_over_, growth_.get(),
-                                     old_seconds_per_byte_.get() * bytes, next_promotion});
+         bytes >= old_.threshold({bytes, wanted_capacity(), real(allocated_ - allocated_at_major_),
+                                  young_bytes, 3 * rate_.mean() * young_seconds_.mean()});
 }
 
 std::size_t Director::workers(bool hurried) const {
@@ -126,23 +120,21 @@ void Director::on_start(bool major) {
   const double seconds = pacer_.unpaced_seconds(since, lost_at_start_);
   const double allocated = real(allocated_ - std::exchange(allocated_at_start_, allocated_));
   const double bytes = old_bytes();
-  const double grown = std::exchange(grown_, 0);
   rate_.add(allocated / seconds);
-  growth_.add(grown, seconds);
-  promotion_.add(grown, allocated);
-  promoted_share_ = std::min(promotion_.get(), 1.0);
+  old_.on_growth(allocated, std::exchange(grown_, 0), 0, seconds);
+  promoted_share_ = old_.promoted_share();
   look_at_ = no_look;
 
   for (std::size_t race = young; race <= (major ? old : young); ++race) {
     progress_[race].start = now;
     progress_[race].expected_seconds =
-        race == young ? young_seconds_.padded() : old_seconds_per_byte_.get() * bytes;
+        race == young ? young_seconds_.padded() : old_.cycle_seconds(bytes);
     progress_[race].is_on = true;
     helped_at_start_[race] = pacer_.helped();
   }
   if (major) {
     allocated_at_major_ = allocated_;
-    old_at_major_ = bytes;
+    old_.on_cycle_start(bytes);
   }
 }
 
@@ -161,8 +153,8 @@ void Director::on_end(Generation generation, os::Duration work) {
     capacity_.learn(elapsed / 4, now - std::exchange(last_young_end_, now));
     grown_ += std::max(0.0, bytes - old_at_end_);
   } else {
-    old_seconds_per_byte_.add(unhelped, old_at_major_);
-    left_over_ = std::min(bytes, live_ / 0.7);
+    old_.on_cycle_end(unhelped);
+    old_.on_reclaimed(bytes, live_);
   }
   old_at_end_ = bytes;
   // What has been allocated since the young snapshot is mostly garbage, so it does not count.

@@ -7,7 +7,7 @@
 #include "runtime/collectors/concurrent/policy.hpp"
 #include "runtime/collectors/pacer.hpp"
 #include "runtime/memory/space.hpp"
-#include "runtime/policy/capacity.hpp"
+#include "runtime/policy/old_generation.hpp"
 #include "runtime/policy/survival.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -68,14 +68,10 @@ class Director {
   Average rate_;
   Average young_seconds_{1e-3};
   Average young_work_{1e-3};
-  Rate old_seconds_per_byte_{3e-9};
-  Rate growth_;
-  Rate promotion_;
+  OldGeneration old_{{.promoted_share = 0, .seconds_per_byte = 3e-9, .density = 0.7}};
   std::atomic<double> live_{0};  ///< In the old generation.
-  double left_over_ = 0;
-  double old_at_major_ = 0;
-  double old_at_end_ = 0;  ///< Of the last cycle of either kind.
-  double grown_ = 0;       ///< Since the last young cycle started.
+  double old_at_end_ = 0;        ///< Of the last cycle of either kind.
+  double grown_ = 0;             ///< Since the last young cycle started.
   double used_at_end_ = 0;
   std::size_t cycles_ = 0;
   std::uint64_t allocated_at_start_ = 0;

@@ -61,7 +61,8 @@ bool Driver::step() {
   if (cycles_.step(Generation::young) == Step::idle) start_what_is_due();
   std::array<bool, 2> running{};
   for (const Generation generation : generations) {
-    if (cycles_.step(generation) == Step::idle || is_held(generation)) continue;
+    const Step next = cycles_.step(generation);
+    if (next == Step::idle || breakpoints[index(generation)].holds_at(next)) continue;
     running[index(generation)] = true;
     const bool hurried = is_hurried();
     const auto give_way = [&] {
@@ -178,26 +179,6 @@ void Driver::work(std::array<bool, 2> running) {
     suspension.changed.notify_all();
     cycles_.relocator().retire(buffers);
   });
-}
-
-bool Driver::is_held(Generation generation) {
-  Hold& hold = holds_[index(generation)];
-  const Step step = cycles_.step(generation);
-  if (hold.at != step) return false;
-  hold.seen_at = step;
-  ended_.notify_all();
-  return true;
-}
-
-void Driver::hold(Generation generation, std::optional<Step> step) {
-  holds_[index(generation)].seen_at = Step::idle;
-  holds_[index(generation)].at = step.value_or(Step::idle);
-  wake();
-}
-
-void Driver::await_held(Generation generation) {
-  const Hold& hold = holds_[index(generation)];
-  ended_.await([&] { return hold.seen_at == hold.at; });
 }
 
 }  // namespace tessera::runtime::concurrent

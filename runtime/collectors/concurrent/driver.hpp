@@ -8,6 +8,7 @@
 #include "runtime/collectors/concurrent/director.hpp"
 #include "runtime/collectors/concurrent/yield_policy.hpp"
 #include "runtime/workers/background_thread.hpp"
+#include "runtime/workers/breakpoint.hpp"
 #include "runtime/workers/worker_pool.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -32,7 +33,7 @@ class Driver {
     Request request;
     std::uint64_t number;
   };
-  /// Asks for a collection that begins after this call. RequestCounts that are waiting merge.
+  /// Asks for a collection that begins after this call. Requests that are waiting merge.
   Ticket ask(Request request, std::string_view cause);
   [[nodiscard]] bool is_fulfilled(Ticket ticket) const {
     return of(ticket.request).ended >= ticket.number;
@@ -53,10 +54,8 @@ class Driver {
   void wake();
   void stop();
 
-  // For tests.
-  /// Leaves a generation's cycle alone while it is at `step`. The other goes on.
-  void hold(Generation generation, std::optional<Step> step);
-  void await_held(Generation generation);
+  /// For tests, by generation. While one cycle is held the other goes on. `wake` after a change.
+  std::array<Breakpoint<Step>, 2> breakpoints;
 
  private:
   struct RequestCounts {
@@ -68,10 +67,6 @@ class Driver {
     [[nodiscard]] bool are_waiting() const { return asked > started; }
   };
   enum class Thorough : std::uint8_t { no, promoting, waiting, major };
-  struct Hold {
-    std::atomic<Step> at{Step::idle};  ///< Idle is no hold.
-    std::atomic<Step> seen_at{Step::idle};
-  };
 
   RequestCounts& of(Request request) { return requests_[static_cast<std::size_t>(request)]; }
   [[nodiscard]] const RequestCounts& of(Request request) const {
@@ -82,7 +77,6 @@ class Driver {
   void start_what_is_due();
   void start(std::string_view cause, bool major, bool thorough);
   void on_end(Generation generation);
-  bool is_held(Generation generation);
   bool is_hurried();
   void work(std::array<bool, 2> running);
 
@@ -97,7 +91,6 @@ class Driver {
   Thorough thorough_ = Thorough::no;
   std::string_view thorough_cause_;
   std::uint64_t thorough_young_ = 0;  ///< The number of the young half of its major cycle.
-  std::array<Hold, 2> holds_;
   os::FairLock inspectors_;
   std::atomic<const os::FunctionRef<void()>*> inspection_{nullptr};
   std::atomic<bool> woken_{false};

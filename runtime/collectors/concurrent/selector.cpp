@@ -1,14 +1,11 @@
 #include "runtime/collectors/concurrent/selector.hpp"
 
-#include <numeric>
-
 namespace tessera::runtime::concurrent {
 namespace {
 
-/// When this share of survivors lives on, ageing them only has them traced again.
-constexpr double long_lived_share = 0.7;
-/// How often to age them all the same, in case they have begun to die sooner.
-constexpr std::size_t probe_interval = 12;
+Tenuring::Tuning tenuring_for(const Geometry& geometry) {
+  return {.long_lived_share = 0.7, .probe_interval = 12, .few_bytes = geometry.region_bytes() / 8};
+}
 
 /// The share of a region that may be alive for it to be emptied. The fuller it is, the more is
 /// copied for each byte that is freed.
@@ -36,14 +33,16 @@ struct Selector::Survey {
   os::Vector<RegionIndex> dead;
   os::Vector<std::uint32_t> objects;  ///< By region.
   AgeTable ages{};
-  double survivors_before = 0;
-  double survivors_after = 0;
 };
 
 Selector::Selector(const HeapParts& heap, Marking& marking, Relocator& relocator)
-    : heap_(heap), space_(heap.space), marking_(marking), relocator_(relocator) {}
+    : heap_(heap),
+      space_(heap.space),
+      marking_(marking),
+      relocator_(relocator),
+      tenuring_(static_cast<unsigned>(heap.options.tenuring), tenuring_for(space_.geometry)) {}
 
-Selector::Survey Selector::survey(Generation generation, Selection& selection) {
+Selector::Survey Selector::survey(Generation generation, Selection& selection, bool learns) {
   Survey found;
   found.objects.resize(space_.frames.high_water());
   const os::Instant now = os::Clock::now();
@@ -60,10 +59,8 @@ Selector::Survey Selector::survey(Generation generation, Selection& selection) {
     }
     region.mark_top = 0;
     selection.live_bytes += region.live;
-    if (region.kind == RegionKind::survivor) {
-      found.survivors_before += real(live_before);
-      found.survivors_after += real(region.live);
-    }
+    if (learns && region.kind == RegionKind::survivor)
+      tenuring_.longevity.count(live_before, region.live);
     if (region.live == 0 && generation == Generation::young) {
       space_.free(at, now);
       continue;
@@ -82,16 +79,6 @@ Selector::Survey Selector::survey(Generation generation, Selection& selection) {
   return found;
 }
 
-unsigned Selector::choose_tenuring(const Survey& found) {
-  if (found.survivors_before != 0) survival_.add(found.survivors_after / found.survivors_before);
-  const auto limit = static_cast<unsigned>(heap_.options.tenuring);
-  const unsigned fitting = tenuring_threshold(found.ages, heap_.options.soft_heap / 3, limit);
-  const bool are_few =
-      std::reduce(found.ages.begin(), found.ages.end()) < space_.geometry.region_bytes() / 8;
-  if (survival_.mean() < long_lived_share || are_few) return fitting;
-  return std::min(fitting, ++young_cycles_ % probe_interval == 0 ? 1U : 0U);
-}
-
 /// A young region that stays where it is ages, and in the end is promoted there.
 Move Selector::leave(Generation generation, RegionIndex at, unsigned tenuring) {
   Region& region = space_[at];
@@ -104,10 +91,14 @@ Move Selector::leave(Generation generation, RegionIndex at, unsigned tenuring) {
 
 Selector::Selection Selector::select(Generation generation, Aim aim) {
   Selection selection;
-  Survey found = survey(generation, selection);
-  const bool is_young = generation == Generation::young;
   const bool thorough = aim >= Aim::thorough;
-  if (is_young && !thorough) selection.tenuring = choose_tenuring(found);
+  const bool ages = generation == Generation::young && !thorough;
+  Survey found = survey(generation, selection, ages);
+  if (ages) {
+    tenuring_.learn(found.ages, 0, heap_.options.soft_heap / 3);
+    if (tenuring_.promotes_at_once()) ++long_lived_cycles_;
+    selection.tenuring = tenuring_.threshold(long_lived_cycles_);
+  }
 
   // Under stress every object moves, so that a pointer that was kept faults.
   const bool moves_all = aim == Aim::thorough && heap_.options.verify == Verify::stress;
@@ -140,7 +131,7 @@ Selector::Selection Selector::select(Generation generation, Aim aim) {
     }
   }
   // These cost little to age, and only an old cycle would free them once they are promoted.
-  const unsigned longest = thorough ? 0 : static_cast<unsigned>(heap_.options.tenuring);
+  const unsigned longest = thorough ? 0 : tenuring_.limit;
   for (const RegionIndex at : found.fixed)
     selection.moves.push_back(leave(generation, at, longest));
   return selection;

@@ -3,7 +3,7 @@
 #include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/concurrent/marking.hpp"
 #include "runtime/collectors/concurrent/policy.hpp"
-#include "runtime/policy/survival.hpp"
+#include "runtime/policy/tenuring.hpp"
 
 namespace tessera::runtime::concurrent {
 
@@ -30,16 +30,15 @@ class Selector {
 
  private:
   struct Survey;
-  Survey survey(Generation generation, Selection& selection);
-  unsigned choose_tenuring(const Survey& found);
+  Survey survey(Generation generation, Selection& selection, bool learns);
   Move leave(Generation generation, RegionIndex at, unsigned tenuring);
 
   const HeapParts heap_;
   Space& space_;
   Marking& marking_;
   Relocator& relocator_;
-  Average survival_{0.5, 0.5};  ///< The share of survivors that survive once more.
-  std::size_t young_cycles_ = 0;
+  Tenuring tenuring_;
+  std::size_t long_lived_cycles_ = 0;
 };
 
 }  // namespace tessera::runtime::concurrent

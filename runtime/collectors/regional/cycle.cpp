@@ -11,15 +11,13 @@
 // thread. So each step goes by the cycle's state alone, once it has made sure that no pause is on.
 #include "runtime/collectors/regional/cycle.hpp"
 
-#include "runtime/trace/marking/snapshot_flush.hpp"
-
 namespace tessera::runtime::regional {
 namespace {
 
 /// Threads' snapshot buffers are collected by handshake up to this often before remark.
 constexpr std::size_t most_flushes = 3;
-/// Remark leaves to the cycle's threads the weak references that would take longer.
-constexpr os::Duration weak_reference_time = std::chrono::microseconds(200);
+/// Remark goes back to marking after this share of the goal, since freeing regions comes on top.
+constexpr double remark_share = 0.25;
 
 std::optional<std::string_view> recorded_as(Phase phase) {
   if (phase == Phase::idle || phase == Phase::mixed) return std::nullopt;
@@ -43,6 +41,7 @@ Cycle::Cycle(Collector& collector, Owner& owner, std::size_t threads)
       space_(heap_.space),
       owner_(owner),
       marking_(heap_, threads + heap_.gang.limit()),
+      termination_(most_flushes),
       rebuilder_(space_, heap_.remembered, heap_.suspension.changed),
       marked_regions_(heap_.suspension.changed, heap_.space.topology),
       pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all, heap_.space.topology),
@@ -88,7 +87,7 @@ void Cycle::start(Pause& pause) {
   heap_.remembered.restart_epochs();
   pause.phase("start marking", [&] { marking_.start(); });
   record(Recording::overwritten_anywhere);
-  flushes_ = 0;
+  termination_.restart();
   enter(Phase::root_regions);
   thread_.wake();
 }
@@ -118,30 +117,19 @@ void Cycle::mark() {
   if (!work_concurrently(Phase::marking, [&](GoOn go_on) { marking_.mark(go_on, WhenIdle::wait); }))
     return;
   const Safepoints::Turn turn = heap_.safepoints.take_turn();
-  if (phase_ != Phase::marking) return;
-  if (flushes_++ < most_flushes) {
-    flush_snapshots(heap_.safepoints, turn, marking_);
-    if (!marking_.has_run_dry()) return;
-  }
-  enter(Phase::remark, "mark");
+  if (phase_ == Phase::marking && termination_.flush(heap_.safepoints, turn, marking_))
+    enter(Phase::remark, "mark");
 }
 
 void Cycle::remark(Pause& pause) {
   pause.name_as("remark");
+  bool ended = false;
   pause.phase("finish marking", [&] {
-    flush_snapshots_in_pause(heap_.safepoints, marking_);
-    os::Instant deadline = os::Clock::now() + heap_.options.pause / 4;
-    // Each try does some work, however late it is.
-    std::size_t asked = 0;
-    do {
-      marking_.mark([&] { return ++asked < 8 || os::Clock::now() < deadline; }, WhenIdle::leave);
-      deadline = std::min(deadline, os::Clock::now() + weak_reference_time);
-    } while (marking_.has_run_dry() && marking_.find_more());
+    ended = termination_.try_to_end(heap_.safepoints, marking_,
+                                    share_of(heap_.options.pause, remark_share),
+                                    [&](GoOn go_on) { marking_.mark(go_on, WhenIdle::leave); });
   });
-  if (!marking_.has_run_dry()) {  // There is more than a pause should do.
-    flushes_ = 0;
-    return enter(Phase::marking);
-  }
+  if (!ended) return enter(Phase::marking);
   std::size_t reclaimed = 0;
   pause.phase("free regions", [&] {
     marking_.finish();

@@ -7,6 +7,7 @@
 #include "runtime/collectors/regional/marking.hpp"
 #include "runtime/collectors/regional/policy.hpp"
 #include "runtime/collectors/regional/rebuilder.hpp"
+#include "runtime/trace/marking/termination.hpp"
 #include "runtime/workers/background_thread.hpp"
 #include "runtime/workers/breakpoint.hpp"
 #include "runtime/workers/worker_pool.hpp"
@@ -92,6 +93,7 @@ class Cycle {
   Space& space_;
   Owner& owner_;
   OldMarking marking_;
+  MarkTermination termination_;
   Rebuilder rebuilder_;
   SharedWork<RegionIndex> marked_regions_;
 
@@ -99,7 +101,6 @@ class Cycle {
   std::atomic<Phase> phase_{Phase::idle};
   os::Instant phase_start_;
   std::uint64_t id_ = 0;
-  std::size_t flushes_ = 0;
 
   WorkerPool pool_;
   BackgroundThread thread_;

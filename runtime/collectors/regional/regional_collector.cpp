@@ -8,8 +8,6 @@
 // 4. If memory runs out all the same, a full collection aborts the cycle and compacts the heap.
 #include "runtime/collectors/regional/regional_collector.hpp"
 
-#include "runtime/policy/ceiling.hpp"
-
 namespace tessera::runtime {
 
 using namespace regional;
@@ -241,9 +239,9 @@ void RegionalCollector::consider_marking(Pause& pause) {
       (old_.bytes() > 0 && old_.bytes() + wanted >= old_.threshold(eden))) {
     pause.name_as("concurrent start");
     compacts_fully_ = pause.cause() == idle_cause;
-    old_.on_cycle_start();
+    old_.books.on_cycle_start(old_.bytes());
     cycle_start_ = os::Clock::now();
-    cycle_seconds_ = old_.cycle_seconds();
+    cycle_seconds_ = old_.books.cycle_seconds(old_.bytes());
     helped_before_ = pacer_.helped();
     cycle_.start(pause);
   }
@@ -269,7 +267,8 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
 }
 
 void RegionalCollector::on_rebuilt() {
-  old_.on_rebuilt(os::seconds(os::Clock::now() - cycle_start_ + pacer_.helped() - helped_before_));
+  old_.books.on_cycle_end(
+      os::seconds(os::Clock::now() - cycle_start_ + pacer_.helped() - helped_before_));
   candidates_.settle(target(), tolerated_garbage());
   if (candidates_.empty()) old_.on_reclaimed();
 }
@@ -341,10 +340,10 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const double old = old_.bytes();
   const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, (used + free) / 24)));
   const double ceiling = std::min(real(geometry.bytes_of(used + free)) - reserve,
-                                  paced_ceiling(heap_.options, old_.live_bytes()));
+                                  paced_ceiling(heap_.options.soft_heap, old_.live_bytes()));
   headroom_ = ceiling - real(geometry.bytes_of(used)) + real(geometry.bytes_of(in_eden)) -
-              real(gauge_.bytes()) * old_.promoted_share();
-  promoted_share_ = old_.promoted_share();
+              real(gauge_.bytes()) * old_.books.promoted_share();
+  promoted_share_ = old_.books.promoted_share();
   fixed_seconds_ = predictor_.predict(fixed);
   large_bytes_until_marking_ = std::max(old_.threshold(0) - old, real(geometry.bytes_of(room)) / 8);
 }

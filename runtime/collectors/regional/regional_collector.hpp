@@ -5,7 +5,7 @@
 #include "runtime/collectors/regional/candidates.hpp"
 #include "runtime/collectors/regional/cycle.hpp"
 #include "runtime/collectors/regional/eden_gauge.hpp"
-#include "runtime/collectors/regional/old_generation.hpp"
+#include "runtime/collectors/regional/old_regions.hpp"
 #include "runtime/collectors/regional/pause_spacing.hpp"
 #include "runtime/trace/evacuation/evacuator.hpp"
 
@@ -63,7 +63,7 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   YoungPlanner planner_;
   regional::Predictor predictor_;
   regional::PauseSpacing spacing_;
-  regional::OldGeneration old_;
+  regional::OldRegions old_;
   regional::Candidates candidates_;
 
   // Running threads read these, which change only in pauses.

@@ -2,11 +2,13 @@
 #include <numeric>
 #include <vector>
 
-#include "runtime/threads/mutator/buffer_sizer.hpp"
 #include "runtime/collectors/parallel/sizing.hpp"
-#include "runtime/trace/compaction/dense_prefix.hpp"
-#include "runtime/policy/survival.hpp"
 #include "runtime/policy/capacity.hpp"
+#include "runtime/policy/old_generation.hpp"
+#include "runtime/policy/survival.hpp"
+#include "runtime/policy/tenuring.hpp"
+#include "runtime/threads/mutator/buffer_sizer.hpp"
+#include "runtime/trace/compaction/dense_prefix.hpp"
 #include "tests/support/property.hpp"
 
 namespace tessera::runtime {
@@ -105,6 +107,36 @@ RC_GTEST_PROP(TenuringThreshold, IsTheFirstAgeThatOverflowsTheRoom, ()) {
 
 TEST(TenuringThreshold, ALimitOfZeroPromotesAtOnce) {
   EXPECT_EQ(tenuring_threshold({}, mib, 0), 0U);
+}
+
+TEST(Tenuring, PromotesManyLongLivedSurvivorsAtOnceButForASample) {
+  Tenuring tenuring(6, {.long_lived_share = 0.8, .probe_interval = 4, .few_bytes = 100});
+  const auto collect = [&](std::size_t before, std::size_t after) {
+    tenuring.longevity.count(before, after);
+    tenuring.learn({0, after}, 0, mib);
+  };
+  collect(100, 100);
+  EXPECT_EQ(tenuring.threshold(1), 6U);
+  collect(1000, 1000);
+  EXPECT_EQ(tenuring.threshold(3), 0U);
+  EXPECT_EQ(tenuring.threshold(4), 1U);
+  collect(10'000, 1000);
+  EXPECT_EQ(tenuring.threshold(5), 6U);
+}
+
+TEST(OldGeneration, IsMarkedSoonerWhenItGrowsFasterOrCyclesAreSlower) {
+  OldGeneration old({.promoted_share = 0, .seconds_per_byte = 0.001, .density = 0.5});
+  const OldGeneration::Now now{
+      .bytes = 500, .capacity = 1000, .allocated_since_trace = 0, .next_young = 0};
+  const double at_rest = old.threshold(now);
+  old.on_growth(1000, 100, 0, 1);
+  EXPECT_DOUBLE_EQ(old.threshold(now), at_rest - 50);
+  old.on_cycle_start(500);
+  old.on_cycle_end(2);
+  EXPECT_DOUBLE_EQ(old.threshold(now), at_rest - 200);
+  old.on_reclaimed(900, 400);
+  EXPECT_GT(old.threshold(now), 800);
+  EXPECT_LT(old.threshold(now), 900);
 }
 
 TEST(Average, PadsOnlyUnsteadySamples) {

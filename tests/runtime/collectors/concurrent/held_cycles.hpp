@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime/collectors/concurrent/concurrent_collector.hpp"
 #include "runtime/api/runtime.hpp"
+#include "runtime/collectors/concurrent/concurrent_collector.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 
@@ -32,17 +32,18 @@ class HeldCycles {
   /// The same, but holds the `held` half of it.
   void start(Generation generation, Generation held, Step step) {
     held_ = held;
-    driver().hold(held, step);
+    hold_at(step);
     ticket_ = driver().ask(
-        generation == Generation::young ? Driver::Request::young : Driver::Request::major, "explicit");
-    m.blocking([&] { driver().await_held(held); });
+        generation == Generation::young ? Driver::Request::young : Driver::Request::major,
+        "explicit");
+    m.blocking([&] { breakpoint().await_held(); });
   }
   void go_to(Step step) {
-    driver().hold(held_, step);
-    m.blocking([&] { driver().await_held(held_); });
+    hold_at(step);
+    m.blocking([&] { breakpoint().await_held(); });
   }
   void finish() {
-    driver().hold(held_, std::nullopt);
+    hold_at(std::nullopt);
     m.blocking([&] { driver().await(ticket_); });
   }
 
@@ -78,6 +79,11 @@ class HeldCycles {
 
  private:
   Driver& driver() { return collector.driver(); }
+  runtime::Breakpoint<Step>& breakpoint() { return driver().breakpoints[index(held_)]; }
+  void hold_at(std::optional<Step> step) {
+    breakpoint().set(step);
+    driver().wake();
+  }
 
   Generation held_ = Generation::young;
   Driver::Ticket ticket_{};

@@ -5,6 +5,7 @@
 
 #include "runtime/collectors/regional/pause_spacing.hpp"
 #include "runtime/collectors/regional/predictor.hpp"
+#include "runtime/policy/old_generation.hpp"
 #include "runtime/trace/remembered/slot_set.hpp"
 #include "tests/support/property.hpp"
 

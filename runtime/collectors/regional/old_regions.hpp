@@ -1,27 +1,24 @@
 #pragma once
 
-#include <atomic>
-
 #include "runtime/collectors/regional/policy.hpp"
-#include "runtime/policy/capacity.hpp"
 #include "runtime/memory/space.hpp"
+#include "runtime/policy/old_generation.hpp"
 
 namespace tessera::runtime::regional {
 
-/// The books of the old generation: how fast it grows, how much of it is live, how long a cycle
-/// takes, and so how large the heap should be and when marking should start. Only in pauses.
-class OldGeneration {
+/// Measures the old generation for its books, and says how large the heap should be. Only in
+/// pauses.
+class OldRegions {
  public:
-  OldGeneration(const Options& options, const Space& space)
+  OldRegions(const Options& options, const Space& space)
       : space_(space), capacity_(options, space.topology.homes().size()) {}
 
   /// In `seconds`, the program made `allocated` bytes of small objects, of which `promoted` became
   /// old, and `born_old` bytes of large ones.
   void on_evacuated(double allocated, double promoted, double born_old, double seconds) {
-    promoted_share_.add(promoted, allocated);
-    growth_.add(promoted + born_old, seconds);
+    books.on_growth(allocated, promoted, born_old, seconds);
     allocated_since_trace_ += allocated + born_old;
-    left_over_ = std::min(left_over_, bytes());
+    books.on_shrunk(bytes());
     // Young large objects that only dead old ones referred to go at the first pause after marking.
     live_young_ = std::min(live_young_, aged_large_bytes());
   }
@@ -38,11 +35,7 @@ class OldGeneration {
     });
     allocated_since_trace_ = 0;
   }
-  void on_cycle_start() { bytes_at_start_ = bytes(); }
-  void on_rebuilt(double cycle_seconds) { seconds_per_byte_.add(cycle_seconds, bytes_at_start_); }
-  /// A cycle or a full collection has reclaimed all it will. What was promoted meanwhile may be
-  /// dead already, so it does not count as left over.
-  void on_reclaimed() { left_over_ = std::min(bytes(), live_bytes() / live_threshold); }
+  void on_reclaimed() { books.on_reclaimed(bytes(), live_bytes()); }
   void on_time_spent(os::Duration collecting, os::Duration elapsed) {
     capacity_.learn(collecting, elapsed);
   }
@@ -51,8 +44,6 @@ class OldGeneration {
     return real(space_.geometry.bytes_of(space_.old_regions()) + aged_large_bytes());
   }
   [[nodiscard]] double live_bytes() const { return real(live_old_ + live_young_); }
-  [[nodiscard]] double promoted_share() const { return std::min(promoted_share_.get(), 1.0); }
-  [[nodiscard]] double cycle_seconds() const { return seconds_per_byte_.get() * bytes(); }
 
   /// In regions, when `wanted` more are about to be allocated.
   [[nodiscard]] std::size_t capacity(std::size_t wanted = 0) const {
@@ -62,11 +53,10 @@ class OldGeneration {
   [[nodiscard]] double capacity_bytes() const { return real(space_.geometry.bytes_of(capacity())); }
 
   [[nodiscard]] double threshold(double next_eden_bytes) const {
-    const double old = bytes();
-    if (old_is_stale(allocated_since_trace_, old, capacity_bytes())) return 0;
-    return marking_threshold({capacity_bytes(), left_over_, growth_.get(), cycle_seconds(),
-                              next_eden_bytes * promoted_share()});
+    return books.threshold({bytes(), capacity_bytes(), allocated_since_trace_, next_eden_bytes});
   }
+
+  OldGeneration books{{.promoted_share = 0.5, .seconds_per_byte = 2e-9, .density = live_threshold}};
 
  private:
   /// A large object that stays young is as good as old once it has survived: if a dead old object
@@ -82,13 +72,8 @@ class OldGeneration {
 
   const Space& space_;
   Capacity capacity_;
-  Rate promoted_share_{0.5};
-  Rate growth_;
-  Rate seconds_per_byte_{2e-9};
   std::size_t live_old_ = 0;
   std::size_t live_young_ = 0;
-  double left_over_ = 0;
-  double bytes_at_start_ = 0;
   double allocated_since_trace_ = 0;
 };
 
