@@ -25,7 +25,7 @@ class LargeArea {
   [[nodiscard]] bool widen(RegionIndex first, std::size_t count);
 
   /// Notes that the object at `first` is dead. Its frames can be reused at once; its addresses
-  /// wait for `unmap_retired`, since a pause makes no system call.
+  /// wait for `unmap_retired`, which keeps that system call out of the pause.
   void retire(RegionIndex first);
   void unmap_retired();
 

@@ -12,7 +12,7 @@
 
 namespace tessera::runtime {
 
-/// The thread that makes the heap's memory system calls, so that pauses make none and mutators
+/// The thread that makes most of the heap's memory system calls, so that pauses and mutators make
 /// few: it commits ahead of need, gives idle memory back, and drops stale mappings.
 class MemoryService {
  public:

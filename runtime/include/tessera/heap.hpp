@@ -65,7 +65,7 @@ class Heap {
   [[nodiscard]] NumaStatistics numa_statistics() const;
 
   /// Calls `listener` with each later event, in order, on a thread of the heap's and outside
-  /// pauses. A listener must not throw.
+  /// pauses. A listener must not throw. It may enter the heap, with Heap::Enter.
   Subscription listen(std::function<void(const Event&)> listener);
 
   /// The bytes allocated so far by each call stack and type, estimated from samples, in the folded

@@ -75,12 +75,12 @@ struct Event {
 
   Kind kind = Kind::pause;
   /// Of a pause: "young", "concurrent start", "remark", "cleanup", "mixed" or "full", or "census"
-  /// for one that collects nothing; under `concurrent`, a step such as "young mark end". Of a
-  /// phase, for example, "mark".
+  /// or "trim" for one that collects nothing; under `concurrent`, a step such as "young mark end".
+  /// Of a phase, for example, "mark".
   std::string_view name;
   /// "allocation", "large allocation", "marking cycle", "explicit", "native memory", "memory
-  /// pressure", "census" or "stress"; under `concurrent`, also "allocation stall" or the rule that
-  /// started the cycle.
+  /// pressure", "idle", "census" or "stress"; under `concurrent`, also "allocation stall" or the
+  /// rule that started the cycle.
   std::string_view cause;
   /// Shared by a pause and its phases, and by the concurrent phases of a cycle that it starts.
   std::uint64_t id = 0;
