@@ -1,4 +1,4 @@
-// The log's lines, which docs/observing.md lists. GCViewer reads the tags gc, gc,start and gc,heap,
+// The log's lines, which docs/log.md lists. GCViewer reads the tags gc, gc,start and gc,heap,
 // and complains of anything new there, so whatever the JDK does not say has a tag of its own.
 #include <unistd.h>
 
@@ -113,7 +113,8 @@ class LogFormat final : public Format {
 
     lines.at(record.time());
     std::size_t workers = 1;
-    for (const WorkerSpan& shift : record.shifts) workers = std::max(workers, index(shift.worker) + 1);
+    for (const WorkerSpan& shift : record.shifts)
+      workers = std::max(workers, index(shift.worker) + 1);
     lines.add({"gc,task"}, "Workers: ", workers, " of ", options_.workers);
     for (const Event& phase : record.phases) {
       lines.add({"gc,phases"}, "  ", phase.name, ": ", ms(phase.duration), "ms");

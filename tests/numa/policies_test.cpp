@@ -18,7 +18,7 @@ class Policies : public CollectorTest {
     return *heap_;
   }
 
-  /// Prints the figure too, for docs/numa.md.
+  /// Prints the figure too, for docs/performance.md.
   static double local_fraction(Mutator& m) {
     const double fraction = m.placement().local_fraction().value();
     std::printf("local_fraction %.3f\n", fraction);

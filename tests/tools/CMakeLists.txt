@@ -23,7 +23,7 @@ foreach(name symbol IN ZIP_LISTS names symbols)
   target_link_options(tools_tests PRIVATE LINKER:--wrap=_ZN7tessera2v13abi${symbol})
 endforeach()
 
-# For the figures in docs/leaks.md.
+# For the figures in docs/performance.md.
 add_executable(large_snapshot EXCLUDE_FROM_ALL heap/large_snapshot.cpp)
 target_include_directories(large_snapshot PRIVATE ${PROJECT_SOURCE_DIR})
 
