@@ -1,5 +1,6 @@
 #include "runtime/collectors/requests.hpp"
 
+#include <algorithm>
 #include <thread>
 
 #include "runtime/collectors/pause.hpp"
@@ -72,14 +73,18 @@ bool Requests::as_last_resort(MutatorThread& thread, std::size_t regions,
 bool Requests::after_finalizers(MutatorThread& thread, os::FunctionRef<bool()> collect) {
   Cleaner& cleaner = heap_.references.cleaner;
   std::uint64_t queued = 0;
+  // Freeing only what the finalizers have just allocated is no gain.
+  std::size_t least_used = heap_.space.frames.used();
   for (int fruitless = 0; fruitless < most_fruitless_rounds;) {
-    if (std::exchange(queued, cleaner.finalizers_queued()) == cleaner.finalizers_queued()) break;
+    const std::uint64_t before = std::exchange(queued, cleaner.finalizers_queued());
+    if (queued == before) break;
     bool have_run = false;
     wait(thread, [&] { have_run = cleaner.await_finalizers(); });
-    const std::size_t used = heap_.space.frames.used();
     if (collect()) return true;
     if (!have_run) break;
-    fruitless = heap_.space.frames.used() < used ? 0 : fruitless + 1;
+    const std::size_t used = heap_.space.frames.used();
+    fruitless = used < least_used ? 0 : fruitless + 1;
+    least_used = std::min(least_used, used);
   }
   return false;
 }

@@ -236,6 +236,22 @@ TEST_P(Cleanups, FinalizersMayAllocateWhenAFullHeapDiesAtOnce) {
   EXPECT_TRUE(m.try_make_array<char>(8 * mib));
 }
 
+/// Runs after every collection, and late enough that what it allocates is left for the next.
+void leave_successor(Mutator& inner, Handle<Array<char>> /*object*/) {
+  inner.blocking([] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); });
+  if (const Ref<Array<char>> next = inner.try_make_array<char>(8))
+    add_finalizer(inner, next, leave_successor);
+}
+
+TEST_P(Cleanups, MemoryRunsOutThoughEveryFinalizerLeavesAnother) {
+  Heap heap(options());
+  Mutator m(heap);
+  add_finalizer(m, m.make_array<char>(8), leave_successor);
+  const std::size_t most = heap.statistics().max_bytes;
+  const Local<Array<char>> kept(m, m.make_array<char>(most / 2));
+  EXPECT_FALSE(m.try_make_array<char>(most / 2));
+}
+
 TEST_P(Cleanups, NativeMemoryStaysWithinAFewStepsHoweverSlowlyItIsFreed) {
   struct Slow {
     explicit Slow(NativeMemory* memory) : declared(std::move(*memory)) {}
