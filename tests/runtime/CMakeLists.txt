@@ -1,7 +1,8 @@
 # The folders mirror runtime/. The layers below the collectors are tested by one program.
 find_package(rapidcheck REQUIRED)
 tessera_add_tests(parts_tests ONE_BATCH
-  SOURCES memory/*_test.cpp workers/*_test.cpp threads/*_test.cpp policy/*_test.cpp api/options/*_test.cpp
+  SOURCES memory/*_test.cpp workers/*_test.cpp threads/*_test.cpp trace/*_test.cpp
+          policy/*_test.cpp api/options/*_test.cpp
   LIBRARIES tessera rapidcheck
   DEFINITIONS TESSERA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

@@ -89,6 +89,7 @@ void Cleaner::serve_finalizers() {
                    os::Duration::zero());
     if (!run_one(lane) && lane.queue.queued() != 0) std::this_thread::sleep_for(attach_retry);
   }
+  lane.queue.progressed.notify_all();
 }
 
 void Cleaner::serve_disposals() {
@@ -127,7 +128,10 @@ bool Cleaner::has_backlog() const {
 }
 
 bool Cleaner::await(Lane& lane, os::FunctionRef<bool()> ready, os::Duration patience) {
-  return lane.has_thread && !in_cleanup ? lane.queue.await(ready, patience) : ready();
+  // The thread of a closed lane may be waiting for the caller to stop.
+  if (lane.has_thread && !in_cleanup)
+    lane.queue.await([&] { return ready() || lane.is_closed; }, patience);
+  return ready();
 }
 
 void Cleaner::await_backlog(std::size_t count) {

@@ -81,7 +81,7 @@ class Cleaner {
   [[nodiscard]] bool has_backlog() const;
 
   // For a thread that is safe. The waits end early if a cleanup is blocked, and return at once
-  // inside a cleanup or with finalizers=manual.
+  // inside a cleanup, with finalizers=manual, or when the heap is ending.
 
   /// Runs what is due, after waiting until `deadline` for there to be any. Returns how many.
   std::size_t run_due(os::Instant deadline);

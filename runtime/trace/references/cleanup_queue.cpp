@@ -12,6 +12,7 @@ constexpr os::Duration look_interval = std::chrono::milliseconds(2);
 
 void CleanupQueue::add(std::span<const CleanupJob> jobs) {
   const std::scoped_lock lock(mutex_);
+  if (pending() == 0) seen_.reset();  // It has been idle, and not stuck.
   jobs_.insert(jobs_.end(), jobs.begin(), jobs.end());
   added_ += jobs.size();
   queued_ = jobs_.size();
