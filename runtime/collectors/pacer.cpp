@@ -10,6 +10,7 @@ constexpr std::size_t least_per_slice = 8 * kib;
 
 std::size_t Pacer::admit(MutatorThread& thread, std::size_t least, std::size_t wanted, Pace pace,
                          GoOn is_racing) {
+  TESSERA_ASSERT("least-is-within-wanted", least <= wanted);
   const os::Instant now = os::Clock::now();
   const double slice = os::seconds(slice_);
   const double per_byte = std::min(pace.seconds_per_byte, slice / least_per_slice);

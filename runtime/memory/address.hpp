@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "os/assert.hpp"
 #include "runtime/events/units.hpp"
 #include "tessera/barriers/pointer.hpp"
 

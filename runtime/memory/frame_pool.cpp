@@ -117,6 +117,7 @@ os::Vector<Frame> FramePool::claim(std::size_t count, std::span<const numa::Node
     auto frame = pop_committed(node, colour);
     if (!frame && source == Source::any) frame = pop_uncommitted(node);
     if (!frame) frame = pop_nearest(wanted, colour);
+    TESSERA_ASSERT("counted-frames-are-there", frame.has_value());
     FrameState& state = frames_[index(claimed.emplace_back(*frame))];
     state.wanted = wanted;
     state.is_misplaced = source == Source::any && state.node != node;
@@ -180,6 +181,7 @@ bool FramePool::commit(Frame frame, Colour colour) {
 }
 
 void FramePool::release(Frame frame, os::Instant now) {
+  TESSERA_ASSERT("frames-are-released-once", used_ != 0);
   const std::size_t trimmed = std::exchange(frames_[index(frame)].trimmed_bytes, 0);
   trimmed_bytes_ -= trimmed;
   // These system calls may fall in a pause, but only in a heap that has been full.
@@ -212,6 +214,7 @@ void FramePool::end_transit(std::span<const Frame> frames) {
   const os::Instant now = os::Clock::now();
   const std::scoped_lock lock(mutex_);
   for (const Frame frame : frames) push(frame, now);
+  TESSERA_ASSERT("transits-end-once", in_transit_ >= frames.size());
   in_transit_ -= frames.size();
   transit_ended_.notify_all();
 }

@@ -121,6 +121,7 @@ bool LargeArea::widen(RegionIndex first, std::size_t count) {
   unmap_retired();
   std::unique_lock lock(mutex_);
   const auto run = run_from(first);
+  TESSERA_ASSERT("large-objects-have-runs", run != runs_.end() && run->first == first);
   const auto next = std::next(run);
   if (index(first) + count >
       (next != runs_.end() ? index(next->first) : views_.geometry().regions())) {

@@ -22,6 +22,7 @@ class LiveMap : public SideTable<std::uint64_t, 9> {
   /// Returns false if the object was marked already. `shared` says that others may be marking.
   template <bool shared>
   [[gnu::always_inline]] bool try_mark(Offset object, std::size_t bytes) const {
+    TESSERA_ASSERT("objects-are-aligned", object.raw() % word_bytes == 0);
     std::uint64_t* entry = &(*this)[object];
     const unsigned first = bit(object);
     const std::size_t end = first + bytes / word_bytes;

@@ -29,6 +29,7 @@ class ObjectStarts : public SideTable<std::uint8_t, barriers::card_shift> {
   }
 
   [[nodiscard]] Offset covering(Offset card) const {
+    TESSERA_ASSERT("starts-are-by-card", card == align_down(card));
     while ((*this)[card] >= card_words) card = card - (card_bytes << ((*this)[card] - card_words));
     return card - (*this)[card] * word_bytes;
   }

@@ -58,6 +58,7 @@ void Space::pretouch() {
 
 void Space::set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex head) {
   Region& state = (*this)[region];
+  TESSERA_ASSERT("only-free-regions-open", state.kind == RegionKind::free);
   state.kind = kind;
   state.age = kind == RegionKind::survivor ? 1 : 0;
   state.node.store(frames.node_of(frame), std::memory_order_relaxed);
@@ -84,6 +85,7 @@ void Space::serve(RegionIndex region, Colour colour) {
 
 RegionIndex Space::open(Frame frame, RegionKind kind) {
   const RegionIndex region = home_of(frame);
+  TESSERA_ASSERT("open-regions-have-memory", frames.is_committed(frame));
   set_up(region, frame, kind, region);
   if (guarded_) views.open(extent_of(region), colour_of(kind));
   return region;
@@ -140,6 +142,7 @@ void Space::add_tails(RegionIndex head, std::span<const Frame> held) {
 }
 
 void Space::lengthen_large(RegionIndex head, std::size_t bytes) {
+  TESSERA_ASSERT("only-large-objects-grow", (*this)[head].is_large());
   const Offset end = objects_of(head).end;
   const Offset fresh = std::min(extent_of(head).end, geometry.start(head) + bytes);
   const Colour colour = colour_of((*this)[head].kind);
@@ -159,6 +162,7 @@ void Space::make_old(RegionIndex region) {
 
 void Space::free(RegionIndex region, os::Instant now) {
   Region& state = (*this)[region];
+  TESSERA_ASSERT("only-objects-are-freed", state.is_young() || state.is_old());
   if (state.is_old()) cards().clear(extent_of(region));
   state.mark_top = 0;
   if (open_old[state.node] == region) open_old[state.node].reset();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "os/assert.hpp"
 #include "os/futex.hpp"
 
 namespace tessera::runtime {
@@ -29,6 +30,7 @@ class Suspension {
   // For the holder of the turn.
   /// Returns when every member has left.
   void begin() {
+    TESSERA_ASSERT("suspensions-do-not-nest", !requested_);
     requested_ = true;
     changed.notify_all();
     left_.await([&] { return members_ == 0; });
@@ -49,6 +51,7 @@ class Suspension {
     }
   }
   void leave() {
+    TESSERA_ASSERT("only-members-leave", members_ != 0);
     --members_;
     left_.notify_all();
   }

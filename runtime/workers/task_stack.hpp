@@ -33,6 +33,7 @@ class TaskStack {
       *top = task;
       top += is_wanted ? 1 : 0;
     });
+    TESSERA_ASSERT("offers-fit-the-stack", top <= end_);
     top_ = top;
   }
   void push_all(std::span<const Word> tasks) {
@@ -44,6 +45,7 @@ class TaskStack {
 
   /// Removes the oldest tasks, which in a depth-first trace are the biggest.
   os::Vector<Word> take_oldest(std::size_t count, os::Vector<Word> into = {}) {
+    TESSERA_ASSERT("only-held-tasks-are-given", count <= size());
     into.assign(bottom_, bottom_ + count);
     bottom_ += count;
     return into;

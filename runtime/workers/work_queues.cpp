@@ -54,6 +54,7 @@ WorkQueues::WorkQueues(const numa::Topology& topology, std::size_t workers)
 
 WorkQueue* WorkQueues::join(WorkerId worker) {
   if (worker != WorkerId{} && unfinished_++ >= ended) return nullptr;
+  TESSERA_ASSERT("each-worker-has-a-queue", index(worker) < queues_.size());
   WorkQueue& queue = queues_[index(worker)];
   queue.router.start(topology_.current());
   queue.checks_between_offers_ = 1;
@@ -74,6 +75,7 @@ bool WorkQueues::any_is_hungry() const {
 /// active, and looks at every inbox before it sleeps.
 void WorkQueues::post(numa::Node node, Batch batch) {
   Inbox& inbox = inboxes_[node];
+  TESSERA_ASSERT("ended-jobs-get-no-work", unfinished_ < ended);
   ++unfinished_;
   {
     const std::scoped_lock lock(inbox.mutex);

@@ -62,6 +62,7 @@ void Candidates::take(Budget budget, EvacuationPlan& plan, Work& work) {
     budget.bytes -= next->live;
     if (!std::exchange(budget.at_least_one, false) && (budget.seconds < 0 || budget.bytes < 0))
       break;
+    TESSERA_ASSERT("candidates-are-old", space_[next->region].kind == RegionKind::old);
     plan.regions.push_back({next->region, Fate::copied});
     work.regions += 1;
     work.slots += slots;

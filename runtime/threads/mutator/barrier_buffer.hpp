@@ -13,6 +13,7 @@ class BarrierBuffer {
  public:
   /// Returns whether the buffer is now full.
   bool add(Word value) {
+    TESSERA_ASSERT("full-buffers-are-reported", count_ < values_.size());
     values_[count_++] = value;
     return count_ == values_.size();
   }

@@ -18,6 +18,7 @@ void RootTable::release(Word* slot) noexcept {
   RootChunk& chunk = *RootChunk::of(slot);
   RootTable& table = *chunk.table;
   const SlotMask bit = SlotMask{1} << (slot - chunk.slots.data());
+  TESSERA_ASSERT("roots-are-released-once", (chunk.used() & bit) != 0);
   if (!table.any_released_) table.any_released_ = true;
   if (!table.scanning_) return table.chunks.release(chunk, bit);
   if (chunk.dying.fetch_or(bit) != 0) return;

@@ -83,6 +83,7 @@ MutatorThread& Safepoints::create_record() {
 
 void Safepoints::detach(MutatorThread& thread) {
   thread.stays_attached = false;
+  TESSERA_ASSERT("detached-threads-are-safe", (thread.flags & MutatorThread::safe) != 0);
   thread.is_paced = true;
   thread.blocks_faults = false;
   thread.large_node.reset();
@@ -104,6 +105,7 @@ void Safepoints::use_polling_pages(MutatorThread& thread) {
 void Safepoints::become_safe(MutatorThread& thread) {
   if (thread.no_move.depth != 0)
     os::fatal("a thread blocked, collected or left its heap inside a NoMove scope");
+  TESSERA_ASSERT("safe-and-running-alternate", (thread.flags & MutatorThread::safe) == 0);
   ++thread.calls;
   set_context({});
   thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
@@ -121,6 +123,7 @@ void Safepoints::become_safe(MutatorThread& thread) {
 
 void Safepoints::become_running(MutatorThread& thread) {
   std::uint32_t flags = thread.flags;
+  TESSERA_ASSERT("safe-and-running-alternate", (flags & MutatorThread::safe) != 0);
   bool held = false;
   do {
     held = (flags & MutatorThread::requests) != 0;
@@ -137,6 +140,7 @@ void Safepoints::become_running(MutatorThread& thread) {
 
 void Safepoints::serve_handshake(MutatorThread& thread) {
   if ((thread.flags & MutatorThread::handshake) == 0) return;
+  TESSERA_ASSERT("handshakes-have-operations", handshake_.has_value());
   (*handshake_)(thread);
   set_context({thread.masks, &thread});
   thread.flags &= ~MutatorThread::handshake;
@@ -215,7 +219,8 @@ void Safepoints::end_request(MutatorThread& thread, MutatorThread::Flag flag) {
   } while (!thread.flags.compare_exchange_weak(flags, flags & ~cleared));
 }
 
-void Safepoints::stop_all(const Turn& /*turn*/) {
+void Safepoints::stop_all(const Turn& turn) {
+  TESSERA_ASSERT("requests-hold-the-turn", turn.owns_lock());
   request(MutatorThread::stop);
   for (const MutatorThread* thread : threads_) {
     await_arrival([&] { return (thread->flags & MutatorThread::safe) != 0; });
@@ -246,7 +251,8 @@ std::optional<os::ThreadName> Safepoints::last_to_stop(os::Instant since) const 
   return last->stopped_at >= since ? std::optional(last->stopped_as) : std::nullopt;
 }
 
-os::Instant Safepoints::resume_all(const Turn& /*turn*/) {
+os::Instant Safepoints::resume_all(const Turn& turn) {
+  TESSERA_ASSERT("requests-hold-the-turn", turn.owns_lock());
   disarm();
   for (MutatorThread* thread : threads_) end_request(*thread, MutatorThread::stop);
   const os::Instant released = os::Clock::now();  // A thread that we wake may take our core.

@@ -23,6 +23,7 @@ Offset Summary::first_object_over(Interval objects, std::size_t room) const {
       static_cast<std::size_t>(std::ranges::upper_bound(blocks, room) - blocks.begin()) - 1;
   Offset at = first_marked_object(space_, objects.begin + block * LiveMap::covers, objects.end);
   for (;;) {
+    TESSERA_ASSERT("some-object-overflows", at < objects.end);
     const std::size_t bytes = Object(space_.address_of(at)).bytes;
     if (live_before(at) + bytes > room) return at;
     at = space_.live_map.next_marked(at + bytes, objects.end);
@@ -36,6 +37,7 @@ Offset Summary::add_piece(RegionIndex destination, Interval source, std::size_t 
   if (entry.piece_count++ == 0) entry.first_piece = static_cast<std::uint32_t>(pieces_.size());
   pieces_.push_back({source, to});
   entry.filled += live;
+  TESSERA_ASSERT("pieces-fit-their-region", entry.filled <= space_.geometry.region_bytes());
   if (const RegionIndex from = space_.geometry.region(source.begin); from != destination) {
     ++(*this)[from].takers;
   }
@@ -57,6 +59,7 @@ std::optional<RegionIndex> Summary::lay_out(std::span<const LiveRegion> sequence
     entry.first = add_piece(destination->region, {objects.begin, cut}, fitting);
     if (fitting == source.live) continue;
     ++destination;
+    TESSERA_ASSERT("objects-slide-down", &*destination <= &source);
     entry.second = add_piece(destination->region, {cut, objects.end}, source.live - fitting);
   }
   return sequence.empty() ? std::nullopt : std::optional(destination->region);

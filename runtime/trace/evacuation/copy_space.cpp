@@ -72,6 +72,7 @@ std::optional<Interval> CopySpace::cut(numa::Node node, std::size_t least, std::
   }
   const std::size_t bytes = std::min(room(), round_up(std::max(least, wanted), card_bytes));
   const Offset begin = space_.objects_of(*current.region).end;
+  TESSERA_ASSERT("pieces-hold-their-object", bytes >= least);
   space_[*current.region].used += bytes;
   bytes_left_ -= static_cast<std::ptrdiff_t>(bytes);
   return Interval{begin, begin + bytes};

@@ -45,6 +45,7 @@ EvacuationResult Evacuator::evacuate_more(PauseAccount& pause, const EvacuationP
 
 EvacuationResult Evacuator::run(PauseAccount& pause, const EvacuationPlan& plan, Round round) {
   EvacuationResult result;
+  TESSERA_ASSERT("evacuations-have-workers", plan.workers != 0);
   Sources sources(space_.topology);
   pause.phase("merge remembered sets", [&] { merge_sources(plan, round, sources); });
   pause.phase(round == Round::first ? "evacuate" : "evacuate optional regions",
@@ -66,6 +67,7 @@ void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& 
   RememberedSets& remembered = heap_.remembered;
   sources.follows_old = remembered.any_tracked();
   for (const auto [region, fate] : plan.regions) {
+    TESSERA_ASSERT("regions-are-planned-once", fates_[index(region)] == Fate::untouched);
     fates_[index(region)] = fate;
     if (fate == Fate::kept_old) space_.serve(region, space_.colours.old);
     if (!space_[region].is_old()) continue;

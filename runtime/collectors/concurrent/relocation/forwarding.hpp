@@ -30,6 +30,7 @@ class Forwarding : public os::Metadata {
 
   /// In ascending order, before any other use.
   void add(Offset object) {
+    TESSERA_ASSERT("an-entry-for-each-object", added_ < entries_.size());
     Block& block = blocks_[(object - start_) / block_bytes];
     if (block.starts == 0) block.before = added_;
     block.starts |= bit_of(object);
@@ -60,6 +61,7 @@ class Forwarding : public os::Metadata {
     return (state & closed) == 0;
   }
   void release() {
+    TESSERA_ASSERT("releases-follow-retains", (state_ & ~(closed | finished)) != 0);
     if (--state_ == closed) changed_.notify_all();
   }
 
@@ -71,6 +73,7 @@ class Forwarding : public os::Metadata {
     return true;
   }
   void finish() {
+    TESSERA_ASSERT("only-the-closer-finishes", state_ == closed);
     state_ |= finished;
     changed_.notify_all();
   }

@@ -166,6 +166,7 @@ void Relocator::compact_in_place(Generation generation, const Move& move, CopyBu
   for (Offset at = to; (at = space_.live_map.next_marked(at, objects.end)) < objects.end;) {
     const Object object(geometry_.address(at, colour));
     if (!move.forwarding->find(at)) {
+      TESSERA_ASSERT("objects-slide-down", to <= at);
       const Object moved = object.at(geometry_.address(to, colour));
       std::memmove(memory_at(moved.address), memory_at(object.address), object.bytes);
       move.forwarding->insert(at, {to, generation});
