@@ -16,7 +16,7 @@ if(TARGET tessera-trial)
 endif()
 
 # A C compiler does not link the C++ library by itself.
-set(private_libraries uring numa stdc++)
+set(private_libraries uring numa backtrace stdc++)
 target_link_libraries(tessera PRIVATE "$<INSTALL_INTERFACE:${private_libraries}>")
 if(TESSERA_PRIVATE_JEMALLOC)
   install(FILES ${TESSERA_PRIVATE_JEMALLOC} TYPE LIB)

@@ -7,6 +7,13 @@ if(TESSERA_JEMALLOC_ARCHIVE AND NOT TESSERA_DLOPEN)
 endif()
 find_library(TESSERA_URING uring REQUIRED)
 find_library(TESSERA_NUMA numa REQUIRED)
+# GCC brings libbacktrace. Clang finds the archive there too, but not the header, and must not see
+# the others beside that.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a OUTPUT_VARIABLE archive)
+cmake_path(GET archive PARENT_PATH gcc_folder)
+find_library(TESSERA_BACKTRACE backtrace HINTS ${gcc_folder} REQUIRED)
+find_file(TESSERA_BACKTRACE_HEADER backtrace.h HINTS ${gcc_folder}/include REQUIRED)
+configure_file(${TESSERA_BACKTRACE_HEADER} backtrace/backtrace.h COPYONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS os/*.cpp numa/*.cpp runtime/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/os/allocators/[^/]*$")
@@ -19,6 +26,7 @@ set_source_files_properties(os/allocators/${static_allocator}.cpp os/futex.cpp
                             runtime/threads/mutator/context.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(tessera PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(tessera PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(os/symbols.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/backtrace)
 target_link_libraries(tessera PRIVATE $<BUILD_INTERFACE:${TESSERA_PRIVATE_JEMALLOC}>)
 
 # The same objects, with all but the API hidden, and never with jemalloc, so that dlopen can load it.
@@ -44,7 +52,7 @@ foreach(library tessera tessera_shared)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/barriers/include>
                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
   target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE
-    "$<BUILD_INTERFACE:${TESSERA_URING};${TESSERA_NUMA}>" ${CMAKE_DL_LIBS} m)
+    "$<BUILD_INTERFACE:${TESSERA_URING};${TESSERA_NUMA};${TESSERA_BACKTRACE}>" ${CMAKE_DL_LIBS} m)
 endforeach()
 
 add_library(tessera::static ALIAS tessera)

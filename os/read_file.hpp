@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -13,9 +12,8 @@ namespace tessera::os {
 /// Reads files without taking a descriptor from the host's table.
 class FileReader {
  public:
-  /// As much as can be read of the `most` bytes from `offset`.
-  [[nodiscard]] std::string read(const std::filesystem::path& path, std::uint64_t offset = 0,
-                                 std::size_t most = SIZE_MAX) const;
+  /// As much of it as can be read.
+  [[nodiscard]] std::string read(const std::filesystem::path& path) const;
 
   /// Several small files, with one wait for the thread.
   [[nodiscard]] std::vector<std::string> read_all(

@@ -1,40 +1,85 @@
 #include "os/symbols.hpp"
 
+#include <backtrace.h>
 #include <cxxabi.h>
 #include <link.h>
 #include <unwind.h>
 
-#include <algorithm>
 #include <array>
+#include <atomic>
+#include <cerrno>
 #include <charconv>
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <memory>
-#include <utility>
 
-#include "os/read_file.hpp"
+#include "os/file_thread.hpp"
 
 namespace tessera::os {
 namespace {
 
 constexpr const char* own_program = "/proc/self/exe";
 
-/// Returns nothing unless the file has all of it.
-template <class T>
-std::vector<T> read_array(const FileReader& files, const std::string& path, std::uint64_t offset,
-                          std::uint64_t bytes) {
-  const std::string text = files.read(path, offset, bytes);
-  if (text.size() != bytes || bytes < sizeof(T)) return {};
-  std::vector<T> items(bytes / sizeof(T));
-  std::memcpy(items.data(), text.data(), items.size() * sizeof(T));
-  return items;
+// libbacktrace reads the modules that are loaded when a state is first used, and cannot free one.
+// So a state is kept until a module has come or gone.
+constinit std::atomic<backtrace_state*> kept_state{nullptr};
+constinit std::atomic<unsigned long long> kept_for_changes{0};
+
+unsigned long long module_changes() {
+  unsigned long long changes = 0;
+  const auto note = [](dl_phdr_info* info, std::size_t /*size*/, void* count) {
+    *static_cast<unsigned long long*>(count) = info->dlpi_adds + info->dlpi_subs;
+    return 1;
+  };
+  ::dl_iterate_phdr(note, &changes);
+  return changes;
+}
+
+struct Lookup {
+  const char* name = nullptr;
+  bool lacked_memory = false;
+};
+
+void note_error(void* lookup, const char* /*message*/, int error) {
+  static_cast<Lookup*>(lookup)->lacked_memory |= error == ENOMEM;
+}
+
+Lookup look_up(backtrace_state* state, std::uintptr_t address) {
+  Lookup lookup;
+  const auto note_name = [](void* found, std::uintptr_t /*address*/, const char* name,
+                            std::uintptr_t /*start*/,
+                            std::uintptr_t /*bytes*/) { static_cast<Lookup*>(found)->name = name; };
+  if (state != nullptr) ::backtrace_syminfo(state, address, note_name, note_error, &lookup);
+  return lookup;
 }
 
 std::string hexadecimal(std::uintptr_t number) {
   std::array<char, 16> digits{};
   return "0x" +
          std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), number, 16).ptr);
+}
+
+std::string place_of(std::uintptr_t address) {
+  struct Search {
+    std::uintptr_t address;
+    const char* module = nullptr;
+  } search{address};
+  const auto look_in = [](dl_phdr_info* info, std::size_t /*size*/, void* argument) {
+    auto& wanted = *static_cast<Search*>(argument);
+    for (const Elf64_Phdr& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+      const std::uintptr_t offset = wanted.address - info->dlpi_addr;
+      if (segment.p_type != PT_LOAD || offset - segment.p_vaddr >= segment.p_memsz) continue;
+      wanted = {offset, info->dlpi_name};
+      return 1;
+    }
+    return 0;
+  };
+  if (::dl_iterate_phdr(look_in, &search) == 0) return hexadecimal(address);
+  std::error_code unreadable;
+  const std::filesystem::path path = *search.module != '\0'
+                                         ? search.module
+                                         : std::filesystem::read_symlink(own_program, unreadable);
+  return path.filename().string() + '+' + hexadecimal(search.address);
 }
 
 }  // namespace
@@ -54,58 +99,25 @@ std::span<std::uintptr_t> capture_stack(std::span<std::uintptr_t> frames) noexce
 }
 
 Symbols::Symbols() {
-  const auto add = [](dl_phdr_info* info, std::size_t /*size*/, void* modules) {
-    Module& module = static_cast<std::vector<Module>*>(modules)->emplace_back();
-    module.path = *info->dlpi_name != '\0' ? info->dlpi_name : own_program;
-    module.base = info->dlpi_addr;
-    for (const Elf64_Phdr& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
-      if (segment.p_type != PT_LOAD) continue;
-      module.begin = std::min(module.begin, module.base + segment.p_vaddr);
-      module.end = std::max(module.end, module.base + segment.p_vaddr + segment.p_memsz);
-    }
-    return 0;
-  };
-  ::dl_iterate_phdr(add, &modules_);
+  const unsigned long long changes = module_changes();
+  if (kept_for_changes == changes) {
+    state_ = kept_state;
+    return;
+  }
+  // The first look-up opens the files, and takes its memory straight from the kernel.
+  const bool lacked_memory = FileThread().ask([&] {
+    Lookup creation;
+    state_ = ::backtrace_create_state(own_program, /*threaded=*/1, note_error, &creation);
+    return creation.lacked_memory || look_up(state_, 0).lacked_memory;
+  });
+  if (lacked_memory) return;
+  kept_state = state_;
+  kept_for_changes = changes;
 }
 
-void Symbols::Module::read() {
-  const FileReader files;
-  const auto header = read_array<Elf64_Ehdr>(files, path, 0, sizeof(Elf64_Ehdr));
-  if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) return;
-  const auto sections = read_array<Elf64_Shdr>(files, path, header[0].e_shoff,
-                                               header[0].e_shnum * sizeof(Elf64_Shdr));
-  auto table = std::ranges::find(sections, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
-  if (table == sections.end()) {
-    table = std::ranges::find(sections, Elf64_Word{SHT_DYNSYM}, &Elf64_Shdr::sh_type);
-  }
-  if (table == sections.end() || table->sh_link >= sections.size()) return;
-  const Elf64_Shdr& strings = sections[table->sh_link];
-  names = read_array<char>(files, path, strings.sh_offset, strings.sh_size);
-  names.push_back('\0');
-  for (const Elf64_Sym& symbol :
-       read_array<Elf64_Sym>(files, path, table->sh_offset, table->sh_size)) {
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0 &&
-        symbol.st_name < names.size()) {
-      functions.try_emplace(symbol.st_value, Function{symbol.st_size, symbol.st_name});
-    }
-  }
-}
-
-std::string Symbols::name_of(std::uintptr_t address) {
-  const auto module = std::ranges::find_if(
-      modules_, [&](const Module& each) { return each.begin <= address && address < each.end; });
-  if (module == modules_.end()) return hexadecimal(address);
-  if (!std::exchange(module->is_read, true)) module->read();
-  const std::uintptr_t offset = address - module->base;
-  if (auto found = module->functions.upper_bound(offset); found != module->functions.begin()) {
-    const auto& [start, function] = *--found;
-    if (offset - start < function.bytes) return &module->names[function.name];
-  }
-  std::error_code unreadable;
-  const std::filesystem::path path = module->path == own_program
-                                         ? std::filesystem::read_symlink(own_program, unreadable)
-                                         : std::filesystem::path(module->path);
-  return path.filename().string() + '+' + hexadecimal(offset);
+std::string Symbols::name_of(std::uintptr_t address) const {
+  const char* const name = look_up(state_, address).name;
+  return name != nullptr ? name : place_of(address);
 }
 
 std::string demangled(const std::string& name) {

@@ -102,7 +102,7 @@ std::string whereabouts(pid_t thread) {
       waits && call != std::to_string(SYS_futex)
           ? std::vector<std::uintptr_t>{std::stoul(state.substr(state.rfind(' ')), nullptr, 16)}
           : ask_for_stack(thread);
-  Symbols symbols;
+  const Symbols symbols;
   for (std::size_t i = 0; i < std::min(frames.size(), most_frames); ++i) {
     text +=
         (i == 0 ? " in " : " < ") + demangled(symbols.name_of(frames[i])).substr(0, longest_name);

@@ -46,7 +46,7 @@ std::string Profile::folded() const {
     bool is_ours;
     std::string text;
   };
-  os::Symbols symbols;
+  const os::Symbols symbols;
   std::map<std::uintptr_t, Name> names;
   const auto name_of = [&](std::uintptr_t address) -> const Name& {
     const auto [place, fresh] = names.try_emplace(address);

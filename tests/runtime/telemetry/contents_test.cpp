@@ -1,4 +1,7 @@
 // Metrics, the census and sampled allocations.
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
 #include <set>
 
 #include "os/symbols.hpp"
@@ -170,13 +173,21 @@ TEST_P(Sampling, CanBeReadWhileThreadsAllocate) {
 }
 
 TEST(Symbols, NameWhatHasNoSymbolByItsModuleOrAddress) {
-  static const char data = 1;
-  os::Symbols symbols;
-  EXPECT_THAT(symbols.name_of(reinterpret_cast<std::uintptr_t>(&data)),
+  const os::Symbols symbols;
+  EXPECT_THAT(symbols.name_of(::getauxval(AT_PHDR)),
               MatchesRegex(R"(telemetry_tests\+0x[0-9a-f]+)"));
   EXPECT_EQ(symbols.name_of(0x10), "0x10");
   EXPECT_EQ(os::demangled("f"), "f");
   EXPECT_EQ(os::demangled("_Z1fi"), "f(int)");
+}
+
+TEST(Symbols, KnowAModuleThatIsLoadedAfterTheirFirstUse) {
+  ASSERT_EQ(os::Symbols().name_of(0x10), "0x10");
+  void* const module = ::dlopen("libBrokenLocale.so.1", RTLD_NOW);  // The C library's smallest.
+  ASSERT_NE(module, nullptr);
+  const auto function = reinterpret_cast<std::uintptr_t>(::dlsym(module, "__ctype_get_mb_cur_max"));
+  EXPECT_THAT(os::Symbols().name_of(function), testing::HasSubstr("ctype_get_mb_cur_max"));
+  ::dlclose(module);
 }
 
 }  // namespace
