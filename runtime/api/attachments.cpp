@@ -10,7 +10,8 @@
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
 #include "runtime/api/open_heaps.hpp"
-#include "runtime/api/options/barriers.hpp"
+#include "runtime/api/options/resolve.hpp"
+#include "runtime/api/running.hpp"
 #include "runtime/api/traps.hpp"
 
 namespace tessera::runtime {
@@ -51,14 +52,14 @@ void on_thread_exit(void* attachments) {
     running->stays_attached = false;
     end_last_scope(*running);
     while (running->no_move.depth != 0) abi::end_no_move(*running);
-    runtime::Runtime::of(*running).safepoints.become_safe(*running);
+    Runtime::of(*running).safepoints.become_safe(*running);
   }
 
   std::optional<os::ProcessLock> lock(std::in_place);
   for (const Attachment& attachment : *ending) {
     if (!is_open(*lock, attachment.runtime)) continue;
     MutatorThread& thread = *attachment.thread;
-    Safepoints& safepoints = runtime::Runtime::of(thread).safepoints;
+    Safepoints& safepoints = Runtime::of(thread).safepoints;
     if (thread.scopes == 0 && !thread.root_callbacks.empty())
       os::fatal("a thread ended with a root callback registered");
     if (thread.scopes != 0) {  // A Mutator was never destroyed, and so keeps its heap open.
@@ -70,7 +71,7 @@ void on_thread_exit(void* attachments) {
       lock.emplace();
       thread.scopes = 0;
     }
-    runtime::Runtime::of(thread).counters.on_detach();
+    Runtime::of(thread).counters.on_detach();
     safepoints.detach(thread);
   }
 }
@@ -128,11 +129,10 @@ Attachment& attach(Runtime& runtime, bool handles_traps) {
 
 void detach(MutatorThread& thread) {
   if (thread.is_inherited()) return;
-  std::erase_if(*own_attachments, [&](const Attachment& each) {
-    return each.runtime == runtime::Runtime::of(thread).id;
-  });
-  runtime::Runtime::of(thread).counters.on_detach();
-  runtime::Runtime::of(thread).safepoints.detach(thread);
+  Runtime& runtime = Runtime::of(thread);
+  std::erase_if(*own_attachments, [&](Attachment each) { return each.runtime == runtime.id; });
+  runtime.counters.on_detach();
+  runtime.safepoints.detach(thread);
 }
 
 /// Relaxed, and not a read-modify-write: only the thread itself changes the count.
@@ -148,8 +148,7 @@ abi::Entry enter(Runtime& runtime, abi::Stay stay, bool polls_page) {
   const os::SavedErrno saved;
   MutatorThread* const previous = MutatorThread::current();
   const bool switches = previous == nullptr || previous->heap != &runtime;
-  if (switches && previous != nullptr)
-    runtime::Runtime::of(*previous).safepoints.become_safe(*previous);
+  if (switches && previous != nullptr) Runtime::of(*previous).safepoints.become_safe(*previous);
 
   Attachment* attachment = find(runtime);
   try {
@@ -161,7 +160,7 @@ abi::Entry enter(Runtime& runtime, abi::Stay stay, bool polls_page) {
     }
   } catch (...) {
     if (switches && previous != nullptr)
-      runtime::Runtime::of(*previous).safepoints.become_running(*previous);
+      Runtime::of(*previous).safepoints.become_running(*previous);
     throw;
   }
 
@@ -203,9 +202,7 @@ abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page, barriers::Build co
 }
 
 abi::Entry abi::borrow(ThreadBlock& block) noexcept {
-  if (&block != barriers::current_block())
-    os::fatal("a Mutator was used off its own thread, or while blocked or suspended");
-  runtime::add_scopes(MutatorThread::of(block), 1);
+  runtime::add_scopes(runtime::own_thread(block), 1);
   return {&block, &block};
 }
 

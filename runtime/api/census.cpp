@@ -1,14 +1,15 @@
-#include "runtime/api/census.hpp"
-
+// Counting the live objects by type, in one pause.
 #include <algorithm>
 #include <mutex>
 #include <tuple>
 
-#include "runtime/api/runtime.hpp"
+#include "os/host_state.hpp"
+#include "runtime/api/running.hpp"
 #include "runtime/collectors/pause.hpp"
 #include "runtime/objects/object.hpp"
 #include "runtime/threads/roots/root_tasks.hpp"
 #include "runtime/trace/verify/reachable.hpp"
+#include "tessera/detail/abi.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -64,8 +65,12 @@ Counts count_reachable(Runtime& runtime) {
 }
 
 }  // namespace
+}  // namespace tessera::runtime
 
-std::vector<TypeCount> take_census(MutatorThread& thread) {
+std::vector<tessera::TypeCount> tessera::abi::census(ThreadBlock& block) {
+  using namespace runtime;
+  const os::HostState host;
+  MutatorThread& thread = running_thread(block);
   Runtime& runtime = Runtime::of(thread);
   Counts counts;
   runtime.collector->observe(thread, "census", [&](Pause& pause) {
@@ -87,5 +92,3 @@ std::vector<TypeCount> take_census(MutatorThread& thread) {
   });
   return census;
 }
-
-}  // namespace tessera::runtime

@@ -9,7 +9,7 @@
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
 #include "runtime/api/open_heaps.hpp"
-#include "runtime/api/options/barriers.hpp"
+#include "runtime/api/options/resolve.hpp"
 #include "runtime/api/options/table.hpp"
 #include "runtime/api/runtime.hpp"
 #include "tessera/signals.hpp"
@@ -34,8 +34,7 @@ std::unique_ptr<runtime::Runtime> build(const Options& options, barriers::Build 
   if (options.gc_cpus.empty())
     return std::make_unique<runtime::Runtime>(options, std::move(topology));
 
-  const auto spec =
-      std::ranges::find(runtime::option_table(), "gc-cpus", &runtime::OptionSpec::name);
+  const runtime::OptionSpec* const spec = runtime::find_option("gc-cpus");
   spec->check(options);
   std::unique_ptr<runtime::Runtime> built;
   std::exception_ptr error;

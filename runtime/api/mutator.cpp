@@ -5,7 +5,6 @@
 
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
-#include "runtime/api/census.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/objects/types.hpp"
 #include "tessera/detail/abi.hpp"
@@ -105,7 +104,7 @@ void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size
   const Runtime& runtime = Runtime::of(running_thread(block));
   const auto bytes = size_of(layout, length);
   const std::string heap = "the heap of " + std::to_string(runtime.options.heap) + " bytes (heap=)";
-  const std::size_t used = runtime.space.less_trimmed(runtime.space.frames.used());
+  const std::size_t used = runtime.parts.usage().used;
   const Geometry& geometry = runtime.space.geometry;
   // A collector gives up only when the regions are all in use, or those left cannot be had.
   const auto is_refused = [&] {
@@ -179,11 +178,6 @@ void abi::collect(ThreadBlock& block, Collection extent) {
     if (is_full) prune_tables(runtime.parts, thread);
   }
   runtime.safepoints.serve(thread);
-}
-
-std::vector<TypeCount> abi::census(ThreadBlock& block) {
-  const os::HostState host;
-  return take_census(running_thread(block));
 }
 
 }  // namespace tessera::inline v1

@@ -16,6 +16,11 @@ namespace {
 constinit Runtime* open_heaps = nullptr;
 constinit Runtime* inherited_heaps = nullptr;  ///< Changes only while the process has one thread.
 
+bool any_heap(const Runtime* list, auto matches) {
+  while (list != nullptr && !matches(*list)) list = list->next;
+  return list != nullptr;
+}
+
 /// The child has none of a heap's threads, and may have caught its locks held or a pause half done.
 /// So it never runs the heap's code or frees it.
 void disown_heaps(const os::ProcessLock& lock) noexcept {
@@ -43,7 +48,7 @@ void disown_heaps(const os::ProcessLock& lock) noexcept {
 void open_to_threads(Runtime& runtime) {
   os::watch_forks(disown_heaps);
   const os::ProcessLock lock;
-  add_polling_pages(lock, runtime.safepoints.polling_pages());
+  polling_pages.add(lock, runtime.safepoints.polling_pages());
   runtime.next = std::exchange(open_heaps, &runtime);
 }
 
@@ -53,40 +58,33 @@ void close_to_threads(Runtime& runtime) noexcept {
   while (*link != &runtime) link = &(*link)->next;
   *link = runtime.next;
   forget_closed_heaps(lock);
-  remove_polling_pages(lock, runtime.safepoints.polling_pages());
+  polling_pages.remove(lock, runtime.safepoints.polling_pages());
   for (const MutatorThread* thread : runtime.safepoints.threads()) {
     if (thread->scopes != 0) os::fatal("a Heap was destroyed while a Mutator was using it");
   }
 }
 
 bool is_open(const os::ProcessLock& /*lock*/, std::uint64_t id) noexcept {
-  const Runtime* runtime = open_heaps;
-  while (runtime != nullptr && runtime->id != id) runtime = runtime->next;
-  return runtime != nullptr;
+  return any_heap(open_heaps, [&](const Runtime& heap) { return heap.id == id; });
 }
 
 bool is_in_any_heap(Word value) noexcept {
   if (value == 0 || barriers::is_immediate(value)) return false;
   const os::ProcessLock lock;
-  const Runtime* runtime = open_heaps;
-  while (runtime != nullptr &&
-         !runtime->space.geometry.refers_to(value, runtime->space.geometry.colour_mask()))
-    runtime = runtime->next;
-  return runtime != nullptr;
+  return any_heap(open_heaps, [&](const Runtime& heap) {
+    return heap.space.geometry.refers_to(value, heap.space.geometry.colour_mask());
+  });
 }
 
 bool is_inherited_address(Word address) noexcept {
-  for (const Runtime* runtime = inherited_heaps; runtime != nullptr; runtime = runtime->next) {
-    const auto holds = [&](const os::Mapping& view) { return view.range().contains(address); };
-    if (std::ranges::any_of(runtime->space.views.mappings(), holds)) return true;
-  }
-  return false;
+  const auto holds = [&](const os::Mapping& view) { return view.range().contains(address); };
+  return any_heap(inherited_heaps, [&](const Runtime& heap) {
+    return std::ranges::any_of(heap.space.views.mappings(), holds);
+  });
 }
 
 bool is_inherited_root(const Word* slot) noexcept {
-  const Runtime* runtime = inherited_heaps;
-  while (runtime != nullptr && !runtime->roots.owns(slot)) runtime = runtime->next;
-  return runtime != nullptr;
+  return any_heap(inherited_heaps, [&](const Runtime& heap) { return heap.roots.owns(slot); });
 }
 
 }  // namespace tessera::runtime

@@ -63,7 +63,7 @@ Statistics Runtime::statistics() const {
   Statistics statistics = recorder.totals();
   statistics.dropped_events = listeners.dropped_events();
   statistics.allocated_bytes = allocator.allocated_bytes();
-  statistics.used_bytes = space.less_trimmed(space.frames.used());
+  statistics.used_bytes = parts.usage().used;
   statistics.committed_bytes = space.committed_bytes();
   statistics.huge_page_bytes = space.geometry.bytes_of(space.frames.huge());
   statistics.max_bytes = options.heap;

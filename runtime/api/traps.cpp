@@ -6,14 +6,14 @@
 #include "os/error.hpp"
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
-#include "os/range_set.hpp"
 #include "runtime/api/open_heaps.hpp"
 #include "runtime/threads/compiled/stubs.hpp"
 
 namespace tessera::runtime {
-namespace {
 
 constinit os::RangeSet polling_pages;
+
+namespace {
 
 /// Where a thread goes on after its poll has trapped. Compiled C and C++ poll with `test $imm32,
 /// disp32(%reg)`, whose immediate leads to the slow path, and generated code with a register in
@@ -66,14 +66,6 @@ bool on_fault(os::Fault& fault) noexcept {
 }  // namespace
 
 bool handle_traps() { return os::handle_faults(on_fault); }
-
-void add_polling_pages(const os::ProcessLock& lock, os::Range pages) {
-  polling_pages.add(lock, pages);
-}
-
-void remove_polling_pages(const os::ProcessLock& lock, os::Range pages) noexcept {
-  polling_pages.remove(lock, pages);
-}
 
 void trap_inherited(const os::ProcessLock& lock, os::Range view) noexcept {
   os::cordon_off(view);  // Or the child's own heap would take the same addresses.

@@ -2,6 +2,7 @@
 
 #include "os/mapping.hpp"
 #include "os/process.hpp"
+#include "os/range_set.hpp"
 
 namespace tessera::runtime {
 
@@ -9,9 +10,7 @@ namespace tessera::runtime {
 /// blocked. Throws std::system_error.
 bool handle_traps();
 
-/// Makes a heap's polling pages known to the handler, from the first call to the second.
-void add_polling_pages(const os::ProcessLock& lock, os::Range pages);
-void remove_polling_pages(const os::ProcessLock& lock, os::Range pages) noexcept;
+extern os::RangeSet polling_pages;  ///< Of the open heaps.
 
 /// For a forked child: keeps a view of its parent's heap empty, and has any access to it named.
 void trap_inherited(const os::ProcessLock& lock, os::Range view) noexcept;

@@ -48,9 +48,8 @@ struct Survival {
 };
 
 struct PauseRecord {
-  [[nodiscard]] os::Instant time() const { return pause.start + pause.duration; }
-
   Event pause;
+  os::Instant end;
   std::uint64_t number = 0;  ///< Of the collection, or of the cycle that the pause is part of.
   os::Duration since_last{};
   std::optional<os::ThreadName> last_thread;
@@ -60,7 +59,7 @@ struct PauseRecord {
   std::size_t eden_budget = 0;
   std::optional<Survival> survival;
   os::Vector<Event> phases;
-  os::Vector<WorkerSpan> shifts;
+  os::Vector<WorkerSpan> worker_spans;
 };
 
 /// The heap at one moment, in bytes.

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "os/clock.hpp"
+#include "runtime/events/units.hpp"
 
 namespace tessera::runtime {
 
@@ -35,8 +35,8 @@ class IdleRule {
 
   /// Call it a few times in each `quiet_time`.
   bool is_due(const Sample& heap) {
-    const bool is_busy = static_cast<double>(heap.allocated_bytes - window_allocated_) >
-                         trickle_share * static_cast<double>(heap.used_bytes);
+    const bool is_busy =
+        real(heap.allocated_bytes - window_allocated_) > trickle_share * real(heap.used_bytes);
     if (!is_busy && heap.time - window_start_ < quiet_time_) return false;
     window_start_ = heap.time;
     window_allocated_ = heap.allocated_bytes;
@@ -49,14 +49,11 @@ class IdleRule {
   }
 
   void on_collected(const Sample& before, const Sample& after) {
-    const double freed = static_cast<double>(before.used_bytes) -
-                         static_cast<double>(after.used_bytes) -
-                         static_cast<double>(before.allocated_bytes - collected_at_);
-
-    const bool is_fruitful = freed > fruitful_share * static_cast<double>(before.used_bytes);
+    const double freed = real(before.used_bytes) - real(after.used_bytes) -
+                         real(before.allocated_bytes - collected_at_);
+    const bool is_fruitful = freed > fruitful_share * real(before.used_bytes);
     if (is_fruitful) factor_ = spacing;
-    not_before_ =
-        after.time + std::chrono::duration_cast<os::Duration>(factor_ * (after.time - before.time));
+    not_before_ = after.time + share_of(after.time - before.time, factor_);
     if (!is_fruitful) factor_ *= backoff;
     collected_at_ = before.allocated_bytes;
     has_changed_ = false;

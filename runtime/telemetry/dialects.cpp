@@ -66,11 +66,13 @@ constexpr std::array z_phases{
     Word{"old relocate", "Relocate"},
 };
 
-constexpr Dialect z{"Initializing The Z Garbage Collector", Dialect::Sizes::none, z_pauses,
-                    z_phases};
-constexpr Dialect parallel{"Using Parallel", Dialect::Sizes::generations, parallel_pauses, {}};
-constexpr Dialect g1{"Using G1", Dialect::Sizes::regions, g1_pauses, g1_phases};
-constexpr Dialect epsilon{"Using Epsilon", Dialect::Sizes::none, {}, {}};
+/// By CollectorKind.
+constexpr std::array dialects{
+    Dialect{"Using G1", Dialect::Sizes::regions, g1_pauses, g1_phases},
+    Dialect{"Using Parallel", Dialect::Sizes::generations, parallel_pauses, {}},
+    Dialect{"Initializing The Z Garbage Collector", Dialect::Sizes::none, z_pauses, z_phases},
+    Dialect{"Using Epsilon", Dialect::Sizes::none, {}, {}},
+};
 
 std::string_view translated(std::span<const Word> words, std::string_view name) {
   const auto found = std::ranges::find(words, name, &Word::ours);
@@ -96,17 +98,7 @@ std::string_view Dialect::concurrent_phase(std::string_view name) const {
 }
 
 const Dialect& dialect_of(CollectorKind collector) {
-  switch (collector) {
-    case CollectorKind::parallel:
-      return parallel;
-    case CollectorKind::regional:
-      return g1;
-    case CollectorKind::concurrent:
-      return z;
-    case CollectorKind::none:
-      return epsilon;
-  }
-  __builtin_unreachable();
+  return dialects[static_cast<std::size_t>(collector)];
 }
 
 }  // namespace tessera::runtime

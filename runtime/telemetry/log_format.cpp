@@ -23,8 +23,8 @@ text::Fixed seconds(os::Duration time) { return text::in_units(time, 1s, 6); }
 
 /// Readers search a whole line for their patterns, each of which needs one of these marks, or the
 /// end of the line. So the host's text has none, and never comes last.
-text::Escaped name_of(const os::ThreadName& thread) { return {thread.text(), "[]():\"\\", "\\x"}; }
-text::Escaped without_words(std::string_view host) { return {host, " []():\"\\", "\\x"}; }
+text::Escaped without_marks(std::string_view host) { return {host, "[]():\"\\"}; }
+text::Escaped without_words(std::string_view host) { return {host, " []():\"\\"}; }
 
 std::uint64_t id_of(const os::ThreadName& thread) { return static_cast<std::uint64_t>(thread.id); }
 
@@ -63,8 +63,7 @@ class LogFormat final : public Format {
     lines.add({"gc,init"}, "Options: ", without_words(to_string(options_)));
     lines.add({"gc,init"}, "Max Capacity: ", options_.heap / unit_, unit_name_);
     if (!unavailable_.empty()) {
-      lines.add({"counters", "warning"},
-                "Unavailable: ", text::Escaped{unavailable_, "[]():\"\\", "\\x"}, ".");
+      lines.add({"counters", "warning"}, "Unavailable: ", without_marks(unavailable_), ".");
     }
     // GCToolKit takes the number in the JDK's line for megabytes, whatever its unit.
     if (dialect_.sizes == Dialect::Sizes::regions && unit_ == mib) {
@@ -111,10 +110,10 @@ class LogFormat final : public Format {
     const bool is_phase = dialect_.sizes == Dialect::Sizes::none;
     if (!is_phase) add_titled({"gc,start"});
 
-    lines.at(record.time());
+    lines.at(record.end);
     std::size_t workers = 1;
-    for (const WorkerSpan& shift : record.shifts)
-      workers = std::max(workers, index(shift.worker) + 1);
+    for (const WorkerSpan& span : record.worker_spans)
+      workers = std::max(workers, index(span.worker) + 1);
     lines.add({"gc,task"}, "Workers: ", workers, " of ", options_.workers);
     for (const Event& phase : record.phases) {
       lines.add({"gc,phases"}, "  ", phase.name, ": ", ms(phase.duration), "ms");
@@ -148,7 +147,7 @@ class LogFormat final : public Format {
     };
     lines.of_collection(std::nullopt);
     const auto& last = record.last_thread;
-    last ? add(", Last thread: ", name_of(*last), " (tid ", id_of(*last), ")") : add();
+    last ? add(", Last thread: ", without_marks(last->text()), " (tid ", id_of(*last), ")") : add();
   }
 
   void describe(LogLines& lines, const Survival& survival) const {
@@ -250,8 +249,8 @@ class LogFormat final : public Format {
   static void describe(LogLines& lines, const DelayRecord& record) {
     lines.at(record.end);
     if (record.is_stall()) {
-      lines.add({"gc,pacing"}, "Allocation Stall (", name_of(record.thread), ") ", ms(record.total),
-                "ms");
+      lines.add({"gc,pacing"}, "Allocation Stall (", without_marks(record.thread.text()), ") ",
+                ms(record.total), "ms");
     } else {
       lines.add({"gc,pacing"}, "Pacing: ", record.count, " delays, longest ", ms(record.longest),
                 "ms, total ", ms(record.total), "ms");

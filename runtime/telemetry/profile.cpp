@@ -16,7 +16,7 @@ bool is_ours(std::string_view symbol) {
          symbol.starts_with("_ZN7tessera2os");
 }
 
-text::Escaped frame(std::string_view name) { return {name, ";", "\\x"}; }
+text::Escaped frame(std::string_view name) { return {name, ";"}; }
 
 }  // namespace
 

@@ -62,7 +62,8 @@ void RecordQueue::Shared::run() {
   writer.finish();
 }
 
-RecordQueue::RecordQueue(const char* thread_name, FileSettings settings, std::unique_ptr<Format> format)
+RecordQueue::RecordQueue(const char* thread_name, FileSettings settings,
+                         std::unique_ptr<Format> format)
     : shared_(std::make_shared<Shared>()) {
   shared_->settings = std::move(settings);
   shared_->format = std::move(format);
@@ -79,11 +80,11 @@ RecordQueue::RecordQueue(const char* thread_name, FileSettings settings, std::un
   };
   shared_->thread.emplace(thread_name, std::move(body), os::Thread::Stack::small);
   shared_->progressed.await_until([&] { return shared_->open_error != Shared::not_yet; },
-                                  os::Clock::now() + patience);
+                                  os::Clock::now() + timeout);
   if (const int error = shared_->open_error; error > 0) {
     stop();
     std::string doing;
-    text::append(doing, "tessera: opening ", text::Escaped{shared_->settings.path, "", "\\x"});
+    text::append(doing, "tessera: opening ", text::Escaped{shared_->settings.path, ""});
     throw std::system_error(error, std::generic_category(), doing);
   }
 }
@@ -96,7 +97,7 @@ void RecordQueue::stop() {
   for (int waits = 0; waits < most_waits; ++waits) {
     const std::uint64_t writes = shared.counts.writes;
     if (shared.progressed.await_until([&] { return shared.finished.load(); },
-                                      os::Clock::now() + patience)) {
+                                      os::Clock::now() + timeout)) {
       return shared.thread.reset();
     }
     if (shared.counts.writes == writes) break;

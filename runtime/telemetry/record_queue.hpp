@@ -16,7 +16,7 @@ class RecordQueue {
   static constexpr os::Duration batch_time = std::chrono::milliseconds(50);
 
   /// How long construction and destruction wait for a disk that does nothing.
-  static constexpr os::Duration patience = std::chrono::seconds(1);
+  static constexpr os::Duration timeout = std::chrono::seconds(1);
 
   /// Throws std::system_error if the file is soon known not to open.
   RecordQueue(const char* thread_name, FileSettings settings, std::unique_ptr<Format> format);

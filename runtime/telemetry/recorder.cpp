@@ -72,16 +72,16 @@ void Recorder::finish() {
 
 Events::WorkObserver Recorder::pause_observer() {
   if (!wants_detail()) return {};
-  return [this](const WorkerSpan& shift) {
-    const std::scoped_lock lock(shifts_mutex_);
-    if (is_in_pause_) shifts_.push_back(shift);
+  return [this](const WorkerSpan& span) {
+    const std::scoped_lock lock(spans_mutex_);
+    if (is_in_pause_) worker_spans_.push_back(span);
   };
 }
 
 Events::WorkObserver Recorder::work_observer(std::string_view name) {
   if (!trace_) return {};
-  return [this, name](const WorkerSpan& shift) {
-    trace_->push(WorkRecord{name, os::ThreadName::of_this_thread(), shift.start, shift.end});
+  return [this, name](const WorkerSpan& span) {
+    trace_->push(WorkRecord{name, os::ThreadName::of_this_thread(), span.start, span.end});
   };
 }
 
@@ -91,11 +91,12 @@ void Recorder::on_resumed(PauseRecord&& record) {
   listeners_.publish(record.phases);
   listeners_.announce(record.pause);
   if (!std::exchange(is_in_pause_, false)) return;
-  record.shifts = std::exchange(shifts_, {});
-  for (const WorkerSpan& shift : record.shifts) record.cpu += shift.helper_cpu;
+  record.end = record.pause.start + record.pause.duration;
+  record.worker_spans = std::exchange(worker_spans_, {});
+  for (const WorkerSpan& span : record.worker_spans) record.cpu += span.helper_cpu;
   const auto cycle = cycle_of(record.pause);
   record.number = cycle ? *cycle : collections_++;
-  record.since_last = record.pause.start - std::exchange(last_pause_end_, record.time());
+  record.since_last = record.pause.start - std::exchange(last_pause_end_, record.end);
   push(std::move(record));
   for (const auto& phase : deferred_steps_) advance_cycle(phase, last_pause_end_, Step::is_aborted);
   deferred_steps_.clear();

@@ -67,8 +67,8 @@ class Recorder final : public Events {
   std::optional<RecordQueue> trace_;
 
   bool is_in_pause_ = false;
-  std::mutex shifts_mutex_;  ///< Between a job's workers, which add to the next.
-  os::Vector<WorkerSpan> shifts_;
+  std::mutex spans_mutex_;  ///< Between a job's workers, which add to the next.
+  os::Vector<WorkerSpan> worker_spans_;
   os::Instant last_pause_end_ = origin_;
   /// A cycle's steps in a pause are written after it.
   os::Vector<std::optional<std::string_view>> deferred_steps_;

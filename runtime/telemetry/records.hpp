@@ -28,8 +28,6 @@ struct Collected {
 struct CycleRecord {
   enum class Step : std::uint8_t { begins, phase_begins, phase_ends, ends, is_aborted };
 
-  [[nodiscard]] os::Instant time() const { return end; }
-
   Step step;
   std::uint64_t number;
   std::string_view phase;
@@ -43,7 +41,6 @@ struct DelayRecord {
   /// One this long is a stall, and shorter ones are pacing.
   static constexpr os::Duration stall = std::chrono::milliseconds(5);
 
-  [[nodiscard]] os::Instant time() const { return end; }
   [[nodiscard]] bool is_stall() const { return longest >= stall; }
 
   os::ThreadName thread;
@@ -55,8 +52,6 @@ struct DelayRecord {
 
 /// One worker's part in a job that ran beside the program.
 struct WorkRecord {
-  [[nodiscard]] os::Instant time() const { return end; }
-
   std::string_view name;
   os::ThreadName thread;
   os::Instant start;
@@ -66,8 +61,6 @@ struct WorkRecord {
 /// What the performance counters say of each phase that has run since the last such record, or of
 /// the heap's whole life.
 struct CountersRecord {
-  [[nodiscard]] os::Instant time() const { return end; }
-
   os::Instant end;
   bool is_total;
   std::vector<PhaseCounts> phases;
@@ -76,7 +69,7 @@ struct CountersRecord {
 using Record = std::variant<PauseRecord, CycleRecord, DelayRecord, WorkRecord, CountersRecord>;
 
 inline os::Instant time_of(const Record& record) {
-  return std::visit([](const auto& each) { return each.time(); }, record);
+  return std::visit([](const auto& each) { return each.end; }, record);
 }
 
 }  // namespace tessera::runtime

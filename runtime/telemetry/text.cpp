@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdio>
 #include <locale>
 
 namespace tessera::runtime::text {
@@ -45,7 +46,7 @@ void put(std::string& out, Escaped host) {
     if (letter >= ' ' && letter <= '~' && host.special.find(letter) == std::string_view::npos) {
       out += letter;
     } else {
-      out += host.escape;
+      out += "\\x";
       put_padded(out, static_cast<unsigned char>(letter), 2, 16);
     }
   }
@@ -80,17 +81,11 @@ void put(std::string& out, Date date) {
   const sys_days midnight = floor<days>(date.time);
   const year_month_day day(midnight);
   const hh_mm_ss time(floor<milliseconds>(date.time - midnight));
-  const auto field = [&](std::string_view before, std::int64_t number, std::size_t width) {
-    out += before;
-    put_padded(out, static_cast<std::uint64_t>(number), width);
-  };
-  field("", static_cast<int>(day.year()), 4);
-  field("-", static_cast<unsigned>(day.month()), 2);
-  field("-", static_cast<unsigned>(day.day()), 2);
-  field("T", time.hours().count(), 2);
-  field(":", time.minutes().count(), 2);
-  field(":", time.seconds().count(), 2);
-  field(".", time.subseconds().count(), 3);
+  std::array<char, 64> text{};
+  std::snprintf(text.data(), text.size(), "%04d-%02u-%02uT%02ld:%02ld:%02ld.%03ld", int{day.year()},
+                unsigned{day.month()}, unsigned{day.day()}, time.hours().count(),
+                time.minutes().count(), time.seconds().count(), time.subseconds().count());
+  out += text.data();
 }
 
 }  // namespace tessera::runtime::text

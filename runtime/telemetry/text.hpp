@@ -20,11 +20,10 @@ struct Fixed {
 Fixed in_units(os::Duration time, os::Duration unit, unsigned decimals);
 
 /// Bytes from the host. Those that are not printable ASCII, and those in `special`, are written as
-/// `escape` and two hexadecimal digits.
+/// "\x" and two hexadecimal digits.
 struct Escaped {
   std::string_view bytes;
   std::string_view special;
-  std::string_view escape;
 };
 
 /// The inside of a JSON string, from UTF-8. A byte that is no part of a character becomes U+FFFD.

@@ -58,7 +58,7 @@ class TraceFormat final : public Format {
 
   [[nodiscard]] std::size_t lines_in(const Record& record) const override {
     if (const auto* pause = std::get_if<PauseRecord>(&record)) {
-      return events_of_any_pause + pause->phases.size() + pause->shifts.size();
+      return events_of_any_pause + pause->phases.size() + pause->worker_spans.size();
     }
     const auto* cycle = std::get_if<CycleRecord>(&record);
     return cycle == nullptr || is_shown(*cycle) ? 1 : 0;
@@ -106,11 +106,11 @@ class TraceFormat final : public Format {
     for (const Event& phase : record.phases) {
       slice(out, phase.name, pause_track, phase.start, phase.duration);
     }
-    for (const WorkerSpan& shift : record.shifts) {
-      const std::size_t worker = index(shift.worker);
-      slice(out, phase_at(record, shift.start),
-            named(out, first_worker_track + worker, "worker ", worker), shift.start,
-            shift.end - shift.start);
+    for (const WorkerSpan& span : record.worker_spans) {
+      const std::size_t worker = index(span.worker);
+      slice(out, phase_at(record, span.start),
+            named(out, first_worker_track + worker, "worker ", worker), span.start,
+            span.end - span.start);
     }
     named(out, safepoint_track, "safepoints");
     if (const auto& last = record.last_thread) {
@@ -122,8 +122,7 @@ class TraceFormat final : public Format {
     }
     event(out, "C", "heap", pause_track, pause.start, R"(,"args":{"used":)", pause.used_before,
           "}");
-    event(out, "C", "heap", pause_track, record.time(), R"(,"args":{"used":)", pause.used_after,
-          "}");
+    event(out, "C", "heap", pause_track, record.end, R"(,"args":{"used":)", pause.used_after, "}");
   }
 
   void describe(std::string& out, const CycleRecord& record) {

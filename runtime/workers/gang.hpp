@@ -10,15 +10,10 @@
 namespace tessera::runtime {
 
 /// A pool of workers with their queues, and the shapes that parallel jobs take.
-class Gang {
+class Gang : public WorkerPool {
  public:
-  Gang(const char* name, const numa::Topology& topology, std::size_t limit,
-       WorkerPool::Sizing sizing)
-      : queues_(topology, limit), pool_(name, limit, sizing, topology) {}
-
-  [[nodiscard]] std::size_t limit() const { return pool_.limit(); }
-  [[nodiscard]] std::size_t merited(os::Duration work) const { return pool_.merited(work); }
-  void observe(WorkerPool::Observer observer) { pool_.observe(std::move(observer)); }
+  Gang(const char* name, const numa::Topology& topology, std::size_t limit, Sizing sizing)
+      : WorkerPool(name, limit, sizing, topology), queues_(topology, limit) {}
 
   /// For measuring how tracing scales: has a lone worker run the code that several do.
   void share_when_alone() { always_shares_ = true; }
@@ -30,10 +25,9 @@ class Gang {
   void trace(std::size_t workers, Work&& work) {
     queues_.begin();
     if (workers == 1 && !always_shares_) {
-      return pool_.run(1,
-                       [&](WorkerId only) { work(std::false_type(), only, *queues_.join(only)); });
+      return run(1, [&](WorkerId only) { work(std::false_type(), only, *queues_.join(only)); });
     }
-    pool_.run(workers, [&](WorkerId worker) {
+    run(workers, [&](WorkerId worker) {
       if (WorkQueue* queue = queues_.join(worker)) work(std::true_type(), worker, *queue);
     });
   }
@@ -41,14 +35,11 @@ class Gang {
   bool find_near_work(WorkQueue& queue) { return queues_.find_near_work(queue); }
   bool find_work(WorkQueue& queue) { return queues_.find_work(queue); }
 
-  /// Runs a job that shares out its work by itself.
-  void run(std::size_t workers, WorkerPool::Job job) { pool_.run(workers, job); }
-
   /// Calls `work(item)` once for each item.
   template <class Items, class Work>
   void for_each(std::size_t workers, Items& items, Work&& work) {
     std::atomic<std::size_t> next{0};
-    pool_.run(std::min(workers, items.size()), [&](WorkerId /*worker*/) {
+    run(std::min(workers, items.size()), [&](WorkerId /*worker*/) {
       for (std::size_t taken = next++; taken < items.size(); taken = next++) work(items[taken]);
     });
   }
@@ -56,7 +47,7 @@ class Gang {
   /// The same, with each worker starting on its own node's.
   template <class Task, class Work>
   void for_each(std::size_t workers, NodeTasks<Task>& tasks, Work&& work) {
-    pool_.run(std::min(workers, tasks.size()), [&](WorkerId /*worker*/) {
+    run(std::min(workers, tasks.size()), [&](WorkerId /*worker*/) {
       const numa::Node node = tasks.topology().current();
       while (Task* const task = tasks.claim(node)) work(*task);
     });
@@ -64,7 +55,6 @@ class Gang {
 
  private:
   WorkQueues queues_;
-  WorkerPool pool_;
   bool always_shares_ = false;
 };
 

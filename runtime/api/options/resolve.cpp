@@ -39,8 +39,7 @@ std::size_t default_workers(std::size_t cpus) {
 [[noreturn]] void conflict(const Options& options, std::string_view name, std::string_view problem,
                            std::string_view other = {}) {
   const auto setting = [&](std::string_view option) {
-    const auto spec = std::ranges::find(option_table(), option, &OptionSpec::name);
-    return std::string(option) + '=' + spec->value(options);
+    return std::string(option) + '=' + find_option(option)->value(options);
   };
   throw OptionError("option " + setting(name) + ' ' + std::string(problem) +
                     (other.empty() ? "" : ' ' + setting(other)));
@@ -83,10 +82,31 @@ Options resolve(Options options, os::Resources resources) {
   return options;
 }
 
+void check_barriers(const Options& options, barriers::Build compiled) {
+  if (options.barrier == Barrier::scan_flipping && !compiled.load) {
+    throw OptionError(
+        "option barrier=scan-flipping needs the load barrier, which TESSERA_BARRIERS has left out "
+        "of this code");
+  }
+  if (options.collector == CollectorKind::none || options.barrier != Barrier::code) return;
+  const char* const lacking =
+      options.collector == CollectorKind::concurrent && !compiled.load     ? "load"
+      : options.collector != CollectorKind::parallel && !compiled.snapshot ? "snapshot"
+      : !compiled.card                                                     ? "card"
+                                                                           : nullptr;
+  if (lacking == nullptr) return;
+  const char* const remedy = !compiled.card      ? "collector=parallel,barrier=kernel"
+                             : compiled.snapshot ? "collector=regional or collector=parallel"
+                                                 : "collector=parallel";
+  throw OptionError(
+      "option collector=" + std::string(to_string(options.collector)) + " needs the " + lacking +
+      " barrier, which TESSERA_BARRIERS has left out of this code; it can run with " + remedy);
+}
+
 std::vector<os::PerfEvent> events_named(std::string_view names) try {
   if (names.empty()) return {};
   Options options;
-  std::ranges::find(option_table(), "counters", &OptionSpec::name)->parse(names, options);
+  find_option("counters")->parse(names, options);
   return options.counters.empty() ? std::vector<os::PerfEvent>()
                                   : os::encode_events(options.counters);
 } catch (const OptionError&) {

@@ -63,5 +63,7 @@ struct OptionSpec {
 };
 
 std::span<const OptionSpec> option_table();
+/// Null if `name` is not an option's, however it is typed.
+const OptionSpec* find_option(std::string_view name);
 
 }  // namespace tessera::runtime

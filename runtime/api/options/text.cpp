@@ -1,9 +1,10 @@
 // Options to and from text.
 #include <algorithm>
-#include <bitset>
 #include <optional>
+#include <set>
 #include <utility>
 
+#include "os/clock.hpp"
 #include "os/thread.hpp"
 #include "runtime/api/options/table.hpp"
 #include "runtime/api/options/words.hpp"
@@ -21,10 +22,6 @@ struct Scale {
   std::uint64_t most;
   bool has_auto;
 
-  [[nodiscard]] bool allows(std::uint64_t value) const {
-    return (least <= value && value <= most) || (has_auto && value == 0);
-  }
-
   [[nodiscard]] std::string format(std::uint64_t value) const {
     return has_auto && value == 0 ? "auto" : format_quantity(value, units);
   }
@@ -36,13 +33,6 @@ struct Scale {
       return std::nullopt;
     return static_cast<std::uint64_t>(*value);
   }
-
-  /// What may have been meant by `text`, which was refused.
-  [[nodiscard]] std::string_view hint_for(std::string_view text) const {
-    if (text.empty() || text.find_first_not_of("0123456789.") != text.npos) return "";
-    if (units.data() == time_units.data()) return ", and needs a unit such as ms or s";
-    return units.data() == size_units.data() ? ", and a number with no unit is bytes" : "";
-  }
 };
 
 Scale scale_of(const OptionSpec::Number& number) {
@@ -50,22 +40,12 @@ Scale scale_of(const OptionSpec::Number& number) {
           number.least != 0 && Options().*number.member == 0};
 }
 
-Scale scale_of(const OptionSpec::Time& time) {
-  return {time_units, static_cast<std::uint64_t>(time.least.count()),
-          static_cast<std::uint64_t>(time.most.count()), false};
-}
-
 std::uint64_t raw(std::size_t number) { return number; }
-std::uint64_t raw(std::chrono::nanoseconds time) {
-  return static_cast<std::uint64_t>(time.count());
-}
+std::uint64_t raw(os::Duration time) { return static_cast<std::uint64_t>(time.count()); }
 
-template <class... Cases>
-struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
-template <class... Cases>
-Overloaded(Cases...) -> Overloaded<Cases...>;
+Scale scale_of(const OptionSpec::Time& time) {
+  return {time_units, raw(time.least), raw(time.most), false};
+}
 
 /// Keeps the user's text to one short, printable line.
 std::string quoted(std::string_view text) {
@@ -81,12 +61,6 @@ std::string_view unquoted(std::string_view text) {
   const bool is_quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
                          text.find(text.front(), 1) == text.size() - 1;
   return is_quoted ? trimmed(text.substr(1, text.size() - 2)) : text;
-}
-
-const OptionSpec* find_option(std::string_view name) {
-  const auto found = std::ranges::find_if(
-      option_table(), [&](const OptionSpec& spec) { return is_same_word(name, spec.name); });
-  return found != option_table().end() ? &*found : nullptr;
 }
 
 /// Where the first pair ends: at a comma, or at a blank or a semicolon that another pair follows.
@@ -111,8 +85,6 @@ bool read_each(std::string_view list, Read read) {
   return true;
 }
 
-constexpr std::string_view no_path = "off";
-
 /// Whether `path` means something, and would read back the same from a string of options.
 bool is_valid_path(std::string_view path) {
   constexpr std::size_t longest = 1024;
@@ -123,17 +95,6 @@ bool is_valid_path(std::string_view path) {
       return false;
   }
   return path.size() <= longest && path == unquoted(path) && end_of_pair(path) == path.size();
-}
-
-std::optional<std::string> parse_path(const OptionSpec::Path& path, std::string_view text) {
-  if (const std::optional<bool> is_on = parse_switch(text))
-    return std::string(*is_on ? path.when_on : "");
-  if (is_same_word(text, "none")) return "";
-  if (text == "-" || is_same_word(text, os::standard_output))
-    return std::string(os::standard_output);
-  if (is_same_word(text, os::standard_error)) return std::string(os::standard_error);
-  if (text.empty() || !is_valid_path(text)) return std::nullopt;
-  return std::string(text);
 }
 
 /// Only the form is checked here, since the names depend on the machine.
@@ -148,46 +109,103 @@ bool are_event_names(std::string_view names) {
          ('+' + std::string(names) + '+').find("++") == std::string::npos;
 }
 
-std::optional<std::string> parse_events(std::string_view text) {
-  if (const std::optional<bool> is_on = parse_switch(text)) return *is_on ? "on" : "";
+// For each kind of option: reading a value, which fails if it is not allowed; writing one; and
+// saying which are allowed.
+
+bool read_value(const auto& quantity, std::string_view text, Options& options) {
+  const std::optional<std::uint64_t> value = scale_of(quantity).parse(text);
+  auto& member = options.*quantity.member;
+  if (value) member = std::remove_reference_t<decltype(member)>(*value);
+  return value.has_value();
+}
+
+std::string value_of(const auto& quantity, const Options& options) {
+  return scale_of(quantity).format(raw(options.*quantity.member));
+}
+
+std::string range_of(const auto& quantity) {
+  const Scale scale = scale_of(quantity);
+  return scale.format(scale.least) + " to " + scale.format(scale.most);
+}
+
+bool read_value(const OptionSpec::Choice& choice, std::string_view text, Options& options) {
+  if (const std::optional<bool> is_on = parse_switch(text)) text = *is_on ? "on" : "off";
+  const auto found = std::ranges::find_if(
+      choice.names, [&](std::string_view name) { return is_same_word(text, name); });
+  if (found == choice.names.end()) return false;
+  choice.set(options, static_cast<std::size_t>(found - choice.names.begin()));
+  return true;
+}
+
+std::string value_of(const OptionSpec::Choice& choice, const Options& options) {
+  const std::size_t chosen = choice.get(options);
+  return chosen < choice.names.size() ? std::string(choice.names[chosen]) : std::to_string(chosen);
+}
+
+std::string range_of(const OptionSpec::Choice& choice) {
+  std::string text(choice.names.front());
+  for (const std::string_view& each : choice.names.subspan(1))
+    text.append(&each == &choice.names.back() ? " or " : ", ").append(each);
+  return text;
+}
+
+bool read_value(const OptionSpec::Path& path, std::string_view text, Options& options) {
+  if (text.empty() || !is_valid_path(text)) return false;
+  if (const std::optional<bool> is_on = parse_switch(text)) text = *is_on ? path.when_on : "";
+  if (is_same_word(text, "none")) text = "";
+  if (text == "-" || is_same_word(text, os::standard_output)) text = os::standard_output;
+  if (is_same_word(text, os::standard_error)) text = os::standard_error;
+  options.*path.member = text;
+  return true;
+}
+
+std::string value_of(const OptionSpec::Path& path, const Options& options) {
+  return (options.*path.member).empty() ? "off" : options.*path.member;
+}
+
+std::string range_of(const OptionSpec::Path& /*path*/) {
+  return "off, on, stdout, stderr or a path, with %p, %t or %% and no comma";
+}
+
+bool read_value(const OptionSpec::Events& events, std::string_view text, Options& options) {
   std::string names;
   read_each(text, [&](std::string_view name) {
     names.append(is_same_word(name, "on") ? "on" : name).append("+");
     return true;
   });
   names.pop_back();
-  return are_event_names(names) ? std::optional(names) : std::nullopt;
+  const std::optional<bool> is_on = parse_switch(text);
+  if (!is_on && !are_event_names(names)) return false;
+  options.*events.member = !is_on ? names : *is_on ? "on" : "";
+  return true;
 }
 
-std::optional<std::size_t> parse_choice(const OptionSpec::Choice& choice, std::string_view text) {
-  if (const std::optional<bool> is_on = parse_switch(text)) text = *is_on ? "on" : "off";
-  const auto found = std::ranges::find_if(
-      choice.names, [&](std::string_view name) { return is_same_word(text, name); });
-  if (found == choice.names.end()) return std::nullopt;
-  return found - choice.names.begin();
+std::string value_of(const OptionSpec::Events& events, const Options& options) {
+  return (options.*events.member).empty() ? "off" : options.*events.member;
 }
 
-std::optional<std::vector<unsigned>> parse_cpus(std::string_view text) {
-  std::bitset<os::CpuSet::limit> listed;
+std::string range_of(const OptionSpec::Events& /*events*/) {
+  return "off, on, or event names joined by +";
+}
+
+bool read_value(const OptionSpec::Cpus& cpus, std::string_view text, Options& options) {
+  std::set<unsigned> listed;
   const auto read_range = [&](std::string_view range) {
     const std::size_t dash = range.find('-');
     const auto first = parse_quantity(range.substr(0, dash), count_units);
     const auto last =
         dash == range.npos ? first : parse_quantity(range.substr(dash + 1), count_units);
     if (!first || !last || *last < *first || *last >= os::CpuSet::limit) return false;
-    for (auto cpu = static_cast<std::size_t>(*first); cpu <= static_cast<std::size_t>(*last); ++cpu)
-      listed.set(cpu);
+    for (auto cpu = static_cast<unsigned>(*first); cpu <= *last; ++cpu) listed.insert(cpu);
     return true;
   };
-  if (!is_same_word(text, "auto") && !read_each(text, read_range)) return std::nullopt;
-  std::vector<unsigned> cpus;
-  for (unsigned cpu = 0; cpu < listed.size(); ++cpu) {
-    if (listed[cpu]) cpus.push_back(cpu);
-  }
-  return cpus;
+  if (!is_same_word(text, "auto") && !read_each(text, read_range)) return false;
+  (options.*cpus.member).assign(listed.begin(), listed.end());
+  return true;
 }
 
-std::string format_cpus(std::span<const unsigned> cpus) {
+std::string value_of(const OptionSpec::Cpus& kind, const Options& options) {
+  const std::vector<unsigned>& cpus = options.*kind.member;
   std::string text;
   for (auto first = cpus.begin(); first != cpus.end();) {
     auto last = first;
@@ -197,6 +215,23 @@ std::string format_cpus(std::span<const unsigned> cpus) {
     first = last + 1;
   }
   return text.empty() ? "auto" : text;
+}
+
+std::string range_of(const OptionSpec::Cpus& /*cpus*/) {
+  return "CPUs from 0 to 8191, as in 2-3+6";
+}
+
+bool read_option(const OptionSpec& spec, std::string_view text, Options& options) {
+  return std::visit([&](const auto& kind) { return read_value(kind, text, options); }, spec.kind);
+}
+
+/// What may have been meant by `text`, which was refused.
+std::string_view hint_for(const OptionSpec& spec, std::string_view text) {
+  if (text.empty() || text.find_first_not_of("0123456789.") != text.npos) return "";
+  if (std::holds_alternative<OptionSpec::Time>(spec.kind))
+    return ", and needs a unit such as ms or s";
+  const auto* const number = std::get_if<OptionSpec::Number>(&spec.kind);
+  return number != nullptr && number->is_size ? ", and a number with no unit is bytes" : "";
 }
 
 [[noreturn]] void reject(const OptionSpec& spec, std::string_view text,
@@ -216,89 +251,31 @@ std::string format_cpus(std::span<const unsigned> cpus) {
 
 }  // namespace
 
-void OptionSpec::parse(std::string_view text, Options& options) const {
-  const auto valid = [&](auto parsed, std::string_view hint = "") {
-    if (!parsed) reject(*this, text, hint);
-    return std::move(*parsed);
-  };
-  std::visit(
-      Overloaded{
-          [&](const Choice& choice) { choice.set(options, valid(parse_choice(choice, text))); },
-          [&](const Path& path) { options.*path.member = valid(parse_path(path, text)); },
-          [&](const Events& events) { options.*events.member = valid(parse_events(text)); },
-          [&](const Cpus& cpus) { options.*cpus.member = valid(parse_cpus(text)); },
-          [&](const auto& quantity) {
-            const Scale scale = scale_of(quantity);
-            auto& member = options.*quantity.member;
-            member = std::remove_reference_t<decltype(member)>(
-                valid(scale.parse(text), scale.hint_for(text)));
-          }},
-      kind);
+const OptionSpec* find_option(std::string_view name) {
+  const auto found = std::ranges::find_if(
+      option_table(), [&](const OptionSpec& spec) { return is_same_word(name, spec.name); });
+  return found != option_table().end() ? &*found : nullptr;
 }
 
+void OptionSpec::parse(std::string_view text, Options& options) const {
+  if (!read_option(*this, text, options)) reject(*this, text, hint_for(*this, text));
+}
+
+/// A value is allowed if its text is. Events' names are used as they stand, so they must be tidy.
 void OptionSpec::check(const Options& options) const {
-  const bool valid = std::visit(
-      Overloaded{[&](const Choice& choice) { return choice.get(options) < choice.names.size(); },
-                 [&](const Path& path) { return is_valid_path(options.*path.member); },
-                 [&](const Events& events) {
-                   return (options.*events.member).empty() ||
-                          are_event_names(options.*events.member);
-                 },
-                 [&](const Cpus& cpus) {
-                   return std::ranges::all_of(options.*cpus.member,
-                                              [](unsigned cpu) { return cpu < os::CpuSet::limit; });
-                 },
-                 [&](const auto& quantity) {
-                   return scale_of(quantity).allows(raw(options.*quantity.member));
-                 }},
-      kind);
-  if (!valid) reject(*this, value(options));
+  const auto* const events = std::get_if<Events>(&kind);
+  const std::string text = value(options);
+  Options unused;
+  const bool has_names = events != nullptr && !(options.*events->member).empty();
+  if (has_names ? !are_event_names(text) : !read_option(*this, text, unused)) reject(*this, text);
 }
 
 std::string OptionSpec::value(const Options& options) const {
-  return std::visit(Overloaded{[&](const Choice& choice) {
-                                 const std::size_t chosen = choice.get(options);
-                                 return chosen < choice.names.size()
-                                            ? std::string(choice.names[chosen])
-                                            : std::to_string(chosen);
-                               },
-                               [&](const Path& path) {
-                                 const std::string& file = options.*path.member;
-                                 return file.empty() ? std::string(no_path) : file;
-                               },
-                               [&](const Cpus& cpus) { return format_cpus(options.*cpus.member); },
-                               [&](const Events& events) {
-                                 const std::string& names = options.*events.member;
-                                 return names.empty() ? "off" : names;
-                               },
-                               [&](const auto& quantity) {
-                                 return scale_of(quantity).format(raw(options.*quantity.member));
-                               }},
-                    kind);
+  return std::visit([&](const auto& each) { return value_of(each, options); }, kind);
 }
 
 std::string OptionSpec::range() const {
-  return std::visit(
-      Overloaded{
-          [](const Choice& choice) {
-            std::string text(choice.names.front());
-            for (const std::string_view& each : choice.names.subspan(1)) {
-              text.append(&each == &choice.names.back() ? " or " : ", ").append(each);
-            }
-            return text;
-          },
-          [](const Path& /*path*/) {
-            return std::string("off, on, stdout, stderr or a path, with %p, %t or %% and no comma");
-          },
-          [](const Cpus& /*cpus*/) { return std::string("CPUs from 0 to 8191, as in 2-3+6"); },
-          [](const Events& /*events*/) {
-            return std::string("off, on, or event names joined by +");
-          },
-          [](const auto& quantity) {
-            const Scale scale = scale_of(quantity);
-            return scale.format(scale.least) + " to " + scale.format(scale.most);
-          }},
-      kind);
+  return std::visit([](const auto& each) { return range_of(each); }, kind);
 }
 
 }  // namespace tessera::runtime

@@ -11,9 +11,9 @@ namespace tessera::runtime {
 
 void Watchdog::on_waited(os::Duration time, std::span<MutatorThread* const> targets,
                          bool cannot_arm) noexcept try {
-  const bool has_spoken = waited_ >= patience_;
+  const bool has_spoken = waited_ >= timeout_;
   waited_ += time;
-  if (has_spoken || waited_ < patience_) return;
+  if (has_spoken || waited_ < timeout_) return;
   const std::string waited =
       "the collector has waited " +
       std::to_string(std::chrono::round<std::chrono::milliseconds>(waited_).count()) + " ms for ";

@@ -12,15 +12,15 @@ struct MutatorThread;
 /// the thread that waits, and counts its waits, so a process that was suspended is not blamed.
 class Watchdog {
  public:
-  explicit Watchdog(os::Duration patience) : patience_(patience) {}
+  explicit Watchdog(os::Duration timeout) : timeout_(timeout) {}
 
   void reset() { waited_ = {}; }
-  [[nodiscard]] os::Duration period() const { return patience_ / 4; }
+  [[nodiscard]] os::Duration period() const { return timeout_ / 4; }
   void on_waited(os::Duration time, std::span<MutatorThread* const> targets,
                  bool cannot_arm) noexcept;
 
  private:
-  os::Duration patience_;
+  os::Duration timeout_;
   os::Duration waited_{};
 };
 

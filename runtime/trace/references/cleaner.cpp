@@ -9,11 +9,11 @@ using namespace std::chrono_literals;
 
 // How long a queue may stand still before its cleanup counts as blocked.
 /// For a thread that only wants to keep the queue short, and may hold what the cleanup waits for.
-constexpr os::Duration backlog_patience = 1s;
+constexpr os::Duration backlog_timeout = 1s;
 /// For a thread whose allocation would otherwise fail.
-constexpr os::Duration out_of_memory_patience = 5s;
+constexpr os::Duration out_of_memory_timeout = 5s;
 /// For the end of a heap, after which the process may exit.
-constexpr os::Duration closing_patience = 3s;
+constexpr os::Duration closing_timeout = 3s;
 /// There, a cleanup that keeps a CPU this busy is working and not blocked, but may be spinning.
 constexpr double working_share = 0.1;
 constexpr os::Duration longest_work = 30s;
@@ -127,10 +127,10 @@ bool Cleaner::has_backlog() const {
          std::max(finalizers_.queue.pending(), disposals_.queue.pending()) > backlog_jobs;
 }
 
-bool Cleaner::await(Lane& lane, os::FunctionRef<bool()> ready, os::Duration patience) {
+bool Cleaner::await(Lane& lane, os::FunctionRef<bool()> ready, os::Duration timeout) {
   // The thread of a closed lane may be waiting for the caller to stop.
   if (lane.has_thread && !in_cleanup)
-    lane.queue.await([&] { return ready() || lane.is_closed; }, patience);
+    lane.queue.await([&] { return ready() || lane.is_closed; }, timeout);
   return ready();
 }
 
@@ -141,7 +141,7 @@ void Cleaner::await_backlog(std::size_t count) {
     const std::uint64_t end = lane->queue.claim_turn(count);
     await(
         *lane, [&] { return queue.finished() >= end || queue.pending() <= backlog_jobs; },
-        backlog_patience);
+        backlog_timeout);
   }
 }
 
@@ -150,7 +150,7 @@ bool Cleaner::await_due() {
   for (Lane* lane : {&finalizers_, &disposals_}) {
     const std::uint64_t end = lane->queue.added();
     const auto is_done = [&] { return lane->queue.finished() >= end; };
-    have_run &= await(*lane, is_done, backlog_patience);
+    have_run &= await(*lane, is_done, backlog_timeout);
   }
   return have_run;
 }
@@ -158,15 +158,15 @@ bool Cleaner::await_due() {
 bool Cleaner::await_finalizers() {
   const std::uint64_t end = finalizers_.queue.added();
   return await(
-      finalizers_, [&] { return finalizers_.queue.finished() >= end; }, out_of_memory_patience);
+      finalizers_, [&] { return finalizers_.queue.finished() >= end; }, out_of_memory_timeout);
 }
 
 bool Cleaner::await_at_end(Lane& lane, os::FunctionRef<bool()> ready) {
   if (!lane.has_thread) return true;
 
-  const os::Duration look = closing_patience / 4;
+  const os::Duration look = closing_timeout / 4;
   os::Duration cpu = lane.thread->cpu_time();
-  for (os::Duration idle{}, busy{}; idle < closing_patience && busy < longest_work;) {
+  for (os::Duration idle{}, busy{}; idle < closing_timeout && busy < longest_work;) {
     const std::uint64_t before = lane.queue.progress();
     if (lane.queue.progressed.await_until(ready, os::Clock::now() + look)) return true;
     const os::Duration used = lane.thread->cpu_time() - cpu;

@@ -89,7 +89,7 @@ class Cleaner {
   void await_backlog(std::size_t count);
   /// Waits for all that are due now, and returns whether they have run.
   bool await_due();
-  /// The same for the finalizers, and with more patience.
+  /// The same for the finalizers, and with a longer timeout.
   bool await_finalizers();
 
   // For the end of the heap, which waits for as long as cleanups are making progress.
@@ -116,7 +116,7 @@ class Cleaner {
   void serve_finalizers();
   void serve_disposals();
   void dispose_of_garbage();
-  bool await(Lane& lane, os::FunctionRef<bool()> ready, os::Duration patience);
+  bool await(Lane& lane, os::FunctionRef<bool()> ready, os::Duration timeout);
   bool await_at_end(Lane& lane, os::FunctionRef<bool()> ready);
   bool finish_finalizers();
 

@@ -54,9 +54,9 @@ os::Instant CleanupQueue::last_progress() {
   return seen_at_;
 }
 
-bool CleanupQueue::await(os::FunctionRef<bool()> ready, os::Duration patience) {
+bool CleanupQueue::await(os::FunctionRef<bool()> ready, os::Duration timeout) {
   while (!ready()) {
-    const os::Instant deadline = last_progress() + patience;
+    const os::Instant deadline = last_progress() + timeout;
     const os::Instant now = os::Clock::now();
     if (now >= deadline) return ready();
     progressed.await_until(ready, now + look_interval);

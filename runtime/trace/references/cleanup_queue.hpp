@@ -41,10 +41,10 @@ class CleanupQueue {
 
   /// Returns what `finished` will be when `count` more jobs have run than earlier callers wait for.
   std::uint64_t claim_turn(std::size_t count);
-  /// Waits for `ready()`, and returns true, unless no cleanup has ended for `patience`. A cleanup
+  /// Waits for `ready()`, and returns true, unless no cleanup has ended for `timeout`. A cleanup
   /// that is blocked may be waiting for the caller, so every wait has such an end. The time runs
   /// on from earlier waits, so a queue that is known to be stuck is not waited for again.
-  bool await(os::FunctionRef<bool()> ready, os::Duration patience);
+  bool await(os::FunctionRef<bool()> ready, os::Duration timeout);
 
   os::Notifier progressed;  ///< Notified now and then as jobs end, and when the last does.
 

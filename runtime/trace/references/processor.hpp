@@ -3,15 +3,15 @@
 #include <optional>
 
 #include "os/function_ref.hpp"
+#include "runtime/threads/roots/root_table.hpp"
 #include "runtime/trace/references/awaited.hpp"
 #include "runtime/trace/references/cleaner.hpp"
-#include "runtime/threads/roots/root_table.hpp"
 
 namespace tessera::runtime {
 
 class Space;
 
-/// One thread's hand in a trace of the heap, as reference processing sees it.
+/// One thread's part in a trace of the heap, as reference processing sees it.
 struct Tracer {
   /// True too of whatever the trace does not cover, null included.
   os::FunctionRef<bool(Word)> has_reached;
