@@ -70,8 +70,9 @@ void HeapWatch::look_at_pressure() {
   Space& space = heap_.space;
   const double committed = real(space.committed_bytes());
   const auto [spare, is_stalling] = gauge_->read();
+  constexpr double shed_share = 1.0 / 8;  // At each look, for as long as the machine stalls.
   const double bytes =
-      std::clamp(committed + (is_stalling ? std::min(spare, -committed / 8) : spare), 0.0,
+      std::clamp(committed + (is_stalling ? std::min(spare, -shed_share * committed) : spare), 0.0,
                  2 * real(heap_.options.heap));
   const std::size_t limit = space.geometry.regions_for(
       std::max(static_cast<std::size_t>(bytes), Capacity::initial_bytes));

@@ -5,6 +5,9 @@ namespace {
 
 /// However little room is left, a thread may allocate this much for each slice that it loses.
 constexpr std::size_t least_per_slice = 8 * kib;
+constexpr int most_credit_slices = 4;  ///< Time not spent allocating pays for a short burst only.
+constexpr int most_debt_slices = 10;   ///< Bounds the delay of one allocation.
+constexpr os::Duration timer_slack = std::chrono::microseconds(50);  ///< A sleep's usual overrun.
 
 }  // namespace
 
@@ -18,13 +21,12 @@ std::size_t Pacer::admit(MutatorThread& thread, std::size_t least, std::size_t w
     wanted = std::max(least, barriers::round_to_words(static_cast<std::size_t>(slice / per_byte)));
   }
 
-  // Time not spent allocating is credit, but only a little of it.
-  const os::Duration longest = 10 * slice_;
+  const os::Duration longest = most_debt_slices * slice_;
   const os::Duration cost = duration_of(per_byte * real(wanted));
   os::Instant paid = paid_until_;
   os::Instant due;
   do {
-    due = std::clamp(paid, now - 4 * slice_, now + longest) + cost;
+    due = std::clamp(paid, now - most_credit_slices * slice_, now + longest) + cost;
   } while (!paid_until_.compare_exchange_weak(paid, due));
   if (!thread.is_paced) return wanted;
 
@@ -41,9 +43,7 @@ void Pacer::take_slice(MutatorThread& thread, os::Instant end) {
   collector_.help(thread, [&] { return !thread.is_wanted() && os::Clock::now() < end; });
   os::Instant now = os::Clock::now();
   helped_ += (now - start).count();
-  // A sleep overruns by the thread's timer slack, which is usually this long.
-  if (const os::Instant wake = end - std::chrono::microseconds(50);
-      now < wake && !thread.is_wanted()) {
+  if (const os::Instant wake = end - timer_slack; now < wake && !thread.is_wanted()) {
     const SafeScope safe(heap_.safepoints, thread);
     os::Notifier().await_until([] { return false; }, wake);
     now = os::Clock::now();

@@ -84,8 +84,9 @@ EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_bytes
       fate = region.age < tenuring_.limit ? Fate::kept_young : Fate::kept_old;
     } else if (expected.kept_bytes > 0) {
       // Only what survives in it costs time.
+      constexpr double least_share = 0.25;  // Or a few deaths would make ageing look free.
       const auto cost =
-          static_cast<std::size_t>(expected.kept_bytes * std::max(kept_.share(), 0.25));
+          static_cast<std::size_t>(expected.kept_bytes * std::max(kept_.share(), least_share));
       const bool stays_young =
           region.age < tenuring_.fitting() && plan.survivor_bytes > cost &&
           (!regions_live_on || (region.age == 0 && std::exchange(probes_region, false)));
@@ -106,8 +107,8 @@ void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& res
   std::size_t room = plan.survivor_bytes;
   for (const auto& region : result.regions) {
     if (region.kind == RegionKind::eden) {
-      // A region that has hardly been used says little.
-      rates.push_back(region.used < geometry_.region_bytes() / 8
+      constexpr double least_used = 1.0 / 8;  // Of a region. One with less in it says little.
+      rates.push_back(region.used < share_of(geometry_.region_bytes(), least_used)
                           ? eden_.at(rates.size())
                           : real(region.live) / real(region.used));
     } else if (region.kind == RegionKind::survivor && region.live_before != 0) {

@@ -6,10 +6,11 @@
 
 namespace tessera::runtime {
 
-/// The regions to keep free for forecast copies. Young survival may be a fifth over its forecast.
+/// The regions to keep free for forecast copies.
 inline std::size_t regions_to_copy(const Geometry& geometry, double young_bytes,
                                    double old_bytes = 0) {
-  return geometry.regions_for(static_cast<std::size_t>(1.2 * young_bytes + old_bytes)) + 2;
+  constexpr double margin = 1.2;  // Young survival may be this far over its forecast.
+  return geometry.regions_for(static_cast<std::size_t>(margin * young_bytes + old_bytes)) + 2;
 }
 
 /// Decides, from what survived before, which young regions to copy and which to keep in place, and

@@ -6,7 +6,7 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t shrink_batch = 32;
+constexpr std::size_t shrink_batch = 32;  ///< Frames. Few, since a claim may wait for them.
 
 /// Each stripe of a large object takes a mapping in every view.
 constexpr std::size_t most_stripes = 256;

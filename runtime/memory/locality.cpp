@@ -7,7 +7,7 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t samples_per_region = 64;
+constexpr std::size_t samples_per_region = 64;  ///< Enough to show a clear majority.
 
 }  // namespace
 

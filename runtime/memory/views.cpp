@@ -18,7 +18,7 @@ constexpr auto mapped_colours =
 
 constexpr Word address_space_end = Word{1} << 47;
 constexpr unsigned max_offset_bits = 42;
-constexpr std::size_t max_base_candidates = 4096;
+constexpr std::size_t max_base_candidates = 4096;  ///< Bounds the search for free addresses.
 
 constexpr std::uint8_t flag(Colour colour) { return static_cast<std::uint8_t>(1 << index(colour)); }
 

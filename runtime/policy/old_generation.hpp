@@ -18,9 +18,12 @@ struct Occupancy {
 /// still free. It lies above what the last cycle left, so that a full heap does not cycle in vain.
 inline double marking_threshold(const Occupancy& heap) {
   const double room = std::max(0.0, heap.capacity - heap.old_after_cycle);
-  const double slack = std::min(heap.capacity / 8, room / 2);
+  constexpr double slack_share = 1.0 / 8;  // For a cycle that is slower than forecast.
+  const double slack = std::min(slack_share * heap.capacity, room / 2);
   const double growth = heap.next_promotion + heap.promotion_rate * heap.cycle_seconds;
-  return std::max(heap.capacity - slack - growth, heap.old_after_cycle + room / 16 + 1);
+  constexpr double least_growth_share = 1.0 / 16;  // With less, a cycle would find little.
+  return std::max(heap.capacity - slack - growth,
+                  heap.old_after_cycle + least_growth_share * room + 1);
 }
 
 /// The books of an old generation that is marked beside the program: how fast it grows and how long

@@ -15,8 +15,9 @@ class Rate {
  public:
   explicit Rate(double initial = 0) : initial_(initial) {}
   void add(double amount, double per) {
-    amount_ = 0.7 * amount_ + amount;
-    per_ = 0.7 * per_ + per;
+    constexpr double decay = 0.7;  // So a term counts for half after two more.
+    amount_ = decay * amount_ + amount;
+    per_ = decay * per_ + per;
   }
   [[nodiscard]] double get() const { return per_ > 0 ? amount_ / per_ : initial_; }
 
@@ -34,7 +35,8 @@ inline double seconds_left(double expected, double elapsed) {
 /// The size that pacing keeps a heap under while a cycle runs, were its limit no object. Without it
 /// a program would run past `soft-heap` whenever the collector's threads were short of a core.
 inline double paced_ceiling(std::size_t soft_heap, double live_bytes) {
-  return std::max(real(soft_heap), 1.75 * live_bytes);
+  constexpr double live_multiple = 1.75;  // A cycle needs room, whatever the soft limit.
+  return std::max(real(soft_heap), live_multiple * live_bytes);
 }
 
 /// The least time that promoting a byte may take, for `headroom` to outlast the cycle.

@@ -57,11 +57,11 @@ class SurvivalCurve {
     excess_.resize(std::max(excess_.size(), rates.size()));
     for (std::size_t i = 0; i < excess_.size(); ++i) {
       const bool comparable = i < rates.size() && is_known();
-      excess_[i] = std::max(0.9 * excess_[i], comparable ? (rates[i] - at(i)) / 2 : 0);
+      excess_[i] = std::max(excess_decay * excess_[i], comparable ? (rates[i] - at(i)) / 2 : 0);
     }
     for (std::size_t i = 0; i < rates_.size(); ++i) {
       // What was not seen this time is older, so it survives no better than the oldest that was.
-      rates_[i] = i < rates.size() ? 0.3 * rates_[i] + 0.7 * rates[i]
+      rates_[i] = i < rates.size() ? std::lerp(rates_[i], rates[i], new_weight)
                                    : std::min(rates_[i], rates_[rates.size() - 1]);
     }
     for (std::size_t i = rates_.size(); i < rates.size(); ++i) rates_.push_back(rates[i]);
@@ -72,6 +72,9 @@ class SurvivalCurve {
   }
 
  private:
+  static constexpr double new_weight = 0.7;    ///< Of a sample, since programs change phase fast.
+  static constexpr double excess_decay = 0.9;  ///< Each collection, so bursts are recalled.
+
   os::Vector<double> rates_;
   os::Vector<double> excess_;
   double beyond_ = 0;  ///< Where the curve is taken to stay level, past what has been seen.

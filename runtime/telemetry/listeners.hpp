@@ -41,7 +41,7 @@ class Listeners {
   [[nodiscard]] bool has_listeners() const;
 
  private:
-  static constexpr std::size_t queue_limit = 1 << 16;
+  static constexpr std::size_t queue_limit = 1 << 16;  ///< Events, for a listener that is stuck.
 
   struct Subscriber : os::Metadata {
     std::uint64_t id;

@@ -8,7 +8,7 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t flush_bytes = 64 * kib;
+constexpr std::size_t flush_bytes = 64 * kib;  ///< A larger write is no cheaper by the byte.
 
 std::unique_ptr<os::Output> output_for(const FileSettings& settings) {
   if (settings.path == os::standard_output)

@@ -10,7 +10,7 @@ namespace tessera::runtime {
 /// touches the disk, and never with the queue's lock, so nothing else waits for the disk for long.
 class RecordQueue {
  public:
-  static constexpr std::size_t queue_limit = 1 << 14;
+  static constexpr std::size_t queue_limit = 1 << 14;  ///< Records. Bounds what a stuck disk costs.
 
   /// How long a record waits for others to share its write.
   static constexpr os::Duration batch_time = std::chrono::milliseconds(50);

@@ -7,8 +7,8 @@ namespace {
 
 /// Some thousands of tasks, which take several times as long as waking a thread.
 constexpr unsigned feeds_worth_a_hand_over = 32;
-constexpr std::size_t most_blanks = 4;
-constexpr std::size_t longest_blank = 4096;
+constexpr std::size_t most_blanks = 4;  ///< Batches kept for reuse. A worker seldom needs more.
+constexpr std::size_t longest_blank = 4096;  ///< Tasks. Longer ones are rare, so are freed.
 
 }  // namespace
 

@@ -27,8 +27,8 @@ class Exchange {
 /// tasks until it has done enough of them to be worth a hand-over.
 class TaskRouter {
  public:
-  static constexpr std::size_t batch_size = 256;
-  static constexpr std::size_t least_batch = 16;
+  static constexpr std::size_t batch_size = 256;  ///< Tasks, which share one lock and wake-up.
+  static constexpr std::size_t least_batch = 16;  ///< Fewer are done sooner from afar.
 
   TaskRouter(TaskStack& stack, Exchange& exchange, const numa::Topology& topology)
       : stack_(stack), exchange_(exchange), topology_(topology), boxes_(topology) {}

@@ -13,7 +13,7 @@ namespace tessera::runtime {
 /// One worker's own tasks. It needs no atomic operation.
 class TaskStack {
  public:
-  static constexpr std::ptrdiff_t most_at_once = 64;
+  static constexpr std::ptrdiff_t most_at_once = 64;  ///< Tasks: a bitmap word of slots.
 
   [[gnu::always_inline]] void push(Word task) {
     if (top_ == end_) [[unlikely]] {
@@ -84,9 +84,9 @@ class TaskStack {
   }
 
  private:
-  static constexpr std::size_t line_length = 16;
-  static constexpr unsigned tasks_between_checks = 128;
-  static constexpr std::size_t usual_bytes = 256 * kib;
+  static constexpr std::size_t line_length = 16;         ///< About the misses that a core overlaps.
+  static constexpr unsigned tasks_between_checks = 128;  ///< A few microseconds.
+  static constexpr std::size_t usual_bytes = 256 * kib;  ///< Enough for all but a deep trace.
 
   void hold_at_start(std::size_t count) {
     const os::Range range = memory_.range();

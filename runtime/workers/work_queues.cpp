@@ -6,8 +6,8 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t most_offered = 4096;
-constexpr std::size_t most_dealt = 256;
+constexpr std::size_t most_offered = 4096;  ///< Tasks, so that an offer is soon copied.
+constexpr std::size_t most_dealt = 256;     ///< Tasks. A stack with more is not shallow.
 /// About as long as it takes to wake a thread.
 constexpr unsigned most_checks_between_offers = 16;
 

@@ -42,8 +42,8 @@ ConcurrentCollector::ConcurrentCollector(const HeapParts& heap)
       driver_(heap, cycles_, director_) {
   // A thread that sleeps through a pause may be woken on a core that a worker is using, and wait
   // there for many times as long.
-  if (heap.options.workers > 1 || !heap.options.gc_cpus.empty())
-    heap.safepoints.set_spin(std::chrono::microseconds(400));
+  constexpr os::Duration spin = std::chrono::microseconds(400);  // Outlasts a usual pause.
+  if (heap.options.workers > 1 || !heap.options.gc_cpus.empty()) heap.safepoints.set_spin(spin);
   heap.allocator.lift_budget();
 }
 

@@ -7,6 +7,14 @@ constexpr auto no_look = std::numeric_limits<std::uint64_t>::max();
 constexpr std::size_t young = index(Generation::young);
 constexpr std::size_t old = index(Generation::old);
 
+constexpr std::size_t frames_per_kept = 48;  ///< One in so many is left for relocation to start in.
+constexpr double cycles_of_capacity = 6;     ///< Of allocation, so that cycles are mostly apart.
+constexpr double most_racing_bytes = 64 * mib;  ///< Beyond this, only live data earns room.
+constexpr double cycles_of_young_room = 3;      ///< Of allocation, which old objects must leave.
+constexpr double overgrowth = 1.25;             ///< Of what a cycle left, so the next can wait.
+constexpr double least_eden_share = 1.0 / 8;    ///< Of the room, or cycles would never stop.
+constexpr double charged_share = 0.25;          ///< Of a cycle's time, since the program runs on.
+
 }  // namespace
 
 Director::Director(const HeapParts& heap, const Pacer& pacer)
@@ -27,7 +35,7 @@ bool Director::on_allocation(std::size_t bytes) {
 double Director::headroom() const {
   const Geometry& geometry = space_.geometry;
   const std::size_t frames = space_.frames.limit();
-  const std::size_t kept = 1 + frames / 48 + heap_.references.regions_for_finalizers();
+  const std::size_t kept = 1 + frames / frames_per_kept + heap_.references.regions_for_finalizers();
   const double hard = real(geometry.bytes_of(frames - std::min(frames, kept)));
   return std::min(hard, paced_ceiling(heap_.options.soft_heap, live_)) - real(space_.used_bytes());
 }
@@ -42,7 +50,8 @@ Pacer::Pace Director::pace(std::size_t bytes) const {
 
 double Director::wanted_capacity() const {
   // A small live set still needs room for what is allocated during a cycle.
-  const double racing = std::min(6 * rate_.mean() * young_seconds_.mean(), real(64 * mib));
+  const double racing =
+      std::min(cycles_of_capacity * rate_.mean() * young_seconds_.mean(), most_racing_bytes);
   const std::size_t spare =
       std::min(space_.service.limit(), heap_.options.soft_heap / heap_.options.region);
   const std::size_t by_live = capacity_.regions_for(
@@ -53,7 +62,7 @@ double Director::wanted_capacity() const {
 
 /// A heap that is over what it should be goes on growing until an old cycle has shown what is live.
 double Director::capacity() const {
-  return std::min(std::max(wanted_capacity(), 1.25 * used_at_end_),
+  return std::min(std::max(wanted_capacity(), overgrowth * used_at_end_),
                   real(space_.geometry.bytes_of(space_.frames.limit())));
 }
 
@@ -73,8 +82,8 @@ Gauges Director::gauges() const {
   return {.capacity = bytes,
           .used = real(space_.used_bytes()),
           .allocated = real(allocated_ - allocated_at_start_),
-
-          .least_eden = std::max(real(space_.geometry.region_bytes()), (bytes - used_at_end_) / 8),
+          .least_eden = std::max(real(space_.geometry.region_bytes()),
+                                 least_eden_share * (bytes - used_at_end_)),
           .fixed_eden = real(heap_.options.young),
           .rate = rate_.padded(),
           .young_seconds = young_seconds_.padded(),
@@ -96,10 +105,10 @@ std::optional<std::string_view> Director::due() {
 bool Director::old_is_due() const {
   const double bytes = old_bytes();
   const double young_bytes = std::max(0.0, real(space_.used_bytes()) - bytes);
-  // Young cycles need room for a few cycles' allocation.
   return bytes > 0 &&
          bytes >= old_.threshold({bytes, wanted_capacity(), real(allocated_ - allocated_at_major_),
-                                  young_bytes, 3 * rate_.mean() * young_seconds_.mean()});
+                                  young_bytes,
+                                  cycles_of_young_room * rate_.mean() * young_seconds_.mean()});
 }
 
 std::size_t Director::workers(bool hurried) const {
@@ -150,7 +159,7 @@ void Director::on_end(Generation generation, os::Duration work) {
     ++cycles_;
     young_seconds_.add(unhelped);
     young_work_.add(os::seconds(work));
-    capacity_.learn(elapsed / 4, now - std::exchange(last_young_end_, now));
+    capacity_.learn(share_of(elapsed, charged_share), now - std::exchange(last_young_end_, now));
     grown_ += std::max(0.0, bytes - old_at_end_);
   } else {
     old_.on_cycle_end(unhelped);

@@ -31,13 +31,15 @@ class Director {
   [[nodiscard]] bool old_is_due() const;
   [[nodiscard]] std::size_t workers(bool hurried) const;
   /// Whether the old generation leaves so little room that fuller regions are worth emptying.
-  [[nodiscard]] bool is_crowded() const { return old_bytes() > 0.6 * capacity(); }
+  [[nodiscard]] bool is_crowded() const { return old_bytes() > crowded_share * capacity(); }
 
   void on_start(bool major);
   void on_old_marked(std::size_t live_bytes) { live_ = real(live_bytes); }
   void on_end(Generation generation, os::Duration work);
 
  private:
+  static constexpr double crowded_share = 0.6;  ///< Of the capacity. Young cycles need the rest.
+
   /// A generation's cycle in progress. Running threads read it.
   struct Progress {
     std::atomic<bool> is_on{false};
@@ -66,7 +68,7 @@ class Director {
   std::atomic<double> promoted_share_{0};
 
   Average rate_;
-  Average young_seconds_{1e-3};
+  Average young_seconds_{1e-3};  ///< A guess until the first cycle, as are those below.
   Average young_work_{1e-3};
   OldGeneration old_{{.promoted_share = 0, .seconds_per_byte = 3e-9, .density = 0.7}};
   std::atomic<double> live_{0};  ///< In the old generation.

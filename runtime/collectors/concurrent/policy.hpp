@@ -19,7 +19,6 @@ struct Gauges {
   double capacity = 0;
   double used = 0;
   double allocated = 0;  ///< Since the last young cycle started.
-
   double least_eden = 0;
   double fixed_eden = 0;  ///< Or zero.
   double rate = 0;        ///< Of allocation, erring high.
@@ -28,20 +27,25 @@ struct Gauges {
 };
 
 inline constexpr double never = std::numeric_limits<double>::infinity();
-inline constexpr std::size_t warm_up_cycles = 3;
+inline constexpr std::size_t warm_up_cycles = 3;   ///< Enough for an average and its deviation.
+inline constexpr double warm_up_share = 1.0 / 8;   ///< Of the capacity, allocated before each.
+inline constexpr double usable_share = 15.0 / 16;  ///< Of the capacity. The rest is for bursts.
+inline constexpr double slow_cycle_margin = 1.5;   ///< Running out costs more than starting early.
+inline constexpr double work_margin = 1.25;        ///< Workers do not share a job perfectly.
 
 // The rules give how much more may be allocated before they start a young cycle.
 
 /// Cycles come early until there are some to learn from.
 inline double until_warm_up(const Gauges& heap) {
   if (heap.cycles >= warm_up_cycles || heap.fixed_eden != 0) return never;
-  return std::max(heap.capacity / 8, heap.least_eden) - heap.allocated;
+  return std::max(warm_up_share * heap.capacity, heap.least_eden) - heap.allocated;
 }
 
-/// A cycle starts when what is free would only just outlast it, were it half as slow again.
+/// A cycle starts when what is free would only just outlast it.
 inline double until_allocation_rate(const Gauges& heap) {
   if (heap.fixed_eden != 0) return heap.fixed_eden - heap.allocated;
-  const double spare = heap.capacity * 15 / 16 - heap.used - 1.5 * heap.rate * heap.young_seconds;
+  const double spare =
+      usable_share * heap.capacity - heap.used - slow_cycle_margin * heap.rate * heap.young_seconds;
   return std::max(spare, heap.least_eden - heap.allocated);
 }
 
@@ -49,14 +53,13 @@ inline double until_allocation_rate(const Gauges& heap) {
 inline std::optional<std::string_view> due_rule(const Gauges& heap) {
   if (until_allocation_rate(heap) <= 0) return "allocation rate";
   if (until_warm_up(heap) <= 0) return "warm-up";
-
   return std::nullopt;
 }
 
 /// Enough workers to do `work_seconds` before memory runs out in `seconds`, within `limit`.
 inline std::size_t workers_needed(double work_seconds, double seconds, std::size_t limit) {
-  return static_cast<std::size_t>(
-      std::clamp(std::ceil(1.25 * work_seconds / std::max(seconds, 1e-6)), 1.0, real(limit)));
+  return static_cast<std::size_t>(std::clamp(
+      std::ceil(work_margin * work_seconds / std::max(seconds, 1e-6)), 1.0, real(limit)));
 }
 
 struct Marked {

@@ -3,6 +3,11 @@
 namespace tessera::runtime::concurrent {
 namespace {
 
+constexpr std::size_t young_parts = 3;  ///< Of the soft heap. Survivors may take one.
+// Forwarding tables take at most one part in so many of the heap, or more when room must be made.
+constexpr std::size_t usual_table_parts = 20;
+constexpr std::size_t thorough_table_parts = 4;
+
 Tenuring::Tuning tenuring_for(const Geometry& geometry) {
   return {.long_lived_share = 0.7, .probe_interval = 12, .few_bytes = geometry.region_bytes() / 8};
 }
@@ -95,7 +100,7 @@ Selector::Selection Selector::select(Generation generation, Aim aim) {
   const bool ages = generation == Generation::young && !thorough;
   Survey found = survey(generation, selection, ages);
   if (ages) {
-    tenuring_.learn(found.ages, 0, heap_.options.soft_heap / 3);
+    tenuring_.learn(found.ages, 0, heap_.options.soft_heap / young_parts);
     if (tenuring_.promotes_at_once()) ++long_lived_cycles_;
     selection.tenuring = tenuring_.threshold(long_lived_cycles_);
   }
@@ -105,7 +110,8 @@ Selector::Selection Selector::select(Generation generation, Aim aim) {
   const double fullest = moves_all ? 1 : fullest_emptied(generation, aim);
   const std::size_t committed = space_.geometry.bytes_of(space_.frames.committed());
   std::size_t table_budget =
-      std::max(space_.geometry.region_bytes(), committed / (thorough ? 4 : 20));
+      std::max(space_.geometry.region_bytes(),
+               committed / (thorough ? thorough_table_parts : usual_table_parts));
   const std::size_t chosen = choose_relocation_set(
       found.movable, static_cast<std::size_t>(fullest * real(space_.geometry.region_bytes())),
       table_budget);

@@ -69,8 +69,9 @@ void ParallelCollector::collect_in(Pause& pause, Effort effort, std::size_t want
 bool ParallelCollector::collect_young(Pause& pause) {
   pause.name_as("young");
   const parallel::Snapshot before = snapshot(0);
+  constexpr std::size_t young_parts = 3;  // Of the room: eden, survivors and their next copies.
   const std::size_t survivor_regions =
-      1 + (before.capacity - std::min(before.capacity, before.old)) / 3;
+      1 + (before.capacity - std::min(before.capacity, before.old)) / young_parts;
   YoungPlanner::Forecast forecast;
   EvacuationPlan plan = planner_.plan(space_, space_.geometry.bytes_of(survivor_regions), forecast);
   plan.workers =

@@ -12,8 +12,9 @@ void Candidates::choose(const CycleBalance& balance) {
         {at, live, real(space_.geometry.region_bytes()) - live, cost(live, live * slots_per_byte)});
   });
   // Their sets should fit, but however wrong the estimate, a heap must be able to try.
+  constexpr double set_share = 0.75;  // Of the limit. The young set may take the rest.
   const double fitting =
-      0.75 * real(sets_.limit()) / (sizeof(std::uint32_t) * std::max(slots_per_byte, 1e-6));
+      set_share * real(sets_.limit()) / (sizeof(std::uint32_t) * std::max(slots_per_byte, 1e-6));
   choose_candidates(regions_, balance, std::max(fitting, 2 * real(space_.geometry.region_bytes())));
 
   os::Vector<RegionIndex> chosen;

@@ -43,8 +43,8 @@ class Candidates {
   RememberedSets& sets_;
   const Predictor& predictor_;
   os::Vector<Candidate> regions_;
-  double longest_ = 0;  ///< A candidate that would take longer is dropped.
-  Rate slots_per_live_byte_{1.0 / 48};
+  double longest_ = 0;                  ///< A candidate that would take longer is dropped.
+  Rate slots_per_live_byte_{1.0 / 48};  ///< At first, one for each small object.
 };
 
 }  // namespace tessera::runtime::regional

@@ -8,7 +8,8 @@ double EdenGauge::dirty_cards() const {
 
 bool EdenGauge::is_spent() const {
   const std::size_t bytes = bytes_;
-  return bytes >= space_.geometry.region_bytes() / 8 &&
+  constexpr double least_eden = 1.0 / 8;  // In regions, so that the program always gets on.
+  return bytes >= share_of(space_.geometry.region_bytes(), least_eden) &&
          costs_.is_spent(real(bytes), new_cards(bytes), real(sets_.young_slots()),
                          real(weak_entries_));
 }
@@ -72,8 +73,9 @@ void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
   seconds_per_swept_card_.add(os::seconds(swept.time), real(swept.cards));
   cards_left_ = result.cards_left;
   next_look_ = os::Clock::now() + look_interval();
-  growth_limit_ = std::max(
-      {std::size_t{2}, growth_limit_ - growth_limit_ / 8, 2 * space_.geometry.regions_for(bytes)});
+  constexpr double decay = 1.0 / 8;  // For each pause, so one short eden does not undo the limit.
+  growth_limit_ = std::max({std::size_t{2}, growth_limit_ - share_of(growth_limit_, decay),
+                            2 * space_.geometry.regions_for(bytes)});
 }
 
 void EdenGauge::on_compacted() {

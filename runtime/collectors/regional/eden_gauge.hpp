@@ -5,8 +5,8 @@
 
 #include "runtime/collectors/regional/policy.hpp"
 #include "runtime/collectors/regional/predictor.hpp"
-#include "runtime/collectors/young_planner.hpp"
 #include "runtime/collectors/regional/refinement.hpp"
+#include "runtime/collectors/young_planner.hpp"
 #include "runtime/trace/remembered/remembered_sets.hpp"
 
 namespace tessera::runtime::regional {
@@ -51,7 +51,8 @@ class EdenGauge {
   }
 
   [[nodiscard]] os::Duration look_interval() const {
-    return duration_of(std::max(0.1, 20 * target_));
+    constexpr double least_seconds = 0.1, targets = 20;  // Seldom, since a look sweeps the table.
+    return duration_of(std::max(least_seconds, targets * target_));
   }
 
   const Space& space_;

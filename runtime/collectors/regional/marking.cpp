@@ -5,7 +5,7 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t root_region_stride = 16 * kib;
+constexpr std::size_t root_region_stride = 16 * kib;  ///< Bytes, between looks for a pause.
 
 struct Scope : BelowMarkTop {
   static Word load(Address slot) { return load_word(slot); }

@@ -26,12 +26,13 @@ struct CycleBalance {
   double seconds;    ///< What finding the garbage has cost.
   double reclaimed;  ///< In wholly dead regions.
   double needed;     ///< To be reclaimed even if that is slow.
-
   double tolerated;  ///< Garbage that is not worth a mixed phase.
 };
 
 /// A region this full is never evacuated.
 inline constexpr double live_threshold = 0.85;
+/// Of a pause's target: so little that eden may always have it, and cards need no refining.
+inline constexpr double small_share = 1.0 / 8;
 
 /// Sorts `regions` by garbage reclaimed per unit of time, and keeps those worth evacuating: as many
 /// as are needed, and then each that yields more for its time than the whole cycle does.
@@ -64,7 +65,6 @@ struct EdenCosts {
   double region_bytes = 1;
   double per_card = 0;
   double per_slot = 0;
-
   double allowance = 0;
   double per_weak_entry = 0;
 
@@ -86,7 +86,7 @@ struct EdenCosts {
 /// part of that which no later pause will be rid of leaves little, the goal is lost anyway, and a
 /// tiny eden would only lose throughput too.
 inline double eden_allowance(double target, double fixed, double unavoidable) {
-  return std::max({target - fixed, target / 8, unavoidable / 3});
+  return std::max({target - fixed, small_share * target, unavoidable / 3});
 }
 
 /// Chooses how old slots with young references are remembered. Dirtying a card costs the program
@@ -128,9 +128,10 @@ class SlotListing {
 /// part of its `target`, and otherwise enough to keep up with the program.
 inline std::size_t refinement_threads(double cards, double pause_seconds_per_card, double target,
                                       double cards_a_second, double sweep_seconds_per_card) {
-  if (cards * pause_seconds_per_card < target / 8) return 0;
+  if (cards * pause_seconds_per_card < small_share * target) return 0;
+  constexpr double margin = 1.25;  // So that the threads gain on the program.
   return static_cast<std::size_t>(
-      std::clamp(std::ceil(1.25 * cards_a_second * sweep_seconds_per_card), 1.0, 1024.0));
+      std::clamp(std::ceil(margin * cards_a_second * sweep_seconds_per_card), 1.0, 1024.0));
 }
 
 }  // namespace tessera::runtime::regional

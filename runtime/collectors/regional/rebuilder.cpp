@@ -5,7 +5,7 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t stride = 16 * kib;
+constexpr std::size_t stride = 16 * kib;  ///< Bytes scanned between looks for a pause.
 
 }  // namespace
 

@@ -19,6 +19,17 @@ constexpr std::string_view large_allocation = "large allocation";
 /// entries a pause can sweep in about a tenth of a millisecond.
 constexpr std::size_t many_weak_entries = 256;
 constexpr std::size_t buffer_with_weak_entries = 64 * kib;
+constexpr int slices_per_goal = 20;  ///< So that pacing is never felt as a pause is.
+constexpr os::Duration longest_slice = std::chrono::microseconds(500);  ///< Whatever the goal.
+constexpr double promised_share = 0.8;      ///< Of the time left, since forecasts err.
+constexpr double young_copy_margin = 1.5;   ///< Young copies get their room before old ones.
+constexpr double survivor_parts = 3;        ///< Survivors take one, of a pause and of the room.
+constexpr double large_cards_share = 0.25;  ///< Of the target, beyond which ageing costs too much.
+constexpr double filled_share = 0.9;        ///< Of a region that is copied into.
+constexpr double tolerated_share = 1.0 / 32;     ///< Of the room: garbage not worth a mixed phase.
+constexpr std::size_t most_reserve_parts = 10;   ///< One of the capacity is ample against failure.
+constexpr std::size_t paced_reserve_parts = 24;  ///< One of the heap is left for pauses to copy to.
+constexpr std::size_t few_regions = 4;           ///< The least that a collection can work in.
 
 std::size_t concurrent_threads(std::size_t workers) {
   return workers <= 4 ? divide_up(workers, 2) : std::max<std::size_t>(2, workers / 4);
@@ -69,8 +80,7 @@ RegionalCollector::RegionalCollector(const HeapParts& heap)
       refinement_(heap, divide_up(heap.options.workers, 2)),
       gauge_(space_, heap.remembered, refinement_),
       cycle_(*this, *this, concurrent_threads(heap.options.workers)),
-      pacer_(*this,
-             std::min<os::Duration>(heap.options.pause / 20, std::chrono::microseconds(500))) {
+      pacer_(*this, std::min<os::Duration>(heap.options.pause / slices_per_goal, longest_slice)) {
   size_eden(0);
 }
 
@@ -146,7 +156,9 @@ bool RegionalCollector::evacuate(Pause& pause) {
     // Only part of the time that should be left is promised; the rest goes to optional regions.
     const double left = target() - predictor_.predict(work);
     const bool must = put_off_candidates_ || left > target() / 3;
-    candidates_.take({0.8 * left, free_bytes() - 1.5 * work.young_bytes_copied, must}, plan, work);
+    candidates_.take(
+        {promised_share * left, free_bytes() - young_copy_margin * work.young_bytes_copied, must},
+        plan, work);
     put_off_candidates_ = work.old_bytes_copied == 0;
     plan.may_continue = !candidates_.empty();
   }
@@ -190,16 +202,16 @@ bool RegionalCollector::evacuate(Pause& pause) {
 EvacuationPlan RegionalCollector::plan_young(Work& work) {
   // Survivors are traced again by the next pause, so they may take only part of its time.
   const double affordable =
-      target() / 3 /
+      target() / survivor_parts /
       predictor_.predict({.cards = cards_per_survivor_byte_.get(), .young_bytes_copied = 1});
-  const double room = std::max(0.0, old_.capacity_bytes() - old_.bytes()) / 3;
+  const double room = std::max(0.0, old_.capacity_bytes() - old_.bytes()) / survivor_parts;
   YoungPlanner::Forecast forecast;
   EvacuationPlan plan =
       planner_.plan(space_, static_cast<std::size_t>(std::min(affordable, room)), forecast);
 
   // A large object that stays young is reclaimed by the first pause after its death, but the cards
   // of the references to it stay dirty.
-  if (predictor_.predict({.cards = real(gauge_.cards_left())}) < target() / 4) {
+  if (predictor_.predict({.cards = real(gauge_.cards_left())}) < large_cards_share * target()) {
     for (auto& [region, fate] : plan.regions) {
       if (space_[region].is_large()) fate = Fate::kept_young;
     }
@@ -221,7 +233,7 @@ bool RegionalCollector::evacuate_optional(Pause& pause) {
     EvacuationPlan plan;
     const os::Duration before = pause.elapsed();
     const double left = target() - os::seconds(before) - predictor_.predict(work);
-    candidates_.take({0.8 * left, free_bytes(), false}, plan, work);
+    candidates_.take({promised_share * left, free_bytes(), false}, plan, work);
     if (plan.regions.empty()) return any;
     plan.workers = workers_for(work);
     const EvacuationResult result = evacuator_.evacuate_more(pause, plan);
@@ -262,7 +274,6 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
   candidates_.choose({.seconds = os::seconds(os::Clock::now() - cycle_start_) / 2,
                       .reclaimed = real(reclaimed),
                       .needed = garbage - (compacts_fully_ ? 0 : room / 2),
-
                       .tolerated = tolerated_garbage()});
 }
 
@@ -311,7 +322,7 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const std::size_t capacity = old_.capacity(wanted_regions);
   // A heap that is over its capacity goes on growing until a cycle has shown what is live.
   const std::size_t room =
-      std::min(free, std::max({capacity - std::min(capacity, used), used / 8, std::size_t{4}}));
+      std::min(free, std::max({capacity - std::min(capacity, used), used / 8, few_regions}));
   const Work fixed = fixed_work();
   const bool mixed = !candidates_.empty() && cycle_.phase() >= Phase::clearing;
   const double old_copied = mixed ? candidates_.live_within(target()) : 0;
@@ -323,7 +334,7 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
     // An evacuation that fails leaves a little in every region, so some room is kept whatever the
     // forecast. What a pause retains must also leave room for the next eden, and for a cycle.
     const YoungPlanner::Forecast forecast = planner_.forecast_eden(eden);
-    return std::max({copy_regions(forecast), std::min(eden / 2, capacity / 10),
+    return std::max({copy_regions(forecast), std::min(eden / 2, capacity / most_reserve_parts),
                      geometry.regions_for(static_cast<std::size_t>(forecast.retained_bytes / 2))});
   };
   const std::size_t budget = largest_eden(young != 0 ? free : room, reserve_for);
@@ -332,13 +343,14 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
       gauge_.set(predictor_, planner_, fixed, mixed ? target() / 2 : target(), in_eden + budget);
   eden_regions_ = young != 0 ? std::min(young, in_eden + budget) : by_time;
   copy_reserve_ = std::max(copy_regions(planner_.forecast_eden(eden_regions_)),
-                           std::min(eden_regions_ / 2, capacity / 10));
+                           std::min(eden_regions_ / 2, capacity / most_reserve_parts));
   heap_.allocator.set_budget(young != 0 ? eden_regions_ - std::min(eden_regions_, in_eden)
                                         : budget);
   space_.service.expect(used + eden_regions_ + copy_reserve_);
 
   const double old = old_.bytes();
-  const double reserve = real(geometry.bytes_of(std::max<std::size_t>(4, (used + free) / 24)));
+  const double reserve =
+      real(geometry.bytes_of(std::max(few_regions, (used + free) / paced_reserve_parts)));
   const double ceiling = std::min(real(geometry.bytes_of(used + free)) - reserve,
                                   paced_ceiling(heap_.options.soft_heap, old_.live_bytes()));
   headroom_ = ceiling - real(geometry.bytes_of(used)) + real(geometry.bytes_of(in_eden)) -
@@ -357,11 +369,11 @@ double RegionalCollector::goal() const { return os::seconds(heap_.options.pause)
 
 /// That can be copied into now, less the ends of regions that copying leaves unused.
 double RegionalCollector::free_bytes() const {
-  return (real(space_.frames.ready()) - 1) * 0.9 * real(space_.geometry.region_bytes());
+  return (real(space_.frames.ready()) - 1) * filled_share * real(space_.geometry.region_bytes());
 }
 
 double RegionalCollector::tolerated_garbage() const {
-  return std::max(old_.capacity_bytes() - old_.live_bytes(), 0.0) / 32;
+  return std::max(old_.capacity_bytes() - old_.live_bytes(), 0.0) * tolerated_share;
 }
 
 /// The work of a young pause with an empty eden.

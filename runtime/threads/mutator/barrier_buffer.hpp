@@ -23,7 +23,7 @@ class BarrierBuffer {
 
  private:
   std::size_t count_ = 0;
-  std::array<Word, 192> values_;
+  std::array<Word, 192> values_;  ///< Two of these fit in the page of a thread's record.
 };
 
 }  // namespace tessera::runtime

@@ -12,8 +12,8 @@ namespace tessera::runtime {
 /// takes from a region that a node's threads share, so many threads have fewer, and waste up to 4%.
 class BufferSizer {
  public:
-  static constexpr std::size_t min_bytes = 2 * kib;
-  static constexpr std::size_t max_bytes = 512 * kib;
+  static constexpr std::size_t min_bytes = 2 * kib;    ///< What an idle thread wastes.
+  static constexpr std::size_t max_bytes = 512 * kib;  ///< Refills are rare enough by then.
   static constexpr std::size_t target_refills = 50;
   static constexpr std::size_t fewest_refills = 12;
   static constexpr std::size_t refills_of_all = 16 * target_refills;
@@ -23,7 +23,8 @@ class BufferSizer {
   /// Whether to give up a buffer with `left` bytes unused, for an object that does not fit there.
   /// Otherwise the object goes outside the buffer, and the limit rises so that this cannot go on.
   bool should_replace(std::size_t left) {
-    const bool replace = left <= bytes_ / 64 + tolerance_;
+    constexpr std::size_t waste_parts = 64;  // One may be lost: about as much as at collections.
+    const bool replace = left <= bytes_ / waste_parts + tolerance_;
     tolerance_ = replace ? 0 : tolerance_ + 4 * word_bytes;
     return replace;
   }

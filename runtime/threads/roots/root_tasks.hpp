@@ -79,7 +79,7 @@ class RootTasks {
   }
 
  private:
-  static constexpr std::size_t slots_per_task = 2048;
+  static constexpr std::size_t slots_per_task = 2048;  ///< Far more work than claiming one.
   using Chunks = std::span<RootChunk* const>;
 
   struct Task {

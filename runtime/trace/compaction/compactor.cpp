@@ -162,8 +162,9 @@ void Compaction::summarise(CompactionGoal goal) {
   NodeTasks<RegionIndex> sources(space_.topology);
   for (const numa::Node node : space_.topology.nodes()) {
     os::Vector<LiveRegion>& all = sequences[node];
-    std::size_t prefix =
-        choose_dense_prefix(all, geometry_.region_bytes(), spare / 8 / space_.topology.size());
+    constexpr std::size_t dead_wood_parts = 8;  // One of the spare room buys less moving.
+    std::size_t prefix = choose_dense_prefix(all, geometry_.region_bytes(),
+                                             spare / dead_wood_parts / space_.topology.size());
     if (space_.is_guarded()) prefix = add_fresh_destinations(all, node);
     for (const LiveRegion& dense : std::span(all).first(prefix))
       list_card_tasks(space_, dense.region, leave);

@@ -89,7 +89,8 @@ class Copier {
       scan_cards(
           space_, task, cards, [&](Address slot) __attribute__((always_inline)) { visit(slot); });
       totals_.slots_on_cards += queue_.size() - queued;
-      if (queue_.size() >= 256) drain();
+      constexpr std::size_t most_queued = 256;  // Slots, so that their cards are still cached.
+      if (queue_.size() >= most_queued) drain();
     });
   }
 
@@ -289,7 +290,9 @@ class Copier {
   /// Copies all but the header. Most objects are too short for a call to memcpy to pay.
   [[gnu::always_inline]] static void copy_body(Word* to, const Word* from, std::size_t words) {
     constexpr std::size_t pair = 2 * word_bytes;
-    if (words > 17) return void(std::memcpy(to + 1, from + 1, (words - 1) * word_bytes));
+    constexpr std::size_t most_inline_words = 17;  // The header and two cache lines.
+    if (words > most_inline_words)
+      return void(std::memcpy(to + 1, from + 1, (words - 1) * word_bytes));
     if (words == 2) return void(to[1] = from[1]);
     for (std::size_t at = 1; at + 2 < words; at += 2) {
       std::memcpy(to + at, from + at, pair);

@@ -5,10 +5,11 @@ namespace tessera::runtime {
 bool CopyBuffer::refill(std::size_t bytes) {
   // What is given up is smaller than the object, and a piece holds several such objects, which
   // bounds the waste. Pieces start small so that a small evacuation wastes little.
+  constexpr std::size_t most_bytes = 64 * kib, several = 8;
   retire();
-  next_bytes_ = std::min({next_bytes_, 64 * kib, geometry_.region_bytes() / 8});
-  const auto piece =
-      space_.take(node_, bytes, std::max(next_bytes_, bytes < 32 * kib ? 8 * bytes : 0));
+  next_bytes_ = std::min({next_bytes_, most_bytes, geometry_.region_bytes() / several});
+  const auto piece = space_.take(
+      node_, bytes, std::max(next_bytes_, bytes < most_bytes / 2 ? several * bytes : 0));
   if (!piece) return false;
   next_bytes_ *= 2;
   top_ = geometry_.address(piece->begin, space_.colour());

@@ -77,7 +77,7 @@ void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& 
   if (round == Round::first) {
     sources.add(remembered.take_young(), space_.colours.young);
   } else {
-    constexpr std::size_t slots_per_task = 256;
+    constexpr std::size_t slots_per_task = 256;  // Far more work than claiming one.
     sources.deferred.add_parts(std::span<const Address>(deferred_), slots_per_task);
   }
 }

@@ -56,8 +56,8 @@ class Marker {
 
  private:
   static constexpr Word slice_tag = 1;
-  static constexpr std::size_t slice_bytes = 4 * kib;
-  static constexpr std::size_t group_bytes = 256 * slice_bytes;
+  static constexpr std::size_t slice_bytes = 4 * kib;            ///< Of an array: one short task.
+  static constexpr std::size_t group_bytes = 256 * slice_bytes;  ///< Keeps the stack short.
 
   [[gnu::always_inline]] void reach_from(numa::Node node) {
     reacher_ = node;

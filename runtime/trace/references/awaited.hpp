@@ -13,7 +13,7 @@ namespace tessera::runtime {
 /// dry has left none out.
 class Awaited {
  public:
-  static constexpr std::size_t shards = 64;
+  static constexpr std::size_t shards = 64;  ///< So that workers seldom share a lock.
 
   /// Has `entry` wait for `object` and returns true, unless `is_marked()`.
   template <class IsMarked>

@@ -12,7 +12,7 @@ namespace tessera::runtime {
 /// as far as that is known, so garbage that waits for its cleanup never puts the next one off.
 class NativeBudget {
  public:
-  static constexpr std::size_t least_step = 32 * mib;
+  static constexpr std::size_t least_step = 32 * mib;  ///< Less is not worth a collection.
 
   /// A collection's cost grows with the heap, and so does what it must be worth.
   static std::size_t step_for(std::size_t committed) { return std::max(least_step, committed / 4); }

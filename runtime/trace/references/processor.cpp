@@ -7,7 +7,7 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t chunks_per_task = 4;
+constexpr std::size_t chunks_per_task = 4;  ///< Some hundreds of entries: a short task.
 
 }  // namespace
 
@@ -71,7 +71,8 @@ void ReferenceProcessor::abandon(const Tracer& tracer) {
 
 bool ReferenceProcessor::work(const Tracer& tracer) {
   std::size_t woken = 0;
-  for (WeakEntry* entry = nullptr; woken < 64 && (entry = awaited_.take_ready()) != nullptr;
+  constexpr std::size_t most_woken = 64;  // Entries at a time, so that a call is short.
+  for (WeakEntry* entry = nullptr; woken < most_woken && (entry = awaited_.take_ready()) != nullptr;
        ++woken) {
     retain(*entry, tracer);
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/trace/remembered/marked_objects.hpp"
 #include "runtime/memory/space.hpp"
+#include "runtime/trace/remembered/marked_objects.hpp"
 
 namespace tessera::runtime {
 
@@ -60,7 +60,7 @@ template <class Scan>
 [[gnu::always_inline]] inline std::size_t take_marked_cards(const Space& space,
                                                             const CardTable& table,
                                                             const CardTask& task, Scan&& scan) {
-  constexpr std::size_t longest_run = 16 * card_bytes;
+  constexpr std::size_t longest_run = 16 * card_bytes;  // Bytes, so a batch stays cached.
   const Address view = space.geometry.address(Offset(), space.writable(space.colours.old));
   const Offset end = task.objects.end;
   std::size_t taken = 0;

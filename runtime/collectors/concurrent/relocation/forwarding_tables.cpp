@@ -5,7 +5,7 @@
 namespace tessera::runtime {
 namespace {
 
-constexpr std::size_t objects_at_once = 4096;
+constexpr std::size_t objects_at_once = 4096;  ///< Between offers to give way.
 
 void build_table(const Space& space, Move& move, const Team& team, std::size_t& added) {
   Interval span = space.objects_of(move.region);
