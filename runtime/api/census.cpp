@@ -14,17 +14,13 @@
 namespace tessera::runtime {
 namespace {
 
-/// By type index.
-class Counts {
- public:
-  void add(std::size_t type, std::size_t objects, std::size_t bytes) {
-    if (type >= rows.size()) rows.resize(type + 1);
-    rows[type].objects += objects;
-    rows[type].bytes += bytes;
-  }
+using Counts = os::Vector<TypeCount>;  ///< By type index.
 
-  os::Vector<TypeCount> rows;
-};
+void add_to(Counts& counts, std::size_t type, std::size_t objects, std::size_t bytes) {
+  if (type >= counts.size()) counts.resize(type + 1);
+  counts[type].objects += objects;
+  counts[type].bytes += bytes;
+}
 
 /// For a heap that has just been compacted, and so holds nothing dead.
 Counts count_all(Runtime& runtime) {
@@ -43,12 +39,13 @@ Counts count_all(Runtime& runtime) {
       const Address from = space.address_of(objects.begin);
       for_each_object(from, from + objects.bytes(), [&](const Object& object) {
         const Header header = Header::of(object.address);
-        if (!is_filler(header)) own.add(static_cast<std::size_t>(header.type()), 1, object.bytes);
+        if (!is_filler(header))
+          add_to(own, static_cast<std::size_t>(header.type()), 1, object.bytes);
       });
     }
     const std::scoped_lock lock(mutex);
-    for (std::size_t type = 0; type < own.rows.size(); ++type) {
-      total.add(type, own.rows[type].objects, own.rows[type].bytes);
+    for (std::size_t type = 0; type < own.size(); ++type) {
+      add_to(total, type, own[type].objects, own[type].bytes);
     }
   });
   return total;
@@ -59,7 +56,7 @@ Counts count_reachable(Runtime& runtime) {
   RootTasks(runtime.safepoints, runtime.roots).run_all([&](Word root) { reachable.add(root); });
   Counts counts;
   reachable.for_each_new([&](const Object& object) {
-    counts.add(static_cast<std::size_t>(Header::of(object.address).type()), 1, object.bytes);
+    add_to(counts, static_cast<std::size_t>(Header::of(object.address).type()), 1, object.bytes);
   });
   return counts;
 }
@@ -82,8 +79,8 @@ std::vector<tessera::TypeCount> tessera::abi::census(ThreadBlock& block) {
 
   // Not in the pause, which must not call the host's allocator.
   std::vector<TypeCount> census;
-  for (std::size_t type = 0; type < counts.rows.size(); ++type) {
-    const TypeCount& row = counts.rows[type];
+  for (std::size_t type = 0; type < counts.size(); ++type) {
+    const TypeCount& row = counts[type];
     if (row.objects != 0)
       census.push_back({type_table[type].details->name, row.objects, row.bytes});
   }

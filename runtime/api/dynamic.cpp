@@ -60,8 +60,9 @@ void check_layout(const Layout& layout) {
 
 namespace tessera::inline v1 {
 
+using namespace runtime;
+
 const DynamicType& DynamicType::define(const Layout& layout) {
-  using namespace runtime;
   check_layout(layout);
   // The runtime counts the length as part of the header.
   const std::size_t length = layout.element_bytes != 0 ? word_bytes : 0;
@@ -85,7 +86,6 @@ const DynamicType& DynamicType::define(const Layout& layout) {
 }
 
 barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, std::size_t length) {
-  using namespace runtime;
   const runtime::Type& layout = type_of(Header(type.key().header));
   if (length != 0 && layout.element_bytes == 0) {
     throw std::invalid_argument("tessera: type " + std::string(layout.details->name) +
@@ -110,7 +110,6 @@ barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, st
 }
 
 bool abi::has_type(Word value, const TypeKey& key) noexcept {
-  using namespace runtime;
   if (key.bytes == TypeKey::unregistered ||
       !Runtime::of(running_thread()).space.geometry.is_reference(value))
     return false;
@@ -121,18 +120,17 @@ bool abi::has_type(Word value, const TypeKey& key) noexcept {
 }
 
 const DynamicType* abi::dynamic_type_of(Word value) noexcept {
-  using namespace runtime;
   if (!Runtime::of(running_thread()).space.geometry.is_reference(value)) return nullptr;
   return type_of(Header::of(Address(value))).details->dynamic;
 }
 
 void abi::add_root_callback(ThreadBlock& block, ListRoots list, void* data) {
   const os::MayFail may_fail;
-  runtime::running_thread(block).root_callbacks.emplace_back(list, data);
+  running_thread(block).root_callbacks.emplace_back(list, data);
 }
 
 void abi::remove_root_callback(ThreadBlock& block, ListRoots list, void* data) noexcept {
-  auto& callbacks = runtime::own_thread(block).root_callbacks;
+  auto& callbacks = own_thread(block).root_callbacks;
   const auto found = std::ranges::find(callbacks, std::pair(list, data));
   if (found == callbacks.end())
     os::fatal("a root callback was removed that its thread does not have");

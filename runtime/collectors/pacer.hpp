@@ -32,13 +32,12 @@ class Pacer {
   /// Counts time that a thread has lost to the collector in some other way.
   void charge(os::Duration time);
 
-  /// What all threads have lost, and what they have worked, since the heap started.
-  [[nodiscard]] os::Duration lost() const { return os::Duration(lost_); }
+  /// What all threads have worked since the heap started.
   [[nodiscard]] os::Duration helped() const { return os::Duration(helped_); }
   /// How much of `elapsed` the program had for itself, taken to be at least an eighth.
-  /// `lost_before` is `lost()` at its start, and is brought up to date.
+  /// `lost_before` is what threads had lost at its start, and is brought up to date.
   [[nodiscard]] double unpaced_seconds(os::Duration elapsed, os::Duration& lost_before) const {
-    const os::Duration total = lost();
+    const os::Duration total(lost_);
     return os::seconds(
         std::max(elapsed - (total - std::exchange(lost_before, total)), elapsed / 8));
   }

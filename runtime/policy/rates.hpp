@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 
 #include "os/clock.hpp"
@@ -37,6 +38,13 @@ inline double seconds_left(double expected, double elapsed) {
 inline double paced_ceiling(std::size_t soft_heap, double live_bytes) {
   constexpr double live_multiple = 1.75;  // A cycle needs room, whatever the soft limit.
   return std::max(real(soft_heap), live_multiple * live_bytes);
+}
+
+/// Enough workers to do `work_seconds` before `seconds` have passed, within `limit`.
+inline std::size_t workers_needed(double work_seconds, double seconds, std::size_t limit) {
+  constexpr double margin = 1.25;  // Workers do not share a job perfectly.
+  return static_cast<std::size_t>(
+      std::clamp(std::ceil(margin * work_seconds / std::max(seconds, 1e-6)), 1.0, real(limit)));
 }
 
 /// The least time that promoting a byte may take, for `headroom` to outlast the cycle.

@@ -86,11 +86,6 @@ Dialect::Pause Dialect::pause(std::string_view name) const {
   return found != pauses.end() ? *found : Pause{name, name, name, ""};
 }
 
-std::string_view Dialect::cause(const Pause& pause, std::string_view name) {
-  return pause.allocation.empty() || name == "allocation" ? pause.allocation
-                                                          : translated(causes, name);
-}
-
 std::string_view Dialect::cause(std::string_view name) { return translated(causes, name); }
 
 std::string_view Dialect::concurrent_phase(std::string_view name) const {

@@ -26,7 +26,6 @@ struct Dialect {
   };
 
   [[nodiscard]] Pause pause(std::string_view name) const;
-  [[nodiscard]] static std::string_view cause(const Pause& pause, std::string_view name);
   [[nodiscard]] static std::string_view cause(std::string_view name);
   [[nodiscard]] std::string_view concurrent_phase(std::string_view name) const;
 

@@ -1,7 +1,6 @@
 #include "runtime/telemetry/listeners.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "os/fatal.hpp"
 #include "os/process.hpp"
@@ -35,17 +34,13 @@ void Listeners::publish(std::span<const Event> events) {
   }
   queue_.insert(queue_.end(), events.begin(), events.end());
   published_ += events.size();
+  queued_.notify_one();
 }
 
 std::uint64_t Listeners::subscribe(Listener listener) {
   const std::scoped_lock lock(mutex_);
   if (!thread_) thread_.emplace("tessera-events", [this] { run(); }).run_on(cpus_);
-  subscribers_.push_back(
-      std::make_unique<Subscriber>(Subscriber{{},
-                                              ++subscriptions_,
-                                              std::move(listener),
-                                              published_,
-                                              std::numeric_limits<std::uint64_t>::max()}));
+  subscribers_.push_back({++subscriptions_, std::move(listener), published_});
   return subscriptions_;
 }
 
@@ -54,21 +49,16 @@ void Listeners::unsubscribe(std::uint64_t id) {
     if (os::is_exiting()) return;  // A static Subscription, and a listener called `exit`.
     os::fatal("a listener ended a Subscription, which waits for listeners");
   }
-  std::unique_ptr<Subscriber> leaving;  // The listener's destructor runs after the unlock.
+  Subscribers gone;  // The listener's destructor runs after the unlock.
   std::unique_lock lock(mutex_);
-  const auto find = [&] {
-    return std::ranges::find(subscribers_, id, [](const auto& each) { return each->id; });
-  };
-  const std::uint64_t end = (*find())->end_event = published_;
-  queued_.notify_one();
-  progressed_.wait(lock, [&] { return delivered_ >= end; });
-  leaving = std::move(*find());
-  std::erase(subscribers_, nullptr);
+  const auto leaving = std::ranges::find(subscribers_, id, &Subscriber::id);
+  leaving->end_event = published_;
+  progressed_.wait(lock, [&] { return delivered_ >= leaving->end_event; });
+  gone.splice(gone.end(), subscribers_, leaving);
 }
 
 void Listeners::run() {
   delivering = this;
-  os::Vector<const Subscriber*> audience;
   std::unique_lock lock(mutex_);
   for (;;) {
     queued_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
@@ -76,15 +66,12 @@ void Listeners::run() {
     const Event event = queue_.front();
     queue_.pop_front();
     // A subscriber that is owed this event cannot leave before it has been delivered.
-    audience.clear();
-    for (const auto& each : subscribers_) {
-      if (each->first_event <= delivered_ && delivered_ < each->end_event) {
-        audience.push_back(each.get());
-      }
+    for (const Subscriber& each : subscribers_) {
+      if (delivered_ < each.first_event || delivered_ >= each.end_event) continue;
+      lock.unlock();
+      each.listener(event);
+      lock.lock();
     }
-    lock.unlock();
-    for (const Subscriber* each : audience) each->listener(event);
-    lock.lock();
     ++delivered_;
     progressed_.notify_all();
   }

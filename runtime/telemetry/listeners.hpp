@@ -3,7 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <functional>
-#include <memory>
+#include <list>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -24,14 +24,8 @@ class Listeners {
 
   [[nodiscard]] std::uint64_t dropped_events() const { return dropped_; }
 
-  /// Queues events for the listeners that there are now. `deliver` then wakes their thread.
+  /// Queues events for the listeners that there are now, and wakes their thread.
   void publish(std::span<const Event> events);
-  void deliver() { queued_.notify_one(); }
-  /// Both, for one event outside a pause.
-  void announce(const Event& event) {
-    publish({&event, 1});
-    deliver();
-  }
 
   std::uint64_t subscribe(Listener listener);
 
@@ -43,12 +37,13 @@ class Listeners {
  private:
   static constexpr std::size_t queue_limit = 1 << 16;  ///< Events, for a listener that is stuck.
 
-  struct Subscriber : os::Metadata {
+  struct Subscriber {
     std::uint64_t id;
     Listener listener;
     std::uint64_t first_event;
-    std::uint64_t end_event;
+    std::uint64_t end_event = UINT64_MAX;
   };
+  using Subscribers = std::list<Subscriber, os::MetadataAllocator<Subscriber>>;
 
   void run();
 
@@ -58,7 +53,7 @@ class Listeners {
   std::uint64_t published_ = 0;
   std::uint64_t delivered_ = 0;
   std::uint64_t subscriptions_ = 0;
-  os::Vector<std::unique_ptr<Subscriber>> subscribers_;
+  Subscribers subscribers_;
   bool stopping_ = false;
   std::condition_variable queued_;
   std::condition_variable progressed_;

@@ -100,7 +100,9 @@ class LogFormat final : public Format {
   void describe(LogLines& lines, const PauseRecord& record) const {
     const Event& pause = record.pause;
     const Dialect::Pause words = dialect_.pause(pause.name);
-    const std::string_view cause = Dialect::cause(words, pause.cause);
+    const std::string_view cause = words.allocation.empty() || pause.cause == "allocation"
+                                       ? words.allocation
+                                       : Dialect::cause(pause.cause);
     const auto add_titled = [&](LogLines::Kind kind, const auto&... rest) {
       lines.add(kind, "Pause ", words.title, cause.empty() ? "" : " (", cause,
                 cause.empty() ? "" : ")", rest...);

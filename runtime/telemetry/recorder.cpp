@@ -89,7 +89,7 @@ void Recorder::on_stopped() { is_in_pause_ = wants_detail(); }
 
 void Recorder::on_resumed(PauseRecord&& record) {
   listeners_.publish(record.phases);
-  listeners_.announce(record.pause);
+  listeners_.publish({&record.pause, 1});
   if (!std::exchange(is_in_pause_, false)) return;
   record.end = record.pause.start + record.pause.duration;
   record.worker_spans = std::exchange(worker_spans_, {});

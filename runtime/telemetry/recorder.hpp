@@ -18,8 +18,6 @@ class Recorder final : public Events {
  public:
   /// Throws std::system_error.
   Recorder(const Options& options, PhaseCounters& counters, Listeners& listeners);
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
   ~Recorder() override;
 
   [[nodiscard]] bool wants_detail() const override { return log_ || trace_; }
@@ -37,7 +35,7 @@ class Recorder final : public Events {
   WorkObserver work_observer(std::string_view name) override;
   void on_stopped() override;
   void on_resumed(PauseRecord&& record) override;
-  void on_concurrent_phase(const Event& ended) override { listeners_.announce(ended); }
+  void on_concurrent_phase(const Event& ended) override { listeners_.publish({&ended, 1}); }
   void on_cycle(std::optional<std::string_view> phase) override;
   void on_generation_start(Generation generation, std::string_view cause, Usage usage) override;
   void on_generation_phase(Generation generation, const Event& ended,

@@ -112,14 +112,13 @@ class TraceFormat final : public Format {
             named(out, first_worker_track + worker, "worker ", worker), span.start,
             span.end - span.start);
     }
-    named(out, safepoint_track, "safepoints");
+    std::string last_thread;
     if (const auto& last = record.last_thread) {
-      slice(out, "stopping threads", safepoint_track, pause.start, pause.time_to_stop,
-            R"("last_thread":")", json_name_of(*last), R"(","last_tid":)",
-            static_cast<std::uint64_t>(last->id));
-    } else {
-      slice(out, "stopping threads", safepoint_track, pause.start, pause.time_to_stop);
+      text::append(last_thread, R"("last_thread":")", json_name_of(*last), R"(","last_tid":)",
+                   static_cast<std::uint64_t>(last->id));
     }
+    slice(out, "stopping threads", named(out, safepoint_track, "safepoints"), pause.start,
+          pause.time_to_stop, last_thread);
     event(out, "C", "heap", pause_track, pause.start, R"(,"args":{"used":)", pause.used_before,
           "}");
     event(out, "C", "heap", pause_track, record.end, R"(,"args":{"used":)", pause.used_after, "}");

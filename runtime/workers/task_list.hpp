@@ -22,9 +22,9 @@ class TaskList {
  public:
   void add(Task task) { tasks_.push_back(std::move(task)); }
 
-  /// For tasks that are spans: adds `items` in parts of at most `size`.
-  void add_parts(Task items, std::size_t size) {
-    for_each_part(items, size, [&](Task part) { add(part); });
+  void clear() {
+    tasks_.clear();
+    next_ = 0;
   }
 
   /// Returns null when all are taken.
@@ -36,6 +36,7 @@ class TaskList {
   }
 
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
+  [[nodiscard]] bool is_claimed() const { return next_ >= tasks_.size(); }
 
  private:
   os::Vector<Task> tasks_;

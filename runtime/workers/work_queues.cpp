@@ -126,10 +126,6 @@ bool WorkQueues::find_while_active(WorkQueue& own, numa::Reach reach) {
   return true;
 }
 
-bool WorkQueues::find_near_work(WorkQueue& own) {
-  return find_while_active(own, numa::Reach::own_node);
-}
-
 bool WorkQueues::find_work(WorkQueue& own) {
   if (find_while_active(own, numa::Reach::any_node)) return true;
   Inbox& inbox = inboxes_[own.node()];

@@ -67,7 +67,7 @@ class WorkQueues final : Exchange {
 
   // For a worker whose private stack is empty. Each returns whether it has some tasks again.
   /// Looks only at its outboxes and its node's inbox, and does not wait.
-  bool find_near_work(WorkQueue& own);
+  bool find_near_work(WorkQueue& own) { return find_while_active(own, numa::Reach::own_node); }
   /// Waits, if need be, until the job has ended.
   bool find_work(WorkQueue& own);
 

@@ -1,5 +1,7 @@
 #include "runtime/collectors/concurrent/driver.hpp"
 
+#include <sched.h>
+
 namespace tessera::runtime::concurrent {
 namespace {
 
@@ -14,7 +16,7 @@ Driver::Driver(const HeapParts& heap, Cycles& cycles, Director& director)
     : heap_(heap),
       cycles_(cycles),
       director_(director),
-      yield_policy_(heap.options, heap.safepoints),
+      shared_cpus_(heap.options.gc_cpus.empty() ? os::CpuSet::of_this_thread().size() : SIZE_MAX),
       pool_("tessera-cycle", heap.gang.limit(), WorkerPool::Sizing::always_all,
             heap.space.topology),
       thread_("tessera-cycle", [this] { return step(); }) {
@@ -66,7 +68,7 @@ bool Driver::step() {
     running[index(generation)] = true;
     const bool hurried = is_hurried();
     const auto give_way = [&] {
-      if (!hurried && !woken_ && yield_policy_.is_due()) YieldPolicy::give_way();
+      if (!hurried && !woken_ && has_no_spare_core()) ::sched_yield();
     };
     if (!cycles_.advance(generation, {pool_, director_.workers(hurried), give_way})) continue;
     if (cycles_.step(generation) == Step::idle) on_end(generation);
@@ -163,11 +165,11 @@ void Driver::work(std::array<bool, 2> running) {
       const Generation generation = generations[turn % 2];
       if (running[index(generation)] && cycles_.has_work(generation)) {
         const os::Instant start = os::Clock::now();
-        const bool gives_way = !hurried && yield_policy_.is_due();
+        const bool gives_way = !hurried && has_no_spare_core();
         const os::Instant end = start + (gives_way ? yielding_quantum : quantum);
         cycles_.work(generation, buffers, [&] { return may_go_on() && os::Clock::now() < end; });
         worked_[index(generation)] += (os::Clock::now() - start).count();
-        if (gives_way && !is_over()) YieldPolicy::give_way();
+        if (gives_way && !is_over()) ::sched_yield();
       } else {
         suspension.changed.await([&] {
           return is_over() || any([&](Generation each) { return cycles_.has_work(each); });

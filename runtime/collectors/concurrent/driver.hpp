@@ -6,7 +6,6 @@
 #include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/concurrent/cycles.hpp"
 #include "runtime/collectors/concurrent/director.hpp"
-#include "runtime/collectors/concurrent/yield_policy.hpp"
 #include "runtime/workers/background_thread.hpp"
 #include "runtime/workers/breakpoint.hpp"
 #include "runtime/workers/worker_pool.hpp"
@@ -78,12 +77,18 @@ class Driver {
   void start(std::string_view cause, bool major, bool thorough);
   void on_end(Generation generation);
   bool is_hurried();
+  /// The scheduler lets a collector's thread keep a core that a mutator wants until its next timer
+  /// tick, which may be 4 ms away. So when there is no core to spare, that thread gives way between
+  /// short pieces of work. The program then does more of the work itself, in the pacer's slices.
+  [[nodiscard]] bool has_no_spare_core() const {
+    return heap_.safepoints.attached() >= shared_cpus_;
+  }
   void work(std::array<bool, 2> running);
 
   const HeapParts heap_;
   Cycles& cycles_;
   Director& director_;
-  YieldPolicy yield_policy_;
+  const std::size_t shared_cpus_;
 
   std::mutex mutex_;  ///< Orders asking against starting.
   std::array<RequestCounts, 3> requests_;

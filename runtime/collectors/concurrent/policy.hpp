@@ -31,7 +31,6 @@ inline constexpr std::size_t warm_up_cycles = 3;   ///< Enough for an average an
 inline constexpr double warm_up_share = 1.0 / 8;   ///< Of the capacity, allocated before each.
 inline constexpr double usable_share = 15.0 / 16;  ///< Of the capacity. The rest is for bursts.
 inline constexpr double slow_cycle_margin = 1.5;   ///< Running out costs more than starting early.
-inline constexpr double work_margin = 1.25;        ///< Workers do not share a job perfectly.
 
 // The rules give how much more may be allocated before they start a young cycle.
 
@@ -54,12 +53,6 @@ inline std::optional<std::string_view> due_rule(const Gauges& heap) {
   if (until_allocation_rate(heap) <= 0) return "allocation rate";
   if (until_warm_up(heap) <= 0) return "warm-up";
   return std::nullopt;
-}
-
-/// Enough workers to do `work_seconds` before memory runs out in `seconds`, within `limit`.
-inline std::size_t workers_needed(double work_seconds, double seconds, std::size_t limit) {
-  return static_cast<std::size_t>(std::clamp(
-      std::ceil(work_margin * work_seconds / std::max(seconds, 1e-6)), 1.0, real(limit)));
 }
 
 struct Marked {

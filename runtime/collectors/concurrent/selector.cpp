@@ -15,19 +15,11 @@ Tenuring::Tuning tenuring_for(const Geometry& geometry) {
 /// The share of a region that may be alive for it to be emptied. The fuller it is, the more is
 /// copied for each byte that is freed.
 double fullest_emptied(Generation generation, Selector::Aim aim) {
-  switch (aim) {
-    case Selector::Aim::usual:
-      return generation == Generation::young ? 12.0 / 16 : 10.0 / 16;
-    case Selector::Aim::crowded:
-      return 13.0 / 16;
-    case Selector::Aim::thorough:
-      return 15.0 / 16;
-    case Selector::Aim::desperate:
-      return 255.0 / 256;  // Copying leaves about this much unused anyway.
-    case Selector::Aim::promoting:
-      return 0;
-  }
-  __builtin_unreachable();
+  // By aim. Copying leaves about 1/256 of a region unused anyway.
+  constexpr std::array shares{10.0 / 16, 13.0 / 16, 15.0 / 16, 255.0 / 256, 0.0};
+  constexpr double young_share = 12.0 / 16;  // What stays would be traced again by every cycle.
+  const bool is_usual_young = aim == Selector::Aim::usual && generation == Generation::young;
+  return is_usual_young ? young_share : shares[static_cast<std::size_t>(aim)];
 }
 
 }  // namespace

@@ -129,9 +129,7 @@ class SlotListing {
 inline std::size_t refinement_threads(double cards, double pause_seconds_per_card, double target,
                                       double cards_a_second, double sweep_seconds_per_card) {
   if (cards * pause_seconds_per_card < small_share * target) return 0;
-  constexpr double margin = 1.25;  // So that the threads gain on the program.
-  return static_cast<std::size_t>(
-      std::clamp(std::ceil(margin * cards_a_second * sweep_seconds_per_card), 1.0, 1024.0));
+  return workers_needed(cards_a_second * sweep_seconds_per_card, 1, 1024);
 }
 
 }  // namespace tessera::runtime::regional

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -24,16 +25,7 @@ struct Work {
 
   static constexpr std::size_t kinds = 10;
   [[nodiscard]] std::array<double, kinds> amounts() const {
-    return {rounds,
-            roots,
-            old_bytes_swept,
-            regions,
-            cards,
-            slots,
-            young_bytes_copied,
-            young_bytes_kept,
-            old_bytes_copied,
-            weak_entries};
+    return std::bit_cast<std::array<double, kinds>>(*this);
   }
 };
 

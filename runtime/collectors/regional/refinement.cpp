@@ -37,7 +37,7 @@ bool Refinement::sweep() {
     member.emplace(heap_.suspension);
   }
   pool_.run(threads_, [&](WorkerId /*worker*/) { refine_pieces(); });
-  if (next_piece_ >= pieces_.size()) {
+  if (pieces_.is_claimed()) {
     sweeping_ = false;
     swept_until_ = std::max(swept_until_.load(), requested_at_.load());
     requested_ = false;
@@ -52,18 +52,12 @@ void Refinement::list_pieces() {
   const Geometry& geometry = space_.geometry;
   const std::size_t step = std::min(piece_bytes, geometry.region_bytes());
   pieces_.clear();
-  next_piece_ = 0;
   space_.for_each_index([&](RegionIndex at) {
     if (space_[at].kind < RegionKind::old) return;
     for (Offset piece = geometry.start(at); piece < geometry.start(at + 1); piece += step) {
-      pieces_.push_back({piece, piece + step});
+      pieces_.add({piece, piece + step});
     }
   });
-}
-
-const Interval* Refinement::claim_piece() {
-  const std::size_t taken = next_piece_++;
-  return taken < pieces_.size() ? &pieces_[taken] : nullptr;
 }
 
 void Refinement::refine_pieces() {
@@ -85,7 +79,7 @@ void Refinement::refine_pieces() {
 
   std::size_t cards = 0;
   for (const Interval* piece = nullptr;
-       !heap_.suspension.is_requested() && (piece = claim_piece()) != nullptr;) {
+       !heap_.suspension.is_requested() && (piece = pieces_.claim()) != nullptr;) {
     // A card here was dirtied before the swap, so its region was set up before the swap too.
     const Offset first = table.next_marked(piece->begin, piece->end);
     if (first >= piece->end) continue;
@@ -109,7 +103,7 @@ void Refinement::interrupt() {
   const CardTable& table = *space_.swapped_cards();
   const std::size_t bytes = table.bytes_for(pieces_.size() * piece_bytes);
   heap_.gang.run(heap_.gang.merited(rough_trace_time(bytes / 4)), [&](WorkerId /*worker*/) {
-    while (const Interval* piece = claim_piece()) {
+    while (const Interval* piece = pieces_.claim()) {
       for (Offset card = piece->begin; (card = table.next_marked(card, piece->end)) < piece->end;
            card += card_bytes) {
         table.set(card, Card::clean);

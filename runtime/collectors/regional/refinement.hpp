@@ -47,7 +47,6 @@ class Refinement {
   bool sweep();
   void list_pieces();
   void refine_pieces();
-  const Interval* claim_piece();
 
   const HeapParts heap_;
   Space& space_;
@@ -59,9 +58,8 @@ class Refinement {
   std::atomic<std::size_t> requested_at_{0};
   std::atomic<std::size_t> swept_until_{0};
 
-  os::Vector<Interval> pieces_;  ///< Of the sweep under way. Changed with the turn, as is the next.
+  TaskList<Interval> pieces_;  ///< Of the sweep under way. Changed with the turn, as is the next.
   bool sweeping_ = false;
-  std::atomic<std::size_t> next_piece_{0};
   std::atomic<std::size_t> cards_{0};
   std::atomic<std::size_t> slots_{0};
   std::atomic<os::Duration::rep> time_{0};

@@ -78,7 +78,8 @@ void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& 
     sources.add(remembered.take_young(), space_.colours.young);
   } else {
     constexpr std::size_t slots_per_task = 256;  // Far more work than claiming one.
-    sources.deferred.add_parts(std::span<const Address>(deferred_), slots_per_task);
+    for_each_part(std::span(deferred_), slots_per_task,
+                  [&](auto part) { sources.deferred.add(part); });
   }
 }
 
