@@ -5,7 +5,6 @@
 #include <string>
 
 #include "runtime/api/running.hpp"
-#include "runtime/objects/object.hpp"
 #include "tessera/barriers/fast_paths.hpp"
 #include "tessera/detail/abi.hpp"
 

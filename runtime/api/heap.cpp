@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <exception>
 
-#include "os/fatal.hpp"
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
 #include "runtime/api/open_heaps.hpp"

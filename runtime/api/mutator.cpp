@@ -1,5 +1,4 @@
 // The slow paths behind the calls that take a Mutator, and so may move objects.
-#include <algorithm>
 #include <cstring>
 #include <string>
 

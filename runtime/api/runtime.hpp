@@ -17,7 +17,6 @@
 #include "runtime/telemetry/profile.hpp"
 #include "runtime/telemetry/recorder.hpp"
 #include "runtime/threads/allocation/allocator.hpp"
-#include "runtime/threads/compiled/frames.hpp"
 #include "runtime/threads/roots/root_table.hpp"
 #include "runtime/threads/safepoints/safepoints.hpp"
 #include "runtime/trace/references/references.hpp"

@@ -4,7 +4,6 @@
 #include <exception>
 
 #include "runtime/policy/capacity.hpp"
-#include "runtime/policy/rates.hpp"
 
 namespace tessera::runtime {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <string_view>
 
 #include "os/function_ref.hpp"
 #include "runtime/collectors/collector.hpp"

@@ -1,7 +1,6 @@
 // The kinds of position in a heap. tessera/barriers/pointer.hpp draws a pointer's bits.
 #pragma once
 
-#include <atomic>
 #include <compare>
 #include <cstddef>
 #include <cstdint>

@@ -1,7 +1,6 @@
 // The process's table of managed types. All heaps share it, and a type is never removed.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <string_view>

@@ -3,7 +3,6 @@
 #include <array>
 #include <mutex>
 #include <optional>
-#include <span>
 
 #include "runtime/events/events.hpp"
 #include "runtime/telemetry/listeners.hpp"

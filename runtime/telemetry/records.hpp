@@ -7,7 +7,6 @@
 #include <string_view>
 #include <variant>
 
-#include "os/metadata.hpp"
 #include "os/this_thread.hpp"
 #include "runtime/events/records.hpp"
 #include "tessera/telemetry.hpp"

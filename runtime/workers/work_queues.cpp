@@ -1,7 +1,6 @@
 #include "runtime/workers/work_queues.hpp"
 
 #include <algorithm>
-#include <span>
 
 namespace tessera::runtime {
 namespace {

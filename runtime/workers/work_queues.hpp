@@ -16,7 +16,6 @@
 #include "numa/topology.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
-#include "runtime/memory/address.hpp"
 #include "runtime/workers/task_router.hpp"
 #include "runtime/workers/task_stack.hpp"
 #include "runtime/workers/worker_pool.hpp"

@@ -3,14 +3,12 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <optional>
 
 #include "numa/topology.hpp"
 #include "os/function_ref.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
-#include "os/this_thread.hpp"
 #include "os/thread.hpp"
 #include "runtime/events/events.hpp"
 

@@ -1,7 +1,6 @@
 // The C API's errors, heaps and threads.
 #include <array>
 #include <cstdio>
-#include <system_error>
 
 #include "runtime/api/c/boundary.hpp"
 #include "tessera/mutex.hpp"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "os/clock.hpp"
 #include "os/metadata.hpp"

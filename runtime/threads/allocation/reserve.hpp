@@ -1,11 +1,9 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <mutex>
 
 #include "os/metadata.hpp"
-#include "runtime/memory/region.hpp"
 #include "runtime/memory/space.hpp"
 #include "runtime/threads/allocation/supplier.hpp"
 #include "runtime/threads/safepoints/safepoints.hpp"

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <mutex>
 
 #include "numa/topology.hpp"
 #include "runtime/memory/address.hpp"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "runtime/trace/evacuation/copy_space.hpp"
 
 namespace tessera::runtime {

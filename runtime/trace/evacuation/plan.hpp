@@ -1,7 +1,6 @@
 // What a collector asks of an evacuation, and what it learns from one.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "os/metadata.hpp"

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <mutex>
 
-#include "os/metadata.hpp"
 #include "runtime/memory/address.hpp"
 #include "runtime/threads/roots/chunk_table.hpp"
 #include "tessera/detail/weak_abi.hpp"
