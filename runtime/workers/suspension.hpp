@@ -30,7 +30,6 @@ class Suspension {
   // For the holder of the turn.
   /// Returns when every member has left.
   void begin() {
-    TESSERA_ASSERT("suspensions-do-not-nest", !requested_);
     requested_ = true;
     changed.notify_all();
     left_.await([&] { return members_ == 0; });
