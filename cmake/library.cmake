@@ -7,12 +7,12 @@ if(TESSERA_JEMALLOC_ARCHIVE AND NOT TESSERA_DLOPEN)
 endif()
 find_library(TESSERA_URING uring REQUIRED)
 find_library(TESSERA_NUMA numa REQUIRED)
-# GCC brings libbacktrace. Clang finds the archive there too, but not the header, and must not see
-# the others beside that.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libbacktrace.a OUTPUT_VARIABLE archive)
-cmake_path(GET archive PARENT_PATH gcc_folder)
-find_library(TESSERA_BACKTRACE backtrace HINTS ${gcc_folder} REQUIRED)
-find_file(TESSERA_BACKTRACE_HEADER backtrace.h HINTS ${gcc_folder}/include REQUIRED)
+# Debian's GCC brings libbacktrace, and any compiler can use that. The header is copied, since the
+# others beside it are only for that GCC.
+file(GLOB gcc_folders /usr/lib/gcc/x86_64-*/*)
+list(SORT gcc_folders COMPARE NATURAL ORDER DESCENDING)
+find_library(TESSERA_BACKTRACE backtrace PATHS ${gcc_folders} REQUIRED)
+find_file(TESSERA_BACKTRACE_HEADER backtrace.h PATHS ${gcc_folders} PATH_SUFFIXES include REQUIRED)
 configure_file(${TESSERA_BACKTRACE_HEADER} backtrace/backtrace.h COPYONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS os/*.cpp numa/*.cpp runtime/*.cpp)
