@@ -6,12 +6,11 @@
 #include <string>
 
 #include "os/error.hpp"
+#include "os/leak_checker.hpp"
 #include "os/mapping.hpp"
 #include "os/metadata.hpp"
 #include "os/process.hpp"
 #include "tessera/detail/abi.hpp"
-
-extern "C" [[gnu::weak]] void __lsan_register_root_region(const void* begin, std::size_t bytes);
 
 namespace tessera::runtime {
 
@@ -84,9 +83,7 @@ void make_type_table(const os::ProcessLock& /*lock*/) {
   static constexpr TypeDetails filler{"filler", {}, {}};
   table[static_cast<std::size_t>(word_filler)] = {word_bytes, 0, Shape::no_slots, 0, &filler};
   table[static_cast<std::size_t>(array_filler)] = {2 * word_bytes, 1, Shape::no_slots, 0, &filler};
-  // A leak checker looks for pointers in no mapping that it has not been told of.
-  if (&__lsan_register_root_region != nullptr)
-    __lsan_register_root_region(table, memory.range().bytes);
+  os::show_to_leak_checker(memory.range());
   memory.release();
   type_table = table;
 }

@@ -9,6 +9,7 @@
 #include "os/error.hpp"
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
+#include "os/leak_checker.hpp"
 #include "runtime/threads/safepoints/valgrind_polls.hpp"
 
 namespace tessera::runtime {
@@ -37,10 +38,12 @@ Safepoints::Safepoints(HeapOwner* owner, Events& events, const barriers::Barrier
       masks_(masks) {
   os::advise(memory_.range(), os::Advice::no_huge_pages);  // One thread would cost 2 MiB.
   os::advise(memory_.range(), os::Advice::no_dump);
+  os::show_to_leak_checker(memory_.range());
 }
 
 Safepoints::~Safepoints() {
   for (MutatorThread* thread : threads_) std::destroy_at(thread);
+  os::hide_from_leak_checker(memory_.range());
 }
 
 MutatorThread& Safepoints::attach() {

@@ -1,5 +1,6 @@
 // asan_host OPTIONS [fault]: a program with AddressSanitizer, and a library that was built without.
 #include <cstdio>
+#include <tessera/dynamic.hpp>
 
 #include "tests/support/neighbours.hpp"
 
@@ -14,6 +15,8 @@ int main(int count, char** arguments) {
   static Heap heap(Options::parse(arguments[1]));
   static const Heap::Subscription subscription = heap.listen([](const Event& /*event*/) {});
   Mutator m(heap);
+  // The list of these belongs to the thread's record, and outlives them.
+  const RootCallback callback(m, [](const RootCallback::Visitor& /*visit*/) {});
   const Local<Node> list(m, make_list(m, 1000));
   trap_polls(heap, m);
   if (!is_list(list, 1000)) return 1;
