@@ -47,6 +47,11 @@ ConcurrentCollector::ConcurrentCollector(const HeapParts& heap)
   heap.allocator.lift_budget();
 }
 
+/// The threads' records outlive the spaces that their copy buffers are pieces of.
+ConcurrentCollector::~ConcurrentCollector() {
+  for (MutatorThread* thread : heap_.safepoints.threads()) thread->collector_state.reset();
+}
+
 std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*/,
                                        std::size_t least, std::size_t wanted) {
   // What is freed goes first to the threads that have none.

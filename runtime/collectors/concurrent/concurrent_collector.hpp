@@ -8,6 +8,7 @@ namespace tessera::runtime {
 class ConcurrentCollector final : public Collector, private MovingHeap {
  public:
   explicit ConcurrentCollector(const HeapParts& heap);
+  ~ConcurrentCollector() override;
 
   bool make_room(MutatorThread& thread, std::size_t regions, os::FunctionRef<bool()> take,
                  Merging merging) override;
