@@ -3,8 +3,8 @@
 #include <map>
 
 #include "bench/harness/plan.hpp"
-#include "runtime/collectors/parallel/card_finder.hpp"
 #include "runtime/api/runtime.hpp"
+#include "runtime/collectors/parallel/card_finder.hpp"
 
 namespace tessera::trial {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "runtime/api/runtime.hpp"
 #include "runtime/api/open_heaps.hpp"
+#include "runtime/api/runtime.hpp"
 
 namespace tessera::test {
 

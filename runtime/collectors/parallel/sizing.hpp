@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "runtime/trace/evacuation/plan.hpp"
 #include "runtime/policy/capacity.hpp"
+#include "runtime/trace/evacuation/plan.hpp"
 
 namespace tessera::runtime::parallel {
 

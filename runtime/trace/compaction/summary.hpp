@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "runtime/trace/compaction/dense_prefix.hpp"
 #include "runtime/memory/space.hpp"
+#include "runtime/trace/compaction/dense_prefix.hpp"
 
 namespace tessera::runtime {
 

@@ -81,8 +81,9 @@ class MarkPackets final : Exchange {
     if (when_idle == WhenIdle::leave && !packets_.has_tasks()) return;
     MarkContext* const context = take_context(when_idle);
     if (context == nullptr) return;
-    numa::specialised_for(space_.topology,
-                          [&](auto spread) { mark_with<spread>(*context, scope, go_on, when_idle); });
+    numa::specialised_for(space_.topology, [&](auto spread) {
+      mark_with<spread>(*context, scope, go_on, when_idle);
+    });
     const std::scoped_lock lock(contexts_mutex_);
     spare_contexts_.push_back(context);
   }

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "os/error.hpp"
-#include "runtime/collectors/regional/regional_collector.hpp"
 #include "runtime/api/runtime.hpp"
+#include "runtime/collectors/regional/regional_collector.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 

@@ -4,9 +4,9 @@
 #include <random>
 #include <sstream>
 
-#include "runtime/memory/address.hpp"
 #include "runtime/api/options/resolve.hpp"
 #include "runtime/api/options/table.hpp"
+#include "runtime/memory/address.hpp"
 #include "tessera/errors.hpp"
 
 namespace tessera::runtime {

@@ -7,8 +7,8 @@
 #include <tessera/tessera.hpp>
 #include <vector>
 
-#include "runtime/collectors/regional/regional_collector.hpp"
 #include "runtime/api/runtime.hpp"
+#include "runtime/collectors/regional/regional_collector.hpp"
 #include "tests/support/suite.hpp"
 
 namespace tessera::runtime::regional {
