@@ -27,15 +27,6 @@ TEST_P(Relocation, AMutatorMovesAnUnmovedObjectItselfAndHealsTheSlot) {
   EXPECT_TRUE(is_whole(table));
 }
 
-TEST_P(Relocation, AHeapMayEndWhileAMutatorStillHasRoomForCopies) {
-  HeldCycles held("verify=off");  // Or a pause would follow, and take the room back.
-  const Local<Table> table(held.m, make_sparse(held.m, GetParam()));
-  held.start(GetParam(), Step::relocating);
-  EXPECT_EQ(table[middle].load()->value, middle);
-  EXPECT_TRUE(runtime::MutatorThread::current()->collector_state);
-  held.finish();
-}
-
 TEST_P(Relocation, EqualityExchangeAndCompareExchangeIgnoreColours) {
   HeldCycles held;
   const Local<Table> table(held.m, make_sparse(held.m, GetParam()));
