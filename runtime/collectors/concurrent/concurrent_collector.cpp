@@ -54,8 +54,9 @@ ConcurrentCollector::~ConcurrentCollector() {
 
 std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*/,
                                        std::size_t least, std::size_t wanted) {
-  // What is freed goes first to the threads that have none.
-  while (stalled_ != 0 && thread.is_paced) pacer_.take_slice(thread);
+  // What is freed goes first to the threads that have none. But they may be waiting for finalizers,
+  // which have regions of their own.
+  while (stalled_ != 0 && thread.is_paced && !Cleaner::is_in_cleanup()) pacer_.take_slice(thread);
   const auto is_racing = [&] {
     return cycles_.step(Generation::young) != Step::idle ||
            cycles_.step(Generation::old) != Step::idle;
