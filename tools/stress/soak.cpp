@@ -95,7 +95,7 @@ SoakOutcome soak(CollectorKind collector, std::uint64_t seed, std::chrono::durat
   lasting_options.collector = collector;
   Heap lasting(lasting_options);
   std::vector<Footprint> samples;
-  while (keeper.elapsed() < time) {
+  while (samples.empty() || keeper.elapsed() < time) {
     {
       const Plan plan = draw_plan(random);
       const Options options = draw_options(random, collector, plan.graphs());
