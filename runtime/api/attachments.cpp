@@ -9,6 +9,7 @@
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
+#include "os/stacks.hpp"
 #include "runtime/api/open_heaps.hpp"
 #include "runtime/api/options/resolve.hpp"
 #include "runtime/api/running.hpp"
@@ -106,12 +107,15 @@ Attachment& attach(Runtime& runtime, bool handles_traps) {
   MutatorThread& thread = [&]() -> MutatorThread& {
     const os::MayFail may_fail;
     prepare_to_attach();
+    if (runtime.options.stacks == Stacks::scanned)
+      os::stack_of_this_thread();  // It may throw once.
     return runtime.safepoints.attach();
   }();
   if (!handles_traps && !thread.open_all_locals()) {
     runtime.safepoints.detach(thread);
     os::throw_error("tessera: mapping a thread's Locals (see ulimit -d and vm.max_map_count)");
   }
+  if (thread.stack) thread.stack->open();
   runtime.counters.on_attach();
   return own_attachments->emplace_back(Attachment{runtime.id, &thread, false});
 }

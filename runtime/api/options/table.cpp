@@ -13,6 +13,7 @@ using Names = std::string_view;
 constexpr std::array<Names, 4> collector_names{"regional", "parallel", "concurrent", "none"};
 constexpr std::array<Names, 2> switch_names{"off", "on"};
 constexpr std::array<Names, 2> finalizers_names{"thread", "manual"};
+constexpr std::array<Names, 2> stacks_names{"scanned", "precise"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
 constexpr std::array<Names, 5> barrier_names{"code", "kernel", "scan", "scan-marking",
                                              "scan-flipping"};
@@ -82,6 +83,10 @@ constexpr std::array table{
                "How long a region stays free before its memory goes back to the kernel."},
     OptionSpec{"explicit-gc", choice<&Options::explicit_gc>(switch_names),
                "When off, `Mutator::collect` does nothing."},
+    OptionSpec{"stacks", choice<&Options::stacks>(stacks_names),
+               "With `scanned`, whatever a stack, a register or a standard container of `Ref`s "
+               "points at stays alive and in place. With `precise`, only `Local`s, `Root`s and "
+               "stack maps are roots, and any call that takes the `Mutator` can move any object."},
     OptionSpec{"finalizers", choice<&Options::finalizers>(finalizers_names),
                "Where finalizers, phantoms and destructors run: on a thread of the heap's, or only "
                "in `run_cleanups`."},

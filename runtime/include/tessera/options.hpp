@@ -11,6 +11,7 @@ namespace tessera::inline v1 {
 
 enum class CollectorKind : std::uint8_t { regional, parallel, concurrent, none };
 enum class Finalizers : std::uint8_t { thread, manual };
+enum class Stacks : std::uint8_t { scanned, precise };
 enum class Verify : std::uint8_t { off, on, stress };
 enum class Barrier : std::uint8_t { code, kernel, scan, scan_marking, scan_flipping };
 enum class NumaPolicy : std::uint8_t { local, follow, interleave, off };
@@ -47,6 +48,7 @@ struct Options {
   std::size_t sample_interval = std::size_t{8} << 20;
   Barrier barrier = Barrier::code;
   std::string counters{};  ///< Empty for none.
+  Stacks stacks = Stacks::scanned;
 
   /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
   static Options parse(std::string_view text);

@@ -17,6 +17,7 @@
 #include "runtime/threads/mutator/barrier_buffer.hpp"
 #include "runtime/threads/mutator/buffer_sizer.hpp"
 #include "runtime/threads/mutator/sample_point.hpp"
+#include "runtime/threads/mutator/thread_stack.hpp"
 #include "tessera/barriers/thread_block.hpp"
 #include "tessera/detail/dynamic_abi.hpp"
 
@@ -104,6 +105,7 @@ struct MutatorThread : barriers::ThreadBlock {
   std::optional<numa::Node> large_node;      ///< None if its large objects are interleaved.
   barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
   os::Mapping locals_memory;
+  std::unique_ptr<ThreadStack> stack;  ///< Null unless stacks are scanned.
   bool has_all_locals = false;
   Word buffer_end = 0;  ///< `limit` may be lower.
   BufferSizer sizer;

@@ -33,6 +33,7 @@ Safepoints::Safepoints(HeapOwner* owner, Events& events, const barriers::Barrier
       events_(events),
       topology_(topology),
       stress_(options.verify == Verify::stress),
+      scans_stacks_(options.stacks == Stacks::scanned),
       watchdog_(options.watchdog),
       memory_(2 * barriers::poll_distance, os::Access::none),
       masks_(masks) {
@@ -77,7 +78,9 @@ MutatorThread& Safepoints::create_record() {
       (!stress_ && !os::protect(polled, os::Access::read))) {
     os::throw_error("tessera: mapping a thread's record (see ulimit -d and vm.max_map_count)");
   }
+  auto stack = scans_stacks_ ? std::make_unique<ThreadStack>() : nullptr;
   auto* const thread = new (page.data()) MutatorThread(owner_, topology_);
+  thread->stack = std::move(stack);
   thread->masks = masks_;
   if (stress_) thread->flags |= MutatorThread::stress;
   threads_.push_back(thread);
@@ -85,6 +88,7 @@ MutatorThread& Safepoints::create_record() {
 }
 
 void Safepoints::detach(MutatorThread& thread) {
+  if (thread.stack) thread.stack->close();
   thread.stays_attached = false;
   TESSERA_ASSERT("detached-threads-are-safe", (thread.flags & MutatorThread::safe) != 0);
   thread.is_paced = true;
@@ -110,6 +114,7 @@ void Safepoints::become_safe(MutatorThread& thread) {
     os::fatal("a thread blocked, collected or left its heap inside a NoMove scope");
   TESSERA_ASSERT("safe-and-running-alternate", (thread.flags & MutatorThread::safe) == 0);
   ++thread.calls;
+  if (thread.stack) thread.stack->save();
   set_context({});
   thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
   thread.set_limit(0);

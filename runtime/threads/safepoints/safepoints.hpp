@@ -115,6 +115,7 @@ class Safepoints {
   Events& events_;
   const numa::Topology& topology_;
   bool stress_;
+  bool scans_stacks_;
   Watchdog watchdog_;
   os::Duration spin_ = os::Notifier::default_spin;
   const bool notes_arrivals_ = events_.wants_detail();
