@@ -4,6 +4,8 @@
 #include <bit>
 #include <span>
 
+extern "C" [[gnu::weak]] void __lsan_register_root_region(const void* begin, std::size_t bytes);
+
 namespace tessera::os {
 namespace {
 
@@ -21,7 +23,9 @@ constexpr std::size_t multiple_above(std::size_t value, std::size_t unit) {
 std::size_t PagePool::Segment::find(Flag flag, bool value, std::size_t from,
                                     std::size_t end) const {
   for (; from < end; from = multiple_above(from + 1, pages_per_word)) {
-    const std::uint64_t word = bits[from / pages_per_word].*flag;
+    // Pairs with `set`, for a caller that has no lock.
+    const std::uint64_t word =
+        __atomic_load_n(&(bits[from / pages_per_word].*flag), __ATOMIC_ACQUIRE);
     if (const std::uint64_t found = (value ? word : ~word) >> from % pages_per_word; found != 0)
       return std::min(end, from + static_cast<unsigned>(std::countr_zero(found)));
   }
@@ -32,7 +36,7 @@ void PagePool::Segment::set(Flag flag, bool value, std::size_t from, std::size_t
   for (; from < end; ++from) {
     std::uint64_t& word = bits[from / pages_per_word].*flag;
     const std::uint64_t bit = std::uint64_t{1} << from % pages_per_word;
-    word = value ? word | bit : word & ~bit;
+    __atomic_store_n(&word, value ? word | bit : word & ~bit, __ATOMIC_RELEASE);
   }
 }
 
@@ -76,6 +80,8 @@ bool PagePool::add_segment(std::size_t bytes) {
   advise(mapping->range(), Advice::no_huge_pages);
   if (!protect(mapping->range().part(0, bits_bytes), Access::read_write)) return false;
   const Range kept = mapping->release();
+  // A leak checker looks for pointers in no mapping that it has not been told of.
+  if (&__lsan_register_root_region != nullptr) __lsan_register_root_region(kept.data(), kept.bytes);
   segments_[segment_count_] = {static_cast<Bits*>(kept.data()), kept.part(bits_bytes, bytes)};
   ++segment_count_;
   return true;
@@ -89,6 +95,14 @@ bool PagePool::prepare(std::size_t bytes) noexcept {
 
 void* PagePool::allocate(std::size_t bytes, std::size_t alignment) noexcept {
   const std::scoped_lock lock(mutex_);
+  void* const run = take(bytes, alignment);
+  if (run == nullptr) return nullptr;
+  used_bytes_.store(used_bytes() + bytes, std::memory_order_relaxed);
+  unreleased_bytes_.store(std::max(unreleased_bytes(), bytes) - bytes, std::memory_order_relaxed);
+  return run;
+}
+
+void* PagePool::take(std::size_t bytes, std::size_t alignment) {
   for (Segment& segment : std::span(segments_).first(segment_count_)) {
     if (void* const run = segment.take(bytes / page_bytes, alignment)) return run;
   }
@@ -114,7 +128,18 @@ std::size_t PagePool::free(void* run) noexcept {
     const std::size_t joined = std::min(first, (std::size_t{1} << order) - 1);
     segment.search_from[order] = std::min(segment.search_from[order], first - joined);
   }
-  return (end - first) * page_bytes;
+  const std::size_t bytes = (end - first) * page_bytes;
+  used_bytes_.store(used_bytes() - bytes, std::memory_order_relaxed);
+  unreleased_bytes_.store(unreleased_bytes() + bytes, std::memory_order_relaxed);
+  return bytes;
+}
+
+std::size_t PagePool::size_of(const void* run) const noexcept {
+  const auto address = reinterpret_cast<std::uintptr_t>(run);
+  const Segment& segment = *std::ranges::find_if(
+      segments_, [&](const Segment& each) { return each.pages.contains(address); });
+  const std::size_t first = (address - segment.pages.begin) / page_bytes;
+  return (segment.find(&Bits::last, true, first, segment.count()) + 1 - first) * page_bytes;
 }
 
 bool PagePool::owns(const void* memory) const noexcept {
@@ -123,7 +148,21 @@ bool PagePool::owns(const void* memory) const noexcept {
   });
 }
 
+void PagePool::for_each_run(FunctionRef<void(Range)> visit) const {
+  for (const Segment& segment : std::span(segments_).first(segment_count_)) {
+    for (std::size_t first = 0, count = segment.count();
+         (first = segment.find(&Bits::used, true, first, count)) < count;) {
+      const std::size_t used_end = segment.find(&Bits::used, false, first, count);
+      while (first < used_end) {
+        const std::size_t end = segment.find(&Bits::last, true, first, used_end - 1) + 1;
+        visit(segment.range(std::exchange(first, end), end));
+      }
+    }
+  }
+}
+
 void PagePool::release() noexcept {
+  unreleased_bytes_.store(0, std::memory_order_relaxed);
   for (const Segment& segment : std::span(segments_).first(segment_count_)) {
     // A step at a time, so that no allocation waits long for the lock.
     for (std::size_t from = 0;; from += step_pages) {

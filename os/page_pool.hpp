@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "os/function_ref.hpp"
 #include "os/mapping.hpp"
 
 namespace tessera::os {
@@ -28,10 +29,18 @@ class PagePool {
   void* allocate(std::size_t bytes, std::size_t alignment) noexcept;
   /// Returns the run's size.
   std::size_t free(void* run) noexcept;
+  [[nodiscard]] std::size_t size_of(const void* run) const noexcept;
   [[nodiscard]] bool owns(const void* memory) const noexcept;
+
+  /// Visits each run that is in use throughout the call, and perhaps parts of others. It takes no
+  /// lock, and what it visits stays readable.
+  void for_each_run(FunctionRef<void(Range)> visit) const;
 
   /// Gives the kernel back the memory of the pages that are free.
   void release() noexcept;
+  [[nodiscard]] std::size_t used_bytes() const noexcept { return used_bytes_; }
+  /// How far `used_bytes` has fallen from its highest since the last release.
+  [[nodiscard]] std::size_t unreleased_bytes() const noexcept { return unreleased_bytes_; }
 
   void lock() noexcept { mutex_.lock(); }
   void unlock() noexcept { mutex_.unlock(); }
@@ -65,11 +74,15 @@ class PagePool {
   };
 
   bool add_segment(std::size_t bytes);
+  void* take(std::size_t bytes, std::size_t alignment);
 
   const Growth growth_;
   std::mutex mutex_;
   std::array<Segment, 32> segments_{};
   std::atomic<std::size_t> segment_count_{0};  ///< Publishes a segment's addresses.
+  // Only statistics, so the stores are relaxed.
+  std::atomic<std::size_t> used_bytes_{0};
+  std::atomic<std::size_t> unreleased_bytes_{0};
 };
 
 }  // namespace tessera::os

@@ -96,6 +96,12 @@ std::size_t Pool::free(void* memory) noexcept {
   return bytes;
 }
 
+std::size_t Pool::size_of(const void* block) const noexcept {
+  const auto address = reinterpret_cast<std::uintptr_t>(block);
+  if (address % page_bytes == 0) return pages.size_of(block);
+  return reinterpret_cast<const Slab*>(address - address % page_bytes)->block_bytes();
+}
+
 void Pool::lock() noexcept {
   for (SizeClass& size_class : classes_) size_class.lock();
   pages.lock();

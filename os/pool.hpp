@@ -18,6 +18,7 @@ class Pool {
   Range allocate(std::size_t bytes, std::size_t alignment) noexcept;
   /// Returns the block's size.
   std::size_t free(void* memory) noexcept;
+  [[nodiscard]] std::size_t size_of(const void* block) const noexcept;
 
   /// Holds every other thread off, for a fork.
   void lock() noexcept;
