@@ -36,9 +36,11 @@ TEST_P(StressModel, AgreesWithTheHeap) {
                                     : verify == "on" ? 150'000
                                                      : 6'000) /
                                    scale_down;
-  Heap heap(Options::parse(
-      fmt::format("collector={},heap=6M,region=64K,verify={},workers={},stress-interval=50",
-                  collector, verify, workers)));
+  // Each collector has one run that holds garbage to its deadlines.
+  const std::string_view stacks = workers == 1 && verify == "on" ? "precise" : "scanned";
+  Heap heap(Options::parse(fmt::format(
+      "collector={},heap=6M,region=64K,verify={},workers={},stress-interval=50,stacks={}",
+      collector, verify, workers, stacks)));
   // Seed 1 soon fills the heap, and a sanitized verifier takes a minute over the hundred full
   // collections of that. Such a run still comes with no verifier, and with no sanitizer.
   const std::uint64_t seed = workers == 1 && !(sanitized && verify == "on") ? 1 : 3;
@@ -47,6 +49,8 @@ TEST_P(StressModel, AgreesWithTheHeap) {
   EXPECT_GT(outcome.objects_compared, operations / 10);
   EXPECT_GT(heap.statistics().young_collections, 10 / scale_down);
   EXPECT_GT(outcome.weak.finalized + outcome.weak.freed, 0U);
+  EXPECT_EQ(outcome.stacks.pointers > operations / 20, stacks == "scanned");
+  EXPECT_EQ(outcome.stacks.decoys > operations / 40, stacks == "scanned");
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, StressModel,
@@ -153,7 +157,7 @@ enum class Fault { none, missing_barrier, missing_root };
   std::_Exit(0);
 }
 
-constexpr std::string_view roomy = "heap=16M,region=64K,young=2M,workers=1";
+constexpr std::string_view roomy = "heap=16M,region=64K,young=2M,workers=1,stacks=precise";
 
 TEST_P(Stress, TheModelCatchesPlantedFaults) {
   using ::testing::ExitedWithCode;
@@ -170,6 +174,21 @@ TEST_P(Stress, TheVerifierCatchesPlantedFaults) {
   EXPECT_DEATH(run_planted(verifying, Fault::missing_barrier), "tessera: verify: remembered");
   EXPECT_DEATH(run_planted(verifying, Fault::missing_root),
                "tessera: verify: (valid-reference|one-colour)");
+}
+
+TEST_P(Stress, PlainPointersFailUnlessStacksAreScanned) {
+  const auto hold_across_collection = [](std::string_view stacks) {
+    Heap heap(options(fmt::format("{},stacks={}", roomy, stacks)));
+    Mutator mutator(heap);
+    stress::Ballast ballast(heap.options());
+    const Root<stress::stacks::Showcase> showcase(mutator,
+                                                  mutator.make_array<AtomicField<stress::Node>>(1));
+    stress::stacks::Frames frames(heap, mutator, ballast, showcase, 1, false);
+    frames.hold(mutator, [&] { mutator.collect(Collection::young); });
+  };
+  EXPECT_NO_THROW(hold_across_collection("scanned"));
+  EXPECT_TRUE(throws_naming<stress::Mismatch>("held by a stack",
+                                              [&] { hold_across_collection("precise"); }));
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, Stress, ValuesIn(collectors),
@@ -203,6 +222,14 @@ TEST(StressCommand, FailsWhenTheHeapCannotHoldTheGraphs) {
   const auto result = run_tessera({"stress", "--collector", "none", "--operations", "1000000"});
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.err, AllOf(HasSubstr("--seed"), HasSubstr("out of memory")));
+}
+
+TEST(StressCommand, FailsWhenItHoldsPointersAndScanningIsOff) {
+  const auto result =
+      run_tessera({"stress", "--seed", "1", "--threads", "1", "--operations", "20000", "--pointers",
+                   "on", "--options", "collector=parallel,heap=6M,region=64K,stacks=precise"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, AllOf(HasSubstr("--pointers on"), HasSubstr("held by a stack")));
 }
 
 TEST(StressCommand, ASoakSaysHowToReplayEachRound) {

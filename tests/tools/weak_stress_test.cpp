@@ -158,10 +158,10 @@ struct Case {
 class WeakStressFlaw : public ::testing::TestWithParam<Case> {};
 
 TEST_P(WeakStressFlaw, IsNamed) {
-  EXPECT_THAT(
-      mismatch_of(GetParam().flaw, "collector=parallel,heap=2M,region=64K,finalizers=manual",
-                  work_on_weak_graph),
-      ContainsRegex(GetParam().mismatch));
+  EXPECT_THAT(mismatch_of(GetParam().flaw,
+                          "collector=parallel,heap=2M,region=64K,finalizers=manual,stacks=precise",
+                          work_on_weak_graph),
+              ContainsRegex(GetParam().mismatch));
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -190,7 +190,8 @@ INSTANTIATE_TEST_SUITE_P(
 class WeakStress : public ::testing::TestWithParam<std::string_view> {
  protected:
   static std::string options() {
-    return fmt::format("collector={},heap=8M,region=64K,young=1M,finalizers=manual", GetParam());
+    return fmt::format("collector={},heap=8M,region=64K,young=1M,finalizers=manual,stacks=precise",
+                       GetParam());
   }
   static stress::Outcome run(Heap& heap, bool has_deadlines) {
     return stress::run(heap, {1, 1, 16'000, std::nullopt, has_deadlines}, [](std::uint64_t) {});

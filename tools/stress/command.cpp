@@ -22,6 +22,8 @@ struct Request {
   int threads = 4;
   std::string collector;
   std::string options;
+  std::string pointers;
+  bool waits = false;
   bool soak = false;
   bool json = false;
 };
@@ -32,6 +34,8 @@ Plan plan_of(const Request& request) {
   if (request.seconds > 0 || !request.operations) {
     plan.time.emplace(request.seconds > 0 ? request.seconds : default_seconds);
   }
+  if (!request.pointers.empty()) plan.holds_pointers = request.pointers == "on";
+  plan.waits_undeclared = request.waits;
   return plan;
 }
 
@@ -68,9 +72,11 @@ std::string changed(const Options& options) {
 /// Printed first, since a broken heap may well end the process.
 void print_replay(const Plan& plan, const Options& options) {
   cli::print_diagnostic(fmt::format(
-      "to replay: tessera stress --seed {} --threads {}{}{} --options {}", plan.seed, plan.threads,
-      plan.operations ? fmt::format(" --operations {}", *plan.operations) : "",
-      plan.time ? fmt::format(" --seconds {}", plan.time->count()) : "", changed(options)));
+      "to replay: tessera stress --seed {} --threads {}{}{}{}{} --options {}", plan.seed,
+      plan.threads, plan.operations ? fmt::format(" --operations {}", *plan.operations) : "",
+      plan.time ? fmt::format(" --seconds {}", plan.time->count()) : "",
+      plan.holds_pointers ? fmt::format(" --pointers {}", *plan.holds_pointers ? "on" : "off") : "",
+      plan.waits_undeclared ? " --waits" : "", changed(options)));
 }
 
 void print_outcome(const Plan& plan, CollectorKind kind, const Statistics& statistics,
@@ -97,6 +103,9 @@ void print_outcome(const Plan& plan, CollectorKind kind, const Statistics& stati
                           {"objects_resurrected", weak.resurrected},
                           {"phantoms_and_destructors", weak.freed},
                           {"deadlines_met", weak.overdue},
+                          {"pointers_held", outcome.stacks.pointers},
+                          {"integers_planted", outcome.stacks.decoys},
+                          {"undeclared_waits", outcome.stacks.undeclared_waits},
                           {"digest", digest}});
     return;
   }
@@ -149,8 +158,8 @@ void print_soak(const Plan& plan, CollectorKind collector, const SoakOutcome& ou
 }
 
 cli::ExitStatus run_soak(const Request& request) {
-  if (request.operations || !request.options.empty()) {
-    throw cli::UsageError("--soak draws its own --operations and --options");
+  if (request.operations || !request.options.empty() || !request.pointers.empty()) {
+    throw cli::UsageError("--soak draws its own --operations, --options and --pointers");
   }
   const Plan plan = plan_of(request);
   const CollectorKind collector = options_of(request, plan).collector;
@@ -210,6 +219,13 @@ cli::Command command() {
           {"--collector", &request->collector,
            fmt::format("The collector (default: {})", to_string(Options().collector))},
           {"--options", &request->options, "Heap options, such as heap=8M,verify=on"},
+          {.name = "--pointers",
+           .target = &request->pointers,
+           .help =
+               "Hold plain pointers in frames and registers (default: on if stacks are scanned)",
+           .choices = {"on", "off"}},
+          {"--waits", &request->waits,
+           "Also wait in the kernel, outside blocking, while holding them"},
           {"--soak", &request->soak,
            "Run many rounds over random options and threads, and check that nothing leaks"},
           {"--json", &request->json, "Print a JSON line"},

@@ -5,14 +5,17 @@
 #include <string>
 
 namespace tessera::stress {
-namespace {
 
-std::string describe(const Shadow& object) {
+std::string describe(Kind kind, Contents contents) {
   constexpr std::array names{"node", "wide object", "array of structs", "array of references",
                              "array of bytes"};
-  return fmt::format("the {} {:x} ({} bytes)", names[static_cast<std::size_t>(object.kind)],
-                     object.contents.stamp, size_of(object.kind, object.contents.length));
+  return fmt::format("the {} {:x} ({} bytes)", names[static_cast<std::size_t>(kind)],
+                     contents.stamp, size_of(kind, contents.length));
 }
+
+namespace {
+
+std::string describe(const Shadow& object) { return describe(object.kind, object.contents); }
 
 std::string describe(Expected expected) {
   if (expected.object != nullptr) return describe(*expected.object);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "tools/stress/objects.hpp"
@@ -39,6 +40,7 @@ enum class Depth : bool { glance, whole };
 /// Throws Mismatch unless `value` is what is expected. Does not follow its slots.
 void compare(Value value, Expected expected, Origin origin, Depth depth);
 
+std::string describe(Kind kind, Contents contents);
 [[noreturn]] void mismatch(Expected expected, Origin origin, const char* problem);
 
 }  // namespace tessera::stress

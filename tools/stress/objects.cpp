@@ -48,6 +48,8 @@ Field<Tagged<>>& tagged_field(Kind kind, Value object, std::size_t slot) {
   return slot == 0 ? wide.first : slot == 1 ? wide.second : wide.last;
 }
 
+}  // namespace
+
 Ref<Any> untagged(Value value) {
   for (const Kind kind : {Kind::node, Kind::references, Kind::bytes, Kind::entries, Kind::wide}) {
     if (const auto object = as_kind(kind, value, [](Ref<Any> any) { return any; })) return object;
@@ -55,7 +57,21 @@ Ref<Any> untagged(Value value) {
   return nullptr;
 }
 
-}  // namespace
+Value make_object(Mutator& mutator, Kind kind, std::size_t length) {
+  switch (kind) {
+    case Kind::node:
+      return mutator.make<Node>();
+    case Kind::wide:
+      return mutator.make<Wide>();
+    case Kind::entries:
+      return mutator.make_array<Entry>(length);
+    case Kind::references:
+      return mutator.make_array<Field<Tagged<>>>(length);
+    case Kind::bytes:
+      break;
+  }
+  return mutator.make_array<std::byte>(length);
+}
 
 void paint(Kind kind, Value object, Stamp stamp) {
   as_kind(kind, object, [&](auto typed) { paint_object(*typed, stamp); });
@@ -95,6 +111,10 @@ std::size_t size_of(Kind kind, std::size_t length) {
       break;
   }
   return 2 * word + length;
+}
+
+std::size_t length_for(Kind kind, std::size_t bytes) {
+  return (bytes - size_of(kind, 0)) / (size_of(kind, 1) - size_of(kind, 0));
 }
 
 bool takes_integers(Kind kind, std::size_t slot) {

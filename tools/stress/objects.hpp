@@ -94,12 +94,19 @@ struct Contents {
   std::size_t length = 0;  ///< Of an array.
 };
 
+/// Its slots are null, and it has yet to be painted. Throws OutOfMemory.
+Value make_object(Mutator& mutator, Kind kind, std::size_t length);
+/// Null unless `value` is an object of one of the kinds.
+Ref<Any> untagged(Value value);
+
 void paint(Kind kind, Value object, Stamp stamp);
 /// Whether `object` is of this kind and has these contents, in its first `limit` elements.
 bool matches(Kind kind, Value object, Contents contents, std::size_t limit);
 
 std::size_t slot_count(Kind kind, std::size_t length);
 std::size_t size_of(Kind kind, std::size_t length);
+/// Of the longest array that takes no more than `bytes`.
+std::size_t length_for(Kind kind, std::size_t bytes);
 bool takes_integers(Kind kind, std::size_t slot);
 Value load(Kind kind, Value object, std::size_t slot);
 /// Returns what the slot held.

@@ -1,6 +1,6 @@
 // Graphs go round the threads through a queue, each with a weak graph beside it. Between operations
-// the threads work on that and trade at the board, and between visits they attach and detach, end,
-// ask for collections and fill the heap.
+// the threads work on that, trade at the board and hold plain pointers, and between visits they
+// attach and detach, end, ask for collections and fill the heap.
 #include "tools/stress/run.hpp"
 
 #include <algorithm>
@@ -24,6 +24,8 @@ constexpr std::size_t visits_per_scope = 4;
 constexpr std::size_t scopes_per_thread = 8;
 constexpr std::size_t visits_per_squeeze = 8;
 constexpr std::size_t operations_per_weak_step = 8;
+constexpr std::size_t operations_per_frames_step = 32;
+constexpr std::size_t showcase_places = 8;
 
 struct Turn {
   Graph* graph;
@@ -35,48 +37,53 @@ struct Turn {
 struct Lane {
   std::size_t index;
   Random random;
+  stacks::Frames* frames;  ///< Null unless the run holds plain pointers.
 };
+
+/// Calls `work`, one time in `chances` with plain pointers held meanwhile.
+bool sometimes_holding(Mutator& mutator, Lane& lane, std::size_t chances,
+                       os::FunctionRef<bool()> work) {
+  if (lane.frames == nullptr || !lane.random.one_in(chances)) return work();
+  bool result = false;
+  lane.frames->hold(mutator, [&] { result = work(); });
+  return result;
+}
 
 class Run {
  public:
   Run(Mutator& mutator, Heap& heap, const Plan& plan)
       : heap_(heap),
-        has_deadlines_(plan.has_deadlines),
+        has_deadlines_(plan.has_deadlines && heap.options().stacks == Stacks::precise),
         visits_per_heap_(heap.options().heap / bytes_per_visit),
         ballast_(heap.options()),
         board_(mutator, plan.threads) {
     Random seeds(plan.seed);
-    Random weak_seeds(~plan.seed);
+    Random other_seeds(~plan.seed);
     const std::uint64_t total = plan.operations.value_or(UINT64_MAX);
     const std::size_t count = plan.graphs();
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t share = heap.options().heap / count;
       graphs_.emplace_back(mutator, seeds.next(), share, heap.options().region);
-      weak_graphs_.emplace_back(heap, ballast_, weak_seeds.next(), share);
+      weak_graphs_.emplace_back(heap, ballast_, other_seeds.next(), share);
       queue_.push_back(
           {&graphs_.back(), &weak_graphs_.back(), total / count + (i < total % count ? 1 : 0)});
     }
-    while (lanes_.size() < plan.threads) lanes_.push_back({lanes_.size(), Random(seeds.next())});
+    if (plan.holds_pointers.value_or(heap.options().stacks == Stacks::scanned)) {
+      showcase_ = mutator.make_array<AtomicField<Node>>(showcase_places);
+      while (frames_.size() <= plan.threads) {
+        frames_.emplace_back(heap, mutator, ballast_, showcase_, other_seeds.next(),
+                             plan.waits_undeclared);
+      }
+    }
+    for (std::size_t i = 0; i < plan.threads; ++i)
+      lanes_.push_back({i, Random(seeds.next()), frames_.empty() ? nullptr : &frames_[i]});
   }
 
-  /// Waits for the threads, so the caller must not be running in the heap.
-  void work(const Plan& plan, const std::function<void(std::uint64_t)>& on_progress) {
-    const Clock::time_point start = Clock::now();
-    std::vector<std::future<void>> lanes;
-    try {
-      for (Lane& lane : lanes_)
-        lanes.push_back(std::async(std::launch::async, [&] { drive(lane); }));
-      for (std::future<void>& lane : lanes) {
-        while (lane.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-          if (plan.time && Clock::now() - start >= *plan.time) stopping_ = true;
-          on_progress(operations_);
-        }
-        lane.get();
-      }
-    } catch (...) {
-      stopping_ = true;
-      throw;
-    }
+  /// The caller's own pointers are held for the whole run.
+  void work(Mutator& mutator, const Plan& plan,
+            const std::function<void(std::uint64_t)>& on_progress) {
+    const auto wait = [&] { mutator.blocking([&] { run_lanes(plan, on_progress); }); };
+    frames_.empty() ? wait() : frames_.back().hold(mutator, wait);
   }
 
   Outcome conclude(Mutator& mutator) {
@@ -87,6 +94,10 @@ class Run {
       graph.audit();
       outcome.objects_compared += graph.objects_compared();
       outcome.digest += graph.digest();
+    }
+    for (const stacks::Frames& frames : frames_) {
+      frames.audit();
+      outcome.stacks += frames.tally();
     }
     if (collects_on_request()) check_soft_references(mutator);
     for (weak::Graph& graph : weak_graphs_) {
@@ -125,6 +136,25 @@ class Run {
     ballast_.clear(mutator);
   }
 
+  void run_lanes(const Plan& plan, const std::function<void(std::uint64_t)>& on_progress) {
+    const Clock::time_point start = Clock::now();
+    std::vector<std::future<void>> lanes;
+    try {
+      for (Lane& lane : lanes_)
+        lanes.push_back(std::async(std::launch::async, [&] { drive(lane); }));
+      for (std::future<void>& lane : lanes) {
+        while (lane.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+          if (plan.time && Clock::now() - start >= *plan.time) stopping_ = true;
+          on_progress(operations_);
+        }
+        lane.get();
+      }
+    } catch (...) {
+      stopping_ = true;
+      throw;
+    }
+  }
+
   void drive(Lane& lane) {
     try {
       while (std::async(std::launch::async, [&] { return run_thread(lane); }).get()) {
@@ -138,6 +168,12 @@ class Run {
   // These return whether there is more to do.
 
   bool run_thread(Lane& lane) {
+    if (lane.frames == nullptr || !lane.random.one_in(4)) return run_scopes(lane);
+    Mutator mutator(heap_);
+    return sometimes_holding(mutator, lane, 1, [&] { return run_scopes(lane); });
+  }
+
+  bool run_scopes(Lane& lane) {
     const bool pooled = lane.random.one_in(2);
     for (std::size_t i = 0; i < scopes_per_thread; ++i) {
       if (!(pooled ? run_scope<Heap::Enter>(lane) : run_scope<Mutator>(lane))) return false;
@@ -148,6 +184,11 @@ class Run {
   template <class Scope>
   bool run_scope(Lane& lane) {
     Scope mutator(heap_);
+    return sometimes_holding(mutator, lane, 2, [&] { return run_visits<Scope>(mutator, lane); });
+  }
+
+  template <class Scope>
+  bool run_visits(Mutator& mutator, Lane& lane) {
     const auto visit_nested = [&] {
       Scope nested(heap_);
       return visit(nested, lane);
@@ -173,6 +214,7 @@ class Run {
     for (std::uint64_t i = 0; i < count; ++i) {
       visit.step();
       if (i % operations_per_weak_step == 0) turn->weak->step(mutator);
+      if (i % operations_per_frames_step == 0 && lane.frames != nullptr) lane.frames->step(mutator);
       if (lane.random.one_in(16)) board_.trade(mutator, lane.index, lane.random, ballast_);
     }
     visit.finish();
@@ -224,6 +266,8 @@ class Run {
   Board board_;
   std::deque<Graph> graphs_;
   std::deque<weak::Graph> weak_graphs_;
+  Root<stacks::Showcase> showcase_;
+  std::deque<stacks::Frames> frames_;  ///< For each lane, and then the first thread; or none.
   std::vector<Lane> lanes_;
 
   std::mutex mutex_;  ///< Never held across a safepoint, so a running thread may wait for it.
@@ -239,7 +283,7 @@ Outcome run(Heap& heap, const Plan& plan, const std::function<void(std::uint64_t
   const Clock::time_point start = Clock::now();
   Mutator mutator(heap);
   Run run(mutator, heap, plan);
-  mutator.blocking([&] { run.work(plan, on_progress); });
+  run.work(mutator, plan, on_progress);
   Outcome outcome = run.conclude(mutator);
   outcome.time = Clock::now() - start;
   return outcome;

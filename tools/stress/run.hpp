@@ -9,6 +9,7 @@
 #include <tessera/heap.hpp>
 #include <vector>
 
+#include "tools/stress/stacks/frames.hpp"
 #include "tools/stress/weak/graph.hpp"
 
 namespace tessera::stress {
@@ -19,8 +20,12 @@ struct Plan {
   /// The run ends at whichever of these it reaches first.
   std::optional<std::uint64_t> operations;
   std::optional<std::chrono::duration<double>> time;
-  /// Whether garbage must die as soon as the rules promise, which takes exactly known roots.
+  /// Whether garbage must die as soon as the rules promise. Only `stacks=precise` promises it.
   bool has_deadlines = true;
+  /// Whether to hold plain pointers across collections. By default, if stacks are scanned.
+  std::optional<bool> holds_pointers{};
+  /// Whether threads that hold them also wait in the kernel outside `blocking`.
+  bool waits_undeclared = false;
 
   /// One more than the threads, so that a thread's next graph is never its last.
   [[nodiscard]] std::size_t graphs() const { return threads + 1; }
@@ -35,6 +40,7 @@ struct Outcome {
   std::uint64_t digest = 0;
   std::chrono::duration<double> time{};
   weak::Tally weak{};
+  stacks::Tally stacks{};
   std::vector<std::shared_ptr<const weak::Mailbox>> mailboxes{};
 
   /// For when the heap has ended. Throws Mismatch unless each phantom and destructor ran once.

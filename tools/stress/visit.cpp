@@ -66,21 +66,8 @@ Visit::Place Visit::walk(std::size_t steps) {
 }
 
 Visit::Item Visit::make(Kind kind, std::size_t length) {
-  const Value object = ballast_.allocate(mutator_, [&]() -> Value {
-    switch (kind) {
-      case Kind::node:
-        return mutator_.make<Node>();
-      case Kind::wide:
-        return mutator_.make<Wide>();
-      case Kind::entries:
-        return mutator_.make_array<Entry>(length);
-      case Kind::references:
-        return mutator_.make_array<Field<Tagged<>>>(length);
-      case Kind::bytes:
-        break;
-    }
-    return mutator_.make_array<std::byte>(length);
-  });
+  const Value object =
+      ballast_.allocate(mutator_, [&] { return make_object(mutator_, kind, length); });
   return {object, {&graph_.adopt(kind, length, object)}};
 }
 
@@ -129,7 +116,7 @@ void Visit::insert_big() {
   const std::size_t bytes = random_.one_in(4)   ? random_.between(half - 32, half + 32)
                             : random_.one_in(2) ? random_.between(half / 2, half)
                                                 : random_.between(half, 5 * half);
-  const std::size_t length = (bytes - size_of(kind, 0)) / (size_of(kind, 1) - size_of(kind, 0));
+  const std::size_t length = length_for(kind, bytes);
   if (!graph_.has_room_for_big(size_of(kind, length))) return;
   const Item fresh = make(kind, length);
   insert(fresh);
