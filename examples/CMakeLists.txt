@@ -1,0 +1,3 @@
+add_executable(interpreter_with_shared_ptr interpreter/with_shared_ptr.cpp)
+add_executable(interpreter_with_tessera interpreter/with_tessera.cpp)
+target_link_libraries(interpreter_with_tessera PRIVATE tessera::tessera)
