@@ -138,7 +138,7 @@ TEST(InheritedPolicy, InterleavingReplacesTheDefault) {
 }
 
 TEST_P(SimulatedNodes, PlacementCountsEveryLiveByteOnThisMachine) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   const Local<Node> list(m, make_list(m, 1000));
   const Root<Array<char>> large(m, m.make_array<char>(3 * mib - 16));

@@ -35,6 +35,11 @@ class CollectorTest : public ::testing::TestWithParam<std::string_view> {
   static Options options(std::string_view rest = "") {
     return Options::parse(rest, Options::parse("heap=16M,collector=" + std::string(GetParam())));
   }
+
+  /// For a test of when an object dies or moves, which a stale word on a scanned stack can put off.
+  static Options precise(std::string_view rest = "") {
+    return Options::parse("stacks=precise", options(rest));
+  }
 };
 
 /// Declares a suite whose TEST_Ps run once for each collector.

@@ -34,7 +34,7 @@ double fill(Heap& heap, std::size_t size) {
 
 TEST_P(FullHeaps, ObjectsOfAnyOneSizeFillThem) {
   // A sanitizer pays for each byte that is moved, so its heap has as many regions, but smaller.
-  Heap heap(options(sanitized ? "verify=on,heap=4M,region=128K" : "verify=on"));
+  Heap heap(precise(sanitized ? "verify=on,heap=4M,region=128K" : "verify=on"));
   const std::size_t region = heap.options().region;
   for (const std::size_t size : {4 * kib, region / 5, region / 4, region / 3, region / 2, region,
                                  2 * region, 3 * region, heap.options().heap / 10 - 16}) {

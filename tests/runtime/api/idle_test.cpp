@@ -15,7 +15,7 @@ TESSERA_COLLECTOR_SUITE(IdlePrograms);
 
 TEST_P(IdlePrograms, GetTheirMemoryBackAndTheirFinalizersRunDespiteATrickle) {
   std::atomic<bool> finalized{false};
-  Heap heap(options("heap=128M,uncommit-delay=100ms"));
+  Heap heap(precise("heap=128M,uncommit-delay=100ms"));
   Mutator m(heap);
   {
     const Local<Node> list(m, make_list(m, 24 * mib / node_bytes));

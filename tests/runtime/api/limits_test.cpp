@@ -87,7 +87,7 @@ static_assert(std::is_base_of_v<std::bad_alloc, OutOfMemory>);
 
 TEST_P(Limits, RunningOutOfMemoryLeavesTheHeapWholeAndUsable) {
   // The rest of one region may be out of reach, so a region must be under 5% of the heap.
-  Heap heap(options("heap=2M,region=64K,verify=on"));
+  Heap heap(precise("heap=2M,region=64K,verify=on"));
   Mutator m(heap);
   for (int round = 0; round < 2; ++round) {
     Local<Node> list(m);
@@ -105,7 +105,7 @@ TEST_P(Limits, RunningOutOfMemoryLeavesTheHeapWholeAndUsable) {
 }
 
 TEST_P(Limits, ThreadsRunOutOfMemoryTogetherAndRecover) {
-  Heap heap(options("heap=1M,verify=on"));
+  Heap heap(precise("heap=1M,verify=on"));
   const auto run_out = [&] {
     Mutator m(heap);
     Local<Node> list(m);

@@ -37,7 +37,7 @@ TEST_P(Memory, WithNoSizeAHeapChoosesItsOwnAndStartsSmall) {
 }
 
 TEST_P(Memory, GrowsAndShrinksWithTheLiveSet) {
-  Heap heap(options("heap=1G,uncommit-delay=10ms"));
+  Heap heap(precise("heap=1G,uncommit-delay=10ms"));
   Mutator m(heap);
   Local<Blocks> blocks(m, make_live(m, 48 * mib));
   renew(m, blocks);
@@ -58,7 +58,7 @@ TEST_P(Memory, GrowsAndShrinksWithTheLiveSet) {
 }
 
 TEST_P(Memory, KeepsFreeMemoryUntilTheDelayIsOver) {
-  Heap heap(options("heap=256M,uncommit-delay=1h"));
+  Heap heap(precise("heap=256M,uncommit-delay=1h"));
   Mutator m(heap);
   make_live(m, 32 * mib);
   shake(m);
@@ -67,7 +67,7 @@ TEST_P(Memory, KeepsFreeMemoryUntilTheDelayIsOver) {
 }
 
 TEST_P(Memory, StaysUnderTheSoftLimitUnlessTheLiveSetNeedsMore) {
-  Heap heap(options("heap=512M,soft-heap=32M,region=512K,uncommit-delay=1h"));
+  Heap heap(precise("heap=512M,soft-heap=32M,region=512K,uncommit-delay=1h"));
   Mutator m(heap);
   const auto settles_under_limit = [&] {
     return m.blocking([] { return eventually([] { return heap_file_bytes() <= 32 * mib; }); });

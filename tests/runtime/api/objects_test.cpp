@@ -31,7 +31,7 @@ struct Mixed {
 constexpr auto lengths = std::to_array<std::size_t>({0, 1, 100, 5'000, 20'000, 100'000});
 
 TEST_P(Objects, MoveAndKeepTheirIdentityAndTheirCycles) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   make_garbage(m, kib);  // Or compaction could slide the objects back to where they began.
   const Local<Node> first(m, m.make<Node>(nullptr, 1));
@@ -80,7 +80,7 @@ TEST_P(Objects, ATaggedIntegerIsNeverTakenForAReference) {
 }
 
 TEST_P(Objects, CompareExchangeGoesByIdentityAcrossMoves) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   const Local<Node> one(m, make_list(m, 1));
   const Local<Mixed> holder(m, m.make<Mixed>(nullptr, nullptr, one));
@@ -159,7 +159,7 @@ TEST_P(Objects, DeadLargeObjectsAreReclaimed) {
 }
 
 TEST_P(Objects, ALargeObjectFitsInScatteredFreeRegions) {
-  Heap heap(options("region=256K"));
+  Heap heap(precise("region=256K"));
   Mutator m(heap);
   const Local<Array<Field<Array<char>>>> kept(m, m.make_array<Field<Array<char>>>(56));
   for (std::size_t i = 0; i < 56; ++i) kept[i] = m.make_array<char>(200 * kib, 'k');

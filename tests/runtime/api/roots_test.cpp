@@ -23,7 +23,7 @@ std::size_t live_bytes(Heap& heap, Mutator& m) {
 }
 
 TEST_P(Roots, AHandleBorrowsALocalARootOrNull) {
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   const auto survives = [&](Handle<Node> list, std::size_t length) {
     shake(m);
@@ -38,7 +38,7 @@ TEST_P(Roots, AHandleBorrowsALocalARootOrNull) {
 }
 
 TEST_P(Roots, EachKindKeepsItsObjectAliveUntilItEnds) {
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   Root<Array<char>> root(m, m.make_array<char>(mib));
   Pin pin(m, m.make_array<char>(mib));
@@ -75,7 +75,7 @@ TEST_P(Roots, LiveInAContainerAndEndOnAThreadThatIsNotAttached) {
 }
 
 TEST_P(Roots, ALongjmpMaySkipLocals) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   {
     const Local<Node> outer(m, make_list(m, 10));
@@ -105,7 +105,7 @@ TEST_P(Roots, APinExposesTheBytesOfAStructAnArrayOrNothing) {
 }
 
 TEST_P(Roots, AnObjectStaysPinnedUntilItsLastPinEnds) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   make_garbage(m, 100 * kib);
   const Local<Array<char>> buffer(m, m.make_array<char>(100));
@@ -144,7 +144,7 @@ std::string_view tail(Ref<Array<char>> buffer) {
 }
 
 TEST_P(Roots, AReadIntoAPinSpansCollections) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   for (const std::size_t size : {std::size_t{100}, 2 * mib}) {
     const Pipe pipe;
@@ -173,7 +173,7 @@ TEST_P(Roots, AnIoUringRequestIntoAPinSpansCollections) {
   } else {
     ASSERT_EQ(error, 0);
   }
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   for (const std::size_t size : {std::size_t{100}, 2 * mib}) {
     const Pipe pipe;

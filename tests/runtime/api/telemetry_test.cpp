@@ -48,7 +48,7 @@ constexpr Words words_of(bool is_concurrent) {
 TEST_P(Listeners, StatisticsCountWhatHappened) {
   constexpr std::size_t length = 10'000;
   constexpr std::size_t live = length * node_bytes;
-  Heap heap(options("heap=64M,young=8M,tenuring=0"));
+  Heap heap(precise("heap=64M,young=8M,tenuring=0"));
   EXPECT_EQ(heap.statistics().allocated_bytes, 0U);
   EXPECT_EQ(heap.statistics().max_bytes, 64 * mib);
   Mutator m(heap);

@@ -43,7 +43,7 @@ TEST(Prometheus, GivesEveryStatisticOnceWithItsHelpAndType) {
 TESSERA_COLLECTOR_SUITE(Census);
 
 TEST_P(Census, CountsExactlyWhatIsLive) {
-  Heap heap(options("explicit-gc=off,workers=3,verify=on"));
+  Heap heap(precise("explicit-gc=off,workers=3,verify=on"));
   Mutator m(heap);
   EXPECT_TRUE(m.census().empty());
   const Local<Node> list(m, make_list(m, 50'000));
@@ -59,7 +59,7 @@ TEST_P(Census, CountsExactlyWhatIsLive) {
 }
 
 TEST(CensusByTracing, NeedsNoCollector) {
-  Heap heap(Options::parse("collector=none,heap=16M"));
+  Heap heap(Options::parse("collector=none,heap=16M,stacks=precise"));
   Mutator m(heap);
   const Local<Node> list(m, make_list(m, 777));
   const Root<Node> same(m, list);
@@ -68,7 +68,7 @@ TEST(CensusByTracing, NeedsNoCollector) {
 }
 
 TEST(CensusByTracing, IsExactWhileCyclesRun) {
-  Heap heap(Options::parse("collector=concurrent,heap=16M"));
+  Heap heap(Options::parse("collector=concurrent,heap=16M,stacks=precise"));
   Mutator m(heap);
   Local<Node> list(m);
   std::atomic<bool> done{false};

@@ -29,7 +29,7 @@ class Abandoned {
 
 void abandon_a_local(Mutator& m) { Abandoned<Local<Array<char>>>(m, m.make_array<char>(100)); }
 
-Options small() { return Options::parse("heap=8M,verify=on"); }
+Options small() { return Options::parse("heap=8M,verify=on,stacks=precise"); }
 
 std::size_t records(Heap& heap) { return Runtime::of(heap).safepoints.threads().size(); }
 

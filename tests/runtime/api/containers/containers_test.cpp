@@ -69,7 +69,7 @@ TEST_P(Containers, AVectorGrowsPastWhatCopyingAllows) {
 }
 
 TEST_P(Containers, WhatIsRemovedIsFreed) {
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   const Local<Names> names(m, m.make<Names>());
   const Local<Dictionary> map(m, m.make<Dictionary>());

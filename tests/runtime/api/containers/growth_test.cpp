@@ -32,7 +32,7 @@ TEST_P(Growth, ALargeArrayGrowsToMoreThanACopyWouldHaveRoomFor) {
 }
 
 TEST_P(Growth, AnArrayThatCannotGrowIsLeftAsItWasAndItsMemoryIsFreedWhenItDies) {
-  Heap heap(options("heap=4M,region=64K,verify=on"));
+  Heap heap(precise("heap=4M,region=64K,verify=on"));
   Mutator m(heap);
   const Local<Numbers> ballast(m, m.make_array<std::size_t>(4 * sixteenth));
   for (int round = 0; round < 3; ++round) {
@@ -47,7 +47,7 @@ TEST_P(Growth, AnArrayThatCannotGrowIsLeftAsItWasAndItsMemoryIsFreedWhenItDies) 
 }
 
 TEST_P(Growth, SoftReferencesGiveWayToIt) {
-  Heap heap(options("heap=4M,region=64K"));
+  Heap heap(precise("heap=4M,region=64K"));
   Mutator m(heap);
   const Local<Numbers> array(m, m.make_array<std::size_t>(9 * sixteenth));
   const Local<Soft<Numbers>> cached(

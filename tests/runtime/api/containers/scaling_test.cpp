@@ -57,7 +57,7 @@ class Scaling : public ::testing::Test {
     EXPECT_EQ(count, map->size());
   }
 
-  Heap heap{Options::parse("heap=16M,region=64K,finalizers=manual")};
+  Heap heap{Options::parse("heap=16M,region=64K,finalizers=manual,stacks=precise")};
   Mutator m{heap};
   const Local<Numbered> map{m, m.make<Numbered>()};
   const Local<WeakNumbered> weak{m, m.make<WeakNumbered>()};

@@ -23,7 +23,7 @@ struct Destructible {
 };
 
 TEST_P(Cleanups, WeakThenFinalizerThenPhantomAndResurrectionPutsOffTheLast) {
-  Heap heap(options("verify=on,finalizers=manual"));
+  Heap heap(precise("verify=on,finalizers=manual"));
   Mutator m(heap);
   using Notes = WeakMap<Node, Node>;
   const Local<Notes> notes(m, m.make<Notes>());
@@ -61,7 +61,7 @@ TEST_P(Cleanups, WeakThenFinalizerThenPhantomAndResurrectionPutsOffTheLast) {
 
 TEST_P(Cleanups, EveryFinalizerOfACycleRunsAndSeesItWhole) {
   for (const Collection extent : {Collection::young, Collection::full}) {
-    Heap heap(options("verify=on,finalizers=manual"));
+    Heap heap(precise("verify=on,finalizers=manual"));
     Mutator m(heap);
     std::size_t sum = 0;
     {
@@ -84,7 +84,7 @@ TEST_P(Cleanups, ADestructorSeesItsObjectsLastStateAndTheHeapsEndRunsTheRest) {
   std::atomic<int> sum{0};
   const auto token = std::make_shared<int>();
   {
-    Heap heap(options("verify=on"));
+    Heap heap(precise("verify=on"));
     Mutator m(heap);
     const Local<Destructible> kept(m, m.make<Destructible>(&sum, 0));
     const Local<Native<std::shared_ptr<int>>> native(m,
@@ -105,7 +105,7 @@ TEST_P(Cleanups, ASlowOneHoldsUpNeitherCollectionNorTheHeapsEnd) {
   std::promise<void> go;
   std::atomic<int> sum{0};
   {
-    Heap heap(options());
+    Heap heap(precise());
     Mutator m(heap);
     const Local<Destructible> kept(m, m.make<Destructible>(&sum, 1));
     add_finalizer(m, make_list(m, 5), [&](Mutator& inner, Handle<Node> list) {
@@ -127,7 +127,7 @@ TEST_P(Cleanups, ABlockedFinalizerHoldsUpNoDestructor) {
   std::promise<void> go;
   std::atomic<bool> started{false};
   std::atomic<int> sum{0};
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   add_finalizer(m, make_list(m, 1), [&](Mutator& inner, Handle<Node> /*list*/) {
     started = true;
@@ -149,7 +149,7 @@ TEST_P(Cleanups, TheHeapsEndWaitsForAllThatAreDueAndEveryPhantom) {
     ++count;
   };
   {
-    Heap heap(options());
+    Heap heap(precise());
     Mutator m(heap);
     for (int i = 0; i < 60; ++i) {
       add_finalizer(m, make_list(m, 1), [&](Mutator& inner, Handle<Node> /*list*/) {
@@ -165,7 +165,7 @@ TEST_P(Cleanups, TheHeapsEndWaitsForAllThatAreDueAndEveryPhantom) {
 
 TEST_P(Cleanups, AStaticHeapDisposesOfItsGarbageAtExit) {
   const auto run = [] {
-    static Heap heap(options());
+    static Heap heap(precise());
     Mutator m(heap);
     const Local<Node> held(m, make_list(m, 1));
     add_phantom(m, held, [] { std::fputs("held", stderr); });
@@ -176,7 +176,7 @@ TEST_P(Cleanups, AStaticHeapDisposesOfItsGarbageAtExit) {
 }
 
 TEST_P(Cleanups, AThreadOfTheProgramsCanWaitForThem) {
-  Heap heap(options("finalizers=manual"));
+  Heap heap(precise("finalizers=manual"));
   Mutator m(heap);
   std::thread::id ran_on;
   add_phantom(m, make_list(m, 1), [&] { ran_on = std::this_thread::get_id(); });
@@ -225,7 +225,7 @@ TEST_P(Cleanups, FinalizersMayAllocateHoweverManyThreadsOutrunThem) {
 }
 
 TEST_P(Cleanups, FinalizersMayAllocateWhenAFullHeapDiesAtOnce) {
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   Local<Array<Field<Array<char>>>> all(m, m.make_array<Field<Array<char>>>(1000));
   for (std::size_t i = 0; const Ref<Array<char>> array = m.try_make_array<char>(30 * kib); ++i) {
@@ -288,7 +288,7 @@ TEST_P(Cleanups, ThreadsThatAddThemFasterThanTheyRunAreHeldBack) {
 }
 
 TEST_P(Cleanups, DeclaredNativeMemoryStartsCollectionsOfBothGenerations) {
-  Heap heap(options("finalizers=manual,uncommit-delay=1h"));
+  Heap heap(precise("finalizers=manual,uncommit-delay=1h"));
   Mutator m(heap);
   Local<Native<NativeMemory>> old(m, m.make<Native<NativeMemory>>(NativeMemory(m, 1)));
   m.collect();

@@ -25,7 +25,7 @@ constexpr std::uint64_t nodes_at(int depth) { return (std::uint64_t{2} << depth)
 // Under stress every poll traps, and a reference that is not updated faults.
 TEST_P(Compiled, ReferencesInRegistersFramesAndConstantsFollowTheirObjects) {
   for (const int inlining : {0, 3}) {
-    Heap heap(options("verify=stress,heap=4M"));
+    Heap heap(precise("verify=stress,heap=4M"));
     const Mutator m(heap);
     tessera_mutator* const thread = tessera_current();
     const jit::Program program(c_heap(heap), thread, jit::tree_program(4),
@@ -56,7 +56,7 @@ TEST_P(Compiled, ThreadsShareCodeAndAreStoppedInsideIt) {
 }
 
 TEST_P(Compiled, RunningOutOfMemoryUnwindsItsFramesAndItsConstantsEndWithIt) {
-  Heap heap(options("heap=4M"));
+  Heap heap(precise("heap=4M"));
   Mutator m(heap);
   {
     tessera_mutator* const thread = tessera_current();

@@ -92,7 +92,7 @@ TEST(Layouts, OneThatCouldNotBeTracedIsRefused) {
 }
 
 TEST_P(Runtimes, WordsThatAreNotObjectsAreLeftAloneWhateverTheirBits) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   const Local<Node> list(m, make_list(m, 3));
   const std::uint64_t address = Ref<Value>(list).bits();
@@ -123,7 +123,7 @@ TEST_P(Runtimes, WordsThatAreNotObjectsAreLeftAloneWhateverTheirBits) {
 }
 
 TEST_P(Runtimes, AVariantsPayloadIsAReferenceOnlyIfItWasSetAsOne) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   const Local<Array<Variant>> pair(m, m.make_array<Variant>(2));
   const Ref<Node> list = make_list(m, 3);
@@ -136,7 +136,7 @@ TEST_P(Runtimes, AVariantsPayloadIsAReferenceOnlyIfItWasSetAsOne) {
 }
 
 TEST_P(Runtimes, ACallbackListsAStackOnlyWhileItsThreadIsStopped) {
-  Heap heap(options("verify=on,young=256K"));
+  Heap heap(precise("verify=on,young=256K"));
   std::jthread collector([&](const std::stop_token& stop) {
     for (Mutator other(heap); !stop.stop_requested();) shake(other);
   });

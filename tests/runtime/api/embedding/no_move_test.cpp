@@ -23,7 +23,7 @@ bool handle_request(Mutator& m, std::size_t length) {
 }
 
 TEST_P(NoMoveScopes, PlainPointersSurviveWhatWouldOtherwiseCollect) {
-  Heap heap(options("verify=stress"));
+  Heap heap(precise("verify=stress"));
   Mutator m(heap);
   EXPECT_TRUE(handle_request(m, 1000));
   const NoMove outer(m, 2 * mib);
@@ -71,7 +71,7 @@ TEST_P(NoMoveScopes, ThreadsThatAllocateOnlyInsideThemNeverRunOut) {
 }
 
 TEST_P(NoMoveScopes, TheReserveHoldsWhenTheHeapIsFullAndThenRunsOutCleanly) {
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   EXPECT_TRUE(throws_naming<OutOfMemory>("NoMove", [&] { const NoMove scope(m, 64 * mib); }));
   EXPECT_TRUE(handle_request(m, 10));

@@ -76,7 +76,7 @@ void inspect(Watched& watched, bool strengthen, Tally& tally) {
 TEST_P(ReferenceRaces, NothingThatIsHandedOutIsLostAndEveryCleanupRunsOnce) {
   constexpr std::size_t threads = 3;
   constexpr std::size_t each = 100;
-  Heap heap(options("verify=on,young=256K,region=64K,tenuring=1,workers=2"));
+  Heap heap(precise("verify=on,young=256K,region=64K,tenuring=1,workers=2"));
   Mutator m(heap);
   const Root<WatchList> all(m, m.make_array<Watched>(threads * each));
   Tally tally;

@@ -15,7 +15,7 @@ TESSERA_COLLECTOR_SUITE(Tables);
 constexpr std::size_t many = 50'000;
 
 TEST_P(Tables, GiveBackTheMemoryOfWhatHasGone) {
-  Heap heap(options("finalizers=manual"));
+  Heap heap(precise("finalizers=manual"));
   Mutator m(heap);
   runtime::Runtime& runtime = runtime::Runtime::of(heap);
   {
@@ -40,7 +40,7 @@ TEST_P(Tables, GiveBackTheMemoryOfWhatHasGone) {
 }
 
 TEST_P(Tables, AYoungCollectionLooksOnlyAtWhatIsYoung) {
-  Heap heap(options("verify=on,tenuring=15"));
+  Heap heap(precise("verify=on,tenuring=15"));
   Mutator m(heap);
   runtime::Runtime& runtime = runtime::Runtime::of(heap);
   std::vector<Root<Weak<Node>>> roots;

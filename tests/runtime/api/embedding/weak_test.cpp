@@ -12,7 +12,7 @@ TESSERA_COLLECTOR_SUITE(WeakReferences);
 using Link = Ephemeron<Node, Node>;
 
 TEST_P(WeakReferences, FollowALiveObjectAndAreClearedWithADeadOne) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   Local<Node> list(m, make_list(m, 100));
   const Local<Weak<Node>> weak(m, Weak<Node>::make(m, list));
@@ -29,7 +29,7 @@ TEST_P(WeakReferences, FollowALiveObjectAndAreClearedWithADeadOne) {
 }
 
 TEST_P(WeakReferences, AYoungCollectionClearsOneToAYoungObject) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   const Local<Weak<Node>> weak(m, Weak<Node>::make(m, make_list(m, 1)));
   m.collect(Collection::young);
@@ -37,7 +37,7 @@ TEST_P(WeakReferences, AYoungCollectionClearsOneToAYoungObject) {
 }
 
 TEST_P(WeakReferences, ADeadOldObjectDoesNotKeepAYoungOneThroughAFullCollection) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   Local<Node> old(m, make_list(m, 1));
   m.collect();
@@ -75,7 +75,7 @@ TEST_P(WeakReferences, EntriesEndWithTheirObjects) {
 }
 
 TEST_P(WeakReferences, AnEphemeronsValueLivesOnlyThroughItsKeyAndItself) {
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   Local<Node> key(m, make_list(m, 1));
   const auto link_to = [&](Local<Weak<Node>>& watch) {
@@ -100,7 +100,7 @@ TEST_P(WeakReferences, AnEphemeronsValueLivesOnlyThroughItsKeyAndItself) {
 
 TEST_P(WeakReferences, ALongChainOfEphemeronsIsFollowedWhateverItsOrder) {
   constexpr std::size_t length = 50'000;
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   const Local<Array<Field<Link>>> links(m, m.make_array<Field<Link>>(length));
   Local<Node> head(m, m.make<Node>(nullptr, 0U));
@@ -140,7 +140,7 @@ TEST_P(WeakReferences, SoftOnesLastWhileThereIsRoomAndGoBeforeMemoryRunsOut) {
 }
 
 TEST_P(WeakReferences, UnderPressureOnlyTheSoftOnesInUseAreKept) {
-  Heap heap(options("soft-heap=4M"));
+  Heap heap(precise("soft-heap=4M"));
   Mutator m(heap);
   const Local<Array<char>> ballast(m, m.make_array<char>(4 * mib));
   const Local<Soft<Node>> used(m, Soft<Node>::make(m, make_list(m, 3)));
@@ -154,7 +154,7 @@ TEST_P(WeakReferences, UnderPressureOnlyTheSoftOnesInUseAreKept) {
 
 TEST_P(WeakReferences, AWeakMapKeepsJustTheEntriesOfLiveKeys) {
   using Map = WeakMap<Node, Node>;
-  Heap heap(options("verify=on"));
+  Heap heap(precise("verify=on"));
   Mutator m(heap);
   const Local<Map> map(m, m.make<Map>());
   const Local<Array<Field<Node>>> keys(m, m.make_array<Field<Node>>(1000));

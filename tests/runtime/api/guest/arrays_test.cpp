@@ -78,7 +78,7 @@ TEST_P(ArrayCopy, ActsAsMemmoveAndKeepsReferencesAlive) {
 }
 
 TEST_P(ArrayCopy, FollowsArraysThatMoveMeanwhile) {
-  Heap heap(options("verify=stress"));
+  Heap heap(precise("verify=stress"));
   Mutator m(heap);
   constexpr std::size_t length = 2000;
   const Local<Array<Field<Node>>> array(m, m.make_array<Field<Node>>(length));

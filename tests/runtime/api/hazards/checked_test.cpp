@@ -30,22 +30,22 @@ struct Pair {
 };
 
 TEST_P(Checked, TwoAllocationsAmongTheArgumentsOfOneCall) {
-  expect_named(options(), "stale Ref",
+  expect_named(precise(), "stale Ref",
                [](Heap&, Mutator& m) { m.make<Pair>(m.make<Node>(), m.make<Node>()); });
 }
 
 TEST_P(Checked, ARefKeptAcrossAnyCallThatCouldMoveIt) {
-  expect_named(options(), "stale Ref", [](Heap&, Mutator& m) {
+  expect_named(precise(), "stale Ref", [](Heap&, Mutator& m) {
     const Ref<Node> kept = m.make<Node>();
     m.poll();
     kept->value = 1;
   });
-  expect_named(options(), "stale Ref", [](Heap&, Mutator& m) {
+  expect_named(precise(), "stale Ref", [](Heap&, Mutator& m) {
     const Ref<Node> kept = m.make<Node>();
     m.blocking([] {});
     kept->value = 1;
   });
-  expect_named(options("explicit-gc=off"), "stale Ref", [](Heap&, Mutator& m) {
+  expect_named(precise("explicit-gc=off"), "stale Ref", [](Heap&, Mutator& m) {
     const Ref<Node> kept = m.make<Node>();
     m.collect();
     kept->value = 1;
@@ -53,7 +53,7 @@ TEST_P(Checked, ARefKeptAcrossAnyCallThatCouldMoveIt) {
 }
 
 TEST_P(Checked, ARefOutlivesCallsThatMoveNothing) {
-  Heap heap(options());
+  Heap heap(precise());
   Mutator m(heap);
   const Ref<Array<char>> kept = m.make_array<char>(3, 'k');
   const Local<Array<char>> local(m, kept);

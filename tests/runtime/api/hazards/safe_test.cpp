@@ -17,7 +17,7 @@ struct Fill {
 };
 
 TEST_P(SafeLines, MakeTakesArgumentsThatLieInAnObjectThatMoves) {
-  Heap heap(options("verify=stress"));
+  Heap heap(precise("verify=stress"));
   Mutator m(heap);
   const Local<Node> order(m, make_list(m, 5));
   const Node* const before = &*order;
@@ -28,13 +28,13 @@ TEST_P(SafeLines, MakeTakesArgumentsThatLieInAnObjectThatMoves) {
 }
 
 TEST_P(SafeLines, MakeKeepsAliveAnArgumentThatNothingElseHolds) {
-  Heap heap(options("verify=stress"));
+  Heap heap(precise("verify=stress"));
   Mutator m(heap);
   EXPECT_TRUE(is_list(m.make<Node>(m.make<Node>(m.make<Node>(nullptr, 1), 2), 3), 3));
 }
 
 TEST_P(SafeLines, MakeArrayTakesAValueThatLiesInAnObjectThatMoves) {
-  Heap heap(options("verify=stress"));
+  Heap heap(precise("verify=stress"));
   Mutator m(heap);
   const Local<Node> order(m, make_list(m, 5));
   EXPECT_EQ(m.make_array<std::size_t>(20'000, order->value)[19'999], 5U);
@@ -43,7 +43,7 @@ TEST_P(SafeLines, MakeArrayTakesAValueThatLiesInAnObjectThatMoves) {
 void append(Mutator& m, Handle<Node> node) { node->next = m.make<Node>(nullptr, node->value - 1); }
 
 TEST_P(SafeLines, AnAssignmentFindsItsFieldAfterItsValueIsMade) {
-  Heap heap(options("verify=stress"));
+  Heap heap(precise("verify=stress"));
   Mutator m(heap);
   const Local<Node> list(m, m.make<Node>(nullptr, 2));
   append(m, list);

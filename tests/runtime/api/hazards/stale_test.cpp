@@ -38,11 +38,11 @@ void read(const T& value) {
 }
 
 TEST_P(StaleAddresses, ThisInAMemberFunctionThatAllocates) {
-  expect_stale(options(), [](Mutator& m, Handle<Book> book) { book->add(m); });
+  expect_stale(precise(), [](Mutator& m, Handle<Book> book) { book->add(m); });
 }
 
 TEST_P(StaleAddresses, ARefKeptAcrossAPoll) {
-  expect_stale(options(), [](Mutator& m, Handle<Book> book) {
+  expect_stale(precise(), [](Mutator& m, Handle<Book> book) {
     const Ref<Book> kept = book;
     m.poll();
     read(*kept);
@@ -51,7 +51,7 @@ TEST_P(StaleAddresses, ARefKeptAcrossAPoll) {
 
 TEST_P(StaleAddresses, APointerKeptAcrossAnyNumberOfCollections) {
   for (const int calls : {2, 4, 6}) {
-    expect_stale(options(), [&](Mutator& m, Handle<Book> book) {
+    expect_stale(precise(), [&](Mutator& m, Handle<Book> book) {
       const Book& kept = *book;
       for (int call = 0; call < calls; ++call) m.make<Node>();
       read(kept);
@@ -60,7 +60,7 @@ TEST_P(StaleAddresses, APointerKeptAcrossAnyNumberOfCollections) {
 }
 
 TEST_P(StaleAddresses, AReferenceKeptAcrossBlocking) {
-  expect_stale(options(), [](Mutator& m, Handle<Book> book) {
+  expect_stale(precise(), [](Mutator& m, Handle<Book> book) {
     const Book& kept = *book;
     m.blocking([] {});
     read(kept);
@@ -68,7 +68,7 @@ TEST_P(StaleAddresses, AReferenceKeptAcrossBlocking) {
 }
 
 TEST_P(StaleAddresses, APointerIntoALargeArrayThoughThatIsNeverCopied) {
-  expect_stale(options(), [](Mutator& m, Handle<Book> /*book*/) {
+  expect_stale(precise(), [](Mutator& m, Handle<Book> /*book*/) {
     const Local<Array<char>> array(m, m.make_array<char>(2 * mib));
     const char* const kept = array->data();
     m.poll();

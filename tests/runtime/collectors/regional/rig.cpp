@@ -35,8 +35,9 @@ std::string name_of(Phase phase) {
 }
 
 Rig::Rig(std::string_view options)
-    : heap(Options::parse(options, Options::parse("collector=regional,heap=2M,region=64K,young=2M,"
-                                                  "pause=1min,workers=2,verify=on"))),
+    : heap(
+          Options::parse(options, Options::parse("collector=regional,heap=2M,region=64K,young=2M,"
+                                                 "pause=1min,workers=2,verify=on,stacks=precise"))),
       runtime(Runtime::of(heap)),
       space(runtime.space),
       sets(runtime.remembered),
