@@ -33,3 +33,8 @@ expect '(print 1' 'the program ends too soon' heap=8M
 
 (($(wc -l <"$sources/with_tessera.cpp") <= $(wc -l <"$sources/with_shared_ptr.cpp"))) ||
   die "the interpreter on Tessera is the longer one"
+
+if sed -n '/^```c++$/,/^```$/{/^```/!p}' "$sources/../../docs/tutorial.md" |
+  grep -vxFf "$sources/with_tessera.cpp"; then
+  die "the tutorial quotes these lines, which the interpreter does not have"
+fi
