@@ -24,6 +24,11 @@ tessera_batch_by_folder(tessera)
 # before any use.
 set_source_files_properties(os/allocators/${static_allocator}.cpp os/futex.cpp
                             runtime/threads/mutator/context.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# These run in a signal handler, which may have interrupted the sanitizer itself.
+if(TESSERA_SANITIZE)
+  file(GLOB wait_sources os/waits/*.cpp)
+  set_source_files_properties(${wait_sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()
 set_target_properties(tessera PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(tessera PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(os/symbols.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/backtrace)

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "os/error.hpp"
+#include "os/in_library.hpp"
 
 namespace tessera::os {
 
@@ -30,6 +31,7 @@ class HostState {
  private:
   static constexpr unsigned sticky_flags = 0x3F;
 
+  InLibrary inside_;
   SavedErrno errno_;
   unsigned floats_ = _mm_getcsr();
   int cancellation_ = 0;

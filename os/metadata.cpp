@@ -11,6 +11,7 @@
 #include "os/allocators/allocator.hpp"
 #include "os/error.hpp"
 #include "os/fatal.hpp"
+#include "os/in_library.hpp"
 #include "os/pool.hpp"
 
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* memory);
@@ -71,6 +72,7 @@ MayFail::MayFail() noexcept : before_(std::exchange(may_fail, true)) {}
 MayFail::~MayFail() { may_fail = before_; }
 
 void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
+  const os::InLibrary inside;
   bytes = std::max<std::size_t>(bytes, 1);
   const SavedErrno saved;
   prepare_reserve();
@@ -89,6 +91,7 @@ void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
 }
 
 void free_metadata(void* memory) noexcept {
+  const os::InLibrary inside;
   if (memory == nullptr) return;
   const SavedErrno saved;
   allocated.fetch_sub(return_block(memory), std::memory_order_relaxed);

@@ -1,6 +1,8 @@
 // Forking and exiting, which the host may do at any moment.
 #pragma once
 
+#include "os/in_library.hpp"
+
 namespace tessera::os {
 
 /// Guards what the library keeps for the whole process. `fork` takes it too, so a child finds all
@@ -11,6 +13,9 @@ class ProcessLock {
   ProcessLock(const ProcessLock&) = delete;
   ProcessLock& operator=(const ProcessLock&) = delete;
   ~ProcessLock();
+
+ private:
+  InLibrary inside_;
 };
 
 /// Has `in_child` run in each child of `fork`, with the lock. Throws std::system_error.

@@ -21,12 +21,6 @@ bool is_mapped(std::uintptr_t begin, std::uintptr_t end) {
   return ::syscall(SYS_msync, begin, end - begin, MS_ASYNC) == 0;
 }
 
-/// The kernel reads the set before it finds that the request is invalid.
-bool is_readable(std::uintptr_t address) {
-  constexpr std::size_t set_bytes = 8;
-  return ::syscall(SYS_rt_sigprocmask, -1, address, nullptr, set_bytes) == 0 || errno != EFAULT;
-}
-
 }  // namespace
 
 Range stack_of_this_thread() {
@@ -48,6 +42,12 @@ Range stack_of_this_thread() {
   ::pthread_attr_getstack(&attributes, &begin, &bytes);
   ::pthread_attr_destroy(&attributes);
   return known = {reinterpret_cast<std::uintptr_t>(begin), bytes};
+}
+
+/// The kernel reads the set before it finds that the request is invalid.
+bool is_readable(std::uintptr_t address) noexcept {
+  constexpr std::size_t set_bytes = 8;
+  return ::syscall(SYS_rt_sigprocmask, -1, address, nullptr, set_bytes) == 0 || errno != EFAULT;
 }
 
 Range readable_part(Range stack) noexcept {

@@ -36,6 +36,7 @@ constinit std::optional<pthread_key_t> exit_hook;  ///< Made with the ProcessLoc
 void end_last_scope(MutatorThread& thread) {
   thread.locals_top = thread.locals().data();
   thread.constructing = 0;
+  thread.building = barriers::Building::traceable;
   thread.compiled_exit = nullptr;
   if (!thread.stays_attached) thread.root_callbacks.clear();
 }

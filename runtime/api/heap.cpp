@@ -7,6 +7,7 @@
 
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
+#include "os/in_library.hpp"
 #include "runtime/api/open_heaps.hpp"
 #include "runtime/api/options/resolve.hpp"
 #include "runtime/api/options/table.hpp"
@@ -98,6 +99,7 @@ std::string Heap::allocation_profile() const {
 }
 
 Heap::Subscription Heap::listen(std::function<void(const Event&)> listener) {
+  const os::InLibrary inside;
   if (!listener) throw std::invalid_argument("tessera: the listener is empty");
   Subscription subscription;
   subscription.id_ = runtime::Runtime::of(*this).listeners.subscribe(std::move(listener));

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "os/host_state.hpp"
+#include "os/in_library.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/collectors/pause.hpp"
 #include "runtime/trace/verify/reachable.hpp"
@@ -64,6 +65,7 @@ namespace tessera::inline v1 {
 using namespace runtime;
 
 NumaStatistics Heap::numa_statistics() const {
+  const os::InLibrary inside;
   const Runtime& runtime = Runtime::of(*this);
   const Space& space = runtime.space;
   Traffic traffic = space.locality.traffic();

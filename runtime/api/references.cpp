@@ -1,4 +1,5 @@
 // The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
+#include "os/in_library.hpp"
 #include "runtime/api/open_heaps.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/api/snapshot_barrier.hpp"
@@ -19,6 +20,7 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 }
 
 [[gnu::noinline]] void report_young_slots(MutatorThread& thread) noexcept {
+  const os::InLibrary inside;
   const os::SavedErrno saved;
   const std::span<const Word> slots = thread.young_slots.take();
   if (Runtime::of(thread).remembered.add_young(slots)) return;
@@ -28,6 +30,7 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 }  // namespace
 
 Word barriers::heal(Word* slot, Word value) noexcept {
+  const os::InLibrary inside;
   MutatorThread& thread = running_thread();
   if (!Runtime::of(thread).space.geometry.is_reference(value)) return value;
   const Word good = Runtime::of(thread).collector->heal(thread, slot, value);
@@ -91,6 +94,7 @@ void set_root(MutatorThread& thread, Word* root, Word value) {
 }  // namespace
 
 Word* abi::acquire_root() {
+  const os::InLibrary inside;
   MutatorThread& thread = running_thread();
   const os::MayFail may_fail;
   const RootChunk* const before = thread.root_chunk;
@@ -100,6 +104,7 @@ Word* abi::acquire_root() {
 }
 
 void abi::store_root(Word* slot, Word value) noexcept {
+  const os::InLibrary inside;
   MutatorThread& thread = running_thread();
   if (!Runtime::of(thread).roots.owns(slot))
     os::fatal("a Root was assigned by a thread running in another heap");
@@ -108,10 +113,12 @@ void abi::store_root(Word* slot, Word value) noexcept {
 }
 
 void abi::release_root(Word* slot) noexcept {
+  const os::InLibrary inside;
   if (!is_inherited_root(slot)) RootTable::release(slot);
 }
 
 abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
+  const os::InLibrary inside;
   // The choice of regions to move is made final in a pause, which cannot begin while this thread is
   // running.
   Space& space = Runtime::of(running_thread(block)).space;

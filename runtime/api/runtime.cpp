@@ -1,5 +1,6 @@
 #include "runtime/api/runtime.hpp"
 
+#include "os/in_library.hpp"
 #include "runtime/api/attachments.hpp"
 #include "runtime/api/open_heaps.hpp"
 #include "runtime/api/options/resolve.hpp"
@@ -60,6 +61,7 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
 }
 
 Statistics Runtime::statistics() const {
+  const os::InLibrary inside;
   Statistics statistics = recorder.totals();
   statistics.dropped_events = listeners.dropped_events();
   statistics.allocated_bytes = allocator.allocated_bytes();

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "os/error.hpp"
+#include "os/in_library.hpp"
 #include "runtime/api/runtime.hpp"
 
 namespace tessera::runtime {
 
 [[gnu::noinline]] inline void report_overwritten(MutatorThread& thread) noexcept {
+  const os::InLibrary inside;
   const os::SavedErrno saved;
   Runtime::of(thread).collector->keep_alive(thread.overwritten.take());
 }

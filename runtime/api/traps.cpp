@@ -6,6 +6,7 @@
 #include "os/error.hpp"
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
+#include "os/waits/interruption.hpp"
 #include "runtime/api/open_heaps.hpp"
 #include "runtime/threads/compiled/stubs.hpp"
 
@@ -63,7 +64,15 @@ bool on_fault(os::Fault& fault) noexcept {
   return false;
 }
 
+void on_wait(os::InterruptedWait& wait) {
+  MutatorThread* const thread = MutatorThread::current();
+  if (thread == nullptr || thread->is_inherited()) return wait.finish([] {});
+  Runtime::of(*thread).safepoints.serve_wait(*thread, wait);
+}
+
 }  // namespace
+
+void handle_waits() noexcept { os::handle_waits(on_wait); }
 
 bool handle_traps() { return os::handle_faults(on_fault); }
 

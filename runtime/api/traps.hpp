@@ -10,6 +10,9 @@ namespace tessera::runtime {
 /// blocked. Throws std::system_error.
 bool handle_traps();
 
+/// Has a thread that is signalled in a wait answer for the heap that it is running in.
+void handle_waits() noexcept;
+
 extern os::RangeSet polling_pages;  ///< Of the open heaps.
 
 /// For a forked child: keeps a view of its parent's heap empty, and has any access to it named.

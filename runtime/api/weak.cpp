@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "os/host_state.hpp"
+#include "os/in_library.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/api/snapshot_barrier.hpp"
 
@@ -10,6 +11,7 @@ namespace tessera::inline v1 {
 using namespace runtime;
 
 abi::WeakEntry* abi::add_weak(Strength strength, Word owner, Word key, Word value) {
+  const os::InLibrary inside;
   const os::SavedErrno saved;
   MutatorThread& thread = running_thread();
   const auto kind = strength == Strength::soft ? WeakEntry::Kind::soft : WeakEntry::Kind::weak;
@@ -17,6 +19,7 @@ abi::WeakEntry* abi::add_weak(Strength strength, Word owner, Word key, Word valu
 }
 
 Word abi::load_weak(WeakEntry& entry) noexcept {
+  const os::InLibrary inside;
   MutatorThread& thread = running_thread();
   const Word key = Runtime::of(thread).references.load_key(thread, entry);
   keep_for_snapshot(thread, key);
@@ -38,6 +41,7 @@ bool abi::has_key(WeakEntry& entry, Word key) noexcept {
 }
 
 void abi::add_cleanup(Timing timing, Word object, std::unique_ptr<Cleanup> cleanup) {
+  const os::InLibrary inside;
   const os::SavedErrno saved;
   MutatorThread& thread = running_thread();
   if (!Runtime::of(thread).space.geometry.is_reference(object)) {
@@ -69,6 +73,7 @@ Runtime* abi::add_native(ThreadBlock& block, std::size_t bytes) noexcept {
 }
 
 void abi::remove_native(Runtime& runtime, std::size_t bytes) noexcept {
+  const os::InLibrary inside;
   runtime.references.native.remove(bytes);
 }
 

@@ -26,6 +26,7 @@ endif()
 
 tessera_check_model(Safepoints safepoints.pml DEFINE THREADS=2)
 tessera_check_model(Safepoints.Sleeping safepoints.pml DEFINE THREADS=1 SLEEPING)
+tessera_check_model(Safepoints.Waits safepoints.pml DEFINE THREADS=2 WAITS)
 tessera_check_model(Relocation relocation.pml)
 tessera_check_model(Remembered remembered.pml)
 
@@ -48,6 +49,11 @@ plant(BUG_RUNNING_IGNORES_HANDSHAKE "assertion violated.*(borrowed|in_heap|serve
 plant(BUG_SAFE_READ_APART "assertion violated.*(borrowed|in_heap|served)" THREADS=2)
 plant(BUG_TRAP_NEVER_DISARMS "assertion violated.*needless" THREADS=1)
 plant(BUG_POSTED_HANDSHAKE_LEFT "assertion violated.*posted" THREADS=1)
+plant(BUG_NEVER_SIGNALS ${hang} THREADS=1 WAITS)
+plant(BUG_SLEEPER_NEVER_RELEASED ${hang} THREADS=2 WAITS)
+plant(BUG_RELEASED_NOT_AWAITED "assertion violated.*(borrowed|in_heap)" THREADS=2 WAITS)
+plant(BUG_WAIT_RETURNS_SAFE "assertion violated.*(borrowed|in_heap)" THREADS=1 WAITS)
+plant(BUG_STOPS_ANYWHERE "assertion violated.*in_runtime" THREADS=2 WAITS)
 
 set(subject Relocation)
 plant(BUG_LAST_COPY_WINS "assertion violated.*writes")

@@ -9,11 +9,15 @@
  *   once     a handshake's operation runs exactly once for each target, and for no other thread
  *   first    a handshake that is posted in a pause is done before its thread touches the heap
  *   quiet    a page that is armed with no request pending traps once only
+ *   host's   a signal stops a thread only in a wait of the host's, never in one of the runtime's
  *   live     nobody waits for ever. A poll that notices nothing changes no state, so it is no step,
  *            and a request that a thread would never notice shows as an invalid end state, just as
  *            a deadlock or a lost wake-up does.
  *
  * THREADS is 1 or 2. With SLEEPING a wait is the futex protocol of os::Notifier; without, a guard.
+ * With WAITS a thread may also wait for a lock without saying so, either where a signal can stop it
+ * or where none can, as in the runtime. The lock's holder may itself be waiting. A signal may arrive
+ * any time after it is sent. To keep that search small, such threads poll flags.
  * Each BUG_ macro breaks one rule of the protocol, to show that the check would notice.
  * The suite leaves out the largest search: spin -DTHREADS=2 -DSLEEPING -run -m1000000 FILE.
  */
@@ -22,12 +26,19 @@
 #define WAITING 2
 #define STOP 4
 #define HANDSHAKE 8
+#define SIGNALLED 16
 #define REQUESTS (STOP | HANDSHAKE)
 #define has(thread, bits) ((flags[thread] & (bits)) != 0)
 
 byte flags[THREADS] = SAFE;
 bool page_armed[THREADS];
 bool pages_polled;
+
+#ifdef WAITS
+bool in_kernel[THREADS];
+bool signal_pending[THREADS];
+bool locked;
+#endif
 
 /* Only for the checks. */
 bool in_heap[THREADS];
@@ -171,14 +182,61 @@ inline serve_trap() {
   atomic { assert(!(needless && page_armed[me])); /* quiet */ needless = false }
 }
 
+#ifdef WAITS
+#ifdef BUG_STOPS_ANYWHERE
+#define can_stop true
+#else
+#define can_stop !in_runtime
+#endif
+
+/* A system call that ends when `ready`, and the handler of a signal that interrupts it. One that
+ * comes at any other time changes nothing, and so is left pending until the next call. */
+inline serve_wait(ready) {
+  in_kernel[me] = true;
+  if
+  :: atomic { ready -> in_kernel[me] = false }
+  :: atomic {
+       signal_pending[me] -> signal_pending[me] = false; flags[me] = flags[me] | SIGNALLED
+     }
+     if
+     :: can_stop ->
+        assert(!in_runtime); /* host's */
+        become_safe();
+        atomic { ready -> in_kernel[me] = false }
+#ifdef BUG_WAIT_RETURNS_SAFE
+        atomic { flags[me] = flags[me] & ~SAFE }; start_running()
+#else
+        become_running()
+#endif
+     :: else -> atomic { ready -> in_kernel[me] = false }
+     fi;
+     flags[me] = flags[me] & ~SIGNALLED
+  fi
+}
+
+/* The first thread sleeps with the lock, or waits until it has been stopped, as for a static's guard
+ * whose holder collects. The second waits for the lock, where it may or may not be stopped. */
+inline wait_unannounced() {
+  if
+  :: me == 0 -> locked = true; serve_wait(true); locked = false
+  :: me == 0 -> serve_wait((!has(me, REQUESTS) || has(me, SIGNALLED)))
+  :: me == 1 -> serve_wait(!locked)
+  :: me == 1 -> in_runtime = true; serve_wait(!locked); in_runtime = false
+  fi
+}
+#endif
+
 active [THREADS] proctype mutator() {
+  bool in_runtime;
   bool polls_page;
   bool needless;
   bool only_polls;
 
 blocked:
   do
+#ifndef WAITS
   :: !polls_page -> use_polling_pages()
+#endif
   :: break
   :: goto blocked_for_ever
   od;
@@ -187,7 +245,11 @@ end_running:
   do
   :: serve_trap()
   :: (!polls_page || !only_polls) && has(me, REQUESTS) -> serve() /* A flag poll or a slow path. */
+#ifdef WAITS
+  :: !only_polls -> wait_unannounced()
+#else
   :: !only_polls && !polls_page -> use_polling_pages()            /* A nested Mutator. */
+#endif
   :: !only_polls -> become_safe(); goto blocked
   :: atomic { !only_polls -> only_polls = true }
   od;
@@ -240,9 +302,50 @@ inline borrow() {
   atomic { borrowed[i] = true; assert(!in_heap[i]) /* stopped */ }
 }
 
+#ifdef WAITS
+#define is_silent(thread) (has(thread, REQUESTS) && !has(thread, SAFE | SIGNALLED))
+#define is_held(thread) (has(thread, STOP) && has(thread, WAITING) && has(thread, SIGNALLED))
+
+/* Sleepers::look and release_sleepers, as one choice of the loop. */
+inline look_at(thread) {
+  if
+#ifndef BUG_NEVER_SIGNALS
+  :: is_silent(thread) && in_kernel[thread] && !signal_pending[thread] ->
+     signal_pending[thread] = true
+#endif
+#ifndef BUG_SLEEPER_NEVER_RELEASED
+  :: atomic { is_held(thread) -> flags[thread] = flags[thread] & ~(SAFE | WAITING) }
+#endif
+  fi
+}
+
+inline await_arrival(ready) {
+  do
+  :: ready -> break
+  :: look_at(0)
+  :: look_at(THREADS - 1)
+  od
+}
+#else
+#define await_arrival(ready) await(ARRIVED, ready)
+#endif
+
 inline stop_all() {
   request(STOP);
-  each_target { await(ARRIVED, has(i, SAFE)); borrow() }
+#ifdef WAITS
+  do
+  :: each_target { await_arrival(has(i, SAFE)) }
+     if
+#ifndef BUG_RELEASED_NOT_AWAITED
+     :: !has(first, SAFE) || !has(last, SAFE)
+#endif
+     :: else -> break
+     fi
+  od;
+  each_target { borrow() }
+#else
+  each_target { await_arrival(has(i, SAFE)); borrow() }
+#endif
 }
 
 inline resume_all() {
@@ -260,7 +363,7 @@ inline complete_handshake() {
   do
   :: all_done -> break
   :: else ->
-     await(ARRIVED, is_ours(first) || is_ours(last) || all_done);
+     await_arrival((is_ours(first) || is_ours(last) || all_done));
      each_target {
        if
 #ifdef BUG_SAFE_READ_APART

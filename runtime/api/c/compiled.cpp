@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "os/in_library.hpp"
 #include "runtime/api/c/boundary.hpp"
 #include "runtime/api/snapshot_barrier.hpp"
 #include "runtime/threads/compiled/stubs.hpp"
@@ -89,6 +90,7 @@ bool tessera_get_shape(const tessera_type* type, size_t* bytes, uint64_t* header
 }
 
 tessera_status tessera_add_code(tessera_mutator* m, const tessera_code* code) {
+  const os::InLibrary inside;
   return c::guarded([&] {
     const os::MayFail may_fail;
     runtime::Runtime& runtime = runtime::Runtime::of(c::thread(m));
@@ -123,6 +125,7 @@ tessera_status tessera_add_code(tessera_mutator* m, const tessera_code* code) {
 }
 
 tessera_status tessera_remove_code(tessera_mutator* m, const void* start) {
+  const os::InLibrary inside;
   return c::guarded([&] {
     runtime::MutatorThread& thread = c::thread(m);
     const auto references =

@@ -48,13 +48,14 @@ struct NoMoveState {
 struct MutatorThread : barriers::ThreadBlock {
   /// The bits of `flags`. Zero is a running thread that nobody wants.
   enum Flag : std::uint32_t {
-    safe = 1,        ///< Not touching the heap.
-    waiting = 2,     ///< Safe, and to be made running by whoever ends the request that holds it.
-    stop = 4,        ///< Asked to become safe and stay so.
-    handshake = 8,   ///< Asked to have the current handshake done.
-    stress = 16,     ///< Every poll is a chance to collect.
-    inherited = 32,  ///< A forked child's copy, in a heap that is its parent's.
-    roll_call = 64,  ///< Asked only to clear this bit.
+    safe = 1,         ///< Not touching the heap.
+    waiting = 2,      ///< Safe, and to be made running by whoever ends the request that holds it.
+    stop = 4,         ///< Asked to become safe and stay so.
+    handshake = 8,    ///< Asked to have the current handshake done.
+    stress = 16,      ///< Every poll is a chance to collect.
+    inherited = 32,   ///< A forked child's copy, in a heap that is its parent's.
+    roll_call = 64,   ///< Asked only to clear this bit.
+    signalled = 128,  ///< In a wait that a signal has interrupted, and stopped there if it is safe.
     requests = stop | handshake,
   };
 

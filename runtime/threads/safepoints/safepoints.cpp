@@ -6,10 +6,13 @@
 #include <memory>
 #include <thread>
 
+#include "os/assert.hpp"
 #include "os/error.hpp"
 #include "os/fatal.hpp"
 #include "os/faults.hpp"
+#include "os/in_library.hpp"
 #include "os/leak_checker.hpp"
+#include "os/valgrind.hpp"
 #include "runtime/threads/safepoints/valgrind_polls.hpp"
 
 namespace tessera::runtime {
@@ -25,6 +28,16 @@ constexpr os::Duration grace = std::chrono::microseconds(2);
   barriers::tessera_context_v1 = context;
 }
 
+bool is_safe(const MutatorThread* thread) { return (thread->flags & MutatorThread::safe) != 0; }
+
+/// For the thread itself. A root callback expects its thread to be in a call that takes the
+/// Mutator.
+bool can_stop_in(const os::InterruptedWait& wait, const MutatorThread& thread) {
+  return thread.stack && thread.no_move.depth == 0 && !os::InLibrary::has_this_thread() &&
+         thread.building == barriers::Building::traceable && thread.root_callbacks.empty() &&
+         !wait.is_in_signal_handler();
+}
+
 }  // namespace
 
 Safepoints::Safepoints(HeapOwner* owner, Events& events, const barriers::BarrierMasks& masks,
@@ -35,6 +48,8 @@ Safepoints::Safepoints(HeapOwner* owner, Events& events, const barriers::Barrier
       stress_(options.verify == Verify::stress),
       scans_stacks_(options.stacks == Stacks::scanned),
       watchdog_(options.watchdog),
+      // Valgrind makes the program's calls for it, and has signals of its own.
+      sleepers_(scans_stacks_ && !os::is_under_valgrind()),
       memory_(2 * barriers::poll_distance, os::Access::none),
       masks_(masks) {
   os::advise(memory_.range(), os::Advice::no_huge_pages);  // One thread would cost 2 MiB.
@@ -115,6 +130,10 @@ void Safepoints::become_safe(MutatorThread& thread) {
   TESSERA_ASSERT("safe-and-running-alternate", (thread.flags & MutatorThread::safe) == 0);
   ++thread.calls;
   if (thread.stack) thread.stack->save();
+  publish_safe(thread);
+}
+
+void Safepoints::publish_safe(MutatorThread& thread) {
   set_context({});
   thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
   thread.set_limit(0);
@@ -149,6 +168,7 @@ void Safepoints::become_running(MutatorThread& thread) {
 void Safepoints::serve_handshake(MutatorThread& thread) {
   if ((thread.flags & MutatorThread::handshake) == 0) return;
   TESSERA_ASSERT("handshakes-have-operations", handshake_.has_value());
+  const os::InLibrary inside;
   (*handshake_)(thread);
   set_context({thread.masks, &thread});
   thread.flags &= ~MutatorThread::handshake;
@@ -174,6 +194,25 @@ void Safepoints::serve_trap(MutatorThread& thread) {
   serve(thread);
 }
 
+/// The thread stays safe until its wait ends, so a long wait costs one signal however many pauses
+/// it spans. `calls` stays as it is, since every Ref that the thread holds does too.
+void Safepoints::serve_wait(MutatorThread& thread, os::InterruptedWait& wait) {
+  TESSERA_ASSERT("safe-and-running-alternate", !is_safe(&thread));
+  const bool stops = can_stop_in(wait, thread);
+  thread.flags |= MutatorThread::signalled;
+  if (stops) {
+    thread.stack->save(wait.context());
+    publish_safe(thread);
+  }
+  wait.finish([&] {
+    if (stops) become_running(thread);
+    if ((thread.flags.fetch_and(~MutatorThread::signalled) & MutatorThread::stop) != 0)
+      thread.set_limit(0);
+    TESSERA_ASSERT("waits-return-running",
+                   !is_safe(&thread) && MutatorThread::current() == &thread);
+  });
+}
+
 void Safepoints::request(MutatorThread::Flag flag) {
   // Flags first: mprotect can wait behind the host's mmap or fork, and slow paths read the flag.
   bool any_running = false;
@@ -183,6 +222,7 @@ void Safepoints::request(MutatorThread::Flag flag) {
     thread->set_limit(0);  // A program allocates far more often than it polls.
   }
   watchdog_.reset();
+  sleepers_.reset();
   if (any_running) rewrite_polls_for_valgrind();
   if (!any_running || !pages_polled_ || stress_) return;
   const auto has_answered = [flag](const MutatorThread* thread) {
@@ -209,9 +249,12 @@ void Safepoints::disarm() {
 template <class Condition>
 void Safepoints::await_arrival(Condition ready) {
   while (!ready()) {
-    const os::Duration wait = must_arm_ ? std::chrono::milliseconds(1) : watchdog_.period();
+    const os::Duration wait =
+        std::min(must_arm_ ? std::chrono::milliseconds(1) : watchdog_.period(),
+                 sleepers_.time_to_next_look());
     if (arrived_.await_until(ready, os::Clock::now() + wait, os::Notifier::default_spin)) return;
     if (must_arm_) arm();
+    if (sleepers_.look(threads_)) release_sleepers();
     watchdog_.on_waited(wait, threads_, must_arm_);
   }
 }
@@ -227,12 +270,23 @@ void Safepoints::end_request(MutatorThread& thread, MutatorThread::Flag flag) {
   } while (!thread.flags.compare_exchange_weak(flags, flags & ~cleared));
 }
 
+/// A thread that a signal has stopped may hold a lock, for which one that cannot be stopped is
+/// waiting. So if its wait ends before the pause has begun, it is not held for long.
+void Safepoints::release_sleepers() {
+  constexpr std::uint32_t asleep = MutatorThread::safe | MutatorThread::waiting;
+  constexpr std::uint32_t held = asleep | MutatorThread::signalled | MutatorThread::stop;
+  for (MutatorThread* thread : threads_) {
+    if ((thread->flags & held) == held) thread->flags &= ~asleep;
+  }
+  released_.notify_all();
+}
+
 void Safepoints::stop_all(const Turn& turn) {
   TESSERA_ASSERT("requests-hold-the-turn", turn.owns_lock());
   request(MutatorThread::stop);
-  for (const MutatorThread* thread : threads_) {
-    await_arrival([&] { return (thread->flags & MutatorThread::safe) != 0; });
-  }
+  do {
+    for (const MutatorThread* thread : threads_) await_arrival([&] { return is_safe(thread); });
+  } while (!std::ranges::all_of(threads_, is_safe));  // Some may have been released meanwhile.
 }
 
 bool Safepoints::call_roll(const Turn& /*turn*/, os::Duration time) {
@@ -245,7 +299,10 @@ bool Safepoints::call_roll(const Turn& /*turn*/, os::Duration time) {
       return (thread->flags & (MutatorThread::roll_call | MutatorThread::safe)) ==
              MutatorThread::roll_call;
     };
-    while (is_silent() && os::Clock::now() < deadline) std::this_thread::sleep_for(look_interval);
+    while (is_silent() && os::Clock::now() < deadline) {
+      std::this_thread::sleep_for(look_interval);
+      sleepers_.look(threads_);
+    }
     all_answer &= !is_silent();
     thread->flags &= ~MutatorThread::roll_call;
   }
@@ -261,6 +318,7 @@ std::optional<os::ThreadName> Safepoints::last_to_stop(os::Instant since) const 
 
 os::Instant Safepoints::resume_all(const Turn& turn) {
   TESSERA_ASSERT("requests-hold-the-turn", turn.owns_lock());
+  TESSERA_ASSERT("no-thread-runs-in-a-pause", std::ranges::all_of(threads_, is_safe));
   disarm();
   for (MutatorThread* thread : threads_) end_request(*thread, MutatorThread::stop);
   const os::Instant released = os::Clock::now();  // A thread that we wake may take our core.
@@ -277,6 +335,7 @@ void Safepoints::handshake_all(const Turn& turn, Handshake operation) {
 void Safepoints::post_handshake(const Turn& /*turn*/, Handshake operation) {
   handshake_ = operation;
   for (MutatorThread* thread : threads_) thread->flags |= MutatorThread::handshake;
+  sleepers_.reset();
 }
 
 void Safepoints::await_handshake(const Turn& /*turn*/) {

@@ -2,7 +2,8 @@
 //
 // Everything turns on each thread's `flags` word, which both sides change only by sequentially
 // consistent read-modify-write, so no fence is needed. The polling page is only a way
-// to make a running thread look at that word.
+// to make a running thread look at that word, and a signal is the way for one that is waiting in
+// the kernel.
 #pragma once
 
 #include <mutex>
@@ -12,8 +13,10 @@
 #include "os/function_ref.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
+#include "os/waits/interrupted_wait.hpp"
 #include "runtime/events/events.hpp"
 #include "runtime/threads/mutator/mutator_thread.hpp"
+#include "runtime/threads/safepoints/sleepers.hpp"
 #include "runtime/threads/safepoints/watchdog.hpp"
 #include "tessera/options.hpp"
 
@@ -51,6 +54,9 @@ class Safepoints {
     if (thread.is_wanted() && thread.no_move.depth == 0) serve_requests(thread);
   }
   void serve_trap(MutatorThread& thread);
+
+  /// In signal context. Has a running thread be safe for the rest of its wait, if it can be.
+  void serve_wait(MutatorThread& thread, os::InterruptedWait& wait);
 
   // For the holder of the turn.
 
@@ -96,16 +102,20 @@ class Safepoints {
     return memory_.range().part(barriers::poll_distance, barriers::poll_distance);
   }
 
+  [[nodiscard]] Breakpoint<Sleepers::Point>& breakpoint() { return sleepers_.breakpoint; }
+
  private:
   MutatorThread& create_record();
   [[nodiscard]] os::Range pages_in_use() const {
     return polling_pages().part(0, threads_.size() * os::page_bytes);
   }
+  void publish_safe(MutatorThread& thread);
   void serve_requests(MutatorThread& thread);
   void serve_handshake(MutatorThread& thread);
 
   void request(MutatorThread::Flag flag);
   void end_request(MutatorThread& thread, MutatorThread::Flag flag);
+  void release_sleepers();
   void arm();
   void disarm();
   template <class Condition>
@@ -117,6 +127,7 @@ class Safepoints {
   bool stress_;
   bool scans_stacks_;
   Watchdog watchdog_;
+  Sleepers sleepers_;
   os::Duration spin_ = os::Notifier::default_spin;
   const bool notes_arrivals_ = events_.wants_detail();
   os::Mapping memory_;  ///< The records, a page each, and then their polling pages.

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "os/in_library.hpp"
+
 namespace tessera::runtime {
 namespace {
 
@@ -27,6 +29,7 @@ constinit thread_local bool in_cleanup = false;
 
 void run(abi::Cleanup& cleanup, barriers::ThreadBlock* block, Word object) {
   const bool outer = std::exchange(in_cleanup, true);
+  const auto hosts_code = os::InLibrary::lifted();
   cleanup.run(block, object);
   in_cleanup = outer;
 }

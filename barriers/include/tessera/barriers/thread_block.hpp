@@ -9,6 +9,20 @@
 
 namespace tessera::inline v1::barriers {
 
+/// Whether a collection could trace what a thread's constructors have made so far.
+enum class Building : std::uint32_t { traceable, untraceable };
+
+/// A word that nothing reads. Constructing it again tells GCC so, and emits no code.
+struct Scratch {
+  [[gnu::always_inline]] Scratch() noexcept {}  // NOLINT(modernize-use-equals-default)
+  /// The global one is inlined too late for that.
+  [[gnu::always_inline]] static void* operator new(std::size_t /*bytes*/, Scratch* place) {
+    return place;
+  }
+
+  Building word;
+};
+
 /// One for each attached thread, `poll_distance` bytes below that thread's polling page.
 struct ThreadBlock {
   Word top = 0;    ///< The allocation buffer is [top, limit).
@@ -23,6 +37,10 @@ struct ThreadBlock {
   Word constructing = 0;            ///< The object whose constructor is running.
 
   Word resume_at = 0;  ///< The instruction after the last poll of generated code's that trapped.
+
+  // For constructors that wait.
+  Building building = Building::traceable;
+  Scratch scratch;
 };
 
 inline constexpr std::size_t poll_distance = std::size_t{64} << 20;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "tessera/barriers/fast_paths.hpp"
+#include "tessera/detail/half_built.hpp"
 #include "tessera/ref.hpp"
 
 namespace tessera::inline v1::inline TESSERA_VARIANT::detail {
@@ -81,11 +82,13 @@ template <class T, class... A>
 [[gnu::always_inline]] inline Ref<T> construct(ThreadBlock& block, Word object, A&... arguments) {
   const Constructing scope(block, object);
   void* const place = barriers::dereference<void>(object + barriers::word_bytes);
+  before_constructor<T>(block, place);
   if constexpr (std::is_constructible_v<T, decltype(unhold(arguments))...>) {
     ::new (place) T(unhold(arguments)...);
   } else {
     ::new (place) T{unhold(arguments)...};  // An aggregate, before Clang 16.
   }
+  after_constructor<T>(block);
   return Raw::ref<T>(object);
 }
 #pragma GCC diagnostic pop
@@ -131,6 +134,7 @@ template <class T, OnFailure on_failure, class... A>
   }
   if constexpr (!always_young<T> && has_slots<T>()) {
     const T* const place = barriers::dereference<T>(object + barriers::word_bytes);
+    const Untraceable<true> unremembered(block);
     const Initialising scope(place, place + 1);
     return construct<T>(block, object, arguments...);
   } else {
@@ -156,6 +160,9 @@ template <class E, class... Value>
                                                       const Value&... value) {
   const Constructing scope(block, array);
   E* const elements = barriers::dereference<E>(array + 2 * barriers::word_bytes);
+  constexpr bool may_throw = !std::is_nothrow_constructible_v<E, const Value&...>;
+  if constexpr (has_slots<E>() && may_throw) clear_elements(elements + from, to - from);
+  const Untraceable<has_slots<E>() && !Slot<E> && !may_throw> unset(block);
   for (std::size_t i = from; i < to; ++i) ::new (static_cast<void*>(elements + i)) E(value...);
 }
 
@@ -176,6 +183,7 @@ Word construct_long_array(ThreadBlock& block, Word array, std::size_t first, std
     array = barriers::poll_holding(block, array);
     const std::size_t to = std::min(length, from + slice);
     E* const elements = barriers::dereference<E>(array + 2 * barriers::word_bytes);
+    const Untraceable<has_slots<E>()> unremembered(block);
     const Initialising scope(elements + from, elements + (has_slots<E>() ? to : from));
     if constexpr (barriers::single_view && sizeof...(Value) == 0) {
       // E() would zero the zeros again, which ThreadSanitizer takes for a race with a scan.

@@ -1,0 +1,274 @@
+#include "os/waits/interrupted_wait.hpp"
+
+#include <pthread.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include <bit>
+#include <cerrno>
+#include <span>
+#include <utility>
+
+#include "os/mapping.hpp"
+#include "os/stacks.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming): the C library's
+/// The C library runs what is pushed here when `longjmp` or cancellation leaves its frame.
+extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer*, void (*)(void*), void*) noexcept;
+extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer*, int runs) noexcept;
+// NOLINTEND(readability-identifier-naming)
+
+/// Sets the signal mask `*open` unless that is null, makes the call, and swaps the mask for `*held`
+/// again. `site` is a `syscall` and a `ret`, or zero for the function's own. It is in assembly so
+/// that nothing comes between the first two, and so that the compiler expects it to be unwound.
+extern "C" [[gnu::visibility("hidden")]] long tessera_call_unmasked(
+    long number, const std::uintptr_t* arguments, void* open, const tessera::os::SignalSet* held,
+    std::uintptr_t site);
+
+asm(R"(
+  .pushsection .text
+  .globl tessera_call_unmasked
+  .hidden tessera_call_unmasked
+  .type tessera_call_unmasked, @function
+tessera_call_unmasked:
+  .cfi_startproc
+  subq $40, %rsp
+  .cfi_adjust_cfa_offset 40
+  leaq 1f(%rip), %rax; testq %r8, %r8; cmovzq %rax, %r8
+  movq %rdi, (%rsp); movq %rdx, 8(%rsp); movq %rcx, 16(%rsp); movq %r8, 24(%rsp)
+  movq %rsi, %r9
+  movl $14, %eax; movl $2, %edi; movq %rdx, %rsi; xorl %edx, %edx; movl $8, %r10d
+  syscall
+  movq (%rsp), %rax
+  movq (%r9), %rdi; movq 8(%r9), %rsi; movq 16(%r9), %rdx
+  movq 24(%r9), %r10; movq 32(%r9), %r8; movq 40(%r9), %r9
+  notrack call *24(%rsp)
+  movq %rax, %r9
+  movl $14, %eax; movl $2, %edi; movq 16(%rsp), %rsi; movq 8(%rsp), %rdx; movl $8, %r10d
+  syscall
+  movq %r9, %rax
+  addq $40, %rsp
+  .cfi_adjust_cfa_offset -40
+  ret
+1:
+  syscall
+  ret
+  .cfi_endproc
+  .size tessera_call_unmasked, . - tessera_call_unmasked
+  .popsection
+)");
+
+namespace tessera::os {
+namespace {
+
+static_assert(SYS_rt_sigprocmask == 14 && SIG_SETMASK == 2 && sizeof(SignalSet) == 8);
+
+/// No call's result: one was not made, since a handler of the host's with SA_RESTART is due first.
+constexpr long put_off = -4096;
+
+template <class T>
+const T& object_at(std::uintptr_t address) {
+  return *reinterpret_cast<const T*>(address);
+}
+
+SignalSet mask_of(const ucontext_t& context) { return context.uc_sigmask.__val[0]; }
+
+/// Whether the call takes a signal mask, which the kernel sets as the wait begins.
+bool has_own_mask(const BlockedCall& call) {
+  const auto& arguments = call.arguments;
+  constexpr std::uintptr_t uring_extended_argument = 8;
+  const auto leads_to_mask = [](std::uintptr_t pointer) {
+    return pointer != 0 && object_at<std::uintptr_t>(pointer) != 0;
+  };
+  switch (call.number) {
+    case SYS_rt_sigsuspend:
+      return true;
+    case SYS_ppoll:
+      return arguments[3] != 0;
+    case SYS_epoll_pwait:
+    case sys_epoll_pwait2:
+      return arguments[4] != 0;
+    case SYS_pselect6:
+      return leads_to_mask(arguments[5]);
+    case SYS_io_uring_enter:
+      return (arguments[3] & uring_extended_argument) != 0 ? leads_to_mask(arguments[4])
+                                                           : arguments[4] != 0;
+    default:
+      return false;
+  }
+}
+
+/// Whether the kernel has kept the deadline of a call that failed with EINTR. It does so until a
+/// handler returns, and `restart_syscall` goes on to that deadline.
+bool has_kept_deadline(const BlockedCall& call) {
+  if (call.number == SYS_clock_nanosleep) return (call.arguments[1] & TIMER_ABSTIME) == 0;
+  if (call.number == SYS_futex) return call.arguments[3] != 0;
+  return call.number == SYS_nanosleep || call.number == SYS_poll;
+}
+
+/// What the signals that are due once the mask is `open` would have made a wait return: -EINTR,
+/// `put_off`, or zero if none has a handler.
+long effect_of_pending(SignalSet open) {
+  SignalSet pending = 0;
+  system_call(SYS_rt_sigpending, &pending, sizeof pending);
+  long effect = 0;
+  for (pending &= ~open; pending != 0; pending &= pending - 1) {
+    const SignalAction action = SignalAction::of(std::countr_zero(pending) + 1);
+    if (!action.has_handler()) continue;
+    if ((action.flags & SA_RESTART) == 0) return -EINTR;
+    effect = put_off;
+  }
+  return effect;
+}
+
+/// The buffers of a call that transfers bytes. `only` is room for that of a call with one.
+std::span<const iovec> buffers_of(const BlockedCall& call, iovec& only) {
+  if (call.number == SYS_writev) return {&object_at<iovec>(call.arguments[1]), call.arguments[2]};
+  if (call.number == SYS_sendmsg) {
+    const auto& message = object_at<msghdr>(call.arguments[1]);
+    return {message.msg_iov, message.msg_iovlen};
+  }
+  only = {reinterpret_cast<void*>(call.arguments[1]), call.arguments[2]};
+  return {&only, 1};
+}
+
+/// Whether the call blocks until it has transferred every byte.
+bool transfers_all(const BlockedCall& call) {
+  if (call.sends()) return file_type_of(call.arguments[0]).value_or(0) != 0;
+  return call.number == SYS_recvfrom && call.message_flags() == MSG_WAITALL &&
+         socket_option(call.arguments[0], SO_TYPE) == SOCK_STREAM;
+}
+
+/// Runs an action once, with the host's signals blocked, however its scope is left.
+class OnLeaving {
+ public:
+  explicit OnLeaving(FunctionRef<void()> action) : action_(action) {
+    _pthread_cleanup_push(&buffer_, run, this);
+  }
+  OnLeaving(const OnLeaving&) = delete;
+  OnLeaving& operator=(const OnLeaving&) = delete;
+  ~OnLeaving() {
+    if (!has_run_) _pthread_cleanup_pop(&buffer_, 1);
+  }
+
+ private:
+  static void run(void* scope) {
+    OnLeaving& self = *static_cast<OnLeaving*>(scope);
+    if (std::exchange(self.has_run_, true)) return;
+    SignalSet before = 0;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &held_signals, &before, sizeof before);
+    self.action_();
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
+  }
+
+  FunctionRef<void()> action_;
+  _pthread_cleanup_buffer buffer_{};
+  bool has_run_ = false;
+};
+
+}  // namespace
+
+InterruptedWait::InterruptedWait(const BlockedCall& call, ucontext_t& context) noexcept
+    : call_(call), context_(context) {}
+
+InterruptedWait::Progress InterruptedWait::find_progress() const noexcept {
+  if (static_cast<std::uintptr_t>(context_.uc_mcontext.gregs[REG_RIP]) != call_.returns_to)
+    return result_ == call_.number ? Progress::rewound : Progress::ended;
+  if (result_ == -EINTR) return Progress::failed;
+  if (result_ <= 0 || !transfers_all(call_)) return Progress::ended;
+  iovec only{};
+  std::size_t bytes = 0;
+  for (const iovec& buffer : buffers_of(call_, only)) bytes += buffer.iov_len;
+  return static_cast<std::size_t>(result_) < bytes ? Progress::partial : Progress::ended;
+}
+
+/// A signal's frame is the address that its handler returns to, and then the context. A handler
+/// runs with its own signal blocked, which tells a live frame from what an earlier one left behind.
+bool InterruptedWait::is_in_signal_handler() const noexcept {
+  constexpr std::size_t deepest_handler_bytes = std::size_t{64} << 10;
+  constexpr std::size_t frame_bytes = 1024;  // At most, before the floating-point state.
+  const stack_t& alternate = context_.uc_stack;
+  if (call_.stack - reinterpret_cast<std::uintptr_t>(alternate.ss_sp) < alternate.ss_size)
+    return true;
+  SignalSet blocked = mask_of(context_);
+  if (blocked == 0) return false;
+
+  std::uintptr_t end = call_.stack / page_bytes * page_bytes;
+  while (end < call_.stack + deepest_handler_bytes && is_readable(end)) end += page_bytes;
+  const std::uintptr_t restorer = SignalAction::of(cancel_signal).restorer;
+  for (std::uintptr_t at = call_.stack; at + frame_bytes <= end; at += sizeof at) {
+    if (object_at<std::uintptr_t>(at) != restorer) continue;
+    const auto& outer = object_at<ucontext_t>(at + sizeof at);
+    if (reinterpret_cast<std::uintptr_t>(outer.uc_mcontext.fpregs) - at >= frame_bytes) continue;
+    const bool is_own_handler = (blocked & set_of(cancel_signal)) != 0;
+    if (is_own_handler) blocked = mask_of(outer);
+    if (mask_of(outer) != blocked && (mask_of(outer) & ~blocked) == 0) return true;
+  }
+  return false;
+}
+
+void InterruptedWait::finish(FunctionRef<void()> after) {
+  const OnLeaving leaving(after);
+  if (progress_ == Progress::partial) {
+    transfer_rest();
+  } else if (progress_ != Progress::ended) {
+    repeat();
+  }
+}
+
+void InterruptedWait::repeat() {
+  BlockedCall again = call_;
+  if (progress_ == Progress::failed && has_kept_deadline(call_)) again.number = SYS_restart_syscall;
+  const long result = make(again);
+  if (result == put_off) return;  // The kernel has left things as that handler would have.
+  const bool timed_out_connecting = call_.number == SYS_connect && result == -EALREADY;
+  result_ = timed_out_connecting ? -EINPROGRESS : result;
+  context_.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(call_.returns_to);
+
+  // The thread was woken to take a lock, and may now be held up. So the next in line is woken too.
+  if (call_.awaits_lock() && result == 0) {
+    constexpr std::uintptr_t wait_to_wake = 1;
+    system_call(SYS_futex, call_.arguments[0], call_.arguments[1] | wait_to_wake, 1);
+  }
+}
+
+void InterruptedWait::transfer_rest() {
+  const std::uintptr_t descriptor = call_.arguments[0];
+  BlockedCall rest{.number = SYS_write, .returns_to = call_.returns_to};
+  std::uintptr_t flags = call_.message_flags();
+  if (!call_.sends()) {
+    rest.number = SYS_recvfrom;
+  } else if (file_type_of(descriptor) == S_IFSOCK) {
+    rest.number = SYS_sendto;
+    flags |= MSG_NOSIGNAL;  // A call that has sent something raises no SIGPIPE.
+  }
+  iovec only{};
+  auto skipped = static_cast<std::size_t>(result_);
+  for (const iovec& buffer : buffers_of(call_, only)) {
+    if (skipped >= buffer.iov_len) {
+      skipped -= buffer.iov_len;
+      continue;
+    }
+    const std::size_t bytes = buffer.iov_len - skipped;
+    const auto begin = reinterpret_cast<std::uintptr_t>(buffer.iov_base);
+    rest.arguments = {descriptor, begin + std::exchange(skipped, 0), bytes, flags, 0, 0};
+    const long done = make(rest);
+    if (done > 0) result_ += done;
+    if (done != static_cast<long>(bytes)) return;
+  }
+}
+
+long InterruptedWait::make(const BlockedCall& call) {
+  const bool unmasks = !has_own_mask(call);
+  if (const long effect = unmasks ? effect_of_pending(mask_of(context_)) : 0; effect != 0)
+    return effect;
+  // From version 2.41, the C library cancels a wait only at its own `syscall`, before a `ret`.
+  constexpr std::uint8_t ret = 0xC3;
+  const std::uintptr_t site =
+      object_at<std::uint8_t>(call.returns_to) == ret ? call.returns_to - system_call_bytes : 0;
+  return tessera_call_unmasked(call.number, call.arguments.data(),
+                               unmasks ? &context_.uc_sigmask : nullptr, &held_signals, site);
+}
+
+}  // namespace tessera::os

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstdint>
+
+#include "os/function_ref.hpp"
+#include "os/waits/blocked_call.hpp"
+#include "os/waits/signal_state.hpp"
+
+namespace tessera::os {
+
+/// A system call that a signal has cut short, as the handler finds it. The handler does the rest of
+/// the call, so that the caller gets the result that it would have got with no signal.
+class InterruptedWait {
+ public:
+  /// `call` is what the thread was in, or had just come out of.
+  InterruptedWait(const BlockedCall& call, ucontext_t& context) noexcept;
+
+  /// False if the call had ended by itself.
+  [[nodiscard]] bool is_unfinished() const noexcept { return progress_ != Progress::ended; }
+
+  [[nodiscard]] const ucontext_t& context() const noexcept { return context_; }
+
+  /// Whether a handler of the host's made the call. The code under that may be at any instruction.
+  [[nodiscard]] bool is_in_signal_handler() const noexcept;
+
+  /// Waits for the rest of the call, with the host's signals as the host had them. Then it runs
+  /// `after`, with them blocked, even if the thread leaves by cancellation, or by a `longjmp` or an
+  /// exception from a handler.
+  void finish(FunctionRef<void()> after);
+
+ private:
+  enum class Progress : std::uint8_t {
+    rewound,  ///< The kernel has arranged for the call to be made again.
+    failed,   ///< With EINTR.
+    partial,  ///< Some of its bytes have been transferred.
+    ended,
+  };
+
+  [[nodiscard]] Progress find_progress() const noexcept;
+  void repeat();
+  void transfer_rest();
+  long make(const BlockedCall& call);
+
+  const BlockedCall call_;
+  ucontext_t& context_;
+  greg_t& result_ = context_.uc_mcontext.gregs[REG_RAX];
+  const Progress progress_ = find_progress();
+};
+
+/// The length of the instruction `syscall`.
+inline constexpr std::uintptr_t system_call_bytes = 2;
+
+}  // namespace tessera::os

@@ -1,0 +1,29 @@
+// Interrupting a thread's wait, in such a way that the thread cannot tell.
+//
+// The signal is the one by which the C library cancels threads. That keeps it out of every set and
+// refuses a handler for it, so no host blocks it, handles it, or takes it by `sigwait` or a
+// signalfd, and debuggers pass it on in silence. The C library's own go on to its handler.
+#pragma once
+
+#include <sys/types.h>
+
+#include "os/clock.hpp"
+#include "os/function_ref.hpp"
+#include "os/waits/blocked_call.hpp"
+#include "os/waits/interrupted_wait.hpp"
+
+namespace tessera::os {
+
+/// Runs in signal context, on a thread that is still in the wait that it was seen in. It must call
+/// `finish`, and let unwinding through.
+using WaitHandler = void (*)(InterruptedWait& wait);
+
+/// Names the process's handler. Nothing is installed until a wait is interrupted.
+void handle_waits(WaitHandler handler) noexcept;
+
+/// Signals `thread`, which was seen in `call`, unless its CPU time is no longer `cpu_time`. Returns
+/// whether it did. `before_signal` runs between that check and the signal.
+bool interrupt_wait(pid_t thread, const BlockedCall& call, Duration cpu_time,
+                    FunctionRef<void()> before_signal) noexcept;
+
+}  // namespace tessera::os
