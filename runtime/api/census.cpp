@@ -54,6 +54,8 @@ Counts count_all(Runtime& runtime) {
 Counts count_reachable(Runtime& runtime) {
   Reachable reachable(runtime.space.geometry, runtime.collector->moving_heap());
   RootTasks(runtime.safepoints, runtime.roots).run_all([&](Word root) { reachable.add(root); });
+  runtime.pinning.for_each_pointed_at(runtime.collector->moving_heap(),
+                                      [&](Word root) { reachable.add(root); });
   Counts counts;
   reachable.for_each_new([&](const Object& object) {
     add_to(counts, static_cast<std::size_t>(Header::of(object.address).type()), 1, object.bytes);

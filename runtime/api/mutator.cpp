@@ -30,8 +30,10 @@ std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::si
   const auto object = runtime.allocator.allocate(thread, type, bytes);
   runtime.recorder.on_allocation_end();
   runtime.watch.on_growth();
+  const Word limit = thread.stack ? std::min(thread.buffer_end, thread.top + Landmarks::spacing)
+                                  : thread.buffer_end;
   if (!runtime.options.sampling) {
-    thread.set_limit(thread.buffer_end);
+    thread.set_limit(limit);
     return object;
   }
   if (object) {
@@ -39,7 +41,7 @@ std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::si
     const os::MayFail losing_the_sample;
     if (weight) runtime.profile.add_sample(type.details->name, *weight);
   }
-  thread.set_limit(thread.sample_point.limit_in(thread.top, thread.buffer_end));
+  thread.set_limit(thread.sample_point.limit_in(thread.top, limit));
   return object;
 }
 

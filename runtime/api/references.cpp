@@ -57,7 +57,9 @@ void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
     } else if (is_young ||
                (geometry.refers_to(value, masks.tracked) && runtime.remembered.is_tracked(target) &&
                 target != geometry.region(Address(slot)))) {
-      dirty_card_of(masks, slot);
+      // The slot's object may be off colour.
+      const Offset offset = geometry.offset(Address(slot));
+      dirty_card_of(masks, geometry.address(offset, runtime.space.colours.old).raw());
     }
   }
   keep_for_snapshot(thread, overwritten);
@@ -65,7 +67,9 @@ void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
 
 Word barriers::coloured_slot(const Word* slot) noexcept {
   const Space& space = Runtime::of(running_thread()).space;
-  return space.address_of(space.geometry.offset(Address(reinterpret_cast<Word>(slot)))).raw();
+  const Offset offset = space.geometry.offset(Address(reinterpret_cast<Word>(slot)));
+  const bool is_young = space[space[space.geometry.region(offset)].head].is_young();
+  return space.known_address(offset, is_young ? Generation::young : Generation::old).raw();
 }
 
 void barriers::remember_initialised(const void* begin, const void* end) noexcept {
@@ -119,22 +123,25 @@ void abi::release_root(Word* slot) noexcept {
 
 abi::Pinned abi::pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes) {
   const os::InLibrary inside;
-  // The choice of regions to move is made final in a pause, which cannot begin while this thread is
-  // running.
-  Space& space = Runtime::of(running_thread(block)).space;
+  // What is pinned is decided in a pause, which cannot begin while this thread is running.
+  Runtime& runtime = Runtime::of(running_thread(block));
+  Space& space = runtime.space;
   const Offset start = space.geometry.offset(Address(object));
   const RegionIndex region = space.geometry.region(start);
-  Word* const root = acquire_root();
-  set_root(MutatorThread::of(block), root, object);
-  ++space[region].pins;
+  std::unique_ptr<Word, void (*)(Word*)> root(acquire_root(), release_root);
+  set_root(MutatorThread::of(block), root.get(), object);
+  PinTable::Token& token = [&]() -> PinTable::Token& {
+    const os::MayFail may_fail;
+    return runtime.pinning.pins.add(start);
+  }();
   for (std::size_t i = 0; i < space.span_of(region); ++i)
     space.views.touch(region + i, Colour::plain);
   auto* const plain = memory_at(space.geometry.address(start + offset, Colour::plain));
-  return {root, &space[region].pins, {reinterpret_cast<std::byte*>(plain), bytes}};
+  return {root.release(), &token, {reinterpret_cast<std::byte*>(plain), bytes}};
 }
 
 void abi::unpin(const Pinned& pinned) noexcept {
-  --*pinned.count;  // First, so that a region with pins always has a live object.
+  PinTable::release(*pinned.count);  // First, so that a pinned object is always alive.
   release_root(pinned.root);
 }
 

@@ -47,7 +47,7 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
       topology(options.numa == NumaPolicy::off ? nodes.as_one() : std::move(nodes)),
       gang("tessera-worker", topology, options.workers,
            requested.workers == 0 ? WorkerPool::Sizing::by_work : WorkerPool::Sizing::always_all),
-      parts{{space, gang, safepoints, roots, references, remembered},
+      parts{{space, gang, safepoints, roots, pinning, references, remembered},
             options,
             recorder,
             suspension,

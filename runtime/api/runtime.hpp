@@ -59,6 +59,7 @@ class Runtime final : public os::Metadata, public HeapOwner, private Cleaner::Ho
   RootTable roots;
   References references{options, space, recorder, *this};
   Safepoints safepoints{this, recorder, space.barrier_masks(), options, topology};
+  Pinning pinning{space, safepoints, options};
   Suspension suspension;
   Gang gang;
   Requests requests{parts, collector};

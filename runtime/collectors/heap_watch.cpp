@@ -21,7 +21,7 @@ constexpr std::size_t few_chunks = 256;
 /// A thread that takes longer to poll is busy with other things, and must not hold up the rest
 /// for a collection that nobody has asked for.
 constexpr os::Duration roll_call_time = 20ms;
-/// What a finalizer held is freed by a later collection, which may find more finalizers.
+/// What a finalizer or a cemented object held is freed by a later collection, which may find more.
 constexpr int most_idle_rounds = 3;
 
 }  // namespace
@@ -79,7 +79,7 @@ void HeapWatch::look_at_pressure() {
 
   const std::uint64_t allocated = heap_.allocator.allocated_bytes();
   const bool is_idle = std::exchange(allocated_at_look_, allocated) == allocated;
-  if (is_idle && space.frames.used() > limit && allocated != allocated_at_collection_ &&
+  if (is_idle && space.used_regions() > limit && allocated != allocated_at_collection_ &&
       can_pause()) {
     const OwnThread own(heap_.safepoints);
     collector_.collect(own.thread, Effort::thorough, "memory pressure");
@@ -120,9 +120,10 @@ void HeapWatch::collect_idle(MutatorThread& thread) {
   await_end();
   for (int round = 0; round < most_idle_rounds && !thread_.is_stopping(); ++round) {
     const std::uint64_t finalizers = cleaner.finalizers_queued();
+    const std::uint64_t thaws = heap_.pinning.thaws();
     collector_.start_collection(thread, Generation::old, idle_cause);
     await_end();
-    if (cleaner.finalizers_queued() == finalizers) return;
+    if (cleaner.finalizers_queued() == finalizers && heap_.pinning.thaws() == thaws) return;
     const SafeScope safe(heap_.safepoints, thread);
     if (!cleaner.await_due()) return;
   }

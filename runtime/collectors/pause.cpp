@@ -58,6 +58,10 @@ void Pause::verify() {
 Pause::~Pause() {
   verify();
   heap_.space.end_pause();
+  Pinning& pinning = heap_.pinning;
+  if (pinning.is_fresh(Generation::young) || pinning.is_fresh(Generation::old))
+    record_.pinned = pinning.amount();
+  pinning.forget_roots();
   Event& event = record_.pause;
   event.used_after = heap_.usage().used;
   event.committed = heap_.usage().committed;
@@ -68,6 +72,10 @@ Pause::~Pause() {
   if (events_.wants_detail()) record_.cpu = os::CpuTime::of_this_thread() - cpu_before_;
   events_.update([&](Statistics& statistics) {
     ++statistics.pauses;
+    if (record_.pinned) {
+      statistics.pinned_objects = record_.pinned->objects;
+      statistics.pinned_bytes = record_.pinned->bytes;
+    }
     statistics.pause_total += duration;
     statistics.pause_max = std::max(statistics.pause_max, duration);
     statistics.copied_bytes += record_.survival.value_or(Survival()).copied_bytes;

@@ -12,7 +12,9 @@ void PausingCollector::pause_unless_merged(MutatorThread& thread,
   Safepoints::Turn turn;  // Outlives the safe scope, so this thread runs before the next pause.
   const SafeScope safe(heap_.safepoints, thread);
   turn = heap_.safepoints.take_turn();
-  if (merges_with == nullptr || *merges_with == seen) pause_for(turn, cause, work);
+  if (merges_with != nullptr && *merges_with != seen) return;
+  pause_for(turn, cause, work);
+  if (thread.stack) ThreadStack::wipe_dead_frames();
 }
 
 void PausingCollector::pause_for(const Safepoints::Turn& turn, std::string_view cause,
@@ -26,6 +28,7 @@ void PausingCollector::run(Pause& pause, Effort effort, std::size_t wanted_regio
   ++collections_;
   if (effort == Effort::thorough) ++thorough_collections_;
   heap_.allocator.close_eden();
+  heap_.space.holes(Generation::young).clear();
   collect_in(pause, effort, wanted_regions);
 }
 
@@ -59,9 +62,17 @@ void PausingCollector::collect(const Safepoints::Turn& turn, std::string_view ca
   pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual); });
 }
 
+void PausingCollector::find_all_pinned(Pause& pause) {
+  pause.phase("find pinned objects", [&] {
+    for (const Generation generation : {Generation::young, Generation::old})
+      heap_.pinning.find(generation, {.cemented = false});
+  });
+}
+
 void PausingCollector::compact_all(Pause& pause, std::size_t capacity_bytes) {
-  const CompactionResult result =
-      compact_heap(heap_, pause, {capacity_bytes, heap_.options.verify == Verify::stress});
+  // Without a load barrier at work, an object that is pinned could not keep its colour.
+  const bool flips = heap_.options.verify == Verify::stress && !heap_.pinning.scans_stacks();
+  const CompactionResult result = compact_heap(heap_, pause, {capacity_bytes, flips});
   heap_.events.update([&](Statistics& statistics) {
     ++statistics.full_collections;
     statistics.copied_bytes += result.moved_bytes;

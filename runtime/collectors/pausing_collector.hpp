@@ -35,6 +35,8 @@ class PausingCollector : public Collector {
   virtual void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) = 0;
 
   /// The full collection. See CompactionGoal for `capacity_bytes`.
+  /// Before `compact_all`, while any marks still say which objects are dead.
+  void find_all_pinned(Pause& pause);
   void compact_all(Pause& pause, std::size_t capacity_bytes);
 
   std::atomic<bool> old_asked_for_{false};

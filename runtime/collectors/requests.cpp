@@ -53,11 +53,11 @@ bool Requests::as_last_resort(MutatorThread& thread, std::size_t regions,
                               os::FunctionRef<bool()> take) {
   References& references = heap_.references;
   const auto trim = [&] {
-    if (!heap_.space.has_tails_to_trim()) return false;
+    if (!heap_.space.has_room_to_trim()) return false;
     collector_->observe(thread, "allocation", [&](Pause& pause) {
       pause.name_as("trim");
       heap_.allocator.close_eden();
-      heap_.space.trim_tails();
+      heap_.space.trim();
     });
     return take();
   };

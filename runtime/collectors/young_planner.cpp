@@ -59,8 +59,8 @@ YoungPlanner::Forecast YoungPlanner::forecast_survivors(const Space& space) cons
   return total;
 }
 
-EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_bytes,
-                                  Forecast& forecast) const {
+EvacuationPlan YoungPlanner::plan(const Space& space, const Pinning& pinning,
+                                  std::size_t survivor_bytes, Forecast& forecast) const {
   const bool regions_live_on = kept_.share() >= tuning.long_lived_share;
   bool probes_region = collections_ % region_probe_interval == 0;
   EvacuationPlan plan{{}, tenuring_.threshold(collections_), survivor_bytes, 1};
@@ -79,9 +79,14 @@ EvacuationPlan YoungPlanner::plan(const Space& space, std::size_t survivor_bytes
                                   ? forecast_region(recency++, region.used)
                                   : this->forecast(survivor_share(region));
     forecast += expected;
-    if (region.is_large() || region.is_pinned()) {
+    if (region.is_large()) {
       // These cost little to age, and only a trace of the whole heap would free them once old.
-      fate = region.age < tenuring_.limit ? Fate::kept_young : Fate::kept_old;
+      const bool stays_young = region.age < tenuring_.limit || pinning.keeps_young(at);
+      fate = stays_young ? Fate::kept_young : Fate::kept_old;
+    } else if (pinning.keeps_young(at)) {
+      // It cannot become old where it is, so its other objects must leave it sooner or later.
+      forecast.copied_bytes += expected.kept_bytes;
+      forecast.kept_bytes -= expected.kept_bytes;
     } else if (expected.kept_bytes > 0) {
       // Only what survives in it costs time.
       constexpr double least_share = 0.25;  // Or a few deaths would make ageing look free.

@@ -3,6 +3,7 @@
 #include "runtime/memory/space.hpp"
 #include "runtime/policy/tenuring.hpp"
 #include "runtime/trace/evacuation/plan.hpp"
+#include "runtime/trace/pinning/pinning.hpp"
 
 namespace tessera::runtime {
 
@@ -46,7 +47,8 @@ class YoungPlanner {
   [[nodiscard]] Forecast forecast_survivors(const Space& space) const;
 
   /// Starts a plan with every young region. Survivors should fit in `survivor_bytes`.
-  EvacuationPlan plan(const Space& space, std::size_t survivor_bytes, Forecast& forecast) const;
+  EvacuationPlan plan(const Space& space, const Pinning& pinning, std::size_t survivor_bytes,
+                      Forecast& forecast) const;
 
   void learn(const EvacuationPlan& plan, const EvacuationResult& result);
   /// Has survivors promoted at once, until a sample of them shows that they die.

@@ -47,6 +47,12 @@ struct Survival {
   bool failed = false;
 };
 
+/// The objects that stacks and Pins hold.
+struct PinnedAmount {
+  std::size_t objects = 0;
+  std::size_t bytes = 0;
+};
+
 struct PauseRecord {
   Event pause;
   os::Instant end;
@@ -58,6 +64,7 @@ struct PauseRecord {
   RegionCounts after;
   std::size_t eden_budget = 0;
   std::optional<Survival> survival;
+  std::optional<PinnedAmount> pinned;  ///< If the pause has looked.
   os::Vector<Event> phases;
   os::Vector<WorkerSpan> worker_spans;
 };

@@ -27,6 +27,11 @@ class CardTable : public SideTable<std::uint8_t, barriers::card_shift> {
     __atomic_store_n(&(*this)[offset], static_cast<std::uint8_t>(card), __ATOMIC_RELAXED);
   }
 
+  /// Every card that overlaps `heap`, which starts one. No other thread may be using them.
+  void dirty(Interval heap) const {
+    std::memset(&(*this)[heap.begin], barriers::dirty_card, divide_up(heap.bytes(), card_bytes));
+  }
+
   /// The first card in [from, end) that is not clean, or a place at or after `end`. `from` starts
   /// a card.
   [[nodiscard]] Offset next_marked(Offset from, Offset end) const {

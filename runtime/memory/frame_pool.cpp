@@ -182,7 +182,8 @@ bool FramePool::commit(Frame frame, Colour colour) {
 
 void FramePool::release(Frame frame, os::Instant now) {
   TESSERA_ASSERT("frames-are-released-once", used_ != 0);
-  const std::size_t trimmed = std::exchange(frames_[index(frame)].trimmed_bytes, 0);
+  const std::size_t trimmed = std::size_t{std::exchange(frames_[index(frame)].trimmed_bytes, 0)} +
+                              std::exchange(frames_[index(frame)].hollow_bytes, 0);
   trimmed_bytes_ -= trimmed;
   // These system calls may fall in a pause, but only in a heap that has been full.
   if (is_committed(frame) && (trimmed != 0 || committed_ > limit())) give_back(frame);
@@ -196,6 +197,14 @@ void FramePool::trim(Frame frame, std::size_t kept_bytes) {
   const std::size_t tail = views_.geometry().region_bytes() - kept_bytes;
   if (!views_.trim(frame, kept_bytes)) return;
   trimmed_bytes_ += tail - std::exchange(state.trimmed_bytes, static_cast<std::uint32_t>(tail));
+  if (std::exchange(state.backing, Backing::small_pages) == Backing::huge_pages) --huge_;
+}
+
+void FramePool::hollow_out(Frame frame, Interval pages) {
+  FrameState& state = frames_[index(frame)];
+  if (!views_.file().punch({pages.begin.raw(), pages.bytes()})) return;
+  state.hollow_bytes += static_cast<std::uint32_t>(pages.bytes());
+  trimmed_bytes_ += pages.bytes();
   if (std::exchange(state.backing, Backing::small_pages) == Backing::huge_pages) --huge_;
 }
 

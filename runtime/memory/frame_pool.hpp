@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "numa/topology.hpp"
 #include "os/clock.hpp"
@@ -56,6 +57,15 @@ class FramePool {
   /// How many bytes of the frame count as memory.
   [[nodiscard]] std::size_t kept_bytes(Frame frame) const {
     return views_.geometry().region_bytes() - frames_[index(frame)].trimmed_bytes;
+  }
+  /// Gives back the memory of some pages in the middle of a frame, and raises the limit by as much.
+  void hollow_out(Frame frame, Interval pages);
+  /// Counts those pages as memory again, before any is used.
+  void fill_in(Frame frame) {
+    if (is_hollow(frame)) trimmed_bytes_ -= std::exchange(frames_[index(frame)].hollow_bytes, 0);
+  }
+  [[nodiscard]] bool is_hollow(Frame frame) const {
+    return frames_[index(frame)].hollow_bytes != 0;
   }
   [[nodiscard]] std::size_t trimmed_bytes() const { return trimmed_bytes_; }
 
@@ -134,6 +144,7 @@ class FramePool {
     bool is_misplaced = false;  ///< Claimed from another node, and to be committed anew.
     Backing backing = Backing::none;
     std::uint32_t trimmed_bytes = 0;
+    std::uint32_t hollow_bytes = 0;
   };
 
   /// Free committed frames, oldest first, apart by the generation whose view last served them.

@@ -22,15 +22,16 @@ enum class RegionKind : std::uint8_t {
 /// allocate in it; everything else happens in pauses.
 struct Region {
   std::atomic<RegionKind> kind;
-  std::uint8_t age;     ///< Every object here has survived at least this many young collections.
-  bool holds_failures;  ///< During an evacuation: some object here found no room to be copied to.
+  std::uint8_t age;   ///< Every object here has survived at least this many young collections.
+  bool holds_kept;    ///< During an evacuation: some object here is pinned, or found no room.
+  bool holds_pinned;  ///< Some young object here was pinned when that was last decided.
   std::atomic<numa::Node> node;  ///< Where its memory is, or is on its way to.
   /// Where its objects belong, which is `node` unless it has spilled. For the head of a large
   /// object, the node of the thread that made it.
   std::atomic<numa::Node> owner;
   Frame frame;
   RegionIndex head;  ///< Of the large object that this is a tail of; otherwise its own index.
-  std::atomic<std::uint32_t> pins;
+  std::atomic<std::uint32_t> pins;  ///< How many Pins expose its memory.
 
   /// Objects fill this many bytes from the start. For a large object, its whole size.
   std::atomic<std::size_t> used;

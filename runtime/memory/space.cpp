@@ -15,6 +15,7 @@ Space::Space(const Options& options, const numa::Topology& nodes)
       recording(options.barrier == Barrier::scan_marking ? Recording::overwritten_anywhere
                                                          : Recording::nothing),
       starts(geometry),
+      landmarks(geometry),
       live_map(geometry),
       blocks(geometry),
       frames(views, topology, options.verify == Verify::stress),
@@ -26,12 +27,14 @@ Space::Space(const Options& options, const numa::Topology& nodes)
       large_area_(views, frames),
       guarded_(options.verify == Verify::stress && !barriers::single_view),
       kernel_barrier_(options.barrier == Barrier::kernel),
+      reads_cards_(options.barrier == Barrier::code),
       service(views, frames, large_area_, topology,
               {.keeps_memory = options.pretouch,
                .idle_after = options.uncommit_delay,
                .soft_frames = options.soft_heap / options.region}) {
   frames.shadow_with(first_cards_);
   frames.shadow_with(starts);
+  frames.shadow_with(landmarks);
   frames.shadow_with(live_map);
   frames.shadow_with(blocks);
   os::advise(region_memory_.range(), os::Advice::no_huge_pages);
@@ -87,6 +90,7 @@ RegionIndex Space::open(Frame frame, RegionKind kind) {
   const RegionIndex region = home_of(frame);
   TESSERA_ASSERT("open-regions-have-memory", frames.is_committed(frame));
   set_up(region, frame, kind, region);
+  if (kind != RegionKind::old) landmarks.clear(extent_of(region));
   if (guarded_) views.open(extent_of(region), colour_of(kind));
   return region;
 }
@@ -176,7 +180,10 @@ void Space::free(RegionIndex region, os::Instant now) {
 
 void Space::begin_pause() {
   service.hold();
-  if (guarded_) views.set_coloured_access(os::Access::read_write);
+  if (!guarded_) return;
+  for (const Colour colour :
+       {colours.young, colours.old, colours.flipped().young, colours.flipped().old})
+    views.open({Offset(), Offset(geometry.view_bytes())}, colour);
 }
 
 /// Calls `visit(Frame, bytes)` with the last frame of each region or large object, and how much of
@@ -192,7 +199,8 @@ void Space::for_each_last_frame(Visit&& visit) const {
 /// A heap whose frames are all fuller than this leaves them is full enough.
 std::size_t Space::least_tail() const { return geometry.region_bytes() / 16; }
 
-bool Space::has_tails_to_trim() const {
+bool Space::has_room_to_trim() const {
+  if (hole_bytes() >= geometry.region_bytes()) return true;
   std::size_t bytes = 0;
   for_each_index([&](RegionIndex at) {
     const Region& region = (*this)[at];
@@ -203,7 +211,9 @@ bool Space::has_tails_to_trim() const {
   return bytes / geometry.region_bytes() > frames.trimmed_bytes() / geometry.region_bytes();
 }
 
-void Space::trim_tails() {
+void Space::trim() {
+  young_holes_.give_back();
+  old_holes_.give_back();
   for_each_last_frame([&](Frame frame, std::size_t bytes) {
     const std::size_t kept = round_up(bytes, os::page_bytes);
     if (kept + least_tail() <= frames.kept_bytes(frame)) frames.trim(frame, kept);
@@ -214,20 +224,48 @@ void Space::end_pause() {
   if (frames.trimmed_bytes() != 0)
     for_each_last_frame([&](Frame frame, std::size_t bytes) { frames.note_use(frame, bytes); });
   if (!guarded_) return;
-  views.set_coloured_access(os::Access::none);
-  for_each_region(
-      [&](RegionIndex at, Region& region) { views.open(extent_of(at), colour_of(region.kind)); });
+  for (const Colour colour :
+       {colours.young, colours.old, colours.flipped().young, colours.flipped().old})
+    guard_view(colour);
+}
+
+/// Closes what no reference points into. The rest is never closed, even for a moment, since a
+/// thread outside the heap may be using a pinned object.
+void Space::guard_view(Colour colour) const {
+  os::Vector<RegionIndex> open;
+  for_each_region([&](RegionIndex at, const Region& region) {
+    if (colour_of(region.kind) == colour) open.push_back(at);
+  });
+  for (const AddressSet& pinned : off_colour) {
+    pinned.for_each([&](Address object) {
+      if ((object.raw() & geometry.bit(colour)) != 0) open.push_back(geometry.region(object));
+    });
+  }
+  std::ranges::sort(open);
+  Offset done;
+  for (const RegionIndex at : open) {
+    if (done < geometry.start(at)) views.close({done, geometry.start(at)}, colour);
+    done = extent_of(at).end;
+  }
+  views.close({done, Offset(geometry.view_bytes())}, colour);
 }
 
 barriers::BarrierMasks Space::barrier_masks() const {
-  const Word young = geometry.bit(colours.young);
-  const Word old = geometry.bit(colours.old);
+  const Word good_old = geometry.bit(colours.old);
+  const Word good = geometry.bit(colours.young) | good_old;
+  const auto in_use = [&](Generation generation) {
+    const bool has_both = reads_cards_ && !off_colour[index(generation)].empty();
+    return geometry.bits(generation) & (has_both ? ~Word{0} : good);
+  };
+  const Word young = in_use(Generation::young);
+  const Word old = in_use(Generation::old);
   const bool anywhere = recording == Recording::overwritten_anywhere;
-  return {.bad = ~(geometry.base | young | old | geometry.offset_mask),
+  return {.bad = ~(geometry.base | good | geometry.offset_mask),
           .watched = kernel_barrier_ ? 0
                      : anywhere      ? young | old
                                      : old,
-          .diverted = recording != Recording::nothing || lists_slots ? ~Word{0} : 0,
+          // The inline path finds the card of a slot only in the present old view.
+          .diverted = recording != Recording::nothing || lists_slots ? ~Word{0} : old & ~good_old,
           .remembered = young,
           .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
           .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,

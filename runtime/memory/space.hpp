@@ -4,8 +4,11 @@
 #include <optional>
 #include <span>
 
+#include "runtime/memory/address_set.hpp"
 #include "runtime/memory/card_table.hpp"
 #include "runtime/memory/frame_pool.hpp"
+#include "runtime/memory/holes.hpp"
+#include "runtime/memory/landmarks.hpp"
 #include "runtime/memory/large_area.hpp"
 #include "runtime/memory/live_map.hpp"
 #include "runtime/memory/locality.hpp"
@@ -56,11 +59,12 @@ class Space {
     });
   }
 
+  /// Less the regions' worth of holes in them.
   [[nodiscard]] std::size_t old_regions() const {
     std::size_t count = 0;
     for_each_region(
         [&](RegionIndex at, const Region& region) { count += region.is_old() ? span_of(at) : 0; });
-    return count;
+    return count - (old_holes_.bytes() >> geometry.region_shift);
   }
 
   /// What a region's objects cover, and that rounded up to whole regions.
@@ -84,9 +88,21 @@ class Space {
     return kernel_barrier_ && colour >= Colour::old0 ? Colour::plain : colour;
   }
 
-  /// `offset` in the view that its object is known by.
+  /// `offset` in the present view of its generation.
   [[nodiscard]] Address address_of(Offset offset) const {
     return geometry.address(offset, colour_of((*this)[(*this)[geometry.region(offset)].head].kind));
+  }
+
+  /// The address that the object at `start` is known by, which differs if it is off colour.
+  [[nodiscard]] Address known_address(Offset start) const {
+    return known_address(
+        start, (*this)[geometry.region(start)].is_young() ? Generation::young : Generation::old);
+  }
+  [[gnu::always_inline]] [[nodiscard]] Address known_address(Offset start,
+                                                             Generation generation) const {
+    const Address present = geometry.address(start, colours.of(generation));
+    const Address other(present.raw() ^ geometry.bits(generation));
+    return off_colour[index(generation)].contains(other) ? other : present;
   }
 
   [[nodiscard]] numa::Node node_of(Word reference) const {
@@ -126,8 +142,8 @@ class Space {
   /// Has the object cover `bytes`, of which the new ones are zero.
   void lengthen_large(RegionIndex head, std::size_t bytes);
 
-  /// Whether `trim_tails` would free a frame. For a running thread.
-  [[nodiscard]] bool has_tails_to_trim() const;
+  /// Whether `trim` would free a frame. For a running thread.
+  [[nodiscard]] bool has_room_to_trim() const;
 
   void clear_marks(RegionIndex region) const {
     const Offset start = geometry.start(region);
@@ -138,9 +154,10 @@ class Space {
   }
 
   // Only in a pause.
-  /// Gives back the memory between the objects of each region and its end, for other frames to use.
-  /// Objects that are a little over a half or a third of a region leave nearly as much unused.
-  void trim_tails();
+  /// Gives back the memory of holes, and that between the objects of each region and its end, for
+  /// other frames to use. Objects that are a little over a half or a third of a region leave nearly
+  /// as much unused.
+  void trim();
   void make_old(RegionIndex region);
   void free(RegionIndex region, os::Instant now);
 
@@ -165,7 +182,22 @@ class Space {
   }
 
   [[nodiscard]] barriers::BarrierMasks barrier_masks() const;
-  [[nodiscard]] std::size_t used_bytes() const { return geometry.bytes_of(frames.used()); }
+  Holes& holes(Generation generation) {
+    return generation == Generation::young ? young_holes_ : old_holes_;
+  }
+  /// The regions in use, and those that are not, if holes are counted as free.
+  [[nodiscard]] std::size_t used_regions() const {
+    return frames.used() - std::min(frames.used(), hole_bytes() >> geometry.region_shift);
+  }
+  [[nodiscard]] std::size_t unused_regions() const {
+    return frames.unused() + (hole_bytes() >> geometry.region_shift);
+  }
+  [[nodiscard]] std::size_t used_bytes() const { return geometry.bytes_of(used_regions()); }
+  /// The memory that objects and the garbage between them take.
+  [[nodiscard]] std::size_t occupied_bytes() const {
+    const std::size_t bytes = less_trimmed(frames.used());
+    return bytes - std::min(bytes, hole_bytes());
+  }
   [[nodiscard]] std::size_t committed_bytes() const { return less_trimmed(frames.committed()); }
   /// The memory that so many frames take, if they include all that are in use.
   [[nodiscard]] std::size_t less_trimmed(std::size_t count) const {
@@ -180,12 +212,16 @@ class Space {
   Views views;
   const Geometry geometry;
   Colours colours;
+  /// By generation: the pinned objects that have kept the colour from before its last flip, which
+  /// makes the load barrier take each reference to them for stale. Changed only in a pause.
+  std::array<AddressSet, 2> off_colour;
   Recording recording;  ///< Changed only with the turn.
   /// Old slots with young references are listed one by one, and not by their cards. Changed only
   /// in a pause.
   bool lists_slots = false;
   bool marks_are_final = false;  ///< From the end of marking until dead objects are scrubbed.
   ObjectStarts starts;
+  Landmarks landmarks;
   LiveMap live_map;                               ///< Clear except while something is being traced.
   std::function<void(Offset)> on_awaited_marked;  ///< See Header::is_awaited.
 
@@ -203,8 +239,12 @@ class Space {
   template <class Visit>
   void for_each_last_frame(Visit&& visit) const;
   [[nodiscard]] std::size_t least_tail() const;
+  [[nodiscard]] std::size_t hole_bytes() const { return young_holes_.bytes() + old_holes_.bytes(); }
+  void guard_view(Colour colour) const;
   void place_cards(RegionIndex region, numa::Node node) const;
 
+  Holes young_holes_{geometry, frames, topology};
+  Holes old_holes_{geometry, frames, topology};
   CardTable first_cards_;
   std::optional<CardTable> second_cards_;
   const CardTable* cards_ = &first_cards_;
@@ -214,6 +254,7 @@ class Space {
   LargeArea large_area_;
   bool guarded_;
   bool kernel_barrier_;
+  bool reads_cards_;  ///< Those that the program's own code marks.
   std::atomic<std::uint64_t> serial_{0};
 
  public:

@@ -225,14 +225,8 @@ void Views::drop_stale_page_tables(RegionIndex region) {
   }
 }
 
-void Views::set_coloured_access(os::Access access) const {
-  for (const os::Mapping& view : std::span(mappings_).subspan(1)) {
-    if (!os::protect(view.range(), access)) os::fatal("verify=stress: mprotect failed");
-  }
-}
-
-void Views::open(Interval heap, Colour colour) const {
-  if (!os::protect(range(heap, colour), os::Access::read_write)) {
+void Views::guard(Interval heap, Colour colour, os::Access access) const {
+  if (heap.bytes() != 0 && !os::protect(range(heap, colour), access)) {
     os::fatal("verify=stress: mprotect failed; raise vm.max_map_count");
   }
 }

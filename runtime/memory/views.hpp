@@ -62,8 +62,8 @@ class Views {
   void drop_stale_page_tables(RegionIndex region);
 
   // For verify=stress. The plain view is never closed.
-  void set_coloured_access(os::Access access) const;
-  void open(Interval heap, Colour colour) const;
+  void open(Interval heap, Colour colour) const { guard(heap, colour, os::Access::read_write); }
+  void close(Interval heap, Colour colour) const { guard(heap, colour, os::Access::none); }
 
  private:
   struct Use {
@@ -77,6 +77,7 @@ class Views {
     std::atomic<RegionIndex> lent_to{};  ///< Zero, or a region of the large area.
   };
 
+  void guard(Interval heap, Colour colour, os::Access access) const;
   bool try_reserve(unsigned offset_bits);
   void prefer(os::Extent extent, const numa::Topology& topology, numa::Node node) const;
   bool set_access(Interval heap, os::Access access) const;

@@ -97,7 +97,7 @@ void register_fillers() {
 
 bool is_plausible(Header header) {
   const auto type = static_cast<std::size_t>(header.type());
-  return !header.claimed() && type != 0 && type < type_count;
+  return !header.claimed() && !header.is_pinned() && type != 0 && type < type_count;
 }
 
 }  // namespace tessera::runtime

@@ -121,6 +121,10 @@ class LogFormat final : public Format {
       lines.add({"gc,phases"}, "  ", phase.name, ": ", ms(phase.duration), "ms");
     }
     if (record.survival) describe(lines, *record.survival);
+    if (record.pinned) {
+      lines.add({"gc,pin"}, "Pinned: ", record.pinned->objects, " objects, ", record.pinned->bytes,
+                " bytes");
+    }
     // The JDK gives no sizes by generation for the pauses inside a cycle.
     if (!cause.empty() && dialect_.sizes == Dialect::Sizes::regions) list_regions(lines, record);
     if (dialect_.sizes == Dialect::Sizes::generations) list_generations(lines, record);

@@ -32,6 +32,8 @@ std::string tessera::to_prometheus(const Statistics& statistics) {
   add("metadata_bytes", s.metadata_bytes, "Side tables and other memory of the collector.");
   add("remembered_bytes", s.remembered_bytes, "Metadata in card tables and remembered sets.");
   add("threads", s.threads, "Attached threads.");
+  add("pinned_objects", s.pinned_objects, "Objects that stacks and Pins hold in place.");
+  add("pinned_bytes", s.pinned_bytes, "The size of those objects.");
   add("native_bytes", s.native_bytes, "Declared memory outside the heap.");
   add("pending_cleanups", s.pending_cleanups, "Finalizers and destructors that are due.");
   add("dropped_events_total", s.dropped_events, "Events that listeners were too slow for.");

@@ -3,6 +3,7 @@
 #include "runtime/memory/space.hpp"
 #include "runtime/threads/roots/root_table.hpp"
 #include "runtime/threads/safepoints/safepoints.hpp"
+#include "runtime/trace/pinning/pinning.hpp"
 #include "runtime/trace/references/references.hpp"
 #include "runtime/trace/remembered/remembered_sets.hpp"
 #include "runtime/workers/gang.hpp"
@@ -15,6 +16,7 @@ struct TracedHeap {
   Gang& gang;
   Safepoints& safepoints;
   RootTable& roots;
+  Pinning& pinning;
   References& references;
   RememberedSets& remembered;
 };

@@ -27,6 +27,11 @@ class TaskList {
     next_ = 0;
   }
 
+  /// For tasks that are spans: adds `items` in parts of at most `size`.
+  void add_parts(Task items, std::size_t size) {
+    for_each_part(items, size, [&](Task part) { add(part); });
+  }
+
   /// Returns null when all are taken.
   Task* claim() {
     // The job's start published the tasks; the counter only has to be atomic.

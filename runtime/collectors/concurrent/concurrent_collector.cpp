@@ -85,9 +85,9 @@ bool ConcurrentCollector::make_room(MutatorThread& thread, std::size_t /*regions
   if (take() || stall_for(thread, Request::young, take)) return true;
   // A round may leave sparse regions, for want of room for their forwarding tables.
   for (int fruitless = 0; fruitless < most_fruitless_rounds;) {
-    const std::size_t used = heap_.space.frames.used();
+    const std::size_t used = heap_.space.used_regions();
     if (stall_for(thread, Request::thorough, take)) return true;
-    fruitless = heap_.space.frames.used() < used ? 0 : fruitless + 1;
+    fruitless = heap_.space.used_regions() < used ? 0 : fruitless + 1;
   }
   return false;
 }

@@ -49,6 +49,13 @@ class ConcurrentCollector final : public Collector, private MovingHeap {
   [[nodiscard]] bool is_unsettled(RegionIndex region) const override {
     return cycles_.relocator().is_unsettled(region);
   }
+  [[nodiscard]] bool is_being_promoted(RegionIndex region) const override {
+    return cycles_.relocator().is_being_promoted(region);
+  }
+  [[nodiscard]] bool is_emptying(RegionIndex region) const override {
+    return cycles_.relocator().is_emptying(
+        heap_.space[region].is_old() ? Generation::old : Generation::young, region);
+  }
   [[nodiscard]] bool was_missed(Offset object) const override;
 
   Pacer pacer_;

@@ -7,7 +7,8 @@
 // 5. relocate start  Pause: flip the generation's colour, which makes every reference to it stale.
 // 6. relocating      Move objects, unless a mutator has met them first, and free each region.
 //
-// A pause only flips state. Each thread's Locals are seen to afterwards, before it runs again.
+// A pause only flips state, and at 1 and 5 finds the pinned objects. Each thread's Locals are seen
+// to afterwards, before it runs again.
 #include "runtime/collectors/concurrent/cycles.hpp"
 
 namespace tessera::runtime::concurrent {
@@ -53,7 +54,9 @@ void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
   if (major) begin(Generation::old);
   const auto flip = [&] {
     heap_.allocator.close_eden();
-    marking_.start(major);
+    const bool thaws =
+        (major || aim == Selector::Aim::promoting) && step(Generation::old) == Step::idle;
+    marking_.start(major, thaws, *collector_.moving_heap());
   };
   const auto take_locals = [&](MutatorThread& thread) { marking_.take_locals(thread); };
   pause(Generation::young, major ? "mark start" : "young mark start", flip, take_locals);
@@ -142,17 +145,12 @@ void Cycles::start_relocation(Generation generation) {
   heap_.events.update([&](Statistics& statistics) { statistics.promoted_bytes += promoted; });
 
   const auto flip = [&] {
+    // An object that is off colour has references that the flip makes good, so it cannot move.
+    heap_.pinning.find(generation, {.off_colour = true}, collector_.moving_heap());
+    if (generation == Generation::young) heap_.pinning.age();
     relocator_.start(generation, std::move(selection.moves), selection.tenuring, always_flips);
   };
-  const auto heal_locals = [&](MutatorThread& thread) {
-    const auto heal = [&](Word& local) {
-      if (space_.geometry.refers_to(local, thread.masks.bad))
-        local = relocator_.resolve(local, CopyBuffers::of(thread));
-    };
-    std::ranges::for_each(thread.locals(), heal);
-    heap_.roots.for_each_foreign(thread, heal);
-    relocator_.retire(CopyBuffers::of(thread));
-  };
+  const auto heal_locals = [&](MutatorThread& thread) { relocator_.heal_locals(thread); };
   pause(generation, by(generation, "young relocate start", "old relocate start"), flip,
         heal_locals);
   relocator_.post(generation);
@@ -181,7 +179,7 @@ void Cycles::set_masks() {
   barriers::BarrierMasks masks = space_.barrier_masks();
   for (const Generation generation : {Generation::young, Generation::old}) {
     if (!marking_.is_active(generation)) continue;
-    masks.watched |= space_.geometry.bit(space_.colours.of(generation));
+    masks.watched |= space_.geometry.bits(generation);
     masks.snapshot |= space_.geometry.bits(generation);
     masks.diverted = ~Word{0};
   }

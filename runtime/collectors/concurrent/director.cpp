@@ -74,7 +74,8 @@ double Director::old_bytes() const {
       is_old = kind >= RegionKind::old;
     regions += is_old ? 1 : 0;
   });
-  return real(space_.geometry.bytes_of(regions));
+  return std::max(0.0, real(space_.geometry.bytes_of(regions)) -
+                           real(heap_.space.holes(Generation::old).bytes()));
 }
 
 Gauges Director::gauges() const {

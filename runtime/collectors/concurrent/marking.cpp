@@ -76,9 +76,13 @@ Marking::Marking(const HeapParts& heap, Relocator& relocator, std::size_t most_t
   space_.add_card_table();
 }
 
-void Marking::start(bool major) {
+void Marking::start(bool major, bool thaws, const MovingHeap& moving) {
+  scans_all_cards_ = false;
   for (const Generation generation : {Generation::young, Generation::old}) {
     if (generation == Generation::old && !major) continue;
+    // Only now can an object that is off colour take the present one: this marking heals the rest.
+    if (!space_.off_colour[index(generation)].empty()) relocator_.expect_stale(generation);
+    scans_all_cards_ |= heap_.pinning.find(generation, {.cemented = !thaws}, &moving);
     active_[index(generation)] = true;
     regions_[index(generation)].clear();
     relocator_.on_mark_start(generation);
@@ -99,9 +103,19 @@ void Marking::start(bool major) {
                           std::memory_order_relaxed);  // The end of the pause publishes it.
     regions_[index(is_old ? Generation::old : Generation::young)].push_back(at);
   });
+  for (const CardRange& whole : old_at_start_) {
+    if (scans_all_cards_) space_.swapped_cards()->dirty(whole.left);
+  }
 }
 
 void Marking::post() {
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    if (generation == Generation::old && !seeds_old_) continue;
+    MarkPackets::Gatherer gather(packets(generation), snapshot(generation));
+    for (const PinnedObject& object : heap_.pinning.of(generation)) {
+      if (object.is_root) gather(object.address.raw());
+    }
+  }
   for (const CardRange& whole : old_at_start_) {
     for (Offset at = whole.left.begin; at < whole.left.end; at += card_range_bytes) {
       cards_.add(
@@ -120,9 +134,13 @@ void Marking::end(Generation generation) {
   active_[index(generation)] = false;
   if (generation == Generation::young) seeds_old_ = false;
   relocator_.on_mark_end(generation);
+  heap_.pinning.drop_if(generation, [&](Word object) {
+    return snapshot(generation).misses(object, space_.live_map);
+  });
 }
 
-void Marking::take_locals(const MutatorThread& thread) {
+void Marking::take_locals(MutatorThread& thread) {
+  relocator_.heal_locals(thread);
   const numa::Node node = space_.topology.node_of(thread.cpu);
   os::Vector<Word> foreign;
   heap_.roots.for_each_foreign(thread, [&](Word& root) { foreign.push_back(root); });
@@ -182,12 +200,13 @@ void Marking::scan_cards(CardRange range, CopyBuffers& buffers, GoOn go_on) {
     if (!space_.geometry.refers_to(load_word(slot), young)) return;
     const Word value = finder.load(memory_at(slot));
     if (!space_.geometry.refers_to(value, young)) return;
-    space_.cards().set(space_.geometry.offset(slot), Card::dirty);
+    if (!heap_.pinning.cements(value))
+      space_.cards().set(space_.geometry.offset(slot), Card::dirty);
     gather(value, finder.reacher);
   };
 
   for (Interval& left = range.left; left.begin < left.end;) {
-    const bool emptying = relocator_.is_emptying(range.head);
+    const bool emptying = relocator_.is_emptying(Generation::old, range.head);
     if (!emptying && (left.begin = table.next_marked(left.begin, left.end)) >= left.end) return;
     const Interval part{left.begin, std::min(left.end, left.begin + card_stride)};
     if (!emptying) {
@@ -223,7 +242,7 @@ ReferenceProcessor& Marking::references(Generation generation) const {
 /// Unlike a Finder it seeds nothing: the old marking judges an entry's old references for itself.
 void Marking::process_references(Generation generation, CopyBuffers& buffers, GoOn go_on) {
   const BelowMarkTop covered = snapshot(generation);
-  const Word stale = space_.geometry.bits(generation) & ~covered.colour;
+  const Word stale = covered.colours & ~space_.geometry.bit(space_.colours.of(generation));
   MarkPackets::Gatherer gather(packets(generation), covered);
   const auto heal = [&](Word& slot) {
     const Word value = RootTable::load(&slot);

@@ -21,8 +21,9 @@ class Marking {
   Marking(const HeapParts& heap, Relocator& relocator, std::size_t most_threads);
 
   // In a pause.
-  /// Takes the young snapshot, and the old one too if `major`.
-  void start(bool major);
+  /// Takes the young snapshot, and the old one too if `major`. If it `thaws`, for which the old
+  /// generation must be idle, it lets go of the cemented objects that nothing points at.
+  void start(bool major, bool thaws, const MovingHeap& moving);
   /// When it has run dry: returns whether weak references give it more to do.
   bool find_more(Generation generation) { return references(generation).advance(); }
   void end(Generation generation);
@@ -30,7 +31,7 @@ class Marking {
   /// After `start`, outside the pause: lists the work.
   void post();
   /// For a thread that has not run since `start`.
-  void take_locals(const MutatorThread& thread);
+  void take_locals(MutatorThread& thread);
 
   /// Takes references, which may be stale, that a barrier has saved.
   void keep_alive(std::span<Word> values);
@@ -67,9 +68,7 @@ class Marking {
   MarkPackets& packets(Generation generation) {
     return generation == Generation::young ? young_ : old_;
   }
-  [[nodiscard]] BelowMarkTop snapshot(Generation generation) const {
-    return {space_, space_.colours.of(generation)};
-  }
+  [[nodiscard]] BelowMarkTop snapshot(Generation generation) const { return {space_, generation}; }
   [[nodiscard]] numa::Node node_of(const RootChunk& chunk) const {
     return space_.topology.node_of(chunk.cpu.load(std::memory_order_relaxed));
   }
@@ -90,6 +89,7 @@ class Marking {
   // These change only in pauses.
   std::array<bool, 2> active_{};
   bool seeds_old_ = false;
+  bool scans_all_cards_ = false;
   std::array<os::Vector<RegionIndex>, 2> regions_;
   os::Vector<CardRange> old_at_start_;
   ChunkTable<RootChunk>::List young_roots_;

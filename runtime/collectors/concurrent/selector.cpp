@@ -26,7 +26,7 @@ double fullest_emptied(Generation generation, Selector::Aim aim) {
 
 struct Selector::Survey {
   os::Vector<Marked> movable;
-  os::Vector<RegionIndex> fixed;  ///< Large or pinned.
+  os::Vector<RegionIndex> fixed;  ///< Large objects.
   os::Vector<RegionIndex> dead;
   os::Vector<std::uint32_t> objects;  ///< By region.
   AgeTable ages{};
@@ -65,7 +65,7 @@ Selector::Survey Selector::survey(Generation generation, Selection& selection, b
     relocator_.set_unsettled(at);
     if (region.live == 0) {
       found.dead.push_back(at);
-    } else if (region.is_large() || region.is_pinned()) {
+    } else if (region.is_large()) {
       found.fixed.push_back(at);
     } else {
       found.movable.push_back(
@@ -120,8 +120,11 @@ Selector::Selection Selector::select(Generation generation, Aim aim) {
   const Suspension::Member member(heap_.suspension);
   for (const Marked& each : std::span(found.movable).subspan(chosen)) {
     // Only copying can send the objects of one region to different nodes.
-    if (!space_.locality.settle(each.region) && aim != Aim::promoting &&
-        each.table_bytes <= table_budget) {
+    const bool is_mixed = !space_.locality.settle(each.region) && aim != Aim::promoting;
+    // Nor can one with pinned objects become old where it is.
+    const bool is_stuck = generation == Generation::young && space_[each.region].holds_pinned &&
+                          space_[each.region].age >= selection.tenuring;
+    if ((is_mixed || is_stuck) && each.table_bytes <= table_budget) {
       empty(each.region, found.objects[index(each.region)]);
       table_budget -= each.table_bytes;
     } else {

@@ -38,7 +38,7 @@ Word ParallelCollector::heal(MutatorThread& /*thread*/, Word* slot, Word value) 
 
 void ParallelCollector::collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) {
   const os::Instant start = os::Clock::now();
-  const std::size_t used = space_.frames.used();
+  const std::size_t used = space_.used_regions();
   allocated_since_full_ += used - std::min(used, used_after_collection_);
   const bool flips = heap_.options.barrier == Barrier::scan_flipping;
   if (effort == Effort::thorough || flips ||
@@ -73,7 +73,9 @@ bool ParallelCollector::collect_young(Pause& pause) {
   const std::size_t survivor_regions =
       1 + (before.capacity - std::min(before.capacity, before.old)) / young_parts;
   YoungPlanner::Forecast forecast;
-  EvacuationPlan plan = planner_.plan(space_, space_.geometry.bytes_of(survivor_regions), forecast);
+  pause.phase("find pinned objects", [&] { heap_.pinning.find(Generation::young, {}); });
+  EvacuationPlan plan =
+      planner_.plan(space_, heap_.pinning, space_.geometry.bytes_of(survivor_regions), forecast);
   plan.workers =
       heap_.gang.merited(rough_trace_time(forecast.traced_bytes() + cards_ * card_bytes));
 
@@ -91,8 +93,9 @@ bool ParallelCollector::collect_young(Pause& pause) {
 
 void ParallelCollector::collect_full(Pause& pause, Effort effort) {
   const std::size_t capacity = effort == Effort::thorough ? 0 : snapshot(0).capacity;
+  find_all_pinned(pause);
   compact_all(pause, space_.geometry.bytes_of(capacity));
-  old_after_full_ = space_.frames.used();
+  old_after_full_ = space_.used_regions();
   allocated_since_full_ = 0;
   // With no young collection to correct it, a high average would have every collection be full.
   promotion_.add(promotion_.mean() / 2);
@@ -105,7 +108,7 @@ parallel::Snapshot ParallelCollector::snapshot(std::size_t wanted_regions) const
                                      space_.frames.limit()),
                young != 0 ? 2 * (old_after_full_ + young) : 0);
   return {.capacity = std::min(capacity, space_.frames.limit()),
-          .used = space_.frames.used(),
+          .used = space_.used_regions(),
           .old = space_.old_regions(),
           .old_after_full = old_after_full_,
           .allocated_since_full = allocated_since_full_,

@@ -5,8 +5,7 @@ namespace tessera::runtime::regional {
 void Candidates::choose(const CycleBalance& balance) {
   const double slots_per_byte = slots_per_live_byte_.get();
   space_.for_each_region([&](RegionIndex at, const Region& region) {
-    if (region.kind != RegionKind::old || region.is_pinned() || space_.open_old[region.node] == at)
-      return;
+    if (region.kind != RegionKind::old || space_.open_old[region.node] == at) return;
     const double live = real(region.live);
     regions_.push_back(
         {at, live, real(space_.geometry.region_bytes()) - live, cost(live, live * slots_per_byte)});
@@ -56,8 +55,7 @@ void Candidates::take(Budget budget, EvacuationPlan& plan, Work& work) {
   auto next = regions_.begin();
   for (; next != regions_.end(); ++next) {
     const double slots = real(sets_.of(next->region).slots());
-    if (space_[next->region].is_pinned() || cost(next->live, slots) > longest_)
-      sets_.untrack(next->region);
+    if (cost(next->live, slots) > longest_) sets_.untrack(next->region);
     if (sets_.tracking(next->region) != Tracking::complete) continue;
     budget.seconds -= cost(next->live, slots);
     budget.bytes -= next->live;

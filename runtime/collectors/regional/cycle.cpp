@@ -138,7 +138,7 @@ void Cycle::remark(Pause& pause) {
   });
   pause.phase("choose candidates", [&] {
     owner_.on_marked(reclaimed);
-    rebuilder_.start();
+    rebuilder_.start(heap_.pinning.begin_thaw());
   });
   record(heap_.remembered.any_tracked() ? Recording::tracked : Recording::nothing);
   enter(Phase::rebuilding);
@@ -171,6 +171,8 @@ void Cycle::cleanup(Pause& pause) {
     space_.for_each_region([&](RegionIndex at, const Region& region) {
       if (region.mark_top != 0) marked_regions_.add(region.node, at);
     });
+    rebuilder_.dirty_cards();
+    heap_.pinning.end_thaw();
     owner_.on_rebuilt();
   });
   if (!heap_.remembered.any_tracked()) record(Recording::nothing);
@@ -199,6 +201,7 @@ void Cycle::end_mixed_phase() {
 void Cycle::abort() {
   marking_.abandon();
   rebuilder_.abandon();
+  heap_.pinning.end_thaw();
   marked_regions_.clear();
   space_.marks_are_final = false;
   space_.for_each_region([&](RegionIndex at, Region& region) {

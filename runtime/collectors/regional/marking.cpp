@@ -23,8 +23,23 @@ OldMarking::OldMarking(const HeapParts& heap, std::size_t most_threads)
 
 void OldMarking::start() {
   heap_.references.begin(ReferenceProcessor::Scope::old);
-  space_.for_each_region([&](RegionIndex at, Region& region) {
+  space_.holes(Generation::old).clear();  // What is put below a top would not count as marked.
+  heap_.pinning.find(Generation::old, {});
+  MarkPackets::Gatherer gather_here(packets_, snapshot());
+  space_.for_each_region([&](RegionIndex /*at*/, Region& region) {
     if (region.is_old()) region.mark_top = region.used.load();
+  });
+  for (const PinnedObject& object : heap_.pinning.of(Generation::old)) {
+    if (object.is_root) gather_here(object.address.raw());
+  }
+  space_.for_each_region([&](RegionIndex at, Region& region) {
+    if (region.kind == RegionKind::eden) {
+      // It holds pinned objects, and the program is about to allocate between them.
+      const Address from = space_.address_of(space_.geometry.start(at));
+      for_each_object(from, from + region.used, [&](const Object& object) {
+        object.for_each_slot([&](Address slot) { gather_here(load_word(slot)); });
+      });
+    }
     if (region.kind == RegionKind::survivor) root_regions_.add(region.node, space_.objects_of(at));
   });
   RootTasks roots(heap_.safepoints, heap_.roots, space_.topology);

@@ -42,7 +42,7 @@ class OldMarking {
   void abandon();
 
  private:
-  [[nodiscard]] BelowMarkTop snapshot() const { return {space_, space_.colours.old}; }
+  [[nodiscard]] BelowMarkTop snapshot() const { return {space_, Generation::old}; }
   void with_tracer(os::FunctionRef<void(const Tracer&)> work);
 
   const HeapParts heap_;

@@ -9,8 +9,9 @@ constexpr std::size_t stride = 16 * kib;  ///< Bytes scanned between looks for a
 
 }  // namespace
 
-void Rebuilder::start() {
-  scans_ = sets_.any_tracked();
+void Rebuilder::start(bool thaws) {
+  thaws_ = thaws;
+  scans_ = thaws || sets_.any_tracked();
   space_.for_each_region([&](RegionIndex at, const Region& region) {
     if (!region.is_old() || (!scans_ && region.live == region.used)) return;
     list_card_tasks(space_, at, [&](numa::Node node, CardTask task) {
@@ -23,19 +24,34 @@ void Rebuilder::work(GoOn go_on, WhenIdle when_idle) {
   tasks_.work(go_on, when_idle, [&](Task task) {
     // It flushes before the task counts as done.
     RememberedSets::Writer writer(sets_);
-    while ((task.left.begin = advance(task, writer)) < task.left.end) {
-      if (!go_on()) return tasks_.add(space_.node_of(task.left.begin), task);
+    os::Vector<Offset> cards;
+    while ((task.left.begin = advance(task, writer, cards)) < task.left.end && go_on()) {
     }
+    if (!cards.empty()) {
+      const std::scoped_lock lock(cards_mutex_);
+      cards_.insert(cards_.end(), cards.begin(), cards.end());
+    }
+    if (task.left.begin < task.left.end) tasks_.add(space_.node_of(task.left.begin), task);
   });
 }
 
+void Rebuilder::dirty_cards() {
+  for (const Offset card : std::exchange(cards_, {})) space_.cards().set(card, Card::dirty);
+}
+
 /// Does about a stride, and returns where it got to.
-Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer) const {
+Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer,
+                          os::Vector<Offset>& cards) const {
   const Address view = space_.geometry.address(Offset(), space_.colours.old);
   const Word old = space_.geometry.bit(space_.colours.old);
   const auto record = [&](Address slot) __attribute__((always_inline)) {
-    if (const Word value = load_word(slot); space_.geometry.refers_to(value, old))
+    const Word value = load_word(slot);
+    if (space_.geometry.refers_to(value, old)) {
       writer.add_if_tracked(slot, value);
+    } else if (thaws_ && space_.geometry.is_reference(value)) {
+      const Offset card = CardTable::align_down(space_.geometry.offset(slot));
+      if (cards.empty() || cards.back() != card) cards.push_back(card);
+    }
   };
   Offset at = task.left.begin;
   const Offset stop = std::min(task.left.end, at + stride);

@@ -15,12 +15,17 @@ class Rebuilder {
       : space_(space), sets_(sets), tasks_(changed, space.topology) {}
 
   /// In the pause that ends marking. It covers each region up to its top at this moment: whatever
-  /// is copied or stored later is recorded as that happens.
-  void start();
+  /// is copied or stored later is recorded as that happens. If it `thaws` cemented objects, it also
+  /// lists the cards that hold young references.
+  void start(bool thaws);
   void work(GoOn go_on, WhenIdle when_idle);
   [[nodiscard]] bool is_finished() const { return tasks_.is_finished(); }
   /// In a pause.
-  void abandon() { tasks_.clear(); }
+  void dirty_cards();
+  void abandon() {
+    tasks_.clear();
+    cards_ = {};
+  }
 
  private:
   struct Task {
@@ -28,12 +33,15 @@ class Rebuilder {
     std::optional<Offset> large_object;
   };
 
-  Offset advance(const Task& task, RememberedSets::Writer& writer) const;
+  Offset advance(const Task& task, RememberedSets::Writer& writer, os::Vector<Offset>& cards) const;
 
   const Space& space_;
   RememberedSets& sets_;
   SharedWork<Task> tasks_;
   bool scans_ = false;
+  bool thaws_ = false;
+  std::mutex cards_mutex_;
+  os::Vector<Offset> cards_;  ///< Not dirtied at once, since the card tables may be being swapped.
 };
 
 }  // namespace tessera::runtime

@@ -44,10 +44,11 @@ std::size_t newly_aged_large_bytes(const Space& space) {
   return bytes;
 }
 
-void promote_all(EvacuationPlan& plan) {
+void promote_all(EvacuationPlan& plan, const Pinning& pinning) {
   plan.tenuring_threshold = 0;
   for (PlannedRegion& planned : plan.regions) {
-    if (planned.fate == Fate::kept_young) planned.fate = Fate::kept_old;
+    if (planned.fate == Fate::kept_young && !pinning.keeps_young(planned.region))
+      planned.fate = Fate::kept_old;
   }
 }
 
@@ -147,11 +148,15 @@ void RegionalCollector::collect_in(Pause& pause, Effort effort, std::size_t want
 /// Returns whether it took any old region.
 bool RegionalCollector::evacuate(Pause& pause) {
   cycle_.before_evacuation(pause);
+  const bool takes_old = cycle_.phase() == Phase::mixed;
+  const os::Duration finding = pause.phase("find pinned objects", [&] {
+    heap_.pinning.find(Generation::young, {});
+    if (takes_old) heap_.pinning.find(Generation::old, {});
+  });
   Work work = fixed_work();
   EvacuationPlan plan = plan_young(work);
   // Marking counts young objects as live, and dead old ones keep young ones alive in turn.
-  if (pause.cause() == idle_cause) promote_all(plan);
-  const bool takes_old = cycle_.phase() == Phase::mixed;
+  if (pause.cause() == idle_cause) promote_all(plan, heap_.pinning);
   if (takes_old) {
     // Only part of the time that should be left is promised; the rest goes to optional regions.
     const double left = target() - predictor_.predict(work);
@@ -163,7 +168,7 @@ bool RegionalCollector::evacuate(Pause& pause) {
     plan.may_continue = !candidates_.empty();
   }
   plan.workers = workers_for(work);
-  const os::Duration before = pause.elapsed();
+  const os::Duration before = pause.elapsed() - finding;
   const EvacuationResult result = evacuator_.evacuate(pause, plan);
   predictor_.judge(predictor_.predict(work), os::seconds(pause.elapsed()), goal());
   predictor_.learn(measured(work, result), os::seconds(pause.elapsed() - before));
@@ -206,8 +211,8 @@ EvacuationPlan RegionalCollector::plan_young(Work& work) {
       predictor_.predict({.cards = cards_per_survivor_byte_.get(), .young_bytes_copied = 1});
   const double room = std::max(0.0, old_.capacity_bytes() - old_.bytes()) / survivor_parts;
   YoungPlanner::Forecast forecast;
-  EvacuationPlan plan =
-      planner_.plan(space_, static_cast<std::size_t>(std::min(affordable, room)), forecast);
+  EvacuationPlan plan = planner_.plan(
+      space_, heap_.pinning, static_cast<std::size_t>(std::min(affordable, room)), forecast);
 
   // A large object that stays young is reclaimed by the first pause after its death, but the cards
   // of the references to it stay dirty.
@@ -303,6 +308,7 @@ os::Instant RegionalCollector::earliest_pause(Phase phase) const {
 }
 
 void RegionalCollector::collect_full(Pause& pause) {
+  find_all_pinned(pause);
   cycle_.abort();
   candidates_.drop_all();
   heap_.remembered.discard(heap_.remembered.take_young());
@@ -316,8 +322,8 @@ void RegionalCollector::collect_full(Pause& pause) {
 
 void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const Geometry& geometry = space_.geometry;
-  const std::size_t used = space_.frames.used();
-  const std::size_t free = space_.frames.unused();
+  const std::size_t used = space_.used_regions();
+  const std::size_t free = space_.unused_regions();
   const std::size_t young = heap_.options.young / heap_.options.region;
   const std::size_t capacity = old_.capacity(wanted_regions);
   // A heap that is over its capacity goes on growing until a cycle has shown what is live.

@@ -53,6 +53,10 @@ struct Statistics {
   std::uint64_t dropped_lines = 0;   ///< Of the log and the trace, lost to a slow or full disk.
 
   std::vector<PhaseCounts> counters{};  ///< With the option `counters`. The mutators' come first.
+
+  /// Held in place by stacks and Pins, when each generation was last collected.
+  std::size_t pinned_objects = 0;
+  std::size_t pinned_bytes = 0;
 };
 
 /// The statistics in Prometheus's text format, with names that begin "tessera_".

@@ -32,6 +32,7 @@ std::optional<Address> Allocator::allocate(MutatorThread& thread, const Type& ty
 
 std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::size_t bytes) {
   if (const std::size_t left = thread.buffer_end - thread.top; bytes <= left) {
+    space_.landmarks.note(space_.geometry.offset(Address(thread.top)));
     return Address(std::exchange(thread.top, thread.top + bytes));
   }
   if (thread.no_move.depth != 0) return allocate_small_unmoving(thread, bytes);
@@ -46,6 +47,7 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
   const auto room = take_from_eden(thread, bytes, wanted);
   if (!room) return std::nullopt;
   const Address object = space_.geometry.address(room->begin, space_.colours.young);
+  space_.landmarks.note(room->begin);
   thread.sizer.on_taken(room->bytes());
   if (!outside) {
     thread.top = (object + bytes).raw();
@@ -72,6 +74,22 @@ std::optional<Interval> Allocator::carve(Region* region, std::size_t least,
   } while (!region->used.compare_exchange_weak(used, used + bytes));
   const Offset begin = space_.geometry.start(region->head) + used;
   return Interval{begin, begin + bytes};
+}
+
+/// Each region's worth of holes costs the budget as much as a region does.
+std::optional<Interval> Allocator::take_hole(numa::Node node, numa::Reach reach, std::size_t least,
+                                             std::size_t wanted) {
+  const std::size_t withheld = supplier_.withheld_regions();
+  if (withheld != 0 && space_.unused_regions() < withheld) return std::nullopt;
+  const auto room =
+      space_.holes(Generation::young).take(node, reach, least, wanted, [&](Interval rest) {
+        write_filler(space_.geometry.address(rest.begin, space_.colours.young), rest.bytes());
+      });
+  if (!room) return std::nullopt;
+  const std::size_t before = taken_from_holes_.fetch_add(room->bytes());
+  const unsigned shift = space_.geometry.region_shift;
+  if ((before + room->bytes()) >> shift != before >> shift) --budget_;
+  return room;
 }
 
 /// Whether that many more regions would leave those that are withheld from this thread.
@@ -114,6 +132,10 @@ Allocator::Opened Allocator::open_eden(Eden& eden, const Region* full, numa::Nod
 /// Takes room, whatever the budget, from what a collection has just freed.
 std::optional<Interval> Allocator::take_collected(Eden& eden, numa::Node node, std::size_t least,
                                                   std::size_t wanted) {
+  if (const auto room = take_hole(node, Reach::any_node, least, wanted)) {
+    write_filler(space_.address_of(room->begin), room->bytes());
+    return room;
+  }
   const std::scoped_lock lock(eden.mutex);
   if (!may_take(0)) return std::nullopt;
   if (const auto room = carve(eden.region, least, wanted)) return room;
@@ -135,6 +157,7 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
   Reach reach = Reach::own_node;
   std::optional<Interval> room;
   while (!room) {
+    if (budget_ > 0 && (room = take_hole(node, reach, least, wanted))) break;
     Region* const region = eden.region;
     if (may_take(0) && (room = carve(region, least, wanted))) break;
     const Opened opened = open_eden(eden, region, node, reach);
@@ -218,6 +241,7 @@ std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKi
 
 void Allocator::close_eden() {
   for (Eden& eden : eden_) eden.region = nullptr;
+  taken_from_holes_ = 0;
   const auto& threads = safepoints_.threads();
   for (MutatorThread* thread : threads) thread->sizer.on_collection(threads.size());
 }

@@ -67,6 +67,8 @@ class Allocator {
                                          std::size_t wanted);
   std::optional<Interval> take_collected(Eden& eden, numa::Node node, std::size_t least,
                                          std::size_t wanted);
+  std::optional<Interval> take_hole(numa::Node node, numa::Reach reach, std::size_t least,
+                                    std::size_t wanted);
   std::optional<Interval> carve(Region* region, std::size_t least, std::size_t wanted) const;
   Opened open_eden(Eden& eden, const Region* full, numa::Node node, FramePool::Reach reach);
   [[nodiscard]] bool may_take(std::size_t regions) const;
@@ -78,6 +80,7 @@ class Allocator {
   Space& space_;
   numa::PerNode<Eden> eden_;
   std::atomic<std::ptrdiff_t> budget_{0};
+  std::atomic<std::size_t> taken_from_holes_{0};  ///< In bytes, since eden was closed.
 };
 
 }  // namespace tessera::runtime

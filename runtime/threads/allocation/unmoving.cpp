@@ -24,6 +24,7 @@ std::optional<Address> Allocator::allocate_small_unmoving(MutatorThread& thread,
                  space_.geometry.region_bytes());
   }
   eden.allocated += room->bytes();
+  space_.landmarks.note(room->begin);
   thread.sizer.on_taken(room->bytes());
   thread.no_move.unadmitted[static_cast<std::size_t>(RegionKind::eden)] += room->bytes();
   const Address object = space_.geometry.address(room->begin, space_.colours.young);

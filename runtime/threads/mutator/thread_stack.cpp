@@ -91,6 +91,11 @@ void ThreadStack::save(const ucontext_t& interrupted) {
     append(reinterpret_cast<Word>(machine.fpregs), vector_state_bytes(*machine.fpregs));
 }
 
+[[gnu::noinline]] [[gnu::no_sanitize_address]] void ThreadStack::wipe_dead_frames() {
+  std::array<std::byte, 4 * kib> dead;  // Less than any collection has just used.
+  ::explicit_bzero(dead.data(), dead.size());
+}
+
 os::Range ThreadStack::frames() const {
   const Word pointer = pointer_.load(std::memory_order_relaxed);
   if (!whole_.contains(pointer)) return os::readable_part(whole_);

@@ -2,7 +2,7 @@
 // 2. summarise  Choose each node's dense prefix, index the other regions' blocks, and lay them out.
 // 3. compact    Fill each destination once its own objects have left. Update references in moved
 //               objects as they land, and meanwhile in the prefix, the large objects and the roots.
-// 4. finish     Clear the marks and cards, and free the regions that were emptied.
+// 4. finish     Clear the marks, and free the regions that were emptied.
 #include "runtime/trace/compaction/compactor.hpp"
 
 #include <cstring>
@@ -11,6 +11,7 @@
 #include "runtime/trace/compaction/summary.hpp"
 #include "runtime/trace/marking/live_counts.hpp"
 #include "runtime/trace/marking/marker.hpp"
+#include "runtime/trace/pinning/gap_filler.hpp"
 #include "runtime/trace/remembered/card_scanner.hpp"
 #include "runtime/trace/remembered/marked_objects.hpp"
 
@@ -41,7 +42,8 @@ class Compaction {
         known_view_(geometry_.address(Offset(), colours_.old)),
         view_(geometry_.address(Offset(), space_.writable(colours_.old))),
         workers_(heap.gang.merited(rough_trace_time(space_.used_bytes() / 8))),
-        summary_(space_),
+        routes_(geometry_.regions()),
+        summary_(space_, heap.pinning),
         ready_(space_.topology),
         unmoved_(space_.topology) {}
 
@@ -53,8 +55,18 @@ class Compaction {
   [[nodiscard]] CompactionResult result() const { return {live_bytes_, moved_bytes_}; }
 
  private:
+  /// How references into a region are updated.
+  enum class Route : std::uint8_t {
+    direct,
+    searched,  ///< It has pinned objects, or its own are scattered between some.
+    young,     ///< The same, and whatever ends up in it is young.
+  };
+
   [[gnu::always_inline]] void update(Word& slot) const {
     if (!geometry_.is_reference(slot)) return;
+    if (routes_[index(geometry_.region(Address(slot)))] != Route::direct) [[unlikely]] {
+      return update_by_search(slot);
+    }
     const Word moved =
         (known_view_ + summary_.new_offset(geometry_.offset(Address(slot))).raw()).raw();
     if (moved != slot) slot = moved;
@@ -65,7 +77,14 @@ class Compaction {
                              __attribute__((always_inline)) { update(*memory_at(slot)); });
   }
 
-  std::size_t add_fresh_destinations(os::Vector<LiveRegion>& sequence, numa::Node node);
+  [[nodiscard]] bool stays_young(RegionIndex at) const {
+    return routes_[index(at)] == Route::young;
+  }
+
+  void update_by_search(Word& slot) const;
+  void add_fresh_destinations(os::Vector<LiveRegion>& sequence, numa::Node node);
+  std::size_t order(os::Vector<LiveRegion>& sequence, numa::Node node, std::size_t dead_wood);
+  void fill_around_pinned(RegionIndex destination, Address view);
   void fill(RegionIndex destination, WorkQueue& queue);
   void update_unmoved(const CardTask& task) const;
 
@@ -80,13 +99,37 @@ class Compaction {
   os::Vector<RegionIndex> regions_;  ///< All that were in use.
   std::size_t live_bytes_ = 0;
   std::size_t moved_bytes_ = 0;
+  os::Vector<Route> routes_;  ///< By region.
   Summary summary_;
   NodeTasks<RegionIndex> ready_;
   NodeTasks<CardTask> unmoved_;
 };
 
+[[gnu::noinline]] void Compaction::update_by_search(Word& slot) const {
+  const Address object(slot);
+  const Offset to = summary_.search_new_offset(geometry_.offset(object));
+  const Generation generation =
+      stays_young(geometry_.region(to)) ? Generation::young : Generation::old;
+  // Only barrier=scan-flipping has objects off colour here, and those are the pinned ones.
+  const Word moved = colours_.old == space_.colours.old
+                         ? space_.known_address(to, generation).raw()
+                         : geometry_.address(to, colours_.of(generation)).raw();
+  if (moved != slot) slot = moved;
+  const Address holder(reinterpret_cast<Word>(&slot));
+  if (generation == Generation::young && geometry_.contains(holder.raw()) &&
+      !stays_young(geometry_.region(holder)) && !heap_.pinning.cements(moved)) {
+    space_.cards().set(geometry_.offset(holder), Card::dirty);
+  }
+}
+
 void Compaction::mark() {
   RootTasks roots(heap_.safepoints, heap_.roots, space_.topology);
+  constexpr std::size_t pinned_per_task = 256;
+  TaskList<std::span<const PinnedObject>> pinned;
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    pinned.add_parts(heap_.pinning.of(generation), pinned_per_task);
+    space_.holes(generation).clear();
+  }
   LiveCounts counts(geometry_, workers_);
   const WholeHeap scope{geometry_, geometry_.bit(space_.colours.young), space_.starts};
   ReferenceProcessor& references = heap_.references.begin(ReferenceProcessor::Scope::old);
@@ -97,6 +140,12 @@ void Compaction::mark() {
   const auto work = [&](auto shared, auto spread, WorkerId worker, WorkQueue& queue) {
     Marker<shared, spread, WholeHeap> marker(space_, scope, queue, queue.router, counts.of(worker));
     const auto take_roots = [&](numa::Reach reach) {
+      if (const auto* objects = pinned.claim()) {
+        for (const PinnedObject& object : *objects)
+          marker.visit_root(object.is_root ? object.address.raw() : 0,
+                            space_.owner_of(object.address));
+        return true;
+      }
       return roots.run_one(queue.node(), reach,
                            [&](Word root, numa::Node node) { marker.visit_root(root, node); });
     };
@@ -117,6 +166,8 @@ void Compaction::mark() {
     });
   } while (references.advance());
 
+  for (const Generation generation : {Generation::young, Generation::old})
+    heap_.pinning.drop_if(generation, [&](Word value) { return !is_reached(value); });
   space_.for_each_region([&](RegionIndex at, Region& region) {
     const bool large_and_live = region.is_large() && space_.live_map.is_marked(geometry_.start(at));
     region.live = large_and_live ? region.used.load() : counts.take(at);
@@ -130,32 +181,61 @@ void Compaction::mark() {
 }
 
 /// Under stress no object may stay where it is, or after two flips a stale pointer to it would be
-/// good again. So empty regions go in front of all that are not pinned. Returns how many are.
-std::size_t Compaction::add_fresh_destinations(os::Vector<LiveRegion>& sequence, numa::Node node) {
-  const auto movable = std::ranges::find(sequence, false, &LiveRegion::pinned);
-  const auto pinned = static_cast<std::size_t>(movable - sequence.begin());
+/// good again. So empty regions go in front.
+void Compaction::add_fresh_destinations(os::Vector<LiveRegion>& sequence, numa::Node node) {
   os::Vector<LiveRegion> fresh;
-  while (pinned + fresh.size() < sequence.size()) {
+  while (fresh.size() < sequence.size()) {
     const auto frame = space_.frames.take(node, colours_.old, numa::Reach::own_node);
     if (!frame) break;
-    fresh.push_back({regions_.emplace_back(space_.open(*frame, RegionKind::old)), 0, false});
+    fresh.push_back({regions_.emplace_back(space_.open(*frame, RegionKind::old)), 0});
   }
-  sequence.insert(movable, fresh.begin(), fresh.end());
-  return pinned;
+  sequence.insert(sequence.begin(), fresh.begin(), fresh.end());
+}
+
+/// Puts a node's regions in the order of compaction, and returns the length of the dense prefix.
+/// Old regions with pinned objects cannot be freed, so they are filled first. Young ones come last,
+/// so that no old object lands in them, and their holes serve as eden.
+std::size_t Compaction::order(os::Vector<LiveRegion>& sequence, numa::Node node,
+                              std::size_t dead_wood) {
+  const auto kept_young = std::ranges::partition(
+      sequence, [&](const LiveRegion& each) { return !heap_.pinning.keeps_young(each.region); });
+  const std::span others(sequence.begin(), kept_young.begin());
+  const std::size_t dense = choose_dense_prefix(others, geometry_.region_bytes(), dead_wood);
+  const std::size_t prefix = space_.is_guarded() ? 0 : dense;
+
+  std::array<os::Vector<LiveRegion>, 3> by_rank;
+  for (const LiveRegion& each : std::span(sequence).subspan(prefix)) {
+    const bool has_pinned = !summary_.pinned_in(each.region).empty();
+    const bool is_young = has_pinned && space_[each.region].is_young();
+    if (is_young) routes_[index(each.region)] = Route::young;
+    by_rank[is_young ? 2 : has_pinned ? 0 : 1].push_back(each);
+  }
+  sequence.resize(prefix);
+  for (const os::Vector<LiveRegion>& rank : by_rank)
+    sequence.insert(sequence.end(), rank.begin(), rank.end());
+  if (space_.is_guarded()) add_fresh_destinations(sequence, node);
+  return prefix;
 }
 
 void Compaction::summarise(CompactionGoal goal) {
   numa::PerNode<os::Vector<LiveRegion>> sequences(space_.topology);
+  NodeTasks<RegionIndex> carded(space_.topology);
   const auto leave = [&](numa::Node node, CardTask task) { unmoved_.add(node, task); };
   for (const RegionIndex at : regions_) {
     const Region& region = space_[at];
+    if (region.is_old()) carded.add(region.node, at);
     if (region.live == 0) continue;
-    if (region.is_large()) {
-      list_card_tasks(space_, at, leave);
+    if (!summary_.pinned_in(at).empty()) routes_[index(at)] = Route::searched;
+    if (!region.is_large()) {
+      sequences[region.node].push_back({at, region.live});
+    } else if (heap_.pinning.keeps_young(at)) {
+      routes_[index(at)] = Route::young;  // It has no slots.
     } else {
-      sequences[region.node].push_back({at, region.live, region.is_pinned()});
+      list_card_tasks(space_, at, leave);
     }
   }
+  heap_.gang.for_each(workers_, carded,
+                      [&](RegionIndex at) { space_.cards().clear(space_.extent_of(at)); });
 
   const std::size_t spare = goal.capacity_bytes - std::min(goal.capacity_bytes, live_bytes_);
   numa::PerNode<std::span<LiveRegion>> moving(space_.topology);
@@ -163,9 +243,7 @@ void Compaction::summarise(CompactionGoal goal) {
   for (const numa::Node node : space_.topology.nodes()) {
     os::Vector<LiveRegion>& all = sequences[node];
     constexpr std::size_t dead_wood_parts = 8;  // One of the spare room buys less moving.
-    std::size_t prefix = choose_dense_prefix(all, geometry_.region_bytes(),
-                                             spare / dead_wood_parts / space_.topology.size());
-    if (space_.is_guarded()) prefix = add_fresh_destinations(all, node);
+    const std::size_t prefix = order(all, node, spare / dead_wood_parts / space_.topology.size());
     for (const LiveRegion& dense : std::span(all).first(prefix))
       list_card_tasks(space_, dense.region, leave);
     moving[node] = std::span(all).subspan(prefix);
@@ -175,12 +253,16 @@ void Compaction::summarise(CompactionGoal goal) {
 
   Traffic traffic(space_.topology);
   for (const numa::Node node : space_.topology.nodes()) {
-    space_.open_old[node] = summary_.lay_out(moving[node]);
+    const std::optional<RegionIndex> last = summary_.lay_out(moving[node]);
+    const bool has_tail = last && summary_[*last].filled != 0 && summary_.pinned_in(*last).empty();
+    space_.open_old[node] = has_tail ? last : std::nullopt;
     for (const LiveRegion& live : moving[node]) {
       moved_bytes_ += live.live;
       traffic.copied(node, node) += live.live;
       space_[live.region].owner = node;  // Whatever has spilled here is mixed with the rest.
       const Summary::Entry& entry = summary_[live.region];
+      if (entry.given > 2 && !stays_young(live.region))
+        routes_[index(live.region)] = Route::searched;
       if (entry.filled != 0 && entry.takers == 0) ready_.add(node, live.region);
     }
   }
@@ -215,14 +297,16 @@ void Compaction::compact() {
 }
 
 void Compaction::fill(RegionIndex destination, WorkQueue& queue) {
-  space_.serve(destination, colours_.old);
+  const bool is_young = stays_young(destination);
+  const Address view = is_young ? geometry_.address(Offset(), colours_.young) : view_;
+  space_.serve(destination, is_young ? colours_.young : colours_.old);
   for (const Summary::Piece& piece : summary_.pieces_for(destination)) {
     // memmove can see an overlap only if both ends are in one view.
     const RegionIndex source = geometry_.region(piece.source.begin);
     const Address source_view =
-        source == destination ? view_
+        source == destination ? view
                               : geometry_.address(Offset(), space_.colour_of(space_[source].kind));
-    Address to = view_ + piece.destination.raw();
+    Address to = view + piece.destination.raw();
     space_.live_map.for_each_run(piece.source, [&](Interval run) {
       std::memmove(memory_at(to), memory_at(source_view + run.begin.raw()), run.bytes());
       for_each_object(to, to + run.bytes(), [&](const Object& object) {
@@ -237,6 +321,28 @@ void Compaction::fill(RegionIndex destination, WorkQueue& queue) {
       queue.share();
     }
   }
+  if (!summary_.pinned_in(destination).empty()) fill_around_pinned(destination, view);
+}
+
+/// Once its pieces have landed.
+void Compaction::fill_around_pinned(RegionIndex destination, Address view) {
+  const bool is_young = stays_young(destination);
+  std::span<const Summary::Piece> pieces = summary_.pieces_for(destination);
+  if (!pieces.empty()) space_.frames.fill_in(space_[destination].frame);
+  GapFiller gaps(space_, destination, is_young ? Generation::young : Generation::old,
+                 is_young ? colours_.young : space_.writable(colours_.old));
+  const auto keep_pieces_before = [&](Offset end) {
+    for (; !pieces.empty() && pieces.front().destination < end; pieces = pieces.subspan(1))
+      gaps.keep({pieces.front().destination, pieces.front().destination + pieces.front().bytes});
+  };
+  for (const PinnedObject& object : summary_.pinned_in(destination)) {
+    const Interval pinned = summary_.extent_of(object);
+    keep_pieces_before(pinned.begin);
+    update_slots(Object(view + pinned.begin.raw()));
+    gaps.keep(pinned);
+  }
+  keep_pieces_before(geometry_.start(destination + 1));
+  gaps.finish();
 }
 
 void Compaction::update_unmoved(const CardTask& task) const {
@@ -259,23 +365,34 @@ void Compaction::finish() {
   NodeTasks<RegionIndex> used(space_.topology);
   for (const RegionIndex at : regions_) used.add(space_[at].node, at);
   heap_.gang.for_each(workers_, used, [&](RegionIndex at) {
-    if (space_[at].live != 0) space_.clear_marks(at);
-    if (space_[at].is_old()) space_.cards().clear(space_.extent_of(at));
+    if (space_[at].live != 0 || stays_young(at)) space_.clear_marks(at);
   });
 
+  const bool flips = colours_.old != space_.colours.old;
   space_.colours = colours_;
   const os::Instant now = os::Clock::now();
+  bool has_young = false;
   for (const RegionIndex at : regions_) {
     Region& region = space_[at];
-    if (!region.is_large() && summary_[at].moves) region.used = region.live = summary_[at].filled;
-    if (region.live == 0) {
+    if (!region.is_large() && summary_[at].moves && summary_.pinned_in(at).empty()) {
+      region.used = region.live = summary_[at].filled;
+      if (region.live != 0) space_.frames.fill_in(region.frame);
+    }
+    if (stays_young(at)) {
+      has_young = true;
+    } else if (region.live == 0) {
       space_.free(at, now);
     } else {
       space_.make_old(at);
     }
   }
-  heap_.roots.chunks.take_young();
-  heap_.references.table.chunks.take_young();
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    if (flips) heap_.pinning.on_flip(generation);
+  }
+  if (!has_young) {
+    heap_.roots.chunks.take_young();
+    heap_.references.table.chunks.take_young();
+  }
   heap_.safepoints.set_masks(space_.barrier_masks());
 }
 

@@ -17,8 +17,8 @@ struct CompactionResult {
 };
 
 /// The full collection: marks the whole heap and compacts it in place, in parallel, needing no free
-/// region. Afterwards every object is old and every card clean. The live map must be clear,
-/// and the remembered sets empty.
+/// region. Afterwards every object is old, except in regions that pinned objects keep young. The
+/// live map must be clear, the remembered sets empty, and the pinned objects found.
 CompactionResult compact_heap(const TracedHeap& heap, PauseAccount& pause, CompactionGoal goal);
 
 }  // namespace tessera::runtime

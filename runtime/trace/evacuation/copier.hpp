@@ -6,6 +6,7 @@
 
 #include "runtime/trace/evacuation/copy_buffer.hpp"
 #include "runtime/trace/evacuation/plan.hpp"
+#include "runtime/trace/pinning/pinning.hpp"
 #include "runtime/trace/remembered/card_scanner.hpp"
 #include "runtime/trace/remembered/remembered_sets.hpp"
 #include "runtime/workers/work_queues.hpp"
@@ -21,6 +22,7 @@ struct CopyContext {
   CopySpace survivors;
   CopySpace old;
   RememberedSets& remembered;
+  Pinning& pinning;
   bool follows_old;  ///< Some old region is in the collection set, or is tracked.
   bool keeps;        ///< Some region of small objects stays in place.
   bool defers;       ///< Young slots that point to tracked regions are to be listed.
@@ -35,6 +37,7 @@ struct CopyTotals {
   std::size_t old_bytes = 0;  ///< Copied from old regions.
   os::Vector<Address> deferred;
   Traffic traffic;
+  bool failed = false;  ///< Some object found no room.
 };
 
 /// One worker's part in an evacuation. A task is the address of a slot that points into the
@@ -66,6 +69,7 @@ class Copier {
         queue_(queue),
         live_(live),
         own_buffers_(context, queue.node()),
+        pinning_(context.pinning),
         remembered_(context.remembered),
         writer_(context.remembered) {
     if constexpr (spread) {
@@ -209,6 +213,7 @@ class Copier {
     const Word value = relocate(Address(load_word(slot))).raw();
     store_word(slot, value);
     if ((slot.raw() & young_) == 0 && (value & young_) != 0) {
+      if (pinning_.cements(value)) return;
       if (space_.lists_slots) return writer_.add_young(slot);
       const Offset card = geometry_.offset(slot);
       totals_.cards_left += space_.cards().get(card) == Card::clean ? 1U : 0U;
@@ -223,7 +228,11 @@ class Copier {
     const Fate fate = fates_[index(region)];
     if (fate == Fate::copied) [[likely]] {
       const Header header = Header::of(object);
-      return header.claimed() ? destination(object, header) : copy(object, header, region);
+      if (header.claimed()) return destination(object, header);
+      if (header.is_pinned()) [[unlikely]] {
+        return leave(Object(object, header), header, region);
+      }
+      return copy(object, header, region);
     }
     if (fate == Fate::untouched) return object;
     const bool is_old = fate == Fate::kept_old;
@@ -262,7 +271,8 @@ class Copier {
     const bool stays_young =
         was_young && age < threshold_ && buffers.survivors.reserve(object.bytes);
     if (!stays_young && !buffers.promoted.reserve(object.bytes)) [[unlikely]] {
-      return fail(object, header, region);
+      totals_.failed = true;
+      return leave(object, header, region);
     }
     CopyBuffer& buffer = stays_young ? buffers.survivors : buffers.promoted;
     const Address to = buffer.top();
@@ -301,12 +311,12 @@ class Copier {
     std::memcpy(to + words - 2, from + words - 2, pair);
   }
 
-  [[gnu::noinline]] Address fail(Object object, Header header, RegionIndex region) {
-    if (!claim(object.address, header, header.kept(true))) {
+  [[gnu::noinline]] Address leave(Object object, Header header, RegionIndex region) {
+    if (!claim(object.address, header, header.kept())) {
       return destination(object.address, header);
     }
     keep(object, region);
-    std::atomic_ref(space_[region].holds_failures).store(true, std::memory_order_relaxed);
+    std::atomic_ref(space_[region].holds_kept).store(true, std::memory_order_relaxed);
     return object.address;
   }
 
@@ -345,6 +355,7 @@ class Copier {
   os::Vector<std::optional<Buffers>> buffers_;  ///< With several.
   numa::Node reacher_{};                        ///< Of the slot or object in hand.
   CopyTotals totals_;
+  Pinning& pinning_;
   const RememberedSets& remembered_;
   RememberedSets::Writer writer_;
 };

@@ -46,6 +46,7 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
     if (--*ration_ < 0) return std::nullopt;
     wanted = least;
   }
+  if (const auto piece = take_hole(node, least, wanted)) return piece;
   // What other nodes have open is left alone. An object put there would count as theirs for good,
   // while one that finds no room stays on its node.
   for (bool more = frames_ == Frames::any; more; more = space_.frames.provide(node)) {
@@ -56,6 +57,17 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
   }
   exhausted_ = frames_ == Frames::committed;  // Beside the program, regions may be freed.
   return std::nullopt;
+}
+
+std::optional<Interval> CopySpace::take_hole(numa::Node node, std::size_t least,
+                                             std::size_t wanted) {
+  if (kind_ != RegionKind::old) return std::nullopt;
+  // A filler that only loses its end keeps its object starts.
+  return space_.holes(Generation::old)
+      .take(node, numa::Reach::own_node, round_up(least, card_bytes),
+            round_up(std::max(least, wanted), card_bytes), [&](Interval rest) {
+              write_filler(space_.geometry.address(rest.begin, colour()), rest.bytes());
+            });
 }
 
 std::optional<Interval> CopySpace::cut(numa::Node node, std::size_t least, std::size_t wanted,
@@ -74,6 +86,7 @@ std::optional<Interval> CopySpace::cut(numa::Node node, std::size_t least, std::
   const Offset begin = space_.objects_of(*current.region).end;
   TESSERA_ASSERT("pieces-hold-their-object", bytes >= least);
   space_[*current.region].used += bytes;
+  if (kind_ != RegionKind::old) space_.landmarks.note(begin);
   bytes_left_ -= static_cast<std::ptrdiff_t>(bytes);
   return Interval{begin, begin + bytes};
 }

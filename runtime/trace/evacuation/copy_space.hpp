@@ -41,6 +41,7 @@ class CopySpace {
     std::optional<RegionIndex> region;
   };
 
+  std::optional<Interval> take_hole(numa::Node node, std::size_t least, std::size_t wanted);
   /// Goes on in a new region, if there is one within `reach`, when the node's is too full.
   std::optional<Interval> cut(numa::Node node, std::size_t least, std::size_t wanted,
                               numa::Reach reach);

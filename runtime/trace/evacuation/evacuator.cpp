@@ -2,10 +2,19 @@
 
 #include <mutex>
 
+#include "os/assert.hpp"
 #include "runtime/threads/roots/root_tasks.hpp"
 #include "runtime/trace/evacuation/copier.hpp"
+#include "runtime/trace/pinning/gap_filler.hpp"
 
 namespace tessera::runtime {
+
+namespace {
+
+/// Finding and keeping a pinned object takes about as long as visiting so many roots.
+constexpr std::size_t roots_per_pinned = 16;
+
+}  // namespace
 
 Evacuator::Evacuator(const TracedHeap& heap)
     : heap_(heap),
@@ -30,12 +39,15 @@ struct Evacuator::Sources {
   NodeTasks<CardTask> cards;
   TaskList<SetTask> chunks;
   TaskList<std::span<const Address>> deferred;
+  TaskList<std::span<const PinnedObject>> pinned;
+  std::size_t pinned_count = 0;
   os::Vector<SlotSet> sets;
   bool follows_old = false;
 };
 
 EvacuationResult Evacuator::evacuate(PauseAccount& pause, const EvacuationPlan& plan) {
   deferred_ = os::Vector<Address>();
+  heap_.pinning.age();
   return run(pause, plan, Round::first);
 }
 
@@ -63,12 +75,24 @@ EvacuationResult Evacuator::run(PauseAccount& pause, const EvacuationPlan& plan,
   return result;
 }
 
+std::span<const PinnedObject> Evacuator::pinned_in(RegionIndex at) const {
+  return heap_.pinning.in(space_[at].is_young() ? Generation::young : Generation::old, at);
+}
+
 void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& sources) {
+  constexpr std::size_t slots_per_task = 256;  // Far more work than claiming one.
   RememberedSets& remembered = heap_.remembered;
   sources.follows_old = remembered.any_tracked();
   for (const auto [region, fate] : plan.regions) {
     TESSERA_ASSERT("regions-are-planned-once", fates_[index(region)] == Fate::untouched);
     fates_[index(region)] = fate;
+    TESSERA_ASSERT("pinned-stays-young",
+                   fate != Fate::kept_old || !heap_.pinning.keeps_young(region));
+    const std::span<const PinnedObject> pinned = pinned_in(region);
+    sources.pinned.add_parts(pinned, slots_per_task);
+    sources.pinned_count += pinned.size();
+    for (const PinnedObject& object : fate == Fate::copied ? pinned : pinned.first(0))
+      store_word(object.address, Header::of(object.address).pinned().bits());
     if (fate == Fate::kept_old) space_.serve(region, space_.colours.old);
     if (!space_[region].is_old()) continue;
     sources.add(remembered.take(region), space_.colours.old);
@@ -77,10 +101,24 @@ void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& 
   if (round == Round::first) {
     sources.add(remembered.take_young(), space_.colours.young);
   } else {
-    constexpr std::size_t slots_per_task = 256;  // Far more work than claiming one.
-    for_each_part(std::span(deferred_), slots_per_task,
-                  [&](auto part) { sources.deferred.add(part); });
+    sources.deferred.add_parts(std::span<const Address>(deferred_), slots_per_task);
   }
+}
+
+/// Leaves out holes, whose cards are dirtied as objects are copied into them.
+void Evacuator::list_cards(Sources& sources) const {
+  const os::Vector<Interval> holes = space_.holes(Generation::old).list();
+  auto hole = holes.begin();
+  space_.for_each_region([&](RegionIndex at, const Region& region) {
+    if (!region.is_old() || fates_[index(at)] != Fate::untouched) return;
+    list_card_tasks(space_, at, [&](numa::Node node, CardTask task) {
+      for (; hole != holes.end() && hole->begin < task.objects.end; ++hole) {
+        sources.cards.add(node, {{task.objects.begin, hole->begin}, std::nullopt});
+        task.objects.begin = hole->end;
+      }
+      sources.cards.add(node, task);
+    });
+  });
 }
 
 void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources& sources,
@@ -98,6 +136,7 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
                       CopySpace(space_, RegionKind::old, space_.geometry.view_bytes(),
                                 CopySpace::Frames::committed, ration),
                       heap_.remembered,
+                      heap_.pinning,
                       sources.follows_old,
                       std::ranges::any_of(plan.regions, is_kept),
                       plan.may_continue && round == Round::first};
@@ -105,15 +144,9 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
       plan.regions, [&](PlannedRegion each) { return space_[each.region].is_old(); });
   RootTasks roots(heap_.safepoints, heap_.roots, space_.topology,
                   takes_old ? 0 : space_.geometry.bits(Generation::young));
-  result.roots = roots.slots();
+  result.roots = roots.slots() + sources.pinned_count * roots_per_pinned;
   // The first round leaves only young references on the cards.
-  if (round == Round::first) {
-    space_.for_each_region([&](RegionIndex at, const Region& region) {
-      if (!region.is_old() || fates_[index(at)] != Fate::untouched) return;
-      list_card_tasks(space_, at,
-                      [&](numa::Node node, CardTask task) { sources.cards.add(node, task); });
-    });
-  }
+  if (round == Round::first) list_cards(sources);
 
   using Scope = ReferenceProcessor::Scope;
   ReferenceProcessor& references = heap_.references.begin(takes_old ? Scope::mixed : Scope::young);
@@ -135,6 +168,13 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     while (const auto* task = sources.chunks.claim()) copier.scan(*task->chunk, task->colour);
     while (const auto* slots = sources.deferred.claim()) copier.scan(*slots, space_.colours.old);
     while (roots.run_one(queue.node(), numa::Reach::any_node, visit_root)) copier.drain();
+    while (const auto* objects = sources.pinned.claim()) {
+      for (const PinnedObject& object : *objects) {
+        Word root = object.is_root ? object.address.raw() : 0;
+        copier.visit_root(root, space_.owner_of(object.address));
+      }
+      copier.drain();
+    }
     const auto keep = [&](Word& slot) { copier.visit_root(slot, queue.node()); };
     const Tracer tracer{is_reached, keep, true};
     do {
@@ -151,6 +191,7 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     }
     result.copied_bytes += totals.promoted_bytes + totals.old_bytes;
     result.promoted_bytes += totals.promoted_bytes;
+    result.failed |= totals.failed;
     result.cards += totals.cards;
     result.slots_on_cards += totals.slots_on_cards;
     result.cards_left += totals.cards_left;
@@ -191,8 +232,7 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
       region.live = region.used;
     }
     result.regions.push_back({region.kind, fate, region.used, live_before, region.live});
-    result.failed |= region.holds_failures;
-    if (region.live == 0 || (fate == Fate::copied && !region.holds_failures)) {
+    if (region.live == 0 || (fate == Fate::copied && !region.holds_kept)) {
       space_.free(at, now);
       continue;
     }
@@ -200,7 +240,7 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
     if (region.is_young() && fate != Fate::kept_old) {
       if (region.kind == RegionKind::eden) region.kind = RegionKind::survivor;
       region.age = static_cast<std::uint8_t>(std::min(region.age + 1U, Header::max_age));
-      result.ages[region.age] += region.live;
+      if (fate != Fate::copied || !region.holds_pinned) result.ages[region.age] += region.live;
     } else {
       if (region.is_young()) result.promoted_bytes += region.live;
       space_.make_old(at);
@@ -217,17 +257,30 @@ void Evacuator::tidy(RegionIndex at) {
   Region& region = space_[at];
   const Interval objects = space_.objects_of(at);
   space_.locality.settle(at);
-  if (!region.is_large()) {
-    const Colour colour = space_.writable(space_.colour_of(region.kind));
-    const bool flagged = std::exchange(region.holds_failures, false);
+  if (region.is_large()) return space_.clear_marks(at);
+
+  const Colour colour = space_.writable(space_.colour_of(region.kind));
+  const bool flagged = std::exchange(region.holds_kept, false);
+  const auto restore_headers = [&](Interval run) {
+    const Address from = space_.geometry.address(run.begin, colour);
+    for_each_object(from, from + run.bytes(), [](const Object& object) {
+      store_word(object.address, Header::of(object.address).after_evacuation().bits());
+    });
+  };
+  if (flagged && !pinned_in(at).empty()) {
+    GapFiller gaps(space_, at, region.is_young() ? Generation::young : Generation::old, colour);
+    space_.live_map.for_each_run(objects, [&](Interval run) {
+      restore_headers(run);
+      gaps.keep(run);
+    });
+    gaps.finish();
+  } else {
     region.live = 0;
+    if (region.is_young()) space_.landmarks.drop_unmarked(objects, space_.live_map);
     const Offset end = fill_gaps(space_, objects, colour, [&](Interval run) {
       region.live += run.bytes();
-      if (!flagged) return;
-      const Address from = space_.geometry.address(run.begin, colour);
-      for_each_object(from, from + run.bytes(), [](const Object& object) {
-        store_word(object.address, Header::of(object.address).kept(false).bits());
-      });
+      if (region.is_young()) space_.landmarks.note(run.begin);
+      if (flagged) restore_headers(run);
     });
     region.used = end - objects.begin;
     if (flagged) space_.cards().clear({CardTable::align_up(end), space_.extent_of(at).end});

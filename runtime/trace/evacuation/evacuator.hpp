@@ -12,7 +12,8 @@ namespace tessera::runtime {
 class Space;
 
 /// Evacuates a collection set in a pause: copies its live objects, or keeps them in place, and
-/// frees the regions that this empties. It cannot fail: an object that finds no room stays.
+/// frees the regions that this empties. It cannot fail: an object that finds no room stays. The
+/// pinned objects of each generation in the set must have been found in this pause.
 class Evacuator {
  public:
   explicit Evacuator(const TracedHeap& heap);
@@ -38,6 +39,8 @@ class Evacuator {
   [[nodiscard]] bool has_reached(Word value) const;
   void dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result);
   void tidy(RegionIndex at);
+  void list_cards(Sources& sources) const;
+  [[nodiscard]] std::span<const PinnedObject> pinned_in(RegionIndex at) const;
 
   const TracedHeap heap_;
   Space& space_;

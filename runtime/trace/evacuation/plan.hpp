@@ -13,7 +13,7 @@ namespace tessera::runtime {
 /// What happens to the live objects of a region.
 enum class Fate : std::uint8_t {
   untouched,  ///< Not in the collection set.
-  copied,     ///< Any that find no room stay where they are, and so does the region.
+  copied,     ///< Any that are pinned or find no room stay, and so does the region.
   kept_young,
   kept_old,
 };

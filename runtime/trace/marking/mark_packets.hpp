@@ -8,16 +8,17 @@
 
 namespace tessera::runtime {
 
-/// Whether a reference with `colour` is to an object below its region's top at mark start.
+/// Whether a reference, which is not stale, is to an object of a generation that lies below its
+/// region's top at mark start.
 struct BelowMarkTop {
-  BelowMarkTop(const Space& space, Colour generation)
+  BelowMarkTop(const Space& space, Generation generation)
       : regions(&space[RegionIndex{}]),
         geometry(space.geometry),
-        colour(geometry.bit(generation)) {}
+        colours(geometry.bits(generation)) {}
 
   /// Relaxed: the top of a region that a snapshot covers was set in a pause, and any other is zero.
   [[gnu::always_inline]] [[nodiscard]] bool includes(Word value) const {
-    return geometry.refers_to(value, colour) &&
+    return geometry.refers_to(value, colours) &&
            (value & (geometry.region_bytes() - 1)) <
                regions[index(geometry.region(Address(value)))].mark_top.load(
                    std::memory_order_relaxed);
@@ -30,7 +31,7 @@ struct BelowMarkTop {
 
   const Region* regions;
   Geometry geometry;
-  Word colour;
+  Word colours;
 };
 
 /// The references that a concurrent marking has yet to follow, in packets that any thread can take.

@@ -63,11 +63,11 @@ Word References::load_slot(const MutatorThread& thread, Word& slot) const {
 /// The stages change only in pauses, so a running thread never sees a mark that a finalizer caused
 /// before the entries that were judged without it are cleared.
 bool References::is_condemned(Word key) const {
-  const auto is_missed = [&](Colour colour) {
-    return BelowMarkTop(space_, colour).misses(key, space_.live_map);
+  const auto is_missed = [&](Generation generation) {
+    return BelowMarkTop(space_, generation).misses(key, space_.live_map);
   };
-  return (young_.is_deciding() && is_missed(space_.colours.young)) ||
-         (old_.is_deciding() && is_missed(space_.colours.old));
+  return (young_.is_deciding() && is_missed(Generation::young)) ||
+         (old_.is_deciding() && is_missed(Generation::old));
 }
 
 Word References::load_key(MutatorThread& thread, WeakEntry& entry) const {

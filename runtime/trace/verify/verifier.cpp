@@ -30,6 +30,11 @@ class Verifier {
     list_remembered();
     space_.for_each_region([&](RegionIndex at, const Region& region) { walk(at, region); });
     RootTasks(heap_.safepoints, heap_.roots).run_all([&](Word root) { follow({}, root); });
+    heap_.pinning.for_each_pointed_at(moving_, [&](Word root) { follow({}, root); });
+    for (const Generation generation : {Generation::young, Generation::old}) {
+      check_pinned(generation);
+      check_holes(generation);
+    }
     for (const auto& chunk : heap_.references.table.chunks.all())
       chunk->for_each_slot([&](Word value) { follow({}, value); });
     // A card scan reads old objects until they are known to be dead, so their references must be as
@@ -79,9 +84,10 @@ class Verifier {
           (region.is_large() && object.bytes != region.used)) {
         fail("walkable", "does not end where its region does", address.raw());
       }
-      if (!is_filler(header))
+      if (!is_filler(header) && !header.is_dead())
         words[(offset - objects.begin) / word_bytes] = WordState::starts_object;
       if (region.kind == RegionKind::old && !is_unsettled(at)) check_starts(offset, object);
+      if (region.is_young() && !region.is_large()) check_landmarks(offset, object);
       offset += object.bytes;
     }
     if (is_unsettled(at)) return;
@@ -97,6 +103,40 @@ class Verifier {
          card += card_bytes) {
       if (space_.starts.covering(card) != offset) {
         fail("object-starts", "is not found from a card that it covers", object.address.raw());
+      }
+    }
+  }
+
+  void check_landmarks(Offset offset, const Object& object) const {
+    if (space_.landmarks.before(offset + (object.bytes - 1), offset) != offset)
+      fail("landmarks", "has a landmark inside it", object.address.raw());
+  }
+
+  /// What this pause has pinned is still where it was.
+  void check_pinned(Generation generation) {
+    for (const PinnedObject& object : heap_.pinning.of(generation)) {
+      if (!heap_.pinning.is_fresh(generation) || !object.is_root) continue;
+      const Offset offset = geometry_.offset(object.address);
+      const Word value =
+          (object.keeps_colour ? object.address : space_.known_address(offset)).raw();
+      if (space_[geometry_.region(offset)].kind == RegionKind::free ||
+          (moving_ != nullptr && moving_->locate(value) != value) ||
+          space_.known_address(offset).raw() != value ||
+          Object(Address(value)).bytes != object.bytes) {
+        fail("pinned-in-place", "is pinned, but has moved or changed colour", value);
+      }
+      follow({}, value);
+    }
+  }
+
+  void check_holes(Generation generation) const {
+    for (const Interval hole : heap_.space.holes(generation).list()) {
+      const Region& region = space_[geometry_.region(hole.begin)];
+      const Address address = space_.address_of(hole.begin);
+      if (region.kind != (generation == Generation::young ? RegionKind::eden : RegionKind::old) ||
+          region.mark_top != 0 || !is_filler(Header::of(address)) ||
+          Object(address).bytes != hole.bytes()) {
+        fail("holes", "is to be allocated in, but is not free", address.raw());
       }
     }
   }
@@ -143,7 +183,8 @@ class Verifier {
         (space_.swapped_cards()->get(slot) != Card::clean || moving_->is_unsettled(source)))
       return;
     if (geometry_.refers_to(value, geometry_.bits(Generation::young))) {
-      if (!std::ranges::binary_search(remembered_, Remembered(slot, std::nullopt))) {
+      if (!heap_.pinning.needs_no_card(Address(value)) &&
+          !std::ranges::binary_search(remembered_, Remembered(slot, std::nullopt))) {
         fail("remembered", "is young, and was stored with no barrier", value, from);
       }
     } else if (heap_.remembered.tracking(target) == Tracking::complete && target != source &&
@@ -170,7 +211,7 @@ class Verifier {
       fail("valid-reference", "is not an object; was it kept across a collection unrooted?", value,
            from);
     }
-    if (space_.address_of(offset) != Address(value)) {
+    if (space_.known_address(offset) != Address(value)) {
       fail("one-colour", "is not the colour that its object is known by", value, from);
     }
     if (is_known_dead(offset))

@@ -63,12 +63,12 @@ TEST(BufferSizer, KeepsAHalfEmptyBufferButNotForEver) {
   EXPECT_FALSE(sizer.should_replace(half));
 }
 
-RC_GTEST_PROP(DensePrefix, KeepsThePinnedAndThenTheFullestWithinTheDeadWood, ()) {
+RC_GTEST_PROP(DensePrefix, KeepsTheFullestWithinTheDeadWood, ()) {
   constexpr std::size_t size = 64 * kib;
   std::vector<LiveRegion> regions;
   for (std::size_t left = pick(0, 30); left > 0; --left) {
     const std::size_t dead = pick(0, (size - 1) >> pick(0, 10));
-    regions.push_back({RegionIndex{} + regions.size(), size - dead, pick(0, 7) == 7});
+    regions.push_back({RegionIndex{} + regions.size(), size - dead});
   }
   const std::size_t dead_wood = pick(0, size);
   const std::size_t prefix = choose_dense_prefix(regions, size, dead_wood);
@@ -76,7 +76,6 @@ RC_GTEST_PROP(DensePrefix, KeepsThePinnedAndThenTheFullestWithinTheDeadWood, ())
   std::size_t given_up = 0;
   std::size_t emptiest_kept = size;
   for (const LiveRegion& kept : std::span(regions).first(prefix)) {
-    if (kept.pinned) continue;
     if (size - kept.live > size / 512) given_up += size - kept.live;
     emptiest_kept = std::min(emptiest_kept, kept.live);
   }
@@ -84,7 +83,6 @@ RC_GTEST_PROP(DensePrefix, KeepsThePinnedAndThenTheFullestWithinTheDeadWood, ())
   RC_ASSERT(emptiest_kept >= size / 4 * 3);
 
   const auto moved = std::span(regions).subspan(prefix);
-  RC_ASSERT(std::ranges::none_of(moved, &LiveRegion::pinned));
   RC_ASSERT(std::ranges::is_sorted(moved, {}, &LiveRegion::live));
   if (moved.empty()) return;
   const std::size_t dead = size - moved.back().live;

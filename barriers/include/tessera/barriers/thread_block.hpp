@@ -50,7 +50,7 @@ inline constexpr std::size_t poll_distance = std::size_t{64} << 20;
 struct BarrierMasks {
   Word bad = ~Word{0};       ///< A loaded reference with one of these bits must be healed.
   Word watched = ~Word{0};   ///< A slot whose address has one of these bits needs a store barrier.
-  Word diverted = ~Word{0};  ///< Zero, or all ones when `record_store` does the rest of it.
+  Word diverted = ~Word{0};  ///< With one of these too, `record_store` does the rest of it.
   Word remembered = 0;       ///< A stored reference with one of these bits dirties the slot's card.
   Word cards = 0;            ///< A watched slot's card is at cards + (slot >> card_shift).
 

@@ -1,6 +1,7 @@
 // A relocation from its start to its end. relocator.cpp has the moving of objects.
 #include <limits>
 
+#include "os/assert.hpp"
 #include "runtime/collectors/concurrent/relocation/relocator.hpp"
 #include "runtime/trace/remembered/marked_objects.hpp"
 
@@ -33,6 +34,7 @@ void Relocator::on_mark_start(Generation generation) {
                       generation == Generation::young ? RegionKind::survivor : RegionKind::old,
                       no_limit, CopySpace::Frames::any);
   side(generation).is_marking = true;
+  space_.holes(generation).clear();
 }
 
 void Relocator::on_mark_end(Generation generation) {
@@ -56,7 +58,7 @@ void Relocator::start(Generation generation, os::Vector<Move> moves, unsigned te
   own.has_stale = always_flips;
   for (Move& move : own.moves) {
     Region& region = space_[move.region];
-    if (move.kind == Move::Kind::emptied && move.has_objects && region.is_pinned())
+    if (move.kind == Move::Kind::promoted && heap_.pinning.keeps_young(move.region))
       move.kind = Move::Kind::stays;
     if (move.kind == Move::Kind::stays) continue;
     own.by_region[index(move.region)] = &move;
@@ -70,6 +72,16 @@ void Relocator::start(Generation generation, os::Vector<Move> moves, unsigned te
   const Colours flipped = space_.colours.flipped();
   (generation == Generation::young ? space_.colours.young : space_.colours.old) =
       flipped.of(generation);
+  heap_.pinning.on_flip(generation);
+  for (Move& move : own.moves) {
+    if (move.kind != Move::Kind::emptied) continue;
+    move.pinned = heap_.pinning.in(generation, move.region);
+    for (const PinnedObject& object : move.pinned) {
+      const Offset offset = geometry_.offset(object.address);
+      TESSERA_ASSERT("pinned-is-marked", space_.live_map.is_marked(offset));
+      move.forwarding->insert(offset, {offset, generation});
+    }
+  }
   space_.for_each_region([&](RegionIndex at, const Region& region) {
     if (region.is_young() == (generation == Generation::young) &&
         own.by_region[index(at)] == nullptr)
@@ -107,12 +119,16 @@ bool Relocator::advance(Generation generation, Task& task, CopyBuffers& buffers)
     // Each region's system call can wait a millisecond behind another thread's commit.
     const Interval whole = space_.extent_of(task.region);
     task.next = std::max(task.next, whole.begin);
-    space_.serve_part(geometry_.region(task.next), space_.colour_of(space_[task.region].kind));
+    // A large object that is off colour goes on being used through the view that it has.
+    if (!space_[task.region].is_large() ||
+        space_.known_address(whole.begin) == space_.address_of(whole.begin))
+      space_.serve_part(geometry_.region(task.next), space_.colour_of(space_[task.region].kind));
     return (task.next += geometry_.region_bytes()) >= whole.end;
   }
   const Move& move = *task.move;
   if (move.kind != Move::Kind::emptied) {
-    if (move.kind == Move::Kind::promoted && !promote(task, buffers)) return false;
+    if (!(move.kind == Move::Kind::promoted ? promote(task, buffers) : flag_dead_objects(task)))
+      return false;
     space_.clear_marks(task.region);
     unsettled_[index(task.region)] = false;
     return true;
@@ -129,7 +145,8 @@ bool Relocator::advance(Generation generation, Task& task, CopyBuffers& buffers)
   move.forwarding->release();
   task.next = left.begin;
   if (has_room && task.next < end) return false;
-  has_room ? free_emptied(generation, move) : compact_in_place(generation, move, buffers);
+  has_room&& move.pinned.empty() ? free_emptied(generation, move)
+                                 : compact_in_place(generation, move, buffers);
   move.forwarding->await_finish();
   return true;
 }
@@ -153,16 +170,36 @@ bool Relocator::promote(Task& task, CopyBuffers& buffers) {
     object.for_each_slot([&](Address slot) {
       Word value = load_word(slot);
       if (geometry_.refers_to(value, young & ~good)) value = heal(memory_at(slot), value, buffers);
-      if (geometry_.refers_to(value, good)) space_.cards().set(geometry_.offset(slot), Card::dirty);
+      if (geometry_.refers_to(value, young))
+        space_.cards().set(geometry_.offset(slot), Card::dirty);
     });
     task.next += object.bytes;
   }
   return task.next == objects.end;
 }
 
+/// Says in a stride of the dead objects of a region that stays that they are dead, or a stale word
+/// on a stack could bring one back. Fillers would not do, since cards may be being scanned.
+bool Relocator::flag_dead_objects(Task& task) const {
+  if (!heap_.pinning.scans_stacks() || space_[task.region].is_large()) return true;
+  const Offset end = space_.objects_of(task.region).end;
+  const Address view = space_.address_of(task.next) - task.next.raw();
+  for (std::size_t done = 0; done < stride;) {
+    if ((task.next = space_.live_map.next_unmarked(task.next, end)) == end) return true;
+    const Object object(view + task.next.raw());
+    store_word(object.address, Header::of(object.address).dead().bits());
+    done += std::min(object.bytes, os::cache_line_bytes);
+    if ((task.next += object.bytes) == end) return true;
+  }
+  return false;
+}
+
 Word Relocator::locate(Word value) const {
   const Generation generation = generation_of(value);
-  if ((value & geometry_.bit(space_.colours.of(generation))) != 0) return value;
+  if ((value & geometry_.bit(space_.colours.of(generation))) != 0 ||
+      space_.off_colour[index(generation)].contains(Address(value))) {
+    return value;
+  }
   const Side& from = side(generation);
   if (!from.has_stale) return 0;
   Place place{geometry_.offset(Address(value)), generation};
@@ -171,7 +208,7 @@ Word Relocator::locate(Word value) const {
     if (move->kind == Move::Kind::emptied)
       place = move->forwarding->find(place.offset).value_or(place);
   }
-  return address_of(place).raw();
+  return reference_to(place);
 }
 
 }  // namespace tessera::runtime

@@ -5,6 +5,7 @@
 
 #include "os/error.hpp"
 #include "os/fatal.hpp"
+#include "runtime/trace/pinning/gap_filler.hpp"
 #include "runtime/trace/remembered/marked_objects.hpp"
 
 namespace tessera::runtime {
@@ -12,13 +13,24 @@ namespace tessera::runtime {
 Word Relocator::resolve(Word stale, CopyBuffers& buffers) {
   const Generation generation = generation_of(stale);
   const Side& from = side(generation);
+  if (space_.off_colour[index(generation)].contains(Address(stale))) return stale;
   if (!from.has_stale) return 0;
   const Offset object = geometry_.offset(Address(stale));
   const Move* const move = from.by_region[index(geometry_.region(object))];
   if (move == nullptr) return address_of({object, generation}).raw();
-  if (move->kind == Move::Kind::promoted) return address_of({object, Generation::old}).raw();
+  if (move->kind == Move::Kind::promoted) return reference_to({object, Generation::old});
   const auto place = move->forwarding->find(object);
-  return address_of(place ? *place : relocate(generation, *move, object, buffers)).raw();
+  return reference_to(place ? *place : relocate(generation, *move, object, buffers));
+}
+
+void Relocator::heal_locals(MutatorThread& thread) {
+  const auto heal = [&](Word& local) {
+    if (geometry_.refers_to(local, thread.masks.bad))
+      local = resolve(local, CopyBuffers::of(thread));
+  };
+  std::ranges::for_each(thread.locals(), heal);
+  heap_.roots.for_each_foreign(thread, heal);
+  retire(CopyBuffers::of(thread));
 }
 
 Relocator::Place Relocator::relocate(Generation generation, const Move& move, Offset object,
@@ -94,12 +106,18 @@ std::optional<Relocator::Place> Relocator::copy(Generation generation, const Mov
 /// table that the next young marking scans, so one that is under way is told of the references
 /// directly.
 void Relocator::remember(const Object& copy, CopyBuffers& buffers) {
-  space_.starts.record(geometry_.offset(copy.address), copy.bytes);
+  const Offset begin = geometry_.offset(copy.address);
+  space_.starts.record(begin, copy.bytes);
+  remember_slots(copy, {begin, begin + copy.bytes}, buffers);
+}
+
+void Relocator::remember_slots(const Object& object, Interval part, CopyBuffers& buffers) {
+  const Address view = object.address - geometry_.offset(object.address).raw();
   const Word young = geometry_.bits(Generation::young);
   const Word good = geometry_.bit(space_.colours.young);
   std::array<Word, 32> found;
   std::size_t count = 0;
-  copy.for_each_slot([&](Address slot) {
+  object.for_each_slot_in(view + part.begin.raw(), view + part.end.raw(), [&](Address slot) {
     Word value = load_word(slot);
     if (!geometry_.refers_to(value, young)) return;
     space_.cards().set(geometry_.offset(slot), Card::dirty);
@@ -156,11 +174,14 @@ void Relocator::clear_cards(RegionIndex region) const {
 /// With no room anywhere, slides what is left of a region to its start. The rest of the region is
 /// then room for the next.
 void Relocator::compact_in_place(Generation generation, const Move& move, CopyBuffers& buffers) {
+  if (!move.pinned.empty()) return compact_around_pinned(generation, move, buffers);
   if (!move.forwarding->close()) return;
   const Colour colour = space_.colours.of(generation);
   const Interval objects = space_.objects_of(move.region);
   if (generation == Generation::old) clear_cards(move.region);
   space_.serve(move.region, colour);
+  space_.landmarks.clear(space_.extent_of(move.region));
+  space_.frames.fill_in(space_[move.region].frame);
 
   Offset to = objects.begin;
   for (Offset at = to; (at = space_.live_map.next_marked(at, objects.end)) < objects.end;) {
@@ -170,7 +191,7 @@ void Relocator::compact_in_place(Generation generation, const Move& move, CopyBu
       const Object moved = object.at(geometry_.address(to, colour));
       std::memmove(memory_at(moved.address), memory_at(object.address), object.bytes);
       move.forwarding->insert(at, {to, generation});
-      if (generation == Generation::old) remember(moved, buffers);
+      generation == Generation::old ? remember(moved, buffers) : space_.landmarks.note(to);
       buffers.copied_bytes += object.bytes;
       to += object.bytes;
     }
@@ -196,6 +217,50 @@ void Relocator::compact_in_place(Generation generation, const Move& move, CopyBu
   move.forwarding->finish();
 }
 
+/// Ends the emptying of a region that has pinned objects, which the program may be using. Any
+/// others that have found no room slide around them. Its cards stay, since they may be theirs.
+void Relocator::compact_around_pinned(Generation generation, const Move& move,
+                                      CopyBuffers& buffers) {
+  if (!move.forwarding->close()) return;
+  const Colour colour = space_.colours.of(generation);
+  const Interval objects = space_.objects_of(move.region);
+  space_.serve(move.region, colour);
+
+  os::Vector<Interval> staying;
+  std::span<const PinnedObject> ahead = move.pinned;
+  Offset to = objects.begin;
+  const auto pass_pinned_before = [&](std::size_t bytes) {
+    for (; !ahead.empty() && geometry_.offset(ahead.front().address) < to + bytes;
+         ahead = ahead.subspan(1)) {
+      const Offset begin = geometry_.offset(ahead.front().address);
+      staying.push_back({begin, to = begin + ahead.front().bytes});
+    }
+  };
+  for (Offset at = to; (at = space_.live_map.next_marked(at, objects.end)) < objects.end;) {
+    const Object object(geometry_.address(at, colour));
+    if (!move.forwarding->find(at)) {
+      pass_pinned_before(object.bytes);
+      const Object moved = object.at(geometry_.address(to, colour));
+      space_.frames.fill_in(space_[move.region].frame);
+      std::memmove(memory_at(moved.address), memory_at(object.address), object.bytes);
+      move.forwarding->insert(at, {to, generation});
+      if (generation == Generation::old) remember(moved, buffers);
+      buffers.copied_bytes += object.bytes;
+      staying.push_back({to, to + object.bytes});
+      to += object.bytes;
+    }
+    at += object.bytes;
+  }
+  pass_pinned_before(geometry_.region_bytes());
+
+  space_.clear_marks(move.region);
+  unsettled_[index(move.region)] = false;
+  GapFiller gaps(space_, move.region, generation, colour);
+  for (const Interval run : staying) gaps.keep(run);
+  gaps.finish();
+  move.forwarding->finish();
+}
+
 void Relocator::free_emptied(Generation generation, const Move& move) {
   if (!move.forwarding->close()) return;
   if (generation == Generation::old) clear_cards(move.region);
@@ -214,17 +279,27 @@ bool Relocator::move_carded(RegionIndex head, Interval cards, CopyBuffers& buffe
     return false;
   }
   const CardTable& table = *space_.swapped_cards();
+  const auto end_of = [&](const PinnedObject& object) {
+    return geometry_.offset(object.address) + object.bytes;
+  };
   bool has_room = true;
   for (Offset card = cards.begin;
        has_room && (card = table.next_marked(card, cards.end)) < cards.end; card += card_bytes) {
     table.set(card, Card::clean);
     if (!move->has_objects) continue;
     Interval left{first_marked_object(space_, card, card + card_bytes), card + card_bytes};
+    for (auto pinned = std::ranges::upper_bound(move->pinned, card, {}, end_of);
+         pinned != move->pinned.end() && geometry_.offset(pinned->address) < left.end; ++pinned) {
+      remember_slots(Object(pinned->address), {card, left.end}, buffers);
+    }
     has_room = copy_objects(Generation::old, *move, left, buffers);
   }
   move->forwarding->release();
-  if (!has_room) compact_in_place(Generation::old, *move, buffers);
-  return true;
+  if (has_room) return true;
+  compact_in_place(Generation::old, *move, buffers);
+  if (move->pinned.empty()) return true;
+  move->forwarding->await_finish();  // The cards that are left are scanned as any others.
+  return false;
 }
 
 }  // namespace tessera::runtime

@@ -25,7 +25,8 @@ struct Move {
   Kind kind = Kind::stays;
   std::unique_ptr<Forwarding> forwarding = {};  ///< If it is emptied.
   bool has_objects = false;
-  std::uint32_t objects = 0;  ///< How many, if it is emptied.
+  std::uint32_t objects = 0;                  ///< How many, if it is emptied.
+  std::span<const PinnedObject> pinned = {};  ///< Those that stay all the same, until it is done.
 };
 
 /// The room that one thread copies objects into. It is given up before a pause looks at the heap.
@@ -58,16 +59,20 @@ class Relocator {
 
   Relocator(const HeapParts& heap, Reporter report);
 
-  /// The good form of a stale reference, or zero if its generation should have none.
+  /// The good form of a stale reference, or zero if its generation should have none. That of an
+  /// object which is off colour is the reference itself.
   Word resolve(Word stale, CopyBuffers& buffers);
   /// The same, and stores it in `slot` unless that has changed.
   [[gnu::always_inline]] Word heal(Word* slot, Word stale, CopyBuffers& buffers) {
     const Word good = resolve(stale, buffers);
     // Pairs with the loads of other threads, which reach a copy through the slot.
-    if (good != 0)
+    if (good != 0 && good != stale)
       __atomic_compare_exchange_n(slot, &stale, good, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
     return good;
   }
+
+  /// For a thread that has not run since a pause made some of its references stale.
+  void heal_locals(MutatorThread& thread);
 
   /// Does a relocation's work while `go_on()`, and there is some to be had.
   void work(Generation generation, CopyBuffers& buffers, GoOn go_on);
@@ -80,12 +85,13 @@ class Relocator {
   /// Gives up a thread's buffers, and counts what it has copied.
   void retire(CopyBuffers& buffers);
 
-  /// Whether the old region or large object `head` is yet to be emptied.
-  [[nodiscard]] bool is_emptying(RegionIndex head) const {
-    const Move* const move = old_.active ? old_.by_region[index(head)] : nullptr;
-    return move != nullptr && !move->forwarding->is_finished();
+  /// Whether the region or large object `head` is yet to be emptied.
+  [[nodiscard]] bool is_emptying(Generation generation, RegionIndex head) const {
+    const Side& own = side(generation);
+    const Move* const move = own.active ? own.by_region[index(head)] : nullptr;
+    return move != nullptr && move->kind == Move::Kind::emptied && !move->forwarding->is_finished();
   }
-  /// For a scan of the swapped `cards` of such a region: moves the objects on them, and cleans
+  /// For a scan of the swapped `cards` of such an old region: moves the objects on them, and cleans
   /// them. Returns false if the region has been finished with meanwhile.
   bool move_carded(RegionIndex head, Interval cards, CopyBuffers& buffers);
 
@@ -94,7 +100,9 @@ class Relocator {
   void on_mark_start(Generation generation);
   /// No live reference to the generation is stale any more.
   void on_mark_end(Generation generation);
-  /// Makes `moves` final, but for pinned regions, and flips the colour if that is needed. Young
+  /// Before a marking: references to objects that were off colour may now be stale.
+  void expect_stale(Generation generation) { side(generation).has_stale = true; }
+  /// Makes `moves` final, given the pinned objects, and flips the colour if that is needed. Young
   /// objects that have survived `tenuring` cycles are promoted.
   void start(Generation generation, os::Vector<Move> moves, unsigned tenuring, bool always_flips);
 
@@ -109,6 +117,10 @@ class Relocator {
   // For the verifier; see MovingHeap.
   [[nodiscard]] Word locate(Word value) const;
   [[nodiscard]] bool is_unsettled(RegionIndex region) const { return unsettled_[index(region)]; }
+  [[nodiscard]] bool is_being_promoted(RegionIndex region) const {
+    const Move* const move = young_.active ? young_.by_region[index(region)] : nullptr;
+    return move != nullptr && move->kind == Move::Kind::promoted && is_unsettled(region);
+  }
   void set_unsettled(RegionIndex region) { unsettled_[index(region)] = true; }
   [[nodiscard]] bool has_stale(Generation generation) const { return side(generation).has_stale; }
 
@@ -145,18 +157,29 @@ class Relocator {
     return geometry_.address(place.offset, space_.colours.of(place.generation));
   }
 
+  /// Only an object that has been promoted can be off colour where a stale reference leads.
+  [[nodiscard]] Word reference_to(Place place) const {
+    return (place.generation == Generation::old
+                ? space_.known_address(place.offset, Generation::old)
+                : address_of(place))
+        .raw();
+  }
+
   Place relocate(Generation generation, const Move& move, Offset object, CopyBuffers& buffers);
   template <bool spread>
   std::optional<Place> copy(Generation generation, const Move& move, const Object& object,
                             CopyBuffers& buffers);
   numa::Node choose_node(const Move& move, Offset object, CopyBuffers& buffers) const;
   void remember(const Object& copy, CopyBuffers& buffers);
+  void remember_slots(const Object& object, Interval part, CopyBuffers& buffers);
   bool copy_objects(Generation generation, const Move& move, Interval& left, CopyBuffers& buffers);
   void compact_in_place(Generation generation, const Move& move, CopyBuffers& buffers);
+  void compact_around_pinned(Generation generation, const Move& move, CopyBuffers& buffers);
   void free_emptied(Generation generation, const Move& move);
   void clear_cards(RegionIndex region) const;
   bool advance(Generation generation, Task& task, CopyBuffers& buffers);
   bool promote(Task& task, CopyBuffers& buffers);
+  bool flag_dead_objects(Task& task) const;
 
   const HeapParts heap_;
   Space& space_;

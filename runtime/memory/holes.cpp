@@ -1,0 +1,78 @@
+#include "runtime/memory/holes.hpp"
+
+#include <algorithm>
+
+namespace tessera::runtime {
+
+void Holes::add(Interval hole) {
+  const std::scoped_lock lock(mutex_);
+  push(hole);
+}
+
+void Holes::push(Interval hole) {
+  const bool is_hollow = frames_.is_hollow(frame_of(hole));
+  Lists& lists = nodes_[frames_.node_of(frame_of(hole))];
+  os::Vector<Interval>& list = is_hollow ? lists.hollow : lists.solid;
+  list.push_back(hole);
+  std::ranges::push_heap(list, {}, &Interval::bytes);
+  bytes_ += is_hollow ? 0 : hole.bytes();
+  ++count_;
+}
+
+std::optional<Interval> Holes::take(numa::Node node, numa::Reach reach, std::size_t least,
+                                    std::size_t wanted, os::FunctionRef<void(Interval)> fill) {
+  if (count_ == 0) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  const auto fits = [&](const os::Vector<Interval>& list) {
+    // A frame that is used again counts as whole, so the heap must be able to pay for one.
+    return !list.empty() && list.front().bytes() >= least &&
+           (!frames_.is_hollow(frame_of(list.front())) || frames_.unused() != 0);
+  };
+  for (const numa::Node each : topology_.within(reach, node)) {
+    const bool is_solid = fits(nodes_[each].solid);
+    os::Vector<Interval>& list = is_solid ? nodes_[each].solid : nodes_[each].hollow;
+    if (!fits(list)) continue;
+    std::ranges::pop_heap(list, {}, &Interval::bytes);
+    const Interval hole = list.back();
+    list.pop_back();
+    --count_;
+    bytes_ -= is_solid ? hole.bytes() : 0;
+    frames_.fill_in(frame_of(hole));
+    const Interval rest{hole.begin, hole.end - std::min(hole.bytes(), wanted)};
+    fill(rest);
+    if (rest.bytes() >= least_bytes) push(rest);
+    return Interval{rest.end, hole.end};
+  }
+  return std::nullopt;
+}
+
+void Holes::clear() {
+  if (count_.exchange(0) == 0) return;
+  for (Lists& lists : nodes_) lists = {};
+  bytes_ = 0;
+}
+
+void Holes::give_back() {
+  constexpr std::size_t filler_bytes = 2 * word_bytes;  // Its header and its length.
+  const os::Vector<Interval> all = list();
+  clear();
+  for (const Interval hole : all) frames_.fill_in(frame_of(hole));
+  for (const Interval hole : all) {
+    const Offset begin(round_up(hole.begin.raw() + filler_bytes, os::page_bytes));
+    const Offset end(hole.end.raw() / os::page_bytes * os::page_bytes);
+    if (begin < end) frames_.hollow_out(frame_of(hole), {begin, end});
+  }
+  for (const Interval hole : all) push(hole);
+}
+
+os::Vector<Interval> Holes::list() const {
+  os::Vector<Interval> all;
+  for (const Lists& lists : nodes_) {
+    all.insert(all.end(), lists.solid.begin(), lists.solid.end());
+    all.insert(all.end(), lists.hollow.begin(), lists.hollow.end());
+  }
+  std::ranges::sort(all, {}, &Interval::begin);
+  return all;
+}
+
+}  // namespace tessera::runtime

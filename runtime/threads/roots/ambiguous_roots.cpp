@@ -1,0 +1,126 @@
+#include "runtime/threads/roots/ambiguous_roots.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "os/scanned_memory.hpp"
+#include "os/scanned_ranges.hpp"
+#include "os/valgrind.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): the sanitizer's
+extern "C" [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* stack, void* address,
+                                                            void** begin, void** end);
+
+namespace tessera::runtime {
+namespace {
+
+/// Sorts `words` by the bits of `mask`, which are next to each other, a digit at a time.
+void sort_by_bits(os::Vector<Address>& words, Word mask) {
+  constexpr unsigned digit_bits = 11;  // So that the counts stay in the first-level cache.
+  os::Vector<Address> sorted(words.size());
+  os::Vector<std::uint32_t> starts;
+  for (int shift = std::countr_zero(mask); shift < 64 - std::countl_zero(mask);
+       shift += digit_bits) {
+    const auto digit = [&](Address word) {
+      return (word.raw() & mask) >> shift & ((1U << digit_bits) - 1);
+    };
+    starts.assign(1U << digit_bits, 0);
+    for (const Address word : words) ++starts[digit(word)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    for (const Address word : words) sorted[starts[digit(word)]++] = word;
+    words.swap(sorted);
+  }
+}
+
+class Reader {
+ public:
+  explicit Reader(const Geometry& geometry) : geometry_(geometry) {}
+
+  void read(ThreadStack& stack) {
+    if (!stack.begin_reading()) return;
+    const std::span<const Word> saved = stack.saved();
+    const std::array parts{os::Range{reinterpret_cast<Word>(saved.data()), saved.size_bytes()},
+                           stack.frames(), stack.alternate_frames()};
+    for (const os::Range part : parts) read(part);
+    if (stack.fake_stack() != nullptr) {
+      for (const os::Range part : parts) read_fake_frames(part, stack.fake_stack());
+    }
+    stack.end_reading();
+  }
+
+  void read(os::Range range) {
+    const Word fixed_bits = ~(geometry_.colour_mask() | geometry_.offset_mask);
+    const Word base = geometry_.base;
+    for_each_word(
+        range, [&](Word word) __attribute__((always_inline)) {
+          if ((word & fixed_bits) == base) add(Address(word));
+        });
+  }
+
+  os::Vector<Address> take_sorted() {
+    os::declare_initialised({reinterpret_cast<Word>(words_.data()), words_.size() * word_bytes});
+    constexpr std::size_t few = 512;  // Comparing them is faster than counting digits.
+    if (words_.size() < few) {
+      std::ranges::sort(words_, {},
+                        [&](Address word) { return std::pair(geometry_.offset(word), word); });
+    } else {
+      sort_by_bits(words_, geometry_.offset_mask);
+    }
+    words_.erase(std::ranges::unique(words_).begin(), words_.end());
+    return std::move(words_);
+  }
+
+ private:
+  /// The load is hidden from sanitizers: a stack has guard zones between its variables, and its
+  /// thread may be running outside the heap.
+  template <class Visit>
+  [[gnu::always_inline]] static void for_each_word(os::Range range, Visit&& visit) {
+    const Word end = (range.begin + range.bytes) / word_bytes * word_bytes;
+    for (Word at = round_up(range.begin, word_bytes); at < end; at += word_bytes) {
+      Word word = 0;
+      asm volatile("{movq (%1), %0|mov %0, qword ptr [%1]}" : "=r"(word) : "r"(at));
+      visit(word);
+    }
+  }
+
+  /// Frames repeat their callers' arguments, so the latest words are remembered and skipped.
+  [[gnu::always_inline]] void add(Address word) {
+    Address& latest = latest_[word.raw() / word_bytes % latest_.size()];
+    if (std::exchange(latest, word) != word) words_.push_back(word);
+  }
+
+  /// AddressSanitizer keeps a frame's variables elsewhere, and a pointer to them in the frame.
+  void read_fake_frames(os::Range range, void* fake_stack) {
+    for_each_word(range, [&](Word word) {
+      void* begin = nullptr;
+      void* end = nullptr;
+      if (__asan_addr_is_in_fake_stack(fake_stack, reinterpret_cast<void*>(word), &begin, &end) !=
+          nullptr) {
+        const auto first = reinterpret_cast<Word>(begin);
+        read(os::Range{first, reinterpret_cast<Word>(end) - first});
+      }
+    });
+  }
+
+  const Geometry geometry_;
+  os::Vector<Address> words_;
+  std::array<Address, 64> latest_{};
+};
+
+}  // namespace
+
+os::Vector<Address> read_ambiguous_roots(const Safepoints& safepoints, const Geometry& geometry) {
+  const os::UncheckedReads unchecked;
+  Reader reader(geometry);
+  for (const MutatorThread* thread : safepoints.threads()) {
+    if (thread->scopes != 0) reader.read(*thread->stack);
+  }
+  const auto read = [&](os::Range range) { reader.read(range); };
+  os::ScannedRange::for_each(read);
+  os::ScannedMemory::for_each_range({}, read);
+  return reader.take_sorted();
+}
+
+}  // namespace tessera::runtime

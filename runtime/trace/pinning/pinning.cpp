@@ -1,0 +1,192 @@
+#include "runtime/trace/pinning/pinning.hpp"
+
+#include <algorithm>
+
+#include "runtime/threads/roots/ambiguous_roots.hpp"
+
+namespace tessera::runtime {
+
+void Pinning::forget_roots() {
+  roots_.reset();
+  fresh_ = {};
+}
+
+std::span<const Address> Pinning::roots() {
+  if (!scans_stacks_) return {};
+  if (!roots_) roots_ = read_ambiguous_roots(safepoints_, space_.geometry);
+  return *roots_;
+}
+
+bool Pinning::find(Generation generation, Carry carry, const MovingHeap* moving) {
+  Objects found;
+  ObjectFinder(space_, moving).find(roots(), generation, [&](const Object& object, Hold hold) {
+    if (found.empty() || found.back().address != object.address)
+      found.push_back({.address = object.address, .bytes = object.bytes, .keeps_colour = true});
+    if (hold == Hold::alive) found.back().is_root = found.back().is_pointed_at = true;
+  });
+  merge(found);
+  const std::ptrdiff_t pointed_at = std::ssize(found);
+
+  pins.for_each(generation, [&](Offset offset) {
+    const Address address = space_.known_address(offset);
+    found.push_back({.address = address, .bytes = Object(address).bytes, .is_root = true});
+  });
+  bool has_thawed = false;
+  for (PinnedObject object : of(generation)) {
+    object.is_pointed_at = false;
+    object.is_root = is_cemented(object) || object.is_thawing;
+    if (object.is_root && !carry.cemented) {
+      // One that is still pointed at would only be cemented again.
+      const auto same =
+          std::ranges::equal_range(found.begin(), found.begin() + pointed_at, offset_of(object), {},
+                                   [&](const auto& each) { return offset_of(each); });
+      if (same.empty() || !same.front().is_root) {
+        has_thawed = true;
+        continue;
+      }
+    }
+    if (!object.is_root) object.referrers = 0;
+    if (object.is_root ||
+        (carry.off_colour && object.keeps_colour && is_off_colour(object, generation)))
+      found.push_back(object);
+  }
+  if (std::ssize(found) != pointed_at) merge(found);
+  replace(generation, std::move(found));
+  fresh_[index(generation)] = true;
+  thaws_ += has_thawed ? 1 : 0;
+  return has_thawed;
+}
+
+/// Puts them in order, with one entry for each object.
+void Pinning::merge(Objects& objects) const {
+  const auto offset = [&](const PinnedObject& object) { return offset_of(object); };
+  const auto unsorted = std::ranges::is_sorted_until(objects, {}, offset);
+  if (!std::ranges::is_sorted(unsorted, objects.end(), {}, offset))
+    std::ranges::sort(unsorted, objects.end(), {}, offset);
+  Objects merged(objects.size());
+  std::ranges::merge(objects.begin(), unsorted, unsorted, objects.end(), merged.begin(), {}, offset,
+                     offset);
+  objects.clear();
+  for (const PinnedObject& next : merged) {
+    if (objects.empty() || objects.back().address != next.address) objects.push_back(next);
+    PinnedObject& object = objects.back();
+    object.is_root |= next.is_root;
+    object.keeps_colour |= next.keeps_colour;
+    object.is_pointed_at |= next.is_pointed_at;
+    object.is_thawing |= next.is_thawing;
+    object.referrers = std::max(object.referrers, next.referrers);
+  }
+}
+
+void Pinning::replace(Generation generation, Objects objects) {
+  const auto flag_regions = [&](bool holds) {
+    if (generation != Generation::young) return;
+    for (const PinnedObject& object : of(generation))
+      space_[space_.geometry.region(object.address)].holds_pinned = holds;
+  };
+  flag_regions(false);
+  objects_[index(generation)] = std::move(objects);
+  flag_regions(true);
+
+  PinnedAmount& amount = amounts_[index(generation)] = {};
+  os::Vector<Address> off_colour;
+  for (const PinnedObject& object : of(generation)) {
+    if (object.is_root) amount = {amount.objects + 1, amount.bytes + object.bytes};
+    if (is_off_colour(object, generation)) off_colour.push_back(object.address);
+  }
+  space_.off_colour[index(generation)] = AddressSet(off_colour);
+}
+
+void Pinning::age() {
+  for (const PinnedObject& object : of(Generation::young)) {
+    const Header header = Header::of(object.address);
+    if (header.age() < Header::max_age)
+      store_word(object.address, header.with_age(header.age() + 1).bits());
+  }
+}
+
+void Pinning::drop_if(Generation generation, os::FunctionRef<bool(Word)> is_dead) {
+  Objects alive;
+  for (const PinnedObject& object : of(generation)) {
+    if (object.is_root || !is_dead(object.address.raw())) alive.push_back(object);
+  }
+  if (alive.size() != of(generation).size()) replace(generation, std::move(alive));
+}
+
+void Pinning::on_flip(Generation generation) {
+  Objects objects = objects_[index(generation)];
+  for (PinnedObject& object : objects) {
+    if (!object.keeps_colour)
+      object.address = space_.geometry.address(offset_of(object), space_.colours.of(generation));
+  }
+  replace(generation, std::move(objects));
+}
+
+void Pinning::for_each_pointed_at(const MovingHeap* moving, os::FunctionRef<void(Word)> visit) {
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    ObjectFinder(space_, moving).find(roots(), generation, [&](const Object& object, Hold hold) {
+      const bool is_leaving = moving != nullptr &&
+                              moving->is_emptying(space_.geometry.region(object.address)) &&
+                              position_of(generation, object.address) == of(generation).size();
+      if (hold == Hold::alive && !is_leaving) visit(object.address.raw());
+    });
+  }
+}
+
+bool Pinning::begin_thaw() {
+  bool any = false;
+  for (PinnedObject& object : objects_[index(Generation::young)]) {
+    if (!is_cemented(object) || object.is_pointed_at) continue;
+    object.referrers = 0;
+    any = object.is_thawing = true;
+  }
+  thaws_ += any ? 1 : 0;
+  return any;
+}
+
+void Pinning::end_thaw() {
+  for (PinnedObject& object : objects_[index(Generation::young)]) object.is_thawing = false;
+}
+
+std::span<const PinnedObject> Pinning::in(Generation generation, RegionIndex region) const {
+  return std::ranges::equal_range(of(generation), region, {}, [&](const PinnedObject& object) {
+    return space_.geometry.region(object.address);
+  });
+}
+
+bool Pinning::keeps_young(RegionIndex region) const {
+  return space_[region].holds_pinned &&
+         std::ranges::any_of(in(Generation::young, region), &PinnedObject::keeps_colour);
+}
+
+std::size_t Pinning::position_of(Generation generation, Address address) const {
+  const std::span<const PinnedObject> all = of(generation);
+  const auto found = std::ranges::lower_bound(all, space_.geometry.offset(address), {},
+                                              [&](const auto& each) { return offset_of(each); });
+  return found != all.end() && found->address == address
+             ? static_cast<std::size_t>(found - all.begin())
+             : all.size();
+}
+
+bool Pinning::needs_no_card(Address young) const {
+  const std::span<const PinnedObject> all = of(Generation::young);
+  const std::size_t at = position_of(Generation::young, young);
+  return at != all.size() && (is_cemented(all[at]) || all[at].is_thawing);
+}
+
+bool Pinning::count_referrer(Address young) {
+  Objects& all = objects_[index(Generation::young)];
+  const std::size_t at = position_of(Generation::young, young);
+  if (at == all.size() || !all[at].keeps_colour || all[at].is_thawing) return false;
+  // Relaxed: the count only grows, and the next pause reads it.
+  const std::atomic_ref referrers(all[at].referrers);
+  return referrers.load(std::memory_order_relaxed) >= referrers_to_cement ||
+         referrers.fetch_add(1, std::memory_order_relaxed) >= referrers_to_cement;
+}
+
+PinnedAmount Pinning::amount() const {
+  const auto& [young, old] = amounts_;
+  return {young.objects + old.objects, young.bytes + old.bytes};
+}
+
+}  // namespace tessera::runtime
