@@ -1,4 +1,6 @@
 #include "os/scanned_ranges.hpp"
+#include "os/metadata.hpp"
+#include "os/in_library.hpp"
 
 #include <pthread.h>
 
@@ -22,12 +24,14 @@ constinit Registry* registry = nullptr;  // Never destroyed, since a static may 
 ScannedRange::ScannedRange(Range range) : range_(range) {
   [[maybe_unused]] static const int watches_forks =
       ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  const InLibrary inside;
   const std::scoped_lock lock(mutex);
   if (registry == nullptr) registry = new Registry;
   registry->emplace(range.begin + range.bytes, range.begin);
 }
 
 ScannedRange::~ScannedRange() {
+  const InLibrary inside;
   const std::scoped_lock lock(mutex);
   auto own = registry->lower_bound(range_.begin + range_.bytes);
   while (own->second != range_.begin) ++own;
@@ -35,6 +39,7 @@ ScannedRange::~ScannedRange() {
 }
 
 void ScannedRange::for_each(FunctionRef<void(Range)> visit) {
+  const InLibrary inside;
   const std::scoped_lock lock(mutex);
   if (registry == nullptr) return;
   for (const auto& [end, begin] : *registry) visit({begin, end - begin});
@@ -42,6 +47,7 @@ void ScannedRange::for_each(FunctionRef<void(Range)> visit) {
 
 bool ScannedRange::contains(const void* address) {
   const auto at = reinterpret_cast<std::uintptr_t>(address);
+  const InLibrary inside;
   const std::scoped_lock lock(mutex);
   if (registry == nullptr) return false;
   const auto next = registry->upper_bound(at);

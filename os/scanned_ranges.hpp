@@ -2,12 +2,11 @@
 
 #include "os/function_ref.hpp"
 #include "os/mapping.hpp"
-#include "os/metadata.hpp"
 
 namespace tessera::os {
 
 /// While one exists, every heap takes the words of some memory of the host's for possible pointers.
-class ScannedRange : public Metadata {
+class ScannedRange {
  public:
   explicit ScannedRange(Range range);
   ScannedRange(const ScannedRange&) = delete;

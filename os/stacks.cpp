@@ -50,6 +50,14 @@ bool is_readable(std::uintptr_t address) noexcept {
   return ::syscall(SYS_rt_sigprocmask, -1, address, nullptr, set_bytes) == 0 || errno != EFAULT;
 }
 
+Range past_guard_pages(Range stack) noexcept {
+  const SavedErrno saved;
+  const std::uintptr_t end = stack.begin + stack.bytes;
+  std::uintptr_t begin = stack.begin;
+  while (begin < end && !is_readable(begin)) begin = (begin / page_bytes + 1) * page_bytes;
+  return {begin, end - std::min(begin, end)};
+}
+
 Range readable_part(Range stack) noexcept {
   const SavedErrno saved;
   const std::uintptr_t end = stack.begin + stack.bytes;
@@ -61,8 +69,7 @@ Range readable_part(Range stack) noexcept {
       if (step < begin && is_mapped(begin - step, begin)) begin -= step;
     }
   }
-  while (begin < end && !is_readable(begin)) begin = (begin / page_bytes + 1) * page_bytes;
-  return {begin, end - std::min(begin, end)};
+  return past_guard_pages({begin, end - begin});
 }
 
 }  // namespace tessera::os

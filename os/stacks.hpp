@@ -11,8 +11,10 @@ Range stack_of_this_thread();
 /// Whether the word at `address` can be read. It changes errno. Async-signal-safe.
 bool is_readable(std::uintptr_t address) noexcept;
 
-/// The part of a stack that can be read now: without its guard pages, and for the main thread's,
-/// as far as it has grown.
+/// A stack without any pages at its low end that cannot be read.
+Range past_guard_pages(Range stack) noexcept;
+
+/// The same for a thread's stack, and for the main thread's, as far as it has grown.
 Range readable_part(Range stack) noexcept;
 
 }  // namespace tessera::os

@@ -1,6 +1,7 @@
 // The C API's types, arrays and roots.
 #include "runtime/api/c/boundary.hpp"
 #include "runtime/objects/object.hpp"
+#include "tessera/fiber.hpp"
 #include "tessera/identity.hpp"
 
 using namespace tessera;
@@ -106,6 +107,14 @@ void tessera_pin_free(tessera_pin* pin) {
   if (pin != nullptr) abi::unpin(*pin);
   delete pin;
 }
+
+struct tessera_fiber_stack : FiberStack {};  // NOLINT(readability-identifier-naming)
+
+tessera_fiber_stack* tessera_fiber_stack_new(const void* stack, size_t bytes) {
+  return c::guarded([&] { return new tessera_fiber_stack{{stack, bytes}}; });
+}
+
+void tessera_fiber_stack_free(tessera_fiber_stack* stack) { delete stack; }
 
 tessera_status tessera_add_root_callback(tessera_mutator* m, tessera_root_callback callback,
                                          void* data) {

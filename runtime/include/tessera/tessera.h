@@ -21,6 +21,7 @@ typedef struct tessera_mutator tessera_mutator;
 typedef struct tessera_type tessera_type;  ///< In C++, a tessera::DynamicType.
 typedef struct tessera_root tessera_root;
 typedef struct tessera_pin tessera_pin;
+typedef struct tessera_fiber_stack tessera_fiber_stack;
 typedef struct tessera_native_memory tessera_native_memory;
 typedef struct tessera_mutex tessera_mutex;
 typedef struct tessera_condition tessera_condition;
@@ -186,6 +187,11 @@ void tessera_root_free(tessera_root* root);
 tessera_pin* tessera_pin_new(tessera_mutator* m, tessera_ref object);
 void* tessera_pin_data(const tessera_pin* pin);
 void tessera_pin_free(tessera_pin* pin);
+
+/// Has every heap scan a fiber's stack, from its lowest address, or a context that holds a fiber's
+/// registers. Free the result before that memory. Any thread may call these.
+tessera_fiber_stack* tessera_fiber_stack_new(const void* stack, size_t bytes);
+void tessera_fiber_stack_free(tessera_fiber_stack* stack);
 
 /// Lists roots that belong to one thread, each exactly once. It is called while that thread is
 /// stopped, perhaps on another, and must not use the heap.
