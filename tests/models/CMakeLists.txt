@@ -29,6 +29,7 @@ tessera_check_model(Safepoints.Sleeping safepoints.pml DEFINE THREADS=1 SLEEPING
 tessera_check_model(Safepoints.Waits safepoints.pml DEFINE THREADS=2 WAITS)
 tessera_check_model(Relocation relocation.pml)
 tessera_check_model(Remembered remembered.pml)
+tessera_check_model(Pinning pinning.pml)
 
 # Plants a bug in the model that `subject` names.
 function(plant bug finds)
@@ -74,3 +75,11 @@ plant(BUG_COPY_HAS_NO_CARD "assertion violated.*(marked|cards)")
 plant(BUG_SWAPPED_CARDS_KEPT "assertion violated.*value")
 plant(BUG_SCANNED_IN_PLACE "assertion violated.*(value|slot)")
 plant(BUG_FINISH_NOT_AWAITED "assertion violated.*value")
+
+set(subject Pinning)
+plant(BUG_STACK_NOT_READ_AT_FLIP "assertion violated.*word")
+plant(BUG_PINNED_IS_RECOLOURED "assertion violated.*(word|has_stale)")
+plant(BUG_OFF_COLOUR_MOVES "assertion violated.*(word|has_stale)")
+plant(BUG_LET_GO_WHILE_POINTED_AT "assertion violated.*word")
+plant(BUG_LET_GO_AT_MARK_END "assertion violated.*has_stale")
+plant(BUG_STALE_NOT_EXPECTED "assertion violated.*has_stale")

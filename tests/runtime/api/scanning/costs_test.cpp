@@ -1,0 +1,168 @@
+// What is pinned, however much of it and for however long, costs neither the heap's room nor its
+// ability to free the rest.
+#include <deque>
+#include <tessera/weak.hpp>
+#include <vector>
+
+#include "tests/runtime/api/scanning/fixture.hpp"
+
+namespace tessera::test {
+namespace {
+
+TESSERA_COLLECTOR_SUITE(PinnedObjects);
+
+Options pinning_options(std::string_view collector, std::string_view rest = "") {
+  return Options::parse(
+      rest, Options::parse("heap=8M,region=128K,verify=on,collector=" + std::string(collector)));
+}
+
+[[gnu::noinline, gnu::no_sanitize_address]] void forget_dead_frames() {
+  std::array<std::byte, 16 * kib> frames;  // NOLINT(*-member-init): wiped below
+  ::explicit_bzero(&frames, sizeof frames);
+}
+
+struct World;
+struct Citizen {
+  Field<World> world;
+  Field<Citizen> next;
+  std::array<std::size_t, 12> papers;
+  static constexpr auto fields = tessera::fields<Citizen>(&Citizen::world, &Citizen::next);
+};
+struct World {
+  Field<Citizen> citizens;
+  static constexpr auto fields = tessera::fields<World>(&World::citizens);
+};
+constexpr std::size_t population = 10'000;
+
+/// The world is young for as long as this frame points at it, and its citizens become old.
+[[gnu::noinline]] void populate(Mutator& m, Root<World>& root) {
+  const Ref<World> world = m.make<World>();
+  for (std::size_t i = 0; i < population; ++i)
+    world->citizens = m.make<Citizen>(world, world->citizens);
+  shake(m);
+  shake(m);
+  root = world;
+  EXPECT_EQ(world->citizens->world, world);
+}
+
+[[gnu::noinline]] std::size_t count_loyal(const Root<World>& root) {
+  const Ref<World> world = root;
+  std::size_t count = 0;
+  for (Ref<Citizen> each = world->citizens; each; each = each->next)
+    count += each->world == world ? 1U : 0U;
+  return count;
+}
+
+TEST_P(PinnedObjects, OneThatManyOldObjectsReferToMovesAndDiesOnceItIsLetGo) {
+  Heap heap(pinning_options(GetParam()));
+  Mutator m(heap);
+  Root<World> root(m);
+  populate(m, root);
+  for (int round = 0; round < 3; ++round) {
+    forget_dead_frames();
+    shake(m);
+    ASSERT_EQ(count_loyal(root), population);
+  }
+  populate(m, root);
+  root = nullptr;
+  forget_dead_frames();
+  m.collect();
+  EXPECT_LT(heap.statistics().live_bytes, population * sizeof(Citizen) / 2);
+}
+
+TEST_P(PinnedObjects, ThoseThatWereLetGoAreFreedWithNoExplicitCollection) {
+  Heap heap(pinning_options(GetParam(), "young=512K"));
+  Mutator m(heap);
+  for (int round = 0; round < 24; ++round) {  // Over three times the heap in all.
+    [&] [[gnu::noinline]] () {
+      const Ref<World> world = m.make<World>();
+      for (std::size_t i = 0; i < population; ++i)
+        world->citizens = m.make<Citizen>(world, world->citizens);
+      make_garbage(m, 2 * mib);
+      EXPECT_EQ(world->citizens->world, world);
+    }();
+    forget_dead_frames();
+  }
+}
+
+struct Queue {
+  Field<Node> head;
+  Field<Node> tail;
+  static constexpr auto fields = tessera::fields<Queue>(&Queue::head, &Queue::tail);
+};
+
+[[gnu::noinline]] Ref<Queue> make_queue(Mutator& m) {
+  const Ref<Node> first = m.make<Node>();
+  return m.make<Queue>(first, first);
+}
+
+[[gnu::noinline]] void pass_one_through(Mutator& m, Ref<Queue> queue, std::size_t value) {
+  const Ref<Node> node = m.make<Node>(nullptr, value);
+  queue->tail->next = node;
+  queue->tail = node;
+  queue->head = queue->head->next;
+}
+
+TEST_P(PinnedObjects, AQueueDoesNotKeepTheNodeThatLiesBeforeIt) {
+  Heap heap(pinning_options(GetParam(), "verify=off"));
+  Mutator m(heap);
+  const Ref<Queue> queue = make_queue(m);
+  forget_dead_frames();
+  constexpr std::size_t count = 24 * mib / node_bytes;
+  for (std::size_t i = 1; i <= count; ++i) pass_one_through(m, queue, i);
+  EXPECT_EQ(queue->head->value, count);
+}
+
+/// Fills most of the heap with old objects, and keeps a pin on one in every few kilobytes.
+std::deque<Pin> pin_all_over_the_old_generation(Mutator& m) {
+  constexpr std::size_t count = 5 * mib / 256;
+  const Root all(m, m.make_array<Field<Array<std::byte>>>(count));
+  for (std::size_t i = 0; i < count; ++i) all[i] = m.make_array<std::byte>(240, std::byte{7});
+  m.collect();
+  std::deque<Pin> pins;
+  for (std::size_t i = 0; i < count; i += 128) pins.emplace_back(m, all[i]);
+  return pins;
+}
+
+bool are_whole(const std::deque<Pin>& pins) {
+  return std::ranges::all_of(pins, [](const Pin& pin) {
+    return std::ranges::count(pin.bytes(), std::byte{7}) == std::ssize(pin.bytes());
+  });
+}
+
+TEST_P(PinnedObjects, TheRoomBetweenOldOnesIsFilled) {
+  Heap heap(pinning_options(GetParam()));
+  Mutator m(heap);
+  const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
+  constexpr std::size_t length = 6 * mib / node_bytes;
+  EXPECT_TRUE(is_list(make_list(m, length), length));
+  EXPECT_TRUE(are_whole(pins));
+}
+
+TEST_P(PinnedObjects, TheRoomBetweenThemPaysForALargeObject) {
+  Heap heap(pinning_options(GetParam()));
+  Mutator m(heap);
+  const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
+  const auto large = m.make_array<std::byte>(5 * mib, std::byte{1});
+  shake(m);
+  EXPECT_LE(heap.statistics().used_bytes, heap.options().heap);
+  EXPECT_EQ(std::ranges::count(*large, std::byte{1}), 5 * mib);
+  EXPECT_TRUE(are_whole(pins));
+}
+
+TEST_P(PinnedObjects, TheStatisticsCountThem) {
+  Heap heap(pinning_options(GetParam(), "stacks=precise"));
+  Mutator m(heap);
+  std::deque<Pin> pins;
+  for (int i = 0; i < 10; ++i) pins.emplace_back(m, m.make_array<std::byte>(48));
+  m.collect(Collection::young);
+  EXPECT_EQ(heap.statistics().pinned_objects, 10U);
+  EXPECT_EQ(heap.statistics().pinned_bytes, 10U * 64);
+  EXPECT_NE(to_prometheus(heap.statistics()).find("tessera_pinned_bytes 640\n"), std::string::npos);
+  pins.clear();
+  m.collect();
+  EXPECT_EQ(heap.statistics().pinned_objects, 0U);
+}
+
+}  // namespace
+}  // namespace tessera::test
