@@ -51,6 +51,7 @@ class Frames {
     std::shared_ptr<Specimen> specimen;
     Word reference = 0;
     runtime::TypeIndex type{};
+    bool needs_root = false;
     // Any of these may be empty.
     Root<Weak<Any>> weak;
     Root<Tagged<>> root;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <tessera/identity.hpp>
 
+#include "runtime/objects/object.hpp"
 #include "tools/stress/stacks/frames.hpp"
 
 namespace tessera::stress::stacks {
@@ -51,6 +52,11 @@ Word draw_pointer(Random& random, Word reference, std::size_t bytes) {
   held.reference = object.bits();
   held.type = type_at(held.reference);
   word = held.word = draw_pointer(random_, held.reference, held.specimen->bytes());
+  // The end of a small record with references holds it in place, but does not keep it alive.
+  const runtime::Object made{runtime::Address(held.reference)};
+  held.needs_root = made.type->element_bytes == 0 && made.has_slots() &&
+                    held.word == reinterpret_cast<Word>(runtime::memory_at(made.end()));
+  if (held.needs_root) held.root = object;
   decoys_.remember(held.reference);
   ++tally_.pointers;
 }
@@ -119,7 +125,7 @@ void Frames::use(Mutator& mutator, const Group& group, Held& held) {
     case 2:
       return random_.one_in(32) ? stock_.crowd(held.item()) : stock_.shelve(held.item());
     case 3:
-      held.root = nullptr;
+      if (!held.needs_root) held.root = nullptr;
       return stock_.withdraw(held.item());
     case 4:
       if (random_.one_in(4)) stock_.show(held.item());

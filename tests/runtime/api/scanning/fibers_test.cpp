@@ -16,7 +16,7 @@ namespace {
 TESSERA_VERIFIED_SUITE(Fibers);
 
 constexpr std::size_t stack_bytes = 256 * kib;
-constexpr std::size_t length = 100;
+constexpr std::size_t kept_nodes = 100;
 
 struct Fiber {
   Mutator* mutator = nullptr;
@@ -28,13 +28,14 @@ Fiber* running = nullptr;
 
 void keep_a_list() {
   Fiber& fiber = *running;
-  const std::size_t* const value = only([&] { return &make_list(*fiber.mutator, length)->value; });
-  const Ref<Node> list = make_list(*fiber.mutator, length);
+  const std::size_t* const value =
+      only([&] { return &make_list(*fiber.mutator, kept_nodes)->value; });
+  const Ref<Node> list = make_list(*fiber.mutator, kept_nodes);
   for (;;) {
     ::swapcontext(&fiber.own, &fiber.caller);
     fiber.mutator->collect(Collection::young);
     make_garbage(*fiber.mutator, 4 * kib);
-    fiber.rounds_whole += is_list(list, length) && *value == length ? 1U : 0U;
+    fiber.rounds_whole += is_list(list, kept_nodes) && *value == kept_nodes ? 1U : 0U;
   }
 }
 
@@ -53,13 +54,13 @@ TEST_P(Fibers, HoldTheirObjectsWhetherSuspendedOrRunning) {
   ::makecontext(&fiber->own, keep_a_list, 0);
   {
     const FiberStack scanned(fiber->own);
-    const Ref<Node> own_list = make_list(m, length);
+    const Ref<Node> own_list = make_list(m, kept_nodes);
     for (int round = 0; round < 4; ++round) {
       ::swapcontext(&fiber->caller, &fiber->own);
       churn(m);
     }
     EXPECT_EQ(fiber->rounds_whole, 3U);
-    EXPECT_TRUE(is_list(own_list, length));
+    EXPECT_TRUE(is_list(own_list, kept_nodes));
   }
   ::munmap(stack, stack_bytes);
   churn(m);
