@@ -28,7 +28,7 @@ bool Pinning::find(Generation generation, Carry carry, const MovingHeap* moving)
   const std::ptrdiff_t pointed_at = std::ssize(found);
 
   pins.for_each(generation, [&](Offset offset) {
-    const Address address = space_.known_address(offset);
+    const Address address = space_.address_of(offset);
     found.push_back({.address = address, .bytes = Object(address).bytes, .is_root = true});
   });
   bool has_thawed = false;
@@ -46,8 +46,7 @@ bool Pinning::find(Generation generation, Carry carry, const MovingHeap* moving)
       }
     }
     if (!object.is_root) object.referrers = 0;
-    if (object.is_root ||
-        (carry.off_colour && object.keeps_colour && is_off_colour(object, generation)))
+    if (object.is_root || (carry.off_colour && is_off_colour(object, generation)))
       found.push_back(object);
   }
   if (std::ssize(found) != pointed_at) merge(found);
@@ -68,8 +67,9 @@ void Pinning::merge(Objects& objects) const {
                      offset);
   objects.clear();
   for (const PinnedObject& next : merged) {
-    if (objects.empty() || objects.back().address != next.address) objects.push_back(next);
+    if (objects.empty() || offset(objects.back()) != offset(next)) objects.push_back(next);
     PinnedObject& object = objects.back();
+    if (next.keeps_colour) object.address = next.address;
     object.is_root |= next.is_root;
     object.keeps_colour |= next.keeps_colour;
     object.is_pointed_at |= next.is_pointed_at;

@@ -114,7 +114,7 @@ TEST_P(PinnedObjects, AQueueDoesNotKeepTheNodeThatLiesBeforeIt) {
 }
 
 /// Fills most of the heap with old objects, and keeps a pin on one in every few kilobytes.
-std::deque<Pin> pin_all_over_the_old_generation(Mutator& m) {
+[[gnu::noinline]] std::deque<Pin> pin_all_over_the_old_generation(Mutator& m) {
   constexpr std::size_t count = 5 * mib / 256;
   const Root all(m, m.make_array<Field<Array<std::byte>>>(count));
   for (std::size_t i = 0; i < count; ++i) all[i] = m.make_array<std::byte>(240, std::byte{7});
@@ -134,6 +134,7 @@ TEST_P(PinnedObjects, TheRoomBetweenOldOnesIsFilled) {
   Heap heap(pinning_options(GetParam()));
   Mutator m(heap);
   const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
+  forget_dead_frames();
   constexpr std::size_t length = 6 * mib / node_bytes;
   EXPECT_TRUE(is_list(make_list(m, length), length));
   EXPECT_TRUE(are_whole(pins));
@@ -143,6 +144,7 @@ TEST_P(PinnedObjects, TheRoomBetweenThemPaysForALargeObject) {
   Heap heap(pinning_options(GetParam()));
   Mutator m(heap);
   const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
+  forget_dead_frames();
   const auto large = m.make_array<std::byte>(5 * mib, std::byte{1});
   shake(m);
   EXPECT_LE(heap.statistics().used_bytes, heap.options().heap);

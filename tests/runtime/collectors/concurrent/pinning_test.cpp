@@ -70,6 +70,27 @@ TEST_P(PinnedInACycle, OneThatIsOffColourMayBeLetGoAtAnyStep) {
   }
 }
 
+[[gnu::noinline]] Pin pin_off_colour(HeldCycles& rig, const Root<Array<char>>& bytes,
+                                     Generation generation) {
+  const Ref<Array<char>> held = bytes;
+  make_sparse(rig.m, Generation::young);
+  run_cycle(rig, generation);
+  return {rig.m, held};
+}
+
+TEST_P(PinnedInACycle, APinDoesNotKeepItOffColour) {
+  HeldCycles rig("stacks=scanned");
+  const Root bytes(rig.m, rig.m.make_array<char>(64, 'x'));
+  const Root table(rig.m, make_sparse(rig.m, GetParam()));
+  Pin pin = pin_off_colour(rig, bytes, GetParam());
+  wipe_ended_frames();
+  rig.start(GetParam(), Step::relocate_start);
+  pin = Pin();
+  rig.finish();
+  shake(rig.m);
+  EXPECT_EQ(bytes[63], 'x');
+}
+
 TEST_P(PinnedInACycle, OthersSlideAroundItWhenThereIsNoRoom) {
   HeldCycles rig("stacks=scanned");
   const Root table(rig.m, make_sparse(rig.m, GetParam()));
@@ -84,11 +105,8 @@ TEST_P(PinnedInACycle, OthersSlideAroundItWhenThereIsNoRoom) {
   EXPECT_TRUE(is_whole(table, 1));
 }
 
-/// Drops a node whose child is then freed, and returns the node's hidden address.
-[[gnu::noinline]] barriers::Word drop_one_with_a_child(Mutator& m, const Root<Table>& table,
-                                                       Generation generation) {
-  table[middle].load()->next = make_list(m, table_size);
-  if (generation == Generation::old) m.collect();
+/// Drops a node, and returns its hidden address.
+[[gnu::noinline]] barriers::Word drop_one(const Root<Table>& table) {
   const barriers::Word hidden = hidden_address(table);
   table[middle].store(nullptr);
   return hidden;
@@ -97,7 +115,8 @@ TEST_P(PinnedInACycle, OthersSlideAroundItWhenThereIsNoRoom) {
 TEST_P(PinnedInACycle, AWordDoesNotBringBackAnObjectThatWasFoundDead) {
   HeldCycles rig("stacks=scanned");
   const Root table(rig.m, make_dense(rig.m));
-  const barriers::Word hidden = drop_one_with_a_child(rig.m, table, GetParam());
+  if (GetParam() == Generation::old) rig.m.collect();
+  const barriers::Word hidden = drop_one(table);
   wipe_ended_frames();
   run_cycle(rig, GetParam());
   const runtime::Geometry& geometry = rig.space.geometry;
