@@ -47,9 +47,9 @@ struct PageScan {
 
 constexpr unsigned long pagemap_scan = _IOWR('f', 16, PageScan);
 
-void register_for_protection(int faults, Range range) {
+bool register_for_protection(int faults, Range range) {
   uffdio_register registration{{range.begin, range.bytes}, UFFDIO_REGISTER_MODE_WP, 0};
-  system_call(SYS_ioctl, faults, UFFDIO_REGISTER, &registration);
+  return system_call(SYS_ioctl, faults, UFFDIO_REGISTER, &registration) == 0;
 }
 
 }  // namespace
@@ -88,12 +88,13 @@ void WriteTracker::watch(Range range) const noexcept {
   thread_.run([&] { register_for_protection(faults_.get(), range); });
 }
 
-void WriteTracker::protect(Range range) const noexcept {
-  thread_.run([&] {
+bool WriteTracker::protect(Range range) const noexcept {
+  return thread_.ask([&] {
     const int faults = faults_.get();
-    register_for_protection(faults, range);  // Mapping over a range drops its registration.
     uffdio_writeprotect protection{{range.begin, range.bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
-    system_call(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &protection);
+    // Mapping over a range drops its registration.
+    return register_for_protection(faults, range) &&
+           system_call(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &protection) == 0;
   });
 }
 

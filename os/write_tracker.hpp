@@ -20,7 +20,9 @@ class WriteTracker {
   void watch(Range range) const noexcept;
 
   /// Makes the pages of `range` unwritten. Any that the kernel will not protect stay written.
-  void protect(Range range) const noexcept;
+  /// Returns false if it refuses, as it does for pages that another tracker has. What
+  /// `for_each_written` says of such pages means nothing.
+  bool protect(Range range) const noexcept;
 
   /// Calls `visit` for each run of pages in `range` that may have been written since they were
   /// protected, in ascending order.

@@ -165,6 +165,7 @@ void Cycles::pause(Generation generation, std::string_view name, os::FunctionRef
     if (&thread == MutatorThread::current()) pacer_.charge(os::Clock::now() - start);
   };
   const Safepoints::Turn turn = heap_.safepoints.take_turn();
+  if (on_locals) heap_.pinning.read_ahead(turn);
   {
     Pause pause(collector_, turn, of(generation).cause);
     pause.name_as(name);

@@ -32,6 +32,8 @@ std::size_t vector_state_bytes(const _libc_fpstate& state) {
 
 void ThreadStack::open() {
   whole_ = os::stack_of_this_thread();
+  capacity_ = whole_.bytes;
+  ++tenant_;
   save();
   state_ = State::open;
 }
@@ -42,6 +44,7 @@ void ThreadStack::close() {
        seen = State::open) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
+  ++tenant_;
 }
 
 bool ThreadStack::begin_reading() {

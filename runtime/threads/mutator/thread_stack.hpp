@@ -36,6 +36,9 @@ class ThreadStack : public os::Metadata {
   /// The frames that were in use at the last `save`. If the thread was on some other stack then,
   /// as in a fiber, that is all of its own.
   [[nodiscard]] os::Range frames() const;
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+  /// Changes whenever the record is opened or closed.
+  [[nodiscard]] std::uint64_t tenant() const { return tenant_; }
   [[nodiscard]] bool contains(Word address) const { return whole_.contains(address); }
 
   // While the thread is safe.
@@ -65,6 +68,8 @@ class ThreadStack : public os::Metadata {
   os::Range alternate_;
   std::atomic<State> state_{State::closed};
   std::atomic<Word> pointer_{0};
+  std::atomic<std::size_t> capacity_{0};
+  std::atomic<std::uint64_t> tenant_{0};
   void* fake_stack_ = nullptr;
   std::size_t saved_count_ = 0;
   std::array<Word, most_saved_bytes / word_bytes> saved_;

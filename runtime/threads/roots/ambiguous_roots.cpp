@@ -8,6 +8,7 @@
 #include "os/scanned_memory.hpp"
 #include "os/scanned_ranges.hpp"
 #include "os/valgrind.hpp"
+#include "runtime/threads/roots/heap_words.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the sanitizer's
 extern "C" [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* stack, void* address,
@@ -38,25 +39,25 @@ class Reader {
  public:
   explicit Reader(const Geometry& geometry) : geometry_(geometry) {}
 
-  void read(ThreadStack& stack) {
+  void read(ThreadStack& stack, const DeepStacks& deep) {
     if (!stack.begin_reading()) return;
     const std::span<const Word> saved = stack.saved();
-    const std::array parts{os::Range{reinterpret_cast<Word>(saved.data()), saved.size_bytes()},
-                           stack.frames(), stack.alternate_frames()};
-    for (const os::Range part : parts) read(part);
+    const os::Range registers{reinterpret_cast<Word>(saved.data()), saved.size_bytes()};
+    read(registers);
+    read(stack.alternate_frames());
+    deep.read(
+        stack, [&](Address word) { add(word); }, [&](os::Range frames) { read(frames); });
     if (stack.fake_stack() != nullptr) {
-      for (const os::Range part : parts) read_fake_frames(part, stack.fake_stack());
+      for (const os::Range part : {registers, stack.frames(), stack.alternate_frames()})
+        read_fake_frames(part, stack.fake_stack());
     }
     stack.end_reading();
   }
 
   void read(os::Range range) {
-    const Word fixed_bits = ~(geometry_.colour_mask() | geometry_.offset_mask);
-    const Word base = geometry_.base;
-    for_each_word(
-        range, [&](Word word) __attribute__((always_inline)) {
-          if ((word & fixed_bits) == base) add(Address(word));
-        });
+    for_each_heap_word(
+        range,
+        geometry_, [&](Word /*at*/, Address word) __attribute__((always_inline)) { add(word); });
   }
 
   os::Vector<Address> take_sorted() {
@@ -73,18 +74,6 @@ class Reader {
   }
 
  private:
-  /// The load is hidden from sanitizers: a stack has guard zones between its variables, and its
-  /// thread may be running outside the heap.
-  template <class Visit>
-  [[gnu::always_inline]] static void for_each_word(os::Range range, Visit&& visit) {
-    const Word end = (range.begin + range.bytes) / word_bytes * word_bytes;
-    for (Word at = round_up(range.begin, word_bytes); at < end; at += word_bytes) {
-      Word word = 0;
-      asm volatile("{movq (%1), %0|mov %0, qword ptr [%1]}" : "=r"(word) : "r"(at));
-      visit(word);
-    }
-  }
-
   /// Frames repeat their callers' arguments, so the latest words are remembered and skipped.
   [[gnu::always_inline]] void add(Address word) {
     Address& latest = latest_[word.raw() / word_bytes % latest_.size()];
@@ -93,7 +82,7 @@ class Reader {
 
   /// AddressSanitizer keeps a frame's variables elsewhere, and a pointer to them in the frame.
   void read_fake_frames(os::Range range, void* fake_stack) {
-    for_each_word(range, [&](Word word) {
+    for_each_host_word(range, [&](Word /*at*/, Word word) {
       void* begin = nullptr;
       void* end = nullptr;
       if (__asan_addr_is_in_fake_stack(fake_stack, reinterpret_cast<void*>(word), &begin, &end) !=
@@ -111,11 +100,12 @@ class Reader {
 
 }  // namespace
 
-os::Vector<Address> read_ambiguous_roots(const Safepoints& safepoints, const Geometry& geometry) {
+os::Vector<Address> read_ambiguous_roots(const Safepoints& safepoints, const Geometry& geometry,
+                                         const DeepStacks& deep) {
   const os::UncheckedReads unchecked;
   Reader reader(geometry);
   for (const MutatorThread* thread : safepoints.threads()) {
-    if (thread->scopes != 0) reader.read(*thread->stack);
+    if (thread->scopes != 0) reader.read(*thread->stack, deep);
   }
   const auto read = [&](os::Range range) { reader.read(range); };
   os::ScannedRange::for_each(read);

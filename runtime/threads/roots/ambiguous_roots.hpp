@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/threads/safepoints/safepoints.hpp"
+#include "runtime/threads/roots/deep_stacks.hpp"
 
 namespace tessera::runtime {
 
@@ -8,8 +8,9 @@ namespace tessera::runtime {
 /// and stacks, and in the memory that it has asked to have scanned. They come in the order of their
 /// offsets, and each once.
 ///
-/// All are read in one pause. No barrier watches such memory, so a thread that ran meanwhile could
-/// move a pointer from a part that had yet to be read to a part that had been.
-os::Vector<Address> read_ambiguous_roots(const Safepoints& safepoints, const Geometry& geometry);
+/// All are as they were in one pause. No barrier watches such memory, so a thread that ran
+/// meanwhile could move a pointer from a part that had yet to be read to a part that had been.
+os::Vector<Address> read_ambiguous_roots(const Safepoints& safepoints, const Geometry& geometry,
+                                         const DeepStacks& deep);
 
 }  // namespace tessera::runtime

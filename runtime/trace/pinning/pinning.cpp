@@ -13,7 +13,7 @@ void Pinning::forget_roots() {
 
 std::span<const Address> Pinning::roots() {
   if (!scans_stacks_) return {};
-  if (!roots_) roots_ = read_ambiguous_roots(safepoints_, space_.geometry);
+  if (!roots_) roots_ = read_ambiguous_roots(safepoints_, space_.geometry, deep_stacks_);
   return *roots_;
 }
 

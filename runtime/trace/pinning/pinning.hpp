@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
+#include "runtime/threads/roots/deep_stacks.hpp"
 #include "runtime/threads/roots/pin_table.hpp"
-#include "runtime/threads/safepoints/safepoints.hpp"
 #include "runtime/trace/pinning/object_finder.hpp"
 
 namespace tessera::runtime {
@@ -31,7 +31,7 @@ struct PinnedObject {
 /// those slots again by going through the whole old generation.
 class Pinning {
  public:
-  Pinning(Space& space, const Safepoints& safepoints, const Options& options)
+  Pinning(Space& space, Safepoints& safepoints, const Options& options)
       : pins(space),
         space_(space),
         safepoints_(safepoints),
@@ -42,6 +42,11 @@ class Pinning {
     bool cemented = true;
     bool off_colour = false;
   };
+
+  /// Shortens the `find` of a pause that is about to begin.
+  void read_ahead(const Safepoints::Turn& turn) {
+    if (scans_stacks_) deep_stacks_.read_ahead(safepoints_, turn);
+  }
 
   // In a pause.
   /// At its end.
@@ -109,8 +114,9 @@ class Pinning {
   bool count_referrer(Address young);
 
   Space& space_;
-  const Safepoints& safepoints_;
+  Safepoints& safepoints_;
   const bool scans_stacks_;
+  DeepStacks deep_stacks_{space_.geometry};
   std::optional<os::Vector<Address>> roots_;  ///< Read when a pause first needs them.
   std::array<Objects, 2> objects_;
   std::array<PinnedAmount, 2> amounts_{};
