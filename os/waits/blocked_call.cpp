@@ -1,8 +1,6 @@
 #include "os/waits/blocked_call.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
 #include <linux/futex.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -11,68 +9,16 @@
 
 #include <algorithm>
 #include <charconv>
-#include <span>
 #include <string_view>
 
 #include "os/descriptor.hpp"
-#include "os/mapping.hpp"
 #include "os/system_call.hpp"
+#include "os/waits/allocator_locks.hpp"
 
 namespace tessera::os {
 namespace {
 
 using Kind = BlockedCall::Kind;
-
-Range function_named(const char* name) {
-  void* const function = ::dlsym(RTLD_DEFAULT, name);
-  Dl_info module{};
-  void* symbol = nullptr;
-  if (function == nullptr || ::dladdr1(function, &module, &symbol, RTLD_DL_SYMENT) == 0 ||
-      symbol == nullptr) {
-    return {};
-  }
-  return {reinterpret_cast<std::uintptr_t>(function), static_cast<Elf64_Sym*>(symbol)->st_size};
-}
-
-Range segment_with(const char* function) {
-  Range found{reinterpret_cast<std::uintptr_t>(::dlsym(RTLD_DEFAULT, function)), 0};
-  const auto visit = [](dl_phdr_info* module, std::size_t /*size*/, void* result) {
-    Range& range = *static_cast<Range*>(result);
-    for (const Elf64_Phdr& header : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-      const Range segment{module->dlpi_addr + header.p_vaddr, header.p_memsz};
-      if (header.p_type != PT_LOAD || !segment.contains(range.begin)) continue;
-      range = segment;
-      return 1;
-    }
-    return 0;
-  };
-  if (found.begin != 0) ::dl_iterate_phdr(visit, &found);
-  return found;
-}
-
-// A thread that waits in `malloc` may hold another of its locks. These are found at load time,
-// since that takes the loader's lock.
-
-/// Where the C library waits for its own locks.
-const Range private_lock_code = function_named("__lll_lock_wait_private");
-
-/// The code of an allocator or a sanitizer that has replaced the C library's `malloc`.
-const Range allocator_code = [] {
-  const Range code = segment_with("malloc");
-  return code.begin == segment_with("gnu_get_libc_version").begin ? Range() : code;
-}();
-
-/// ThreadSanitizer has a `__cxa_guard_acquire` of its own, which waits while a guard is this.
-bool awaits_sanitizers_guard(const BlockedCall& call) {
-  constexpr std::uint32_t running_with_waiters = 3 << 16;
-  return call.number == SYS_futex &&
-         static_cast<std::uint32_t>(call.arguments[2]) == running_with_waiters;
-}
-
-bool is_in_allocator(const BlockedCall& call) {
-  return private_lock_code.contains(call.returns_to) ||
-         (allocator_code.contains(call.returns_to) && !awaits_sanitizers_guard(call));
-}
 
 int futex_command(const BlockedCall& call) {
   return static_cast<int>(call.arguments[1]) & FUTEX_CMD_MASK;
@@ -103,7 +49,7 @@ Kind kind_of_transfer(const BlockedCall& call) {
 }  // namespace
 
 Kind BlockedCall::kind() const noexcept {
-  if (is_in_allocator(*this)) return Kind::other;
+  if (is_allocators_call(*this)) return Kind::other;
   const auto deliberate_if = [](bool holds) { return holds ? Kind::deliberate : Kind::other; };
   switch (number) {
     case SYS_read:

@@ -12,6 +12,7 @@
 
 #include "os/mapping.hpp"
 #include "os/stacks.hpp"
+#include "os/waits/allocator_locks.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the C library's
 /// The C library runs what is pushed here when `longjmp` or cancellation leaves its frame.
@@ -181,6 +182,10 @@ InterruptedWait::Progress InterruptedWait::find_progress() const noexcept {
   std::size_t bytes = 0;
   for (const iovec& buffer : buffers_of(call_, only)) bytes += buffer.iov_len;
   return static_cast<std::size_t>(result_) < bytes ? Progress::partial : Progress::ended;
+}
+
+bool InterruptedWait::is_ordinary() const noexcept {
+  return !is_in_signal_handler() && !is_allocators_mutex(call_);
 }
 
 /// A signal's frame is the address that its handler returns to, and then the context. A handler

@@ -22,8 +22,9 @@ class InterruptedWait {
 
   [[nodiscard]] const ucontext_t& context() const noexcept { return context_; }
 
-  /// Whether a handler of the host's made the call. The code under that may be at any instruction.
-  [[nodiscard]] bool is_in_signal_handler() const noexcept;
+  /// False if a handler of the host's made the call, since the code under that may be at any
+  /// instruction, or if `malloc` did.
+  [[nodiscard]] bool is_ordinary() const noexcept;
 
   /// Waits for the rest of the call, with the host's signals as the host had them. Then it runs
   /// `after`, with them blocked, even if the thread leaves by cancellation, or by a `longjmp` or an
@@ -39,6 +40,7 @@ class InterruptedWait {
   };
 
   [[nodiscard]] Progress find_progress() const noexcept;
+  [[nodiscard]] bool is_in_signal_handler() const noexcept;
   void repeat();
   void transfer_rest();
   long make(const BlockedCall& call);

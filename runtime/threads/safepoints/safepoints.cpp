@@ -35,7 +35,7 @@ bool is_safe(const MutatorThread* thread) { return (thread->flags & MutatorThrea
 bool can_stop_in(const os::InterruptedWait& wait, const MutatorThread& thread) {
   return thread.stack && thread.no_move.depth == 0 && !os::InLibrary::has_this_thread() &&
          thread.building == barriers::Building::traceable && thread.root_callbacks.empty() &&
-         !wait.is_in_signal_handler();
+         wait.is_ordinary();
 }
 
 }  // namespace

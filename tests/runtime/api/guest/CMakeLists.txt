@@ -10,7 +10,10 @@ if(NOT TESSERA_SANITIZE)
   target_compile_options(odd_host PRIVATE -fno-pie -masm=intel)
   # Debian 12's Valgrind cannot read Clang's debugging information.
   target_link_options(odd_host PRIVATE -no-pie LINKER:--strip-debug)
-  foreach(host asan_host odd_host)
+  add_library(locked_malloc SHARED plain/locked_malloc.cpp)
+  add_executable(malloc_host plain/malloc_host.cpp)
+  target_link_libraries(malloc_host PRIVATE locked_malloc)
+  foreach(host asan_host odd_host malloc_host)
     target_include_directories(${host} PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(${host} PRIVATE tessera)
     set_target_properties(${host} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -21,7 +24,8 @@ if(NOT TESSERA_SANITIZE)
                     LIBRARIES tessera ${TESSERA_SECCOMP} ${CMAKE_DL_LIBS}
                     DEFINITIONS TESSERA_ASAN_HOST="$<TARGET_FILE:asan_host>"
                                 TESSERA_ODD_HOST="$<TARGET_FILE:odd_host>"
+                                TESSERA_MALLOC_HOST="$<TARGET_FILE:malloc_host>"
                                 TESSERA_GDB_SCRIPT="${PROJECT_SOURCE_DIR}/tools/tessera.gdb")
   target_link_options(plain_guest_tests PRIVATE LINKER:--wrap=tessera_je_mallocx)
-  add_dependencies(plain_guest_tests asan_host odd_host)
+  add_dependencies(plain_guest_tests asan_host odd_host malloc_host)
 endif()

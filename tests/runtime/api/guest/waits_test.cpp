@@ -1,7 +1,7 @@
 // Ordinary C++ that waits, in threads that never say so, while others collect.
-#include <future>
+#include <array>
+#include <cstring>
 #include <mutex>
-#include <stdexcept>
 #include <thread>
 
 #include "tests/support/lists.hpp"
@@ -66,6 +66,37 @@ TEST_P(HostWaits, TheInitialiserOfAStaticMayCollect) {
     };
     const std::jthread first(work), second(work);
   });
+}
+
+/// Counts the words that are not zero, out of the compiler's sight.
+std::size_t (*volatile count_set)(const void*, std::size_t) = [](const void* begin,
+                                                                 std::size_t bytes) {
+  std::size_t count = 0;
+  for (std::size_t at = 0; at < bytes; at += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, static_cast<const char*>(begin) + at, sizeof word);
+    count += word != 0 ? 1 : 0;
+  }
+  return count;
+};
+
+struct Curious {
+  Curious() : set_slots(count_set(&first, sizeof(Curious) - sizeof set_slots)) {}
+
+  std::size_t set_slots;
+  Field<Node> first;
+  std::array<Field<Node>, 3> rest;
+  static constexpr auto fields = tessera::fields<Curious>(&Curious::first, &Curious::rest);
+};
+
+TEST_P(HostWaits, AConstructorFindsItsSlotsNull) {
+  Heap heap(options());
+  Mutator m(heap);
+  make_garbage(m, 32 * mib);
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_EQ(m.make<Curious>()->set_slots, 0U);
+    EXPECT_EQ(m.make_array<Curious>(3)[2].set_slots, 0U);
+  }
 }
 
 }  // namespace

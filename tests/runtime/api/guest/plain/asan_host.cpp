@@ -19,6 +19,7 @@ int main(int count, char** arguments) {
   const RootCallback callback(m, [](const RootCallback::Visitor& /*visit*/) {});
   const Local<Node> list(m, make_list(m, 1000));
   trap_polls(heap, m);
+  std::thread([] { Mutator(heap).collect(); }).join();  // A signal stops this thread.
   if (!is_list(list, 1000)) return 1;
   std::fputs("polled\n", stderr);
   if (count > 2) real_fault(4096);

@@ -49,6 +49,11 @@ TEST_P(HostTools, AnOddlyBuiltProgramExitsCleanlyWhateverItsMallocIsTold) {
               ExitedWithCode(0), "^polled\n$");
 }
 
+TEST(HostMalloc, IsNotStoppedInAWaitForItsOwnMutex) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(run_program(TESSERA_MALLOC_HOST), ExitedWithCode(0), "^stopped\nawaited\n$");
+}
+
 TEST_P(HostTools, ALoopOfPollsStopsUnderValgrind) {
   const std::string chosen = to_string(options("watchdog=5min"));
   EXPECT_EXIT(run_program("timeout", "60", "valgrind", "-q", "--tool=none", TESSERA_ODD_HOST,

@@ -1,0 +1,16 @@
+// A thread that waits in `malloc` may hold another of its locks, which a pause needs to start a
+// worker. So such waits are told from the host's own.
+#pragma once
+
+#include "os/waits/blocked_call.hpp"
+
+namespace tessera::os {
+
+/// Whether the allocator's own code made the call, or that of the C library's private locks.
+bool is_allocators_call(const BlockedCall& call) noexcept;
+
+/// Whether an allocator in a shared object of its own made it through `pthread_mutex_lock`. Only
+/// for the thread that is in the call.
+bool is_allocators_mutex(const BlockedCall& call) noexcept;
+
+}  // namespace tessera::os
