@@ -1,11 +1,11 @@
 #include "os/scanned_memory.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "os/error.hpp"
+#include "os/fork_lock.hpp"
+#include "os/in_library.hpp"
 #include "os/pool.hpp"
 
 namespace tessera::os {
@@ -17,23 +17,17 @@ constinit Pool scanned_pool(PagePool::Growth::by_segments);
 /// is in use. So containers that come and go cause no system calls.
 constexpr std::size_t most_idle_bytes = std::size_t{4} << 20;
 
-void keep_whole_across_forks() {
-  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-  ::pthread_once(&once, [] {
-    const auto unlock = [] { scanned_pool.unlock(); };
-    ::pthread_atfork([] { scanned_pool.lock(); }, unlock, unlock);
-  });
-}
-
 }  // namespace
 
 void* ScannedMemory::allocate(std::size_t bytes, std::size_t alignment) noexcept {
+  const InLibrary inside;
   const SavedErrno saved;
-  keep_whole_across_forks();
+  hold_across_forks<scanned_pool>();
   return scanned_pool.allocate(std::max<std::size_t>(bytes, 1), alignment).data();
 }
 
 void ScannedMemory::free(void* block) noexcept {
+  const InLibrary inside;
   const SavedErrno saved;
   const std::size_t bytes = scanned_pool.size_of(block);
   const Range range{reinterpret_cast<std::uintptr_t>(block), bytes};

@@ -1,11 +1,11 @@
 #include "os/scanned_ranges.hpp"
-#include "os/metadata.hpp"
-#include "os/in_library.hpp"
-
-#include <pthread.h>
 
 #include <map>
 #include <mutex>
+
+#include "os/fork_lock.hpp"
+#include "os/in_library.hpp"
+#include "os/metadata.hpp"
 
 namespace tessera::os {
 namespace {
@@ -22,8 +22,7 @@ constinit Registry* registry = nullptr;  // Never destroyed, since a static may 
 }  // namespace
 
 ScannedRange::ScannedRange(Range range) : range_(range) {
-  [[maybe_unused]] static const int watches_forks =
-      ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  hold_across_forks<mutex>();
   const InLibrary inside;
   const std::scoped_lock lock(mutex);
   if (registry == nullptr) registry = new Registry;

@@ -115,7 +115,7 @@ static inline tessera_ref tessera_new(tessera_mutator* m, const tessera_type* ty
 static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_type* type,
                                             size_t length);
 /// For a type of at most 32,760 bytes with no tail. Call tessera_init on each of the object's slots
-/// before the next call that takes the mutator.
+/// before the next call that takes the mutator or may wait.
 static inline tessera_ref tessera_new_raw(tessera_mutator* m, const tessera_type* type);
 /// The same if that can be done at once, and otherwise null with no error. Never moves objects, so
 /// what is to go in the slots needs rooting only when it fails.

@@ -13,6 +13,7 @@
 #include "os/in_library.hpp"
 #include "os/leak_checker.hpp"
 #include "os/valgrind.hpp"
+#include "os/waits/interrupted_wait.hpp"
 #include "runtime/threads/safepoints/valgrind_polls.hpp"
 
 namespace tessera::runtime {

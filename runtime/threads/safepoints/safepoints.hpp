@@ -13,12 +13,15 @@
 #include "os/function_ref.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
-#include "os/waits/interrupted_wait.hpp"
 #include "runtime/events/events.hpp"
 #include "runtime/threads/mutator/mutator_thread.hpp"
 #include "runtime/threads/safepoints/sleepers.hpp"
 #include "runtime/threads/safepoints/watchdog.hpp"
 #include "tessera/options.hpp"
+
+namespace tessera::os {
+class InterruptedWait;
+}
 
 namespace tessera::runtime {
 

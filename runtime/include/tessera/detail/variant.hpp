@@ -3,7 +3,7 @@
 // One build of the library serves them all.
 //
 //   TESSERA_CHECKED       names misuse at run time
-//   TESSERA_POLL_FLAG     polls a flag in place of a page, and so never takes a signal
+//   TESSERA_POLL_FLAG     polls a flag in place of a page, and so never takes a fault
 //   TESSERA_BARRIERS=SET  compiles in only the barriers of that set; see below
 //   TESSERA_COUNT_PATHS   counts the paths that barriers and polls take, for `tessera barriers`
 #pragma once

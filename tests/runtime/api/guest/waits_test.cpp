@@ -99,5 +99,57 @@ TEST_P(HostWaits, AConstructorFindsItsSlotsNull) {
   }
 }
 
+/// Its constructor sets one slot, waits through collections, and then sets another.
+template <std::size_t padding_bytes>
+struct Patient {
+  Patient(Ref<Node> first, Ref<Node> second, std::size_t (*wait)(Heap&), Heap* heap)
+      : early(first), result(wait(*heap)), late(second) {}
+
+  Field<Node> early;
+  std::size_t result;
+  Field<Node> late;
+  std::array<char, padding_bytes> padding;
+  static constexpr auto fields = tessera::fields<Patient>(&Patient::early, &Patient::late);
+};
+
+TEST_P(HostWaits, AConstructorMayWaitThroughCollections) {
+  Heap heap(options("verify=on"));
+  Mutator m(heap);
+  make_garbage(m, 32 * mib);
+  for (int round = 0; round < 2; ++round) {  // The first takes the slow path.
+    const Root<Patient<8>> made(
+        m, m.make<Patient<8>>(make_list(m, 100), make_list(m, 200), await_collections, &heap));
+    shake(m);
+    EXPECT_EQ(made->result, 7U);
+    EXPECT_TRUE(is_list(made->early, 100));
+    EXPECT_TRUE(is_list(made->late, 200));
+  }
+}
+
+/// Sleeps while another thread wants a collection, and returns how many pauses that made meanwhile.
+std::size_t doze_while_wanted(Heap& heap) {
+  const std::uint64_t before = heap.statistics().pauses;
+  EXPECT_TRUE(eventually([] { return barriers::current_block()->flags != 0; }));
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  return heap.statistics().pauses - before;
+}
+
+TEST_P(HostWaits, TheConstructorOfAnOldObjectIsWaitedFor) {
+  using Large = Patient<300 * kib>;
+  Heap heap(options("verify=on,region=512K"));
+  Mutator m(heap);
+  const Local<Node> first(m, make_list(m, 100));
+  static std::jthread collecting;
+  const auto wait = [](Heap& own) {
+    collecting = std::jthread([&own] { Mutator(own).collect(Collection::young); });
+    return doze_while_wanted(own);
+  };
+  const Local<Large> made(m, m.make<Large>(first, make_list(m, 200), +wait, &heap));
+  collecting.join();
+  EXPECT_EQ(made->result, 0U);
+  EXPECT_TRUE(is_list(made->early, 100));
+  EXPECT_TRUE(is_list(made->late, 200));
+}
+
 }  // namespace
 }  // namespace tessera::test
