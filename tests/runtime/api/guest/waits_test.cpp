@@ -126,23 +126,22 @@ TEST_P(HostWaits, AConstructorMayWaitThroughCollections) {
   }
 }
 
-/// Sleeps while another thread wants a collection, and returns how many pauses that made meanwhile.
-std::size_t doze_while_wanted(Heap& heap) {
-  const std::uint64_t before = heap.statistics().pauses;
-  EXPECT_TRUE(eventually([] { return barriers::current_block()->flags != 0; }));
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  return heap.statistics().pauses - before;
-}
-
 TEST_P(HostWaits, TheConstructorOfAnOldObjectIsWaitedFor) {
   using Large = Patient<300 * kib>;
   Heap heap(options("verify=on,region=512K"));
   Mutator m(heap);
   const Local<Node> first(m, make_list(m, 100));
   static std::jthread collecting;
-  const auto wait = [](Heap& own) {
-    collecting = std::jthread([&own] { Mutator(own).collect(Collection::young); });
-    return doze_while_wanted(own);
+  const auto wait = [](Heap& own) -> std::size_t {
+    static std::atomic<std::size_t> collections;
+    collections = 0;
+    collecting = std::jthread([&own] {
+      Mutator(own).collect(Collection::young);
+      ++collections;
+    });
+    EXPECT_TRUE(eventually([] { return barriers::current_block()->flags != 0; }));
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    return collections;
   };
   const Local<Large> made(m, m.make<Large>(first, make_list(m, 200), +wait, &heap));
   collecting.join();
