@@ -24,8 +24,12 @@ class VerifiedTest : public ::testing::TestWithParam<Verified> {
 
   static bool collects_at_every_chance() { return std::get<1>(GetParam()) == "stress"; }
 
-  /// How often to repeat something small for collections to fall inside it.
-  static std::size_t repeats() { return collects_at_every_chance() ? 20 : 100'000; }
+  /// Whether to repeat something small once more, for several collections to fall inside it.
+  static bool goes_on(const Heap& heap, std::size_t repeats) {
+    if (repeats % (collects_at_every_chance() ? 8 : 4096) != 0) return true;
+    const Statistics statistics = heap.statistics();
+    return statistics.young_collections + statistics.full_collections < 6;
+  }
 
   /// Has every kind of collection happen, with nothing left on the stack by frames that have ended.
   static void churn(Mutator& m) {

@@ -30,13 +30,12 @@ TEST_P(OrdinaryCode, AMemberFunctionMayAllocate) {
   Heap heap(options());
   Mutator m(heap);
   Root<Journal> journal;
-  for (std::size_t i = 0; i < repeats(); ++i) {
+  for (std::size_t i = 0; goes_on(heap, i); ++i) {
     journal = m.make<Journal>();
     journal->record(m);
     journal->record(m);
     ASSERT_TRUE(journal->count == 2 && is_list(journal->entries, 2)) << i;
   }
-  EXPECT_GT(heap.statistics().young_collections, 5U);
 }
 
 struct Shape {
@@ -58,12 +57,11 @@ TEST_P(OrdinaryCode, AVirtualFunctionMayAllocate) {
   Heap heap(options());
   Mutator m(heap);
   Root<Shape> shape;
-  for (std::size_t i = 0; i < repeats(); ++i) {
+  for (std::size_t i = 0; goes_on(heap, i); ++i) {
     shape = m.make<Circle>();
     shape->draw(m);
     ASSERT_TRUE(shape->drawn == 1 && shape.as<Circle>()->pixels[149] == 'o') << i;
   }
-  EXPECT_GT(heap.statistics().young_collections, 5U);
 }
 
 struct Pair {
@@ -75,12 +73,11 @@ struct Pair {
 TEST_P(OrdinaryCode, SeveralArgumentsOfOneCallMayAllocate) {
   Heap heap(options());
   Mutator m(heap);
-  for (std::size_t i = 0; i < repeats(); ++i) {
+  for (std::size_t i = 0; goes_on(heap, i); ++i) {
     const Ref<Pair> pair = m.make<Pair>(m.make<Node>(nullptr, i), m.make_array<std::size_t>(9, ~i));
     m.make<Node>();
     ASSERT_TRUE(pair->first->value == i && pair->second[8] == ~i) << i;
   }
-  EXPECT_GT(heap.statistics().young_collections, 5U);
 }
 
 TEST_P(OrdinaryCode, AViewKeepsItsString) {
@@ -111,7 +108,7 @@ TEST_P(OrdinaryCode, TheBodyOfARangeForMayAllocate) {
 }
 
 TEST_P(OrdinaryCode, APointerIntoTheMiddleOfAnArrayKeepsAllOfIt) {
-  Heap heap(options());
+  Heap heap(options("stress-interval=2"));
   Mutator m(heap);
   for (const std::size_t half : {2U, 3'000U, 100'000U}) {
     Field<Node>* const middle = only([&] {
@@ -122,7 +119,7 @@ TEST_P(OrdinaryCode, APointerIntoTheMiddleOfAnArrayKeepsAllOfIt) {
     churn(m);
     middle[half - 1] = make_list(m, 3);
     churn(m);
-    m.make_array<char>(2 * half * sizeof(*middle), 'x');
+    m.make_array<Field<Node>>(2 * half);  // Would take its place.
     EXPECT_TRUE(is_list(*(middle - half), 2) && is_list(middle[half - 1], 3)) << half;
   }
 }

@@ -25,9 +25,9 @@ TEST_P(ScatteredPins, TenThousandCostLittleMoreThanTheirBytes) {
       pins.emplace_back(m, m.make_array<std::byte>(48, mark_of(i)));
       make_garbage(m, 4 * kib);  // Five times the heap in all.
     }
-    // The pinned objects take 8% of the heap.
-    constexpr std::size_t length = 8 * mib / 10 * 7 / node_bytes;
-    EXPECT_TRUE(is_list(make_list(m, length), length)) << stacks;
+    // The pinned objects take 8% of the heap, and these take 70%.
+    const Root<Array<Field<Any>>> others(m, m.make_array<Field<Any>>(8 * mib / 10 * 7 / 256));
+    for (std::size_t i = 0; i < others->size(); ++i) others[i] = m.make_array<char>(232);
     for (std::size_t i = 0; i < count; ++i) ASSERT_TRUE(is_marked(pins[i], i)) << stacks << i;
   }
 }
