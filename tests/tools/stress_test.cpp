@@ -183,7 +183,7 @@ TEST_P(Stress, PlainPointersFailUnlessStacksAreScanned) {
     stress::Ballast ballast(heap.options());
     const Root<stress::stacks::Showcase> showcase(mutator,
                                                   mutator.make_array<AtomicField<stress::Node>>(1));
-    stress::stacks::Frames frames(heap, mutator, ballast, showcase, 1, false);
+    stress::stacks::Frames frames(heap, mutator, ballast, showcase, 1);
     frames.hold(mutator, [&] { mutator.collect(Collection::young); });
   };
   EXPECT_NO_THROW(hold_across_collection("scanned"));

@@ -23,7 +23,6 @@ struct Request {
   std::string collector;
   std::string options;
   std::string pointers;
-  bool waits = false;
   bool soak = false;
   bool json = false;
 };
@@ -35,7 +34,6 @@ Plan plan_of(const Request& request) {
     plan.time.emplace(request.seconds > 0 ? request.seconds : default_seconds);
   }
   if (!request.pointers.empty()) plan.holds_pointers = request.pointers == "on";
-  plan.waits_undeclared = request.waits;
   return plan;
 }
 
@@ -72,11 +70,11 @@ std::string changed(const Options& options) {
 /// Printed first, since a broken heap may well end the process.
 void print_replay(const Plan& plan, const Options& options) {
   cli::print_diagnostic(fmt::format(
-      "to replay: tessera stress --seed {} --threads {}{}{}{}{} --options {}", plan.seed,
+      "to replay: tessera stress --seed {} --threads {}{}{}{} --options {}", plan.seed,
       plan.threads, plan.operations ? fmt::format(" --operations {}", *plan.operations) : "",
       plan.time ? fmt::format(" --seconds {}", plan.time->count()) : "",
       plan.holds_pointers ? fmt::format(" --pointers {}", *plan.holds_pointers ? "on" : "off") : "",
-      plan.waits_undeclared ? " --waits" : "", changed(options)));
+      changed(options)));
 }
 
 void print_outcome(const Plan& plan, CollectorKind kind, const Statistics& statistics,
@@ -224,8 +222,6 @@ cli::Command command() {
            .help =
                "Hold plain pointers in frames and registers (default: on if stacks are scanned)",
            .choices = {"on", "off"}},
-          {"--waits", &request->waits,
-           "Also wait in the kernel, outside blocking, while holding them"},
           {"--soak", &request->soak,
            "Run many rounds over random options and threads, and check that nothing leaks"},
           {"--json", &request->json, "Print a JSON line"},

@@ -71,8 +71,7 @@ class Run {
     if (plan.holds_pointers.value_or(heap.options().stacks == Stacks::scanned)) {
       showcase_ = mutator.make_array<AtomicField<Node>>(showcase_places);
       while (frames_.size() <= plan.threads) {
-        frames_.emplace_back(heap, mutator, ballast_, showcase_, other_seeds.next(),
-                             plan.waits_undeclared);
+        frames_.emplace_back(heap, mutator, ballast_, showcase_, other_seeds.next());
       }
     }
     for (std::size_t i = 0; i < plan.threads; ++i)

@@ -24,8 +24,6 @@ struct Plan {
   bool has_deadlines = true;
   /// Whether to hold plain pointers across collections. By default, if stacks are scanned.
   std::optional<bool> holds_pointers{};
-  /// Whether threads that hold them also wait in the kernel outside `blocking`.
-  bool waits_undeclared = false;
 
   /// One more than the threads, so that a thread's next graph is never its last.
   [[nodiscard]] std::size_t graphs() const { return threads + 1; }

@@ -30,10 +30,10 @@ Tally& Tally::operator+=(const Tally& other) {
 }
 
 Frames::Frames(Heap& heap, Mutator& mutator, Ballast& ballast, const Root<Showcase>& showcase,
-               std::uint64_t seed, bool waits_undeclared)
+               std::uint64_t seed)
     : heap_(heap),
       ballast_(ballast),
-      waits_undeclared_(waits_undeclared),
+      waits_undeclared_(heap.options().stacks == Stacks::scanned),
       random_(seed),
       stock_(mutator, ballast, random_, showcase, heap.options().region),
       decoys_(heap, random_) {}

@@ -31,7 +31,7 @@ struct Tally {
 class Frames {
  public:
   Frames(Heap& heap, Mutator& mutator, Ballast& ballast, const Root<Showcase>& showcase,
-         std::uint64_t seed, bool waits_undeclared);
+         std::uint64_t seed);
 
   /// Holds a few words in a frame during `meanwhile`, which may call `hold` and `step`.
   void hold(Mutator& mutator, os::FunctionRef<void()> meanwhile);
@@ -93,7 +93,7 @@ class Frames {
 
   Heap& heap_;
   Ballast& ballast_;
-  const bool waits_undeclared_;
+  const bool waits_undeclared_;  ///< With `stacks=precise`, that would be a deadlock.
   Random random_;
   Stock stock_;
   Decoys decoys_;
