@@ -15,7 +15,7 @@ class AddressSet {
   AddressSet() = default;
   /// No two of `members` are alike.
   explicit AddressSet(std::span<const Address> members)
-      : entries_(members.empty() ? 0 : std::bit_ceil(4 * members.size())) {
+      : entries_(members.empty() ? 0 : std::bit_ceil(2 * members.size())) {
     for (const Address member : members) entries_[probe(member)] = member;
   }
 

@@ -18,17 +18,21 @@ Hold hold_on_predecessor(const Object& before) {
 
 void ObjectFinder::find(std::span<const Address> words, Generation generation,
                         os::FunctionRef<void(const Object&, Hold)> visit) {
+  std::optional<Object> last;
+  const auto find_under = [&](Address word) {
+    if (!last || word - last->address >= last->bytes) last = object_under(word, generation);
+    return last;
+  };
   const Geometry& geometry = space_.geometry;
   for (const Address word : words) {
     const Offset offset = geometry.offset(word);
-    std::optional<Object> before;
-    if (word.raw() % word_bytes == 0 && offset != Offset())
-      before = object_under(word - 1, generation);
+    const bool may_be_an_end = word.raw() % word_bytes == 0 && offset != Offset();
+    const std::optional<Object> before = may_be_an_end ? find_under(word - 1) : std::nullopt;
     if (before && offset < geometry.offset(before->address) + before->bytes) {
       visit(*before, Hold::alive);
       continue;
     }
-    const std::optional<Object> under = object_under(word, generation);
+    const std::optional<Object> under = find_under(word);
     if (before) visit(*before, under ? hold_on_predecessor(*before) : Hold::alive);
     if (under) visit(*under, Hold::alive);
   }

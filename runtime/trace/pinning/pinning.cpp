@@ -19,12 +19,15 @@ std::span<const Address> Pinning::roots() {
 
 bool Pinning::find(Generation generation, Carry carry, const MovingHeap* moving) {
   Objects found;
+  found.reserve(of(generation).size());
   ObjectFinder(space_, moving).find(roots(), generation, [&](const Object& object, Hold hold) {
     if (found.empty() || found.back().address != object.address)
       found.push_back({.address = object.address, .bytes = object.bytes, .keeps_colour = true});
     if (hold == Hold::alive) found.back().is_root = found.back().is_pointed_at = true;
   });
-  merge(found);
+  // Words of several colours can find an object again after the next.
+  if (!std::ranges::is_sorted(found, {}, [&](const auto& each) { return offset_of(each); }))
+    merge(found);
   const std::ptrdiff_t pointed_at = std::ssize(found);
 
   pins.for_each(generation, [&](Offset offset) {
@@ -32,25 +35,27 @@ bool Pinning::find(Generation generation, Carry carry, const MovingHeap* moving)
     found.push_back({.address = address, .bytes = Object(address).bytes, .is_root = true});
   });
   bool has_thawed = false;
+  std::ptrdiff_t next = 0;
   for (PinnedObject object : of(generation)) {
     object.is_pointed_at = false;
     object.is_root = is_cemented(object) || object.is_thawing;
-    if (object.is_root && !carry.cemented) {
-      // One that is still pointed at would only be cemented again.
-      const auto same =
-          std::ranges::equal_range(found.begin(), found.begin() + pointed_at, offset_of(object), {},
-                                   [&](const auto& each) { return offset_of(each); });
-      if (same.empty() || !same.front().is_root) {
-        has_thawed = true;
-        continue;
-      }
+    if (!object.is_root && !(carry.off_colour && is_off_colour(object, generation))) continue;
+    const auto rest = [&] { return std::span(found).subspan(static_cast<std::size_t>(next)); };
+    while (next < pointed_at && offset_of(rest().front()) < offset_of(object)) ++next;
+    const PinnedObject* const same =
+        next < pointed_at && rest().front().address == object.address ? rest().data() : nullptr;
+    if (!object.is_root) {
+      object.referrers = 0;
+      if (same == nullptr) found.push_back(object);
+    } else if (carry.cemented || (same != nullptr && same->is_root)) {
+      found.push_back(object);  // One that is still pointed at would only be cemented again.
+    } else {
+      has_thawed = true;
     }
-    if (!object.is_root) object.referrers = 0;
-    if (object.is_root || (carry.off_colour && is_off_colour(object, generation)))
-      found.push_back(object);
   }
   if (std::ssize(found) != pointed_at) merge(found);
   replace(generation, std::move(found));
+  if (!carry.off_colour) list_off_colour(generation);
   fresh_[index(generation)] = true;
   thaws_ += has_thawed ? 1 : 0;
   return has_thawed;
@@ -89,12 +94,17 @@ void Pinning::replace(Generation generation, Objects objects) {
   flag_regions(true);
 
   PinnedAmount& amount = amounts_[index(generation)] = {};
-  os::Vector<Address> off_colour;
   for (const PinnedObject& object : of(generation)) {
     if (object.is_root) amount = {amount.objects + 1, amount.bytes + object.bytes};
-    if (is_off_colour(object, generation)) off_colour.push_back(object.address);
   }
-  space_.off_colour[index(generation)] = AddressSet(off_colour);
+}
+
+void Pinning::list_off_colour(Generation generation) {
+  os::Vector<Address> addresses;
+  for (const PinnedObject& object : of(generation)) {
+    if (is_off_colour(object, generation)) addresses.push_back(object.address);
+  }
+  space_.off_colour[index(generation)] = AddressSet(addresses);
 }
 
 void Pinning::age() {
@@ -106,20 +116,22 @@ void Pinning::age() {
 }
 
 void Pinning::drop_if(Generation generation, os::FunctionRef<bool(Word)> is_dead) {
-  Objects alive;
-  for (const PinnedObject& object : of(generation)) {
-    if (object.is_root || !is_dead(object.address.raw())) alive.push_back(object);
-  }
-  if (alive.size() != of(generation).size()) replace(generation, std::move(alive));
+  const auto is_dropped = [&](const PinnedObject& object) {
+    return !object.is_root && is_dead(object.address.raw());
+  };
+  if (std::ranges::none_of(of(generation), is_dropped)) return;
+  Objects alive = objects_[index(generation)];
+  std::erase_if(alive, is_dropped);
+  replace(generation, std::move(alive));
+  list_off_colour(generation);
 }
 
 void Pinning::on_flip(Generation generation) {
-  Objects objects = objects_[index(generation)];
-  for (PinnedObject& object : objects) {
+  for (PinnedObject& object : objects_[index(generation)]) {
     if (!object.keeps_colour)
       object.address = space_.geometry.address(offset_of(object), space_.colours.of(generation));
   }
-  replace(generation, std::move(objects));
+  list_off_colour(generation);
 }
 
 void Pinning::for_each_pointed_at(const MovingHeap* moving, os::FunctionRef<void(Word)> visit) {

@@ -111,6 +111,7 @@ class Pinning {
   std::span<const Address> roots();
   void merge(Objects& objects) const;
   void replace(Generation generation, Objects objects);
+  void list_off_colour(Generation generation);
   bool count_referrer(Address young);
 
   Space& space_;
