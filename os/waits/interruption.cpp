@@ -118,6 +118,18 @@ bool keep_handling_waits() {
   return true;
 }
 
+/// A thread that wakes may take this one's CPU just as the kernel has answered, and so make the
+/// answer stale. So one that was slow to come is asked for again.
+bool has_stood_still(pid_t thread, Duration cpu_time) {
+  constexpr Duration two_switches = std::chrono::microseconds(2);
+  constexpr int most_tries = 4;
+  for (int tries = 1;; ++tries) {
+    const Instant asked = Clock::now();
+    if (cpu_time_of(thread) != cpu_time) return false;
+    if (Clock::now() - asked < two_switches || tries == most_tries) return true;
+  }
+}
+
 }  // namespace
 
 void handle_waits(WaitHandler handler) noexcept { wait_handler = handler; }
@@ -131,7 +143,7 @@ bool interrupt_wait(pid_t thread, const BlockedCall& call, Duration cpu_time,
   info.si_errno = static_cast<int>(call.number);
   info.si_value.sival_ptr = reinterpret_cast<void*>(fingerprint(call));
   const pid_t process = ::getpid();
-  if (cpu_time_of(thread) != cpu_time) return false;
+  if (!has_stood_still(thread, cpu_time)) return false;
   before_signal();
   return system_call(SYS_rt_tgsigqueueinfo, process, thread, cancel_signal, &info) == 0;
 }
