@@ -14,10 +14,14 @@
 #include "os/stacks.hpp"
 #include "os/waits/allocator_locks.hpp"
 
-// NOLINTBEGIN(readability-identifier-naming): the C library's
+// NOLINTBEGIN(readability-identifier-naming): the C library's, and the sanitizer's
 /// The C library runs what is pushed here when `longjmp` or cancellation leaves its frame.
 extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer*, void (*)(void*), void*) noexcept;
 extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer*, int runs) noexcept;
+extern "C" [[gnu::weak]] void* __tsan_get_current_fiber();
+extern "C" [[gnu::weak]] void* __tsan_create_fiber(unsigned flags);
+extern "C" [[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
+extern "C" [[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
 // NOLINTEND(readability-identifier-naming)
 
 /// Sets the signal mask `*open` unless that is null, makes the call, and swaps the mask for `*held`
@@ -141,6 +145,18 @@ bool transfers_all(const BlockedCall& call) {
          socket_option(call.arguments[0], SO_TYPE) == SOCK_STREAM;
 }
 
+/// ThreadSanitizer sees no synchronisation by a thread that is inside a wait, and runs the host's
+/// handlers at any atomic operation. It does neither if it is told that this is another fiber.
+void run_apart(FunctionRef<void()> action) {
+  if (&__tsan_create_fiber == nullptr) return action();
+  void* const waiting = __tsan_get_current_fiber();
+  void* const apart = __tsan_create_fiber(0);
+  __tsan_switch_to_fiber(apart, 0);
+  action();
+  __tsan_switch_to_fiber(waiting, 0);
+  __tsan_destroy_fiber(apart);
+}
+
 /// Runs an action once, with the host's signals blocked, however its scope is left.
 class OnLeaving {
  public:
@@ -159,7 +175,7 @@ class OnLeaving {
     if (std::exchange(self.has_run_, true)) return;
     SignalSet before = 0;
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &held_signals, &before, sizeof before);
-    self.action_();
+    run_apart(self.action_);
     system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
   }
 
@@ -213,7 +229,8 @@ bool InterruptedWait::is_in_signal_handler() const noexcept {
   return false;
 }
 
-void InterruptedWait::finish(FunctionRef<void()> after) {
+void InterruptedWait::finish(FunctionRef<void()> before, FunctionRef<void()> after) {
+  run_apart(before);
   const OnLeaving leaving(after);
   if (progress_ == Progress::partial) {
     transfer_rest();

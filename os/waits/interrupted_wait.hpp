@@ -26,10 +26,13 @@ class InterruptedWait {
   /// instruction, or if `malloc` did.
   [[nodiscard]] bool is_ordinary() const noexcept;
 
-  /// Waits for the rest of the call, with the host's signals as the host had them. Then it runs
-  /// `after`, with them blocked, even if the thread leaves by cancellation, or by a `longjmp` or an
-  /// exception from a handler.
-  void finish(FunctionRef<void()> after);
+  /// Runs `before`, waits for the rest of the call, and runs `after`. The host's signals are open
+  /// only during the wait. `after` runs even if the thread leaves that by cancellation, or by a
+  /// `longjmp` or an exception from a handler.
+  void finish(FunctionRef<void()> before, FunctionRef<void()> after);
+  void finish() {
+    finish([] {}, [] {});
+  }
 
  private:
   enum class Progress : std::uint8_t {

@@ -75,7 +75,7 @@ void make_amends(BlockedCall call, ucontext_t& context) {
   if (static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) != call.returns_to) return;
   call.number = number_of(call);
   if (call.kind() == BlockedCall::Kind::other) return;
-  InterruptedWait(call, context).finish([] {});
+  InterruptedWait(call, context).finish();
 }
 
 void on_wait_signal(int signal, siginfo_t* info, void* raw_context) {

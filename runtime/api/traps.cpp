@@ -66,7 +66,7 @@ bool on_fault(os::Fault& fault) noexcept {
 
 void on_wait(os::InterruptedWait& wait) {
   MutatorThread* const thread = MutatorThread::current();
-  if (thread == nullptr || thread->is_inherited()) return wait.finish([] {});
+  if (thread == nullptr || thread->is_inherited()) return wait.finish();
   Runtime::of(*thread).safepoints.serve_wait(*thread, wait);
 }
 

@@ -198,20 +198,23 @@ void Safepoints::serve_trap(MutatorThread& thread) {
 /// The thread stays safe until its wait ends, so a long wait costs one signal however many pauses
 /// it spans. `calls` stays as it is, since every Ref that the thread holds does too.
 void Safepoints::serve_wait(MutatorThread& thread, os::InterruptedWait& wait) {
-  TESSERA_ASSERT("safe-and-running-alternate", !is_safe(&thread));
-  const bool stops = can_stop_in(wait, thread);
-  thread.flags |= MutatorThread::signalled;
-  if (stops) {
+  bool stops = false;
+  const auto before = [&] {
+    TESSERA_ASSERT("safe-and-running-alternate", !is_safe(&thread));
+    stops = can_stop_in(wait, thread);
+    thread.flags |= MutatorThread::signalled;
+    if (!stops) return;
     thread.stack->save(wait.context());
     publish_safe(thread);
-  }
-  wait.finish([&] {
+  };
+  const auto after = [&] {
     if (stops) become_running(thread);
     if ((thread.flags.fetch_and(~MutatorThread::signalled) & MutatorThread::stop) != 0)
       thread.set_limit(0);
     TESSERA_ASSERT("waits-return-running",
                    !is_safe(&thread) && MutatorThread::current() == &thread);
-  });
+  };
+  wait.finish(before, after);
 }
 
 void Safepoints::request(MutatorThread::Flag flag) {

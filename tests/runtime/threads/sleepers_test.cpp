@@ -493,7 +493,7 @@ TEST_F(SleepersTest, TheHostsSignalIsNotLostBetweenTheTwoHalvesOfAWait) {
     const HostHandler handler(take_signal);
     os::handle_waits([](os::InterruptedWait& wait) {
       os::system_call(SYS_tgkill, ::getpid(), ::gettid(), SIGUSR1);
-      wait.finish([] {});
+      wait.finish();
     });
     signals_taken = 0;
     const Sleeper sleeper(heap, [&](Mutator& /*m*/) {

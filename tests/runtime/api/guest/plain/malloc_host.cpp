@@ -41,7 +41,7 @@ void judge(void (*wait)()) {
 int main() {
   os::handle_waits([](os::InterruptedWait& wait) {
     verdict = wait.is_ordinary() ? "stopped\n" : "awaited\n";
-    wait.finish([] {});
+    wait.finish();
   });
   judge([] { const std::scoped_lock lock(malloc_mutex); });
   judge([] {
