@@ -42,7 +42,8 @@ bool HeapWatch::feels_pressure() const {
 }
 
 bool HeapWatch::is_worth_collecting() const {
-  return (heap_.space.used_bytes() > small_heap_bytes && !heap_.options.pretouch) ||
+  return (heap_.space.less_trimmed(heap_.space.frames.used()) > small_heap_bytes &&
+          !heap_.options.pretouch) ||
          heap_.references.cleaner.outstanding() != 0;
 }
 
@@ -104,10 +105,22 @@ void HeapWatch::look_at_idleness() {
   if (collects) {
     collect_idle(own.thread);
     idle_rule_.on_collected(before, sample());
+    give_back_holes(own.thread);
     heap_.space.service.give_back_spare();
   }
   prune_tables(heap_, own.thread);
   heap_.space.service.wake();  // It gives freed metadata back too.
+}
+
+/// Leaves a few, since a frame that has given any back has lost its huge page.
+void HeapWatch::give_back_holes(MutatorThread& thread) {
+  if (heap_.options.pretouch) return;
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    Holes& holes = heap_.space.holes(generation);
+    while (holes.bytes() > small_heap_bytes / 2 && !thread_.is_stopping() &&
+           holes.give_back_largest(3 * os::page_bytes))
+      heap_.safepoints.serve(thread);
+  }
 }
 
 void HeapWatch::collect_idle(MutatorThread& thread) {

@@ -31,6 +31,7 @@ class HeapWatch {
   void look_at_pressure();
   void look_at_idleness();
   void collect_idle(MutatorThread& thread);
+  void give_back_holes(MutatorThread& thread);
   bool can_pause();
   [[nodiscard]] IdleRule::Sample sample() const;
   [[nodiscard]] bool feels_pressure() const;

@@ -196,6 +196,7 @@ void FramePool::trim(Frame frame, std::size_t kept_bytes) {
   FrameState& state = frames_[index(frame)];
   const std::size_t tail = views_.geometry().region_bytes() - kept_bytes;
   if (!views_.trim(frame, kept_bytes)) return;
+  fill_in(frame);  // Its hollow pages may be among these.
   trimmed_bytes_ += tail - std::exchange(state.trimmed_bytes, static_cast<std::uint32_t>(tail));
   if (std::exchange(state.backing, Backing::small_pages) == Backing::huge_pages) --huge_;
 }

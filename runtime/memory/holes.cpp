@@ -7,6 +7,15 @@ namespace tessera::runtime {
 void Holes::add(Interval hole) {
   const std::scoped_lock lock(mutex_);
   push(hole);
+  fresh_bytes_ += hole.bytes();
+}
+
+std::size_t Holes::largest(numa::Node node) {
+  if (count_ == 0) return 0;
+  const std::scoped_lock lock(mutex_);
+  const Lists& lists = nodes_[node];
+  const os::Vector<Interval>& list = lists.solid.empty() ? lists.hollow : lists.solid;
+  return list.empty() ? 0 : list.front().bytes();
 }
 
 void Holes::push(Interval hole) {
@@ -17,6 +26,15 @@ void Holes::push(Interval hole) {
   std::ranges::push_heap(list, {}, &Interval::bytes);
   bytes_ += is_hollow ? 0 : hole.bytes();
   ++count_;
+}
+
+Interval Holes::pop(os::Vector<Interval>& list, bool is_solid) {
+  std::ranges::pop_heap(list, {}, &Interval::bytes);
+  const Interval hole = list.back();
+  list.pop_back();
+  --count_;
+  bytes_ -= is_solid ? hole.bytes() : 0;
+  return hole;
 }
 
 std::optional<Interval> Holes::take(numa::Node node, numa::Reach reach, std::size_t least,
@@ -32,11 +50,7 @@ std::optional<Interval> Holes::take(numa::Node node, numa::Reach reach, std::siz
     const bool is_solid = fits(nodes_[each].solid);
     os::Vector<Interval>& list = is_solid ? nodes_[each].solid : nodes_[each].hollow;
     if (!fits(list)) continue;
-    std::ranges::pop_heap(list, {}, &Interval::bytes);
-    const Interval hole = list.back();
-    list.pop_back();
-    --count_;
-    bytes_ -= is_solid ? hole.bytes() : 0;
+    const Interval hole = pop(list, is_solid);
     frames_.fill_in(frame_of(hole));
     const Interval rest{hole.begin, hole.end - std::min(hole.bytes(), wanted)};
     fill(rest);
@@ -47,21 +61,36 @@ std::optional<Interval> Holes::take(numa::Node node, numa::Reach reach, std::siz
 }
 
 void Holes::clear() {
+  fresh_bytes_ = 0;
   if (count_.exchange(0) == 0) return;
   for (Lists& lists : nodes_) lists = {};
   bytes_ = 0;
 }
 
-void Holes::give_back() {
+void Holes::punch(Interval hole) {
   constexpr std::size_t filler_bytes = 2 * word_bytes;  // Its header and its length.
+  const Offset begin(round_up(hole.begin.raw() + filler_bytes, os::page_bytes));
+  const Offset end(hole.end.raw() / os::page_bytes * os::page_bytes);
+  if (begin < end) frames_.hollow_out(frame_of(hole), {begin, end});
+}
+
+bool Holes::give_back_largest(std::size_t least) {
+  const std::scoped_lock lock(mutex_);
+  for (Lists& lists : nodes_) {
+    if (lists.solid.empty() || lists.solid.front().bytes() < least) continue;
+    const Interval hole = pop(lists.solid, true);
+    punch(hole);
+    push(hole);
+    return frames_.is_hollow(frame_of(hole));
+  }
+  return false;
+}
+
+void Holes::give_back() {
   const os::Vector<Interval> all = list();
   clear();
   for (const Interval hole : all) frames_.fill_in(frame_of(hole));
-  for (const Interval hole : all) {
-    const Offset begin(round_up(hole.begin.raw() + filler_bytes, os::page_bytes));
-    const Offset end(hole.end.raw() / os::page_bytes * os::page_bytes);
-    if (begin < end) frames_.hollow_out(frame_of(hole), {begin, end});
-  }
+  for (const Interval hole : all) punch(hole);
   for (const Interval hole : all) push(hole);
 }
 

@@ -26,6 +26,13 @@ class Holes {
                                std::size_t wanted, os::FunctionRef<void(Interval)> fill);
   /// What they add up to, less those whose memory has been given back.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// An upper bound on what `give_back` would gain.
+  [[nodiscard]] std::size_t fresh_bytes() const { return fresh_bytes_; }
+  /// The size of the hole that `take` is likely to use, or zero.
+  [[nodiscard]] std::size_t largest(numa::Node node);
+  /// For a running thread: gives back the memory of the largest hole that has it all, if that is
+  /// at least `least` bytes long. Returns whether there was one.
+  bool give_back_largest(std::size_t least);
 
   // In a pause.
   /// Leaves them as dead space, which the next trace of their regions finds again.
@@ -46,6 +53,8 @@ class Holes {
     return static_cast<Frame>(geometry_.region(hole.begin));
   }
   void push(Interval hole);
+  Interval pop(os::Vector<Interval>& list, bool is_solid);
+  void punch(Interval hole);
 
   const Geometry geometry_;
   FramePool& frames_;
@@ -54,6 +63,7 @@ class Holes {
   numa::PerNode<Lists> nodes_;
   std::atomic<std::size_t> count_{0};
   std::atomic<std::size_t> bytes_{0};
+  std::atomic<std::size_t> fresh_bytes_{0};
 };
 
 }  // namespace tessera::runtime

@@ -24,6 +24,12 @@ class Landmarks : public SideTable<std::uint16_t, 13> {
     __atomic_store_n(&(*this)[object], static_cast<std::uint16_t>(words + 1), __ATOMIC_RELAXED);
   }
 
+  /// For room that may have been handed out before, and given back.
+  void note_only_start_of(Interval room) const {
+    for (Offset block = align_up(room.begin); block < room.end; block += covers) (*this)[block] = 0;
+    note(room.begin);
+  }
+
   /// The last landmark in [floor, at], or failing that `floor`.
   [[nodiscard]] Offset before(Offset at, Offset floor) const {
     for (Offset block = align_down(at);; block = block - covers) {

@@ -155,7 +155,14 @@ void Space::lengthen_large(RegionIndex head, std::size_t bytes) {
   std::memset(memory_at(geometry.address(end, colour)), 0, fresh - end);
   // Publishes the zeros and the tails to collector threads, which scan no further than this says.
   (*this)[head].used = bytes;
-  if (guarded_) views.open(extent_of(head), colour);
+  if (!guarded_) return;
+  const bool is_off_colour =
+      known_address(geometry.start(head)) != address_of(geometry.start(head));
+  views.open(extent_of(head), colour);
+  if (is_off_colour) {
+    views.open(extent_of(head), colours.flipped().of((*this)[head].is_young() ? Generation::young
+                                                                              : Generation::old));
+  }
 }
 
 void Space::make_old(RegionIndex region) {
@@ -200,7 +207,7 @@ void Space::for_each_last_frame(Visit&& visit) const {
 std::size_t Space::least_tail() const { return geometry.region_bytes() / 16; }
 
 bool Space::has_room_to_trim() const {
-  if (hole_bytes() >= geometry.region_bytes()) return true;
+  if (young_holes_.fresh_bytes() + old_holes_.fresh_bytes() >= geometry.region_bytes()) return true;
   std::size_t bytes = 0;
   for_each_index([&](RegionIndex at) {
     const Region& region = (*this)[at];

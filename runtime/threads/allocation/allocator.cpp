@@ -42,8 +42,10 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
   const bool outside = !has_buffers_ || bytes > buffer ||
                        !thread.sizer.should_replace(thread.buffer_end - thread.top);
   if (!outside) retire_buffer(thread);
-  const std::size_t wanted =
-      supplier_.admit(thread, RegionKind::eden, bytes, outside ? bytes : buffer);
+  // The collector counts what it admits, so it is asked for no more than a hole has.
+  const std::size_t hole = space_.holes(Generation::young).largest(space_.topology.current());
+  const std::size_t most = outside ? bytes : hole >= bytes ? std::min(hole, buffer) : buffer;
+  const std::size_t wanted = supplier_.admit(thread, RegionKind::eden, bytes, most);
   const auto room = take_from_eden(thread, bytes, wanted);
   if (!room) return std::nullopt;
   const Address object = space_.geometry.address(room->begin, space_.colours.young);

@@ -86,7 +86,7 @@ std::optional<Interval> CopySpace::cut(numa::Node node, std::size_t least, std::
   const Offset begin = space_.objects_of(*current.region).end;
   TESSERA_ASSERT("pieces-hold-their-object", bytes >= least);
   space_[*current.region].used += bytes;
-  if (kind_ != RegionKind::old) space_.landmarks.note(begin);
+  if (kind_ != RegionKind::old) space_.landmarks.note_only_start_of({begin, begin + bytes});
   bytes_left_ -= static_cast<std::ptrdiff_t>(bytes);
   return Interval{begin, begin + bytes};
 }

@@ -48,7 +48,9 @@ bool Pinning::find(Generation generation, Carry carry, const MovingHeap* moving)
       object.referrers = 0;
       if (same == nullptr) found.push_back(object);
     } else if (carry.cemented || (same != nullptr && same->is_root)) {
-      found.push_back(object);  // One that is still pointed at would only be cemented again.
+      // One that is still pointed at would only be cemented again. An array may have grown.
+      object.bytes = Object(object.address).bytes;
+      found.push_back(object);
     } else {
       has_thawed = true;
     }

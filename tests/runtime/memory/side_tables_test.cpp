@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "runtime/memory/card_table.hpp"
+#include "runtime/memory/landmarks.hpp"
 #include "runtime/memory/live_map.hpp"
 #include "runtime/memory/object_starts.hpp"
 #include "tests/support/property.hpp"
@@ -27,6 +28,16 @@ std::vector<Interval> pick_objects(std::size_t most_words) {
     top = object.end;
   }
   return objects;
+}
+
+RC_GTEST_PROP(Landmarks, RoomThatIsHandedOutAgainKeepsNoneFromBefore, ()) {
+  const Opened<Landmarks> landmarks;
+  for (std::size_t left = pick(0, 20); left > 0; --left)
+    landmarks.note(Offset(pick(0, 256) * card_bytes));
+  const Offset begin(pick(0, 128) * card_bytes);
+  const Interval room{begin, begin + pick(1, 128) * card_bytes};
+  landmarks.note_only_start_of(room);
+  RC_ASSERT(landmarks.before(begin + pick(0, room.bytes() - 1), Offset()) == begin);
 }
 
 RC_GTEST_PROP(LiveMap, AgreesWithABitForEachWord, ()) {

@@ -1,8 +1,7 @@
 // What is pinned, however much of it and for however long, costs neither the heap's room nor its
 // ability to free the rest.
 #include <deque>
-#include <tessera/weak.hpp>
-#include <vector>
+#include <tessera/vector.hpp>
 
 #include "tests/runtime/api/scanning/fixture.hpp"
 
@@ -150,6 +149,54 @@ TEST_P(PinnedObjects, TheRoomBetweenThemPaysForALargeObject) {
   EXPECT_LE(heap.statistics().used_bytes, heap.options().heap);
   EXPECT_EQ(std::ranges::count(*large, std::byte{1}), 5 * mib);
   EXPECT_TRUE(are_whole(pins));
+}
+
+TEST_P(PinnedObjects, RoomThatOpensBetweenThemLaterPaysForAnotherLargeObject) {
+  Heap heap(pinning_options(GetParam()));
+  Mutator m(heap);
+  constexpr std::size_t count = 5 * mib / 256;
+  const Root all(m, m.make_array<Field<Array<std::byte>>>(count));
+  std::deque<Pin> pins;
+  for (std::size_t i = 0; i < count; ++i) all[i] = m.make_array<std::byte>(240, std::byte{7});
+  m.collect();
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i % 128 == 0) pins.emplace_back(m, all[i]);
+    if (i % 128 > 64) all[i] = nullptr;
+  }
+  const Root first(m, m.make_array<std::byte>(3 * mib));
+  for (std::size_t i = 0; i < count; ++i) all[i] = nullptr;
+  forget_dead_frames();
+  EXPECT_EQ(m.make_array<std::byte>(2 * mib + 512 * kib)->size(), 2 * mib + 512 * kib);
+  EXPECT_TRUE(are_whole(pins));
+}
+
+TEST_P(PinnedObjects, AnIdleProgramGetsTheRoomBetweenThemBack) {
+  Heap heap(
+      pinning_options(GetParam(), "heap=64M,region=1M,young=32M,uncommit-delay=50ms,verify=off"));
+  std::deque<Pin> pins;
+  {
+    Mutator m(heap);
+    for (int i = 0; i < 60; ++i) {
+      pins.emplace_back(m, m.make_array<std::byte>(240, std::byte{7}));
+      make_garbage(m, 512 * kib);
+    }
+  }
+  EXPECT_TRUE(eventually([&] { return heap.statistics().committed_bytes < 12 * mib; }));
+  EXPECT_TRUE(are_whole(pins));
+}
+
+TEST_P(PinnedObjects, ALargeArrayThatIsPinnedGrowsWhileEveryChanceToCollectIsTaken) {
+  Heap heap(pinning_options(GetParam(), "heap=16M,verify=stress"));
+  Mutator m(heap);
+  const Local<Vector<std::size_t>> numbers(m, m.make<Vector<std::size_t>>());
+  Vector<std::size_t>::resize(m, numbers, 16 * kib);
+  for (std::size_t size = 32 * kib; size <= 256 * kib; size += 32 * kib) {
+    const std::size_t* volatile const first = &(*numbers)[0];
+    Vector<std::size_t>::resize(m, numbers, size);
+    (*numbers)[size - 1] = size;
+    ASSERT_EQ(*first, 0U);
+  }
+  EXPECT_EQ((*numbers)[32 * kib - 1], 32 * kib);
 }
 
 TEST_P(PinnedObjects, TheStatisticsCountThem) {

@@ -20,13 +20,14 @@ TEST_P(ScatteredPins, TenThousandCostLittleMoreThanTheirBytes) {
   for (const std::string stacks : {"scanned", "precise"}) {
     Heap heap(options("heap=8M,stress-interval=20000,stacks=" + stacks));
     Mutator m(heap);
+    // Made first: a large object needs whole pages, and there will be five pins for each page.
+    const Root<Array<Field<Any>>> others(m, m.make_array<Field<Any>>(8 * mib / 10 * 7 / 256));
     std::deque<Pin> pins;
     for (std::size_t i = 0; i < count; ++i) {
       pins.emplace_back(m, m.make_array<std::byte>(48, mark_of(i)));
       make_garbage(m, 4 * kib);  // Five times the heap in all.
     }
     // The pinned objects take 8% of the heap, and these take 70%.
-    const Root<Array<Field<Any>>> others(m, m.make_array<Field<Any>>(8 * mib / 10 * 7 / 256));
     for (std::size_t i = 0; i < others->size(); ++i) others[i] = m.make_array<char>(232);
     for (std::size_t i = 0; i < count; ++i) ASSERT_TRUE(is_marked(pins[i], i)) << stacks << i;
   }
