@@ -8,16 +8,15 @@
 namespace tessera::test {
 namespace {
 
-TESSERA_COLLECTOR_SUITE(PinnedObjects);
+class PinnedObjects : public CollectorTest {
+  void SetUp() override { wipe_dead_frames(); }
+};
+INSTANTIATE_TEST_SUITE_P(Every, PinnedObjects, ::testing::ValuesIn(collectors),
+                         [](const auto& each) { return std::string(each.param); });
 
 Options pinning_options(std::string_view collector, std::string_view rest = "") {
   return Options::parse(
       rest, Options::parse("heap=8M,region=128K,verify=on,collector=" + std::string(collector)));
-}
-
-[[gnu::noinline, gnu::no_sanitize_address]] void forget_dead_frames() {
-  std::array<std::byte, 16 * kib> frames;  // NOLINT(*-member-init): wiped below
-  ::explicit_bzero(&frames, sizeof frames);
 }
 
 struct World;
@@ -58,13 +57,13 @@ TEST_P(PinnedObjects, OneThatManyOldObjectsReferToMovesAndDiesOnceItIsLetGo) {
   Root<World> root(m);
   populate(m, root);
   for (int round = 0; round < 3; ++round) {
-    forget_dead_frames();
+    wipe_dead_frames();
     shake(m);
     ASSERT_EQ(count_loyal(root), population);
   }
   populate(m, root);
   root = nullptr;
-  forget_dead_frames();
+  wipe_dead_frames();
   m.collect();
   EXPECT_LT(heap.statistics().live_bytes, population * sizeof(Citizen) / 2);
 }
@@ -80,7 +79,7 @@ TEST_P(PinnedObjects, ThoseThatWereLetGoAreFreedWithNoExplicitCollection) {
       make_garbage(m, 2 * mib);
       EXPECT_EQ(world->citizens->world, world);
     }();
-    forget_dead_frames();
+    wipe_dead_frames();
   }
 }
 
@@ -106,7 +105,7 @@ TEST_P(PinnedObjects, AQueueDoesNotKeepTheNodeThatLiesBeforeIt) {
   Heap heap(pinning_options(GetParam(), "verify=off"));
   Mutator m(heap);
   const Ref<Queue> queue = make_queue(m);
-  forget_dead_frames();
+  wipe_dead_frames();
   constexpr std::size_t count = 24 * mib / node_bytes;
   for (std::size_t i = 1; i <= count; ++i) pass_one_through(m, queue, i);
   EXPECT_EQ(queue->head->value, count);
@@ -133,7 +132,7 @@ TEST_P(PinnedObjects, TheRoomBetweenOldOnesIsFilled) {
   Heap heap(pinning_options(GetParam()));
   Mutator m(heap);
   const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
-  forget_dead_frames();
+  wipe_dead_frames();
   constexpr std::size_t length = 6 * mib / node_bytes;
   EXPECT_TRUE(is_list(make_list(m, length), length));
   EXPECT_TRUE(are_whole(pins));
@@ -143,7 +142,7 @@ TEST_P(PinnedObjects, TheRoomBetweenThemPaysForALargeObject) {
   Heap heap(pinning_options(GetParam()));
   Mutator m(heap);
   const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
-  forget_dead_frames();
+  wipe_dead_frames();
   const auto large = m.make_array<std::byte>(5 * mib, std::byte{1});
   shake(m);
   EXPECT_LE(heap.statistics().used_bytes, heap.options().heap);
@@ -165,7 +164,7 @@ TEST_P(PinnedObjects, RoomThatOpensBetweenThemLaterPaysForAnotherLargeObject) {
   }
   const Root first(m, m.make_array<std::byte>(3 * mib));
   for (std::size_t i = 0; i < count; ++i) all[i] = nullptr;
-  forget_dead_frames();
+  wipe_dead_frames();
   EXPECT_EQ(m.make_array<std::byte>(2 * mib + 512 * kib)->size(), 2 * mib + 512 * kib);
   EXPECT_TRUE(are_whole(pins));
 }

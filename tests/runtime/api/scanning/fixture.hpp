@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
-#include <cstring>
 #include <string>
 #include <tuple>
 
+#include "tests/support/dead_frames.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 
@@ -38,10 +38,7 @@ class VerifiedTest : public ::testing::TestWithParam<Verified> {
   }
 
  private:
-  [[gnu::noinline, gnu::no_sanitize_address]] static void wipe_dead_frames() {
-    std::array<std::byte, 16 * kib> frames;  // NOLINT(*-member-init): wiped below
-    ::explicit_bzero(&frames, sizeof frames);
-  }
+  void SetUp() override { wipe_dead_frames(); }
 };
 
 /// Calls `make` in a frame of its own, so that its result is all that the caller has.

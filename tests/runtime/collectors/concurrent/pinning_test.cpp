@@ -1,5 +1,6 @@
 // An object that the stack comes to point at, or lets go of, at each step of a cycle.
 #include "tests/runtime/collectors/concurrent/held_cycles.hpp"
+#include "tests/support/dead_frames.hpp"
 
 namespace tessera::test {
 namespace {
@@ -13,11 +14,6 @@ constexpr barriers::Word disguise = ~barriers::Word{0};
 /// The address of the node in the middle, in a form that pins nothing.
 [[gnu::noinline]] barriers::Word hidden_address(const Root<Table>& table) {
   return detail::Raw::word(table[middle].load()) ^ disguise;
-}
-
-[[gnu::noinline, gnu::no_sanitize_address]] void wipe_ended_frames() {
-  std::array<std::byte, 16 * kib> frames;  // NOLINT(*-member-init): wiped below
-  ::explicit_bzero(&frames, sizeof frames);
 }
 
 void run_cycle(HeldCycles& rig, Generation generation) {
@@ -60,7 +56,7 @@ TEST_P(PinnedInACycle, OneThatIsOffColourMayBeLetGoAtAnyStep) {
     HeldCycles rig("stacks=scanned");
     const Root table(rig.m, make_sparse(rig.m, GetParam()));
     hold_off_colour_until(rig, table, GetParam(), step);
-    wipe_ended_frames();
+    wipe_dead_frames();
     rig.finish();
     for (int round = 0; round < 2; ++round) {
       make_garbage(rig.m, mib);
@@ -83,7 +79,7 @@ TEST_P(PinnedInACycle, APinDoesNotKeepItOffColour) {
   const Root bytes(rig.m, rig.m.make_array<char>(64, 'x'));
   const Root table(rig.m, make_sparse(rig.m, GetParam()));
   Pin pin = pin_off_colour(rig, bytes, GetParam());
-  wipe_ended_frames();
+  wipe_dead_frames();
   rig.start(GetParam(), Step::relocate_start);
   pin = Pin();
   rig.finish();
@@ -117,7 +113,7 @@ TEST_P(PinnedInACycle, AWordDoesNotBringBackAnObjectThatWasFoundDead) {
   const Root table(rig.m, make_dense(rig.m));
   if (GetParam() == Generation::old) rig.m.collect();
   const barriers::Word hidden = drop_one(table);
-  wipe_ended_frames();
+  wipe_dead_frames();
   run_cycle(rig, GetParam());
   const runtime::Geometry& geometry = rig.space.geometry;
   const Offset offset = geometry.offset(runtime::Address(hidden ^ disguise));
