@@ -6,7 +6,8 @@ option(TESSERA_BUILD_TOOLS "Build the tessera command and the benchmarks" ${PROJ
 option(TESSERA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_DLOPEN "Leave jemalloc out of the static library, so that a plugin can hold it" OFF)
-option(TESSERA_CHECKED "Name misuse of the API at run time, in everything that links tessera" OFF)
+set(TESSERA_CHECKED "" CACHE STRING
+    "Name misuse of the API in everything that links tessera: ON, OFF, or empty for Debug alone")
 option(TESSERA_ASSERTIONS "Assert the library's own invariants, as a checked build always does" OFF)
 set(TESSERA_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 

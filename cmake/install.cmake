@@ -31,7 +31,7 @@ install(EXPORT tessera NAMESPACE tessera:: FILE tessera-targets.cmake DESTINATIO
 write_basic_package_version_file(package/tessera-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/tessera-config.cmake ${PROJECT_BINARY_DIR}/package/tessera-config-version.cmake
         DESTINATION ${config_folder})
-install(FILES cmake/variants.cmake DESTINATION ${config_folder})
+install(FILES cmake/checked.cmake cmake/variants.cmake DESTINATION ${config_folder})
 install(DIRECTORY cmake/polls DESTINATION ${config_folder} USE_SOURCE_PERMISSIONS)
 
 block()

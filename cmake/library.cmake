@@ -45,15 +45,18 @@ target_link_options(tessera_shared PRIVATE LINKER:--version-script=${exports},--
 set_target_properties(tessera_shared PROPERTIES OUTPUT_NAME tessera UNITY_BUILD OFF
                       VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${exports})
 
+include(${CMAKE_CURRENT_LIST_DIR}/checked.cmake)
 foreach(library tessera tessera_shared)
   # The headers' assembly is in both dialects, and the library's own only in AT&T's.
   target_compile_options(${library} PRIVATE -fno-semantic-interposition -mpopcnt -masm=att)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_features(${library} PUBLIC cxx_std_20)
-  target_compile_definitions(${library} PUBLIC $<$<BOOL:${TESSERA_CHECKED}>:TESSERA_CHECKED>)
-  if(TESSERA_CHECKED OR TESSERA_ASSERTIONS) # Tests include the internal headers, and must agree.
-    target_compile_definitions(${library} PUBLIC $<BUILD_INTERFACE:TESSERA_ASSERTIONS>)
-  endif()
+  # An installed library is checked for all if it was asked to be, and otherwise as its user says.
+  target_compile_definitions(${library} PUBLIC $<$<BOOL:${TESSERA_CHECKED}>:TESSERA_CHECKED>
+                                               $<BUILD_INTERFACE:$<${tessera_is_checked}:TESSERA_CHECKED>>)
+  # Tests include the internal headers, and must agree.
+  target_compile_definitions(${library} PUBLIC
+    $<BUILD_INTERFACE:$<$<OR:${tessera_is_checked},$<BOOL:${TESSERA_ASSERTIONS}>>:TESSERA_ASSERTIONS>>)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/barriers/include>
                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
   target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE

@@ -35,6 +35,8 @@ constinit std::optional<pthread_key_t> exit_hook;  ///< Made with the ProcessLoc
 /// Drops what a longjmp or the thread's exit left behind. The thread is running.
 void end_last_scope(MutatorThread& thread) {
   thread.locals_top = thread.locals().data();
+  thread.notes.watched_locals.clear();
+  thread.notes.left_at = thread.calls;
   thread.constructing = 0;
   thread.building = barriers::Building::traceable;
   thread.compiled_exit = nullptr;

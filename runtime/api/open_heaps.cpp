@@ -16,10 +16,12 @@ namespace {
 constinit Runtime* open_heaps = nullptr;
 constinit Runtime* inherited_heaps = nullptr;  ///< Changes only while the process has one thread.
 
-bool any_heap(const Runtime* list, auto matches) {
+Runtime* first_heap(Runtime* list, auto matches) {
   while (list != nullptr && !matches(*list)) list = list->next;
-  return list != nullptr;
+  return list;
 }
+
+bool any_heap(Runtime* list, auto matches) { return first_heap(list, matches) != nullptr; }
 
 /// The child has none of a heap's threads, and may have caught its locks held or a pause half done.
 /// So it never runs the heap's code or frees it.
@@ -69,12 +71,19 @@ bool is_open(const os::ProcessLock& /*lock*/, std::uint64_t id) noexcept {
   return any_heap(open_heaps, [&](const Runtime& heap) { return heap.id == id; });
 }
 
-bool is_in_any_heap(Word value) noexcept {
-  if (value == 0 || barriers::is_immediate(value)) return false;
-  const os::ProcessLock lock;
-  return any_heap(open_heaps, [&](const Runtime& heap) {
+Runtime* heap_of(const os::ProcessLock& /*lock*/, Word value) noexcept {
+  return first_heap(open_heaps, [&](const Runtime& heap) {
     return heap.space.geometry.refers_to(value, heap.space.geometry.colour_mask());
   });
+}
+
+Runtime* heap_of_root(const os::ProcessLock& /*lock*/, const Word* slot) noexcept {
+  return first_heap(open_heaps, [&](const Runtime& heap) { return heap.roots.owns(slot); });
+}
+
+bool is_in_any_heap(Word value) noexcept {
+  return value != 0 && !barriers::is_immediate(value) &&
+         heap_of(os::ProcessLock(), value) != nullptr;
 }
 
 bool is_inherited_address(Word address) noexcept {

@@ -12,6 +12,10 @@ void close_to_threads(Runtime& runtime) noexcept;
 
 [[nodiscard]] bool is_open(const os::ProcessLock& lock, std::uint64_t id) noexcept;
 
+// The open heap that a slot's value refers into, or that has a Root's slot; or null.
+[[nodiscard]] Runtime* heap_of(const os::ProcessLock& lock, Word value) noexcept;
+[[nodiscard]] Runtime* heap_of_root(const os::ProcessLock& lock, const Word* slot) noexcept;
+
 /// Whether a slot's value refers to an object of some open heap's.
 [[nodiscard]] bool is_in_any_heap(Word value) noexcept;
 

@@ -1,8 +1,10 @@
 // The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
 #include "os/in_library.hpp"
+#include "runtime/api/attachments.hpp"
 #include "runtime/api/open_heaps.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/api/snapshot_barrier.hpp"
+#include "tessera/barriers/fast_paths.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::inline v1 {
@@ -48,6 +50,7 @@ void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
   const BarrierMasks& masks = thread.masks;
   Runtime& runtime = Runtime::of(thread);
   const Geometry& geometry = runtime.space.geometry;
+  if (!geometry.contains(slot)) return;  // A Field on a stack, or in scanned memory.
   // Young slots are watched too while a snapshot needs them, but they have no cards.
   if ((slot & masks.remembered) == 0) {
     const RegionIndex target = geometry.region(Address(value));
@@ -67,6 +70,7 @@ void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
 
 Word barriers::coloured_slot(const Word* slot) noexcept {
   const Space& space = Runtime::of(running_thread()).space;
+  if (!space.geometry.contains(reinterpret_cast<Word>(slot))) return 0;
   const Offset offset = space.geometry.offset(Address(reinterpret_cast<Word>(slot)));
   const bool is_young = space[space[space.geometry.region(offset)].head].is_young();
   return space.known_address(offset, is_young ? Generation::young : Generation::old).raw();
@@ -95,6 +99,18 @@ void set_root(MutatorThread& thread, Word* root, Word value) {
   chunk.cpu.store(thread.cpu, std::memory_order_relaxed);
 }
 
+/// Has a thread run in a heap for a moment, and then leaves it as it was.
+class BriefEntry {
+ public:
+  explicit BriefEntry(Runtime& runtime) : entry_(enter(runtime, abi::Stay::until_left, false)) {}
+  BriefEntry(const BriefEntry&) = delete;
+  BriefEntry& operator=(const BriefEntry&) = delete;
+  ~BriefEntry() { abi::leave(entry_); }
+
+ private:
+  abi::Entry entry_;
+};
+
 }  // namespace
 
 Word* abi::acquire_root() {
@@ -114,6 +130,21 @@ void abi::store_root(Word* slot, Word value) noexcept {
     os::fatal("a Root was assigned by a thread running in another heap");
   keep_for_snapshot(thread, RootTable::load(slot));
   set_root(thread, slot, value);
+}
+
+Word* abi::copy_root(Word* from, Word* to) {
+  const Word* const either = from != nullptr ? from : to;
+  const MutatorThread* const thread = MutatorThread::current();
+  if (thread == nullptr || !Runtime::of(*thread).roots.owns(either)) {
+    Runtime* const runtime = heap_of_root(os::ProcessLock(), either);
+    if (runtime == nullptr) os::fatal(used_after_fork);
+    const BriefEntry entry(*runtime);
+    return copy_root(from, to);
+  }
+  if (to == nullptr || !Runtime::of(*thread).roots.owns(to)) to = acquire_root();
+  constexpr auto kind = barriers::SlotKind::tagged;
+  store_root(to, from != nullptr ? barriers::after_load<kind>(from, RootTable::load(from)) : 0);
+  return to;
 }
 
 void abi::release_root(Word* slot) noexcept {

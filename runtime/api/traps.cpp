@@ -50,7 +50,8 @@ bool on_fault(os::Fault& fault) noexcept {
   MutatorThread* const thread = MutatorThread::current();
   if (thread == nullptr) return false;
   if (thread->locals_guard().contains(fault.address)) {
-    os::fatal("a thread has more than 4,194,304 Locals");
+    os::fatal(fault.address < thread->locals_gap() ? "a thread has more than 4,194,304 Locals"
+                                                   : local_out_of_order);
   }
   if (thread->locals_memory.range().contains(fault.address) && !thread->has_all_locals) {
     const os::SavedErrno saved;

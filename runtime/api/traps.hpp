@@ -20,5 +20,7 @@ void trap_inherited(const os::ProcessLock& lock, os::Range view) noexcept;
 
 inline constexpr const char* used_after_fork =
     "a forked child used its parent's heap; it may only make a heap of its own";
+inline constexpr const char* local_out_of_order =
+    "a Local outlived one that was made before it; use a Ref or a Root in its place";
 
 }  // namespace tessera::runtime

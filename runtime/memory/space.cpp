@@ -267,12 +267,14 @@ barriers::BarrierMasks Space::barrier_masks() const {
   const Word young = in_use(Generation::young);
   const Word old = in_use(Generation::old);
   const bool anywhere = recording == Recording::overwritten_anywhere;
-  return {.bad = ~(geometry.base | good | geometry.offset_mask),
+  const Word bad = ~(geometry.base | good | geometry.offset_mask);
+  return {.bad = bad,
           .watched = kernel_barrier_ ? 0
                      : anywhere      ? young | old
                                      : old,
-          // The inline path finds the card of a slot only in the present old view.
-          .diverted = recording != Recording::nothing || lists_slots ? ~Word{0} : old & ~good_old,
+          // The inline path finds the card of a slot only in the present old view, and not that
+          // of one off colour or of a Field outside the heap.
+          .diverted = recording != Recording::nothing || lists_slots ? ~Word{0} : bad,
           .remembered = young,
           .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
           .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,

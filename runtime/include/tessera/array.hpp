@@ -18,8 +18,9 @@ class Array {
   Array& operator=(const Array&) = delete;
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
-  // Pointers into an array die, like a Ref, at the next call that takes the Mutator.
+  // A pointer into an array lasts as a Ref in the same place would.
   E* data() noexcept { return reinterpret_cast<E*>(this + 1); }
   const E* data() const noexcept { return reinterpret_cast<const E*>(this + 1); }
   E* begin() noexcept { return data(); }

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <tuple>
+#include <type_traits>
+
 #include "tessera/barriers/fast_paths.hpp"
+#include "tessera/detail/audit.hpp"
 #include "tessera/ref.hpp"
 
 namespace tessera::inline v1::inline TESSERA_VARIANT {
@@ -30,6 +35,30 @@ constexpr auto extends(Members... members) noexcept {
 
 namespace detail {
 
+/// Lists those of the members that hold references.
+template <class T, class... Members>
+constexpr auto fields_among(Members T::*... members) noexcept {
+  const auto if_it_has_slots = []<class Member>(Member T::*member) {
+    if constexpr (has_slots<Member>()) {
+      return std::tuple(member);
+    } else {
+      return std::tuple();
+    }
+  };
+  return std::apply([](auto... chosen) { return fields<T>(chosen...); },
+                    std::tuple_cat(if_it_has_slots(members)...));
+}
+
+/// Whether `address` is so near the caller's frame that it must be on the same stack.
+[[gnu::always_inline]] inline bool is_in_a_near_frame(const void* address) noexcept {
+  constexpr Word reach = 4096;
+  const char here = 0;
+  return reinterpret_cast<Word>(address) - reinterpret_cast<Word>(&here) + reach < 2 * reach;
+}
+
+/// Why a slot is being constructed.
+enum class Origin : std::uint8_t { fresh, copied, moved };
+
 /// A reference slot in a managed object, whose loads and stores have the memory order `order`.
 template <class Self, class T, int order>
 class HeapSlot : public Reads<Self, T> {
@@ -46,7 +75,7 @@ class HeapSlot : public Reads<Self, T> {
  protected:
   // An initialising store needs no barrier: it overwrites nothing, and the object is either young
   // or remembered as a whole once it is constructed.
-  [[gnu::always_inline]] explicit HeapSlot(Word word) noexcept {
+  [[gnu::always_inline]] explicit HeapSlot(Word word, Origin origin = Origin::fresh) noexcept {
     // A collector thread may be scanning a long array while its elements are constructed. It can
     // use either value, but ThreadSanitizer would call a plain store a race.
     if constexpr (barriers::single_view) {
@@ -54,7 +83,13 @@ class HeapSlot : public Reads<Self, T> {
     } else {
       word_ = word;
     }
-    if constexpr (checked) abi::check_new_field(&word_);
+    if constexpr (checked) {
+      origin == Origin::fresh ? abi::check_new_field(&word_) : abi::check_moved_field(&word_);
+    } else {
+      audit_field(&word_);
+    }
+    // Not when moved: std::stable_sort keeps elements for a moment in memory that is not scanned.
+    if (origin == Origin::copied && !is_in_a_near_frame(&word_)) abi::check_field_copy(&word_);
   }
   ~HeapSlot() = default;
 
@@ -73,13 +108,17 @@ class HeapSlot : public Reads<Self, T> {
 
 }  // namespace detail
 
-/// A reference held by a managed object. It exists only in the heap. As with any C++ member,
-/// threads that share one must synchronise; `AtomicField` does that itself.
+/// A reference held by a managed object. Outside the heap it is as good as a Ref in the same place,
+/// but slower. As with any C++ member, threads that share one must synchronise; `AtomicField` does
+/// that itself.
 template <class T>
 class Field : public detail::HeapSlot<Field<T>, T, __ATOMIC_RELAXED> {
  public:
   Field() noexcept : Field::HeapSlot(0) {}
-  Field(const Field&) = delete;
+  [[gnu::always_inline]] Field(const Field& other) noexcept
+      : Field::HeapSlot(detail::storable(other), detail::Origin::copied) {}
+  [[gnu::always_inline]] Field(Field&& other) noexcept
+      : Field::HeapSlot(detail::storable(other), detail::Origin::moved) {}
 
   template <detail::RefTo<T> S>
   [[gnu::always_inline]] Field(const S& source) noexcept
@@ -140,3 +179,11 @@ class AtomicField : public detail::HeapSlot<AtomicField<T>, T, __ATOMIC_SEQ_CST>
 };
 
 }  // namespace tessera::inline v1::inline TESSERA_VARIANT
+
+// Each converts to the other, and the ranges algorithms need to be told which to compare them as.
+template <class T>
+struct std::common_type<tessera::Field<T>, tessera::Ref<T>> : std::type_identity<tessera::Ref<T>> {
+};
+template <class T>
+struct std::common_type<tessera::Ref<T>, tessera::Field<T>> : std::type_identity<tessera::Ref<T>> {
+};

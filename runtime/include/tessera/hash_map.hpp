@@ -4,8 +4,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "tessera/detail/element.hpp"
 #include "tessera/detail/probing.hpp"
@@ -64,25 +66,11 @@ struct KeyRules<Field<String>> {
   }
 };
 
-/// Lists those of two members that hold references.
-template <class T, class A, class B>
-constexpr auto fields_among(A T::*a, B T::*b) noexcept {
-  if constexpr (has_slots<A>() && has_slots<B>()) {
-    return fields<T>(a, b);
-  } else if constexpr (has_slots<A>()) {
-    return fields<T>(a);
-  } else if constexpr (has_slots<B>()) {
-    return fields<T>(b);
-  } else {
-    return fields<T>();
-  }
-}
-
 }  // namespace detail
 
 /// A managed hash table. A key is a `Field<String>`, found by its text; any other Field, found by
 /// identity; or an integer. A value is whatever an Array can hold. `make<HashMap<K, V>>()` makes an
-/// empty one. What may move objects is a static function, since `this` would go stale.
+/// empty one, and one can be a member of a managed type.
 template <class K, class V>
 class HashMap {
   using Rules = detail::KeyRules<K>;
@@ -91,7 +79,7 @@ class HashMap {
   /// A HashedText or anything that a string_view can be made from; a Ref; or the integer.
   using Probe = typename Rules::Probe;
 
-  /// Pointers to an Entry die at the next call that takes the Mutator, or that erases.
+  /// Entries change places whenever a key comes or goes.
   class Entry {
     friend HashMap;
     K key_{};
@@ -116,6 +104,43 @@ class HashMap {
  public:
   static constexpr auto fields = tessera::fields<HashMap>(&HashMap::table_);
 
+  /// Meets each entry once, provided that no key comes or goes.
+  class Iterator {
+   public:
+    using iterator_category = std::forward_iterator_tag;
+    using value_type = Entry;
+    using difference_type = std::ptrdiff_t;
+    using pointer = Entry*;
+    using reference = Entry&;
+
+    Iterator() = default;
+
+    Entry& operator*() const noexcept { return *entry_; }
+    Entry* operator->() const noexcept { return entry_; }
+    bool operator==(const Iterator& other) const noexcept { return entry_ == other.entry_; }
+
+    Iterator& operator++() noexcept {
+      entry_ = map_->next(position_);
+      return *this;
+    }
+    Iterator operator++(int) noexcept { return std::exchange(*this, std::next(*this)); }
+
+   private:
+    friend HashMap;
+    explicit Iterator(const HashMap& map) noexcept : map_(&map) { ++*this; }
+
+    const HashMap* map_ = nullptr;
+    std::size_t position_ = 0;
+    Entry* entry_ = nullptr;
+  };
+
+  HashMap() = default;
+  HashMap(const HashMap&) = delete;  // The two would share their entries.
+  HashMap& operator=(const HashMap&) = default;
+
+  [[nodiscard]] Iterator begin() const noexcept { return Iterator(*this); }
+  [[nodiscard]] Iterator end() const noexcept { return {}; }
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
@@ -123,6 +148,7 @@ class HashMap {
   [[nodiscard]] Entry* find(const Probe& key) const noexcept {
     return size_ != 0 ? find(key, Rules::hash(key) | in_use) : nullptr;
   }
+  [[nodiscard]] bool contains(const Probe& key) const noexcept { return find(key) != nullptr; }
 
   /// Returns whether there was one.
   bool erase(const Probe& key) noexcept {
@@ -166,7 +192,24 @@ class HashMap {
   // These throw OutOfMemory, and then leave the map's contents as they were.
 
   /// The entry for `key`. A new one has a null, zero or default-constructed value.
-  static Entry& emplace(Mutator& mutator, Handle<HashMap> map, const Probe& key) {
+  Entry& emplace(Mutator& mutator, const Probe& key) {
+    return emplace(mutator, detail::self(this), key);
+  }
+  /// Sets the value for `key`, and returns whether the key is new.
+  bool put(Mutator& mutator, const Probe& key, typename detail::Element<V>::Value value) {
+    return put(mutator, detail::self(this), key, value);
+  }
+  /// Makes room for `size` entries.
+  void reserve(Mutator& mutator, std::size_t size) { reserve(mutator, detail::self(this), size); }
+  /// Gives up the room that the entries do not need. It leaves room for an eighth more, so that a
+  /// map whose size hovers is not moved to and fro.
+  void shrink_to_fit(Mutator& mutator) { shrink_to_fit(mutator, detail::self(this)); }
+
+  // The same for a map in a Local or a Root, as `stacks=precise` needs.
+
+  template <detail::Leads<HashMap> S>
+  static Entry& emplace(Mutator& mutator, const S& source, const Probe& key) {
+    const detail::Lent<S> map = source;
     const std::uint32_t tag = Rules::hash(key) | in_use;
     if (Entry* const found = map->empty() ? nullptr : map->find(key, tag)) {
       if constexpr (!detail::checked) return *found;
@@ -184,9 +227,10 @@ class HashMap {
     return *entry;
   }
 
-  /// Sets the value for `key`, and returns whether the key is new.
-  static bool put(Mutator& mutator, Handle<HashMap> map, const Probe& key,
+  template <detail::Leads<HashMap> S>
+  static bool put(Mutator& mutator, const S& source, const Probe& key,
                   typename detail::Element<V>::Value value) {
+    const detail::Lent<S> map = source;
     const typename detail::Element<V>::Kept kept(mutator, value);
     const std::size_t before = map->size_;
     Entry& entry = emplace(mutator, map, key);
@@ -194,16 +238,17 @@ class HashMap {
     return map->size_ != before;
   }
 
-  /// Makes room for `size` entries.
-  static void reserve(Mutator& mutator, Handle<HashMap> map, std::size_t size) {
+  template <detail::Leads<HashMap> S>
+  static void reserve(Mutator& mutator, const S& source, std::size_t size) {
+    const detail::Lent<S> map = source;
     if constexpr (detail::checked) mutator.poll();
     if (size > room_in(map->positions())) rehash(mutator, map, positions_for(size));
     map->reserved_ = std::max(map->reserved_, static_cast<std::uint32_t>(size));
   }
 
-  /// Gives up the room that the entries do not need. It leaves room for an eighth more, so that a
-  /// map whose size hovers is not moved to and fro.
-  static void shrink_to_fit(Mutator& mutator, Handle<HashMap> map) {
+  template <detail::Leads<HashMap> S>
+  static void shrink_to_fit(Mutator& mutator, const S& source) {
+    const detail::Lent<S> map = source;
     if constexpr (detail::checked) mutator.poll();
     const std::size_t enough = positions_for(map->size() + map->size() / 8);
     if (enough < map->positions()) rehash(mutator, map, enough);
@@ -259,7 +304,8 @@ class HashMap {
                                          : std::min(fitting_length(), positions());
   }
 
-  [[gnu::noinline]] static void rehash(Mutator& mutator, Handle<HashMap> map, std::size_t length) {
+  template <class Lent>
+  [[gnu::noinline]] static void rehash(Mutator& mutator, Lent map, std::size_t length) {
     if (length > in_use) {
       throw OutOfMemory("tessera: out of memory: a HashMap holds at most 1610612736 entries");
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "tessera/detail/containers_abi.hpp"
 #include "tessera/ref.hpp"
@@ -32,3 +33,9 @@ template <detail::Holder S>
 }
 
 }  // namespace tessera::inline v1::inline TESSERA_VARIANT
+
+template <class R>
+requires tessera::detail::is_root<R>
+struct std::hash<R> {
+  std::size_t operator()(const R& root) const noexcept { return tessera::identity_hash(root); }
+};

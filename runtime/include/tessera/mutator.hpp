@@ -38,8 +38,7 @@ class Mutator {
   /// Throws OutOfMemory.
   template <class T, class... A>
   [[gnu::always_inline]] Ref<T> make(A&&... arguments) {
-    return detail::with_destructor(detail::make<T, detail::OnFailure::throws>(
-        moving(), detail::hold(std::forward<A>(arguments))...));
+    return make_or<T, detail::OnFailure::throws>(std::forward<A>(arguments)...);
   }
 
   /// Makes an array whose elements are null, zero or default-constructed. Throws OutOfMemory.
@@ -59,8 +58,7 @@ class Mutator {
   /// Like `make`, but returns null when memory has run out.
   template <class T, class... A>
   [[gnu::always_inline]] [[nodiscard]] Ref<T> try_make(A&&... arguments) {
-    return detail::with_destructor(detail::make<T, detail::OnFailure::returns_null>(
-        moving(), detail::hold(std::forward<A>(arguments))...));
+    return make_or<T, detail::OnFailure::returns_null>(std::forward<A>(arguments)...);
   }
 
   /// Like `make_array`, but returns null when memory has run out.
@@ -150,6 +148,17 @@ class Mutator {
    private:
     barriers::ThreadBlock& block_;
   };
+
+  template <class T, detail::OnFailure on_failure, class... A>
+  [[gnu::always_inline]] Ref<T> make_or(A&&... arguments) {
+    if constexpr (detail::IsArray<T>) {
+      static_assert(!detail::IsArray<T>, "write make_array<E>(length), or String::make(m, text)");
+      return nullptr;
+    } else {
+      return detail::with_destructor(
+          detail::make<T, on_failure>(moving(), detail::hold(std::forward<A>(arguments))...));
+    }
+  }
 
   // NOLINTNEXTLINE(modernize-use-nodiscard): also called for its check alone
   [[gnu::always_inline]] barriers::ThreadBlock& block() const noexcept {

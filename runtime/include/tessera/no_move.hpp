@@ -30,10 +30,7 @@ class NoMove {
   /// `object` is null, or the whole of a managed object.
   template <class T>
   [[nodiscard]] Ref<T> ref(T* object) const noexcept {
-    if (object == nullptr) return nullptr;
-    const auto* const header = reinterpret_cast<const detail::Word*>(object) - 1;
-    return detail::Raw::ref<T>(barriers::single_view ? barriers::coloured_slot(header)
-                                                     : reinterpret_cast<detail::Word>(header));
+    return ref_to(object);
   }
 
  private:

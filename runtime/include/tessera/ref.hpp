@@ -1,18 +1,19 @@
 #pragma once
 
+#include <compare>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <type_traits>
 
+#include "tessera/allocator.hpp"
 #include "tessera/array.hpp"
 #include "tessera/barriers/fast_paths.hpp"
 #include "tessera/detail/layout.hpp"
+#include "tessera/detail/ref_word.hpp"
 
 namespace tessera::inline v1::inline TESSERA_VARIANT {
-
-template <class T>
-class Ref;
 
 /// As a target, as in `Field<Any>`: an object of any type. `as<T>()` gets it back.
 struct Any;
@@ -33,12 +34,20 @@ struct Tagged {
 
 namespace detail {
 
-using barriers::Word;
-
 template <class T>
 inline constexpr bool is_tagged = false;
 template <class T>
 inline constexpr bool is_tagged<Tagged<T>> = true;
+
+template <class T>
+inline constexpr bool is_ref = false;
+template <class T>
+inline constexpr bool is_ref<Ref<T>> = true;
+
+template <class T>
+inline constexpr bool is_root = false;
+template <class T>
+inline constexpr bool is_root<Root<T>> = true;
 
 template <class T>
 concept Concrete = !is_tagged<T> && !std::is_same_v<T, Any>;
@@ -72,7 +81,11 @@ struct Raw {
   }
   template <Holder S>
   [[gnu::always_inline]] static Word word(const S& source) noexcept {
-    return source.get().word();
+    if constexpr (is_ref<S>) {
+      return source.word_.get();
+    } else {
+      return source.get().word_.get();
+    }
   }
   static constexpr Word word(std::nullptr_t) noexcept { return 0; }
 };
@@ -137,36 +150,11 @@ class Reads {
   }
 };
 
-/// In a checked build, when a Ref was made; otherwise nothing.
-template <bool enabled>
-struct Stamp {
-  void set() noexcept {}
-  void check(Word /*word*/) const noexcept {}
-};
-
-template <>
-struct Stamp<true> {
-  static std::uint64_t now() noexcept {
-    const barriers::ThreadBlock* block = barriers::current_block();
-    return block != nullptr ? block->calls : 0;
-  }
-  void set() noexcept { calls = now(); }
-  void check(Word word) const noexcept {
-    if (word == 0 || barriers::is_immediate(word) || calls == now()) return;
-    const barriers::ThreadBlock* block = barriers::current_block();
-    const bool is_unmoved = block != nullptr && block->unmoved_since != 0 &&
-                            calls >= block->unmoved_since && calls < now();
-    if (!is_unmoved && (block == nullptr || abi::is_in_any_heap(word))) {
-      abi::misuse("stale Ref: it was kept across a call that takes the Mutator; use a Local");
-    }
-  }
-
-  std::uint64_t calls = 0;
-};
-
 }  // namespace detail
 
-/// What a load or `make` returns: one word, dead after the next call that takes the Mutator.
+/// What a load or `make` returns: one word. On a stack or in scanned memory, such as a standard
+/// container's, it keeps its object alive and in place. Anywhere else, or with `stacks=precise`, it
+/// is dead after the next call that takes the Mutator.
 template <class T>
 class Ref : public detail::Reads<Ref<T>, T> {
  public:
@@ -178,19 +166,30 @@ class Ref : public detail::Reads<Ref<T>, T> {
 
   [[nodiscard]] Ref get() const noexcept { return *this; }
 
+  /// By address, so the order lasts as long as both Refs do.
+  friend std::strong_ordering operator<=>(const Ref& a, const Ref& b) noexcept {
+    return a.word_.get() <=> b.word_.get();
+  }
+
  private:
   friend detail::Raw;
 
-  Ref(detail::Raw /*key*/, detail::Word word) noexcept : word_(word) { stamp_.set(); }
+  Ref(detail::Raw /*key*/, detail::Word word) noexcept : word_(word) {}
 
-  [[nodiscard]] detail::Word word() const noexcept {
-    stamp_.check(word_);
-    return word_;
-  }
-
-  detail::Word word_ = 0;
-  [[no_unique_address]] detail::Stamp<detail::checked> stamp_;
+  detail::RefWord<detail::checked> word_;
 };
+
+/// A Ref to `object`, which is null or the whole of a managed object: `ref_to(this)`.
+template <class T>
+[[nodiscard]] Ref<std::remove_const_t<T>> ref_to(T* object) noexcept {
+  using Plain = std::remove_const_t<T>;
+  if (object == nullptr) return nullptr;
+  const auto* const header = reinterpret_cast<const detail::Word*>(object) - 1;
+  const detail::Word word = barriers::single_view ? barriers::coloured_slot(header)
+                                                  : reinterpret_cast<detail::Word>(header);
+  if constexpr (detail::checked) abi::check_whole_object(word);
+  return detail::Raw::ref<Plain>(word);
+}
 
 /// Identity of objects, and equality of tagged integers.
 template <detail::Holder A, class B>
@@ -224,3 +223,10 @@ Ref<Tagged<T>> Tagged<T>::pointer(const void* address) noexcept {
 }
 
 }  // namespace tessera::inline v1::inline TESSERA_VARIANT
+
+/// By address, which lasts as long as the Ref does.
+template <class R>
+requires tessera::detail::is_ref<R>
+struct std::hash<R> {
+  std::size_t operator()(const R& ref) const noexcept { return tessera::detail::Raw::word(ref); }
+};

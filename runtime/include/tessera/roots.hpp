@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 
@@ -24,10 +25,13 @@ class Local : public detail::Reads<Local<T>, T> {
   }
   Local(const Local&) = delete;
 
-  // Resetting the top, not decrementing it, also drops the Locals that a longjmp skipped.
   [[gnu::always_inline]] ~Local() {
     detail::Word* const slot = this->slot();
-    block_->locals_top = slot;
+    if (block_->locals_top == slot + 1) [[likely]] {
+      block_->locals_top = slot;
+    } else {
+      abi::end_buried_local(*block_, slot);
+    }
   }
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): a load and a store
@@ -49,12 +53,7 @@ class Local : public detail::Reads<Local<T>, T> {
   friend Handle<T>;
 
   [[gnu::always_inline]] [[nodiscard]] detail::Word* slot() const noexcept {
-    if constexpr (detail::checked) {
-      if (block_ != barriers::current_block()) {
-        abi::misuse("a Local was used off its own thread, or while that thread was blocked");
-      }
-      if (slot_ >= block_->locals_top) abi::misuse("a Local outlived one that was made before it");
-    }
+    if constexpr (detail::checked) abi::check_local(*block_, slot_);
     return slot_;
   }
 
@@ -62,8 +61,9 @@ class Local : public detail::Reads<Local<T>, T> {
   detail::Word* slot_;
 };
 
-/// A long-lived root, for containers, globals and coroutine frames. Any thread may move or destroy
-/// one, before its heap is destroyed; reading or assigning it needs a thread running in that heap.
+/// A long-lived root, for globals, closures and anything else that the heap cannot see. Any thread
+/// may copy, move or destroy one, before its heap is destroyed; reading it, or assigning it a
+/// reference, needs a thread running in that heap.
 template <class T>
 class Root : public detail::Reads<Root<T>, T> {
  public:
@@ -72,6 +72,23 @@ class Root : public detail::Reads<Root<T>, T> {
     mutator.block();
     *this = value;
   }
+  template <detail::Holder S>
+  requires detail::RefTo<S, T> &&(!detail::is_root<S>)explicit Root(const S& source) {
+    *this = source;
+  }
+
+  Root(const Root& other) { copy(other.slot_); }
+  template <class U>
+  requires detail::widens<U, T> Root(const Root<U>& other) { copy(other.slot_); }
+  template <class U>
+  requires detail::widens<U, T> Root(Root<U>&& other)
+  noexcept : slot_(std::exchange(other.slot_, nullptr)) {}
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): a load and a store
+  Root& operator=(const Root& other) {
+    copy(other.slot_);
+    return *this;
+  }
+
   Root(Root&& other) noexcept : slot_(std::exchange(other.slot_, nullptr)) {}
   Root& operator=(Root&& other) noexcept {
     Root taken(std::move(other));
@@ -83,9 +100,10 @@ class Root : public detail::Reads<Root<T>, T> {
   }
 
   template <detail::RefTo<T> S>
-  requires(!std::is_same_v<S, Root>) Root& operator=(const S& source) {
+  Root& operator=(const S& source) {
+    const detail::Word word = detail::storable(source);
     if (slot_ == nullptr) slot_ = abi::acquire_root();
-    abi::store_root(slot_, detail::storable(source));
+    abi::store_root(slot_, word);
     return *this;
   }
 
@@ -95,25 +113,57 @@ class Root : public detail::Reads<Root<T>, T> {
 
  private:
   friend Handle<T>;
+  template <class>
+  friend class Root;
+
+  /// Keeps this Root's slot if it can, since a Handle may be borrowing that.
+  void copy(detail::Word* from) {
+    if (from == nullptr && slot_ == nullptr) return;
+    detail::Word* const before = std::exchange(slot_, abi::copy_root(from, slot_));
+    if (before != nullptr && before != slot_) abi::release_root(before);
+  }
 
   detail::Word* slot_ = nullptr;
 };
+
+template <detail::Holder S>
+Root(const S&) -> Root<typename S::HeldTarget>;
+template <detail::Holder S>
+Root(Mutator&, const S&) -> Root<typename S::HeldTarget>;
 
 /// The parameter that borrows a Local or a Root, and so stays valid across calls that move objects.
 template <class T>
 class Handle : public detail::Reads<Handle<T>, T> {
  public:
-  Handle(std::nullptr_t) noexcept {}
-  Handle(const Local<T>& local) noexcept : slot_(local.slot()) {}
-  Handle(const Root<T>& root) noexcept : slot_(root.slot_ != nullptr ? root.slot_ : &null_) {}
+  Handle(std::nullptr_t) noexcept : Handle(null_) {}
+  Handle(const Local<T>& local) noexcept : Handle(*local.slot()) {
+    if constexpr (detail::checked) bits_ = abi::watch_local(bits_);
+  }
+  Handle(const Root<T>& root) noexcept : Handle(root.slot_ != nullptr ? *root.slot_ : null_) {}
+
+  Handle(const Handle&) noexcept = default;
+  Handle& operator=(const Handle&) noexcept = default;
+  /// A Handle is moved when it is put in a std::function, a container or a coroutine's frame, where
+  /// it may outlive its Local. As a template this leaves a Handle to be passed in a register.
+  template <std::same_as<Handle> Moved>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes only an rvalue
+  Handle(Moved&& other) noexcept : bits_(abi::watch_local(other.bits_)) {}
 
   [[gnu::always_inline]] [[nodiscard]] Ref<T> get() const noexcept {
-    return detail::load<T>(slot_);
+    if (bits_ < 0) [[unlikely]] {
+      return detail::Raw::ref<T>(abi::load_watched(bits_));
+    }
+    return detail::load<T>(reinterpret_cast<detail::Word*>(bits_));
   }
 
  private:
+  [[gnu::always_inline]] explicit Handle(detail::Word& slot) noexcept
+      : bits_(reinterpret_cast<std::intptr_t>(&slot)) {
+    if (bits_ < 0) __builtin_unreachable();  // Spares `get` its test, where that is inlined.
+  }
+
   static inline detail::Word null_ = 0;  // Never written.
-  detail::Word* slot_ = &null_;
+  std::intptr_t bits_;
 };
 
 /// Keeps a reference-free object alive and at one address, for a system call or an io_uring

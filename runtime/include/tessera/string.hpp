@@ -40,7 +40,7 @@ class String {
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  /// It dies, like a Ref, at the next call that takes the Mutator.
+  /// It lasts as a Ref in the same place would.
   [[nodiscard]] std::string_view view() const noexcept {
     return {reinterpret_cast<const char*>(this + 1), size_};
   }

@@ -1,8 +1,10 @@
-// Tessera: a precise, moving, garbage-collected heap.
+// Tessera: a moving, garbage-collected heap.
 //
-// One rule keeps it safe: only a call that takes the Mutator can move objects.
+// Whatever a stack points at stays alive and in place. The heap cannot see globals or memory from
+// `new`, so a reference kept there is a Root.
 #pragma once
 
+#include "tessera/allocator.hpp"
 #include "tessera/array.hpp"
 #include "tessera/counters.hpp"
 #include "tessera/errors.hpp"

@@ -38,8 +38,15 @@ Ref<Array<E>> grow_array(Mutator& mutator, Handle<Array<E>> array, std::size_t l
   return copy;
 }
 
+/// The same for a Ref or a Field.
+template <class E, detail::Holder S>
+requires detail::is_ref<detail::Lent<S>> Ref<Array<E>> grow_array(Mutator& mutator, const S& array,
+                                                                  std::size_t length) {
+  return grow_array<E>(mutator, Local<Array<E>>(mutator, array), length);
+}
+
 /// A managed array that grows, of whatever an Array can hold. `make<Vector<E>>()` makes an empty
-/// one. What may move objects is a static function, since `this` would go stale.
+/// one, and one can be a member of a managed type.
 template <class E>
 class Vector {
   // An element past the end is as `make_array` left it, and there is always one.
@@ -50,13 +57,18 @@ class Vector {
   using value_type = E;
   static constexpr auto fields = tessera::fields<Vector>(&Vector::items_);
 
+  Vector() = default;
+  Vector(const Vector&) = delete;  // The two would share their elements.
+  Vector& operator=(const Vector&) = default;
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] std::size_t capacity() const noexcept { return items_ ? items_->size() - 1 : 0; }
 
-  // Pointers and references to elements die, like a Ref, at the next call that takes the Mutator.
+  // As with std::vector, growth leaves pointers and references to the elements behind.
   [[nodiscard]] E* begin() const noexcept { return items_ ? items_->data() : nullptr; }
   [[nodiscard]] E* end() const noexcept { return begin() + size_; }
+  [[nodiscard]] E& front() const noexcept { return (*this)[0]; }
   [[nodiscard]] E& back() const noexcept { return (*this)[size_ - 1]; }
   E& operator[](std::size_t index) const noexcept {
     if (detail::checked && index >= size_) abi::misuse("vector index out of range");
@@ -68,6 +80,14 @@ class Vector {
     --size_;
   }
 
+  /// Both return where the element after the last one erased now is.
+  E* erase(E* position) noexcept { return erase(position, position + 1); }
+  E* erase(E* first, E* last) noexcept {
+    const E* const new_end = std::move(last, end(), first);
+    while (end() != new_end) pop_back();
+    return first;
+  }
+
   /// Gives up the storage too.
   void clear() noexcept {
     items_ = nullptr;
@@ -77,7 +97,20 @@ class Vector {
   // These throw OutOfMemory, and then leave the vector as it was.
 
   /// Grows by at least half where memory allows, so that reserving a little at a time is cheap.
-  static void reserve(Mutator& mutator, Handle<Vector> vector, std::size_t capacity) {
+  void reserve(Mutator& mutator, std::size_t capacity) {
+    reserve(mutator, detail::self(this), capacity);
+  }
+  /// New elements are null, zero or default-constructed.
+  void resize(Mutator& mutator, std::size_t size) { resize(mutator, detail::self(this), size); }
+  void push_back(Mutator& mutator, typename detail::Element<E>::Value value) {
+    push_back(mutator, detail::self(this), value);
+  }
+
+  // The same for a vector in a Local or a Root, as `stacks=precise` needs.
+
+  template <detail::Leads<Vector> S>
+  static void reserve(Mutator& mutator, const S& source, std::size_t capacity) {
+    const detail::Lent<S> vector = source;
     if (capacity > vector->capacity() && capacity < vector->roomier()) {
       try {
         return grow(mutator, vector, vector->roomier());
@@ -87,8 +120,9 @@ class Vector {
     grow(mutator, vector, capacity);
   }
 
-  /// New elements are null, zero or default-constructed.
-  static void resize(Mutator& mutator, Handle<Vector> vector, std::size_t size) {
+  template <detail::Leads<Vector> S>
+  static void resize(Mutator& mutator, const S& source, std::size_t size) {
+    const detail::Lent<S> vector = source;
     if constexpr (detail::checked) mutator.poll();
     if (size > vector->capacity()) grow(mutator, vector, std::max(size, vector->roomier()));
     while (vector->size_ > size) {
@@ -98,8 +132,10 @@ class Vector {
     vector->size_ = size;
   }
 
-  static void push_back(Mutator& mutator, Handle<Vector> vector,
+  template <detail::Leads<Vector> S>
+  static void push_back(Mutator& mutator, const S& source,
                         typename detail::Element<E>::Value value) {
+    const detail::Lent<S> vector = source;
     if (detail::checked || vector->size_ == vector->capacity()) [[unlikely]] {
       const typename detail::Element<E>::Kept kept(mutator, value);
       resize(mutator, vector, vector->size_ + 1);
@@ -113,7 +149,8 @@ class Vector {
  private:
   [[nodiscard]] std::size_t roomier() const noexcept { return capacity() + capacity() / 2 + 3; }
 
-  static void grow(Mutator& mutator, Handle<Vector> vector, std::size_t capacity) {
+  template <class Lent>
+  static void grow(Mutator& mutator, Lent vector, std::size_t capacity) {
     const Local<Array<E>> items(mutator, vector->items_);
     vector->items_ = grow_array<E>(mutator, items, std::max(capacity, capacity + 1));
   }

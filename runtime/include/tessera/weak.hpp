@@ -1,5 +1,5 @@
 // References that do not keep their objects alive. Each is itself a managed object, to be held in
-// a Field, a Local or a Root. docs/references.md has the rules.
+// a Field, a Ref or a Root. docs/references.md has the rules.
 #pragma once
 
 #include "tessera/detail/weak_abi.hpp"

@@ -38,6 +38,10 @@ class WeakMap {
  public:
   static constexpr auto fields = tessera::fields<WeakMap>(&WeakMap::table_);
 
+  WeakMap() = default;
+  WeakMap(const WeakMap&) = delete;  // The two would share their entries.
+  WeakMap& operator=(const WeakMap&) = default;
+
   /// Null if there is none.
   [[gnu::always_inline]] [[nodiscard]] Ref<V> get(Ref<K> key) const noexcept {
     const Bucket* const bucket = find(key);
@@ -64,7 +68,14 @@ class WeakMap {
   }
 
   /// A null key is ignored. Throws OutOfMemory, and then leaves the map as it was.
-  static void put(Mutator& mutator, Handle<WeakMap> map, Ref<K> key, Ref<V> value) {
+  void put(Mutator& mutator, Ref<K> key, Ref<V> value) {
+    put(mutator, detail::self(this), key, value);
+  }
+
+  /// The same for a map in a Local or a Root, as `stacks=precise` needs.
+  template <detail::Leads<WeakMap> S>
+  static void put(Mutator& mutator, const S& source, Ref<K> key, Ref<V> value) {
+    const detail::Lent<S> map = source;
     const Local<K> held(mutator, key);
     const Local<Entry> entry(mutator, Entry::make(mutator, key, value));
     if (!held) return;
@@ -115,7 +126,8 @@ class WeakMap {
     }
   }
 
-  [[gnu::noinline]] static void rehash(Mutator& mutator, Handle<WeakMap> map) {
+  template <class Lent>
+  [[gnu::noinline]] static void rehash(Mutator& mutator, Lent map) {
     const Local<Array<Bucket>> old(mutator, map->table_);
     std::size_t live = 0;
     for_each_live(mutator, old, [&](const Bucket& /*bucket*/) { ++live; });

@@ -28,7 +28,7 @@ MutatorThread::MutatorThread(HeapOwner* owner_of_heap, const numa::Topology& nod
 
   // No two records ever count the same, so a Ref that crosses threads or heaps is seen as stale.
   static constinit std::atomic<std::uint64_t> records{0};
-  calls = ++records << 40;
+  calls = ++records << calls_bits;
   sample_point = SamplePoint(calls);
 }
 

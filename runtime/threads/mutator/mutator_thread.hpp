@@ -16,6 +16,7 @@
 #include "runtime/memory/region.hpp"
 #include "runtime/threads/mutator/barrier_buffer.hpp"
 #include "runtime/threads/mutator/buffer_sizer.hpp"
+#include "runtime/threads/mutator/misuse_notes.hpp"
 #include "runtime/threads/mutator/sample_point.hpp"
 #include "runtime/threads/mutator/thread_stack.hpp"
 #include "tessera/barriers/thread_block.hpp"
@@ -60,6 +61,7 @@ struct MutatorThread : barriers::ThreadBlock {
   };
 
   static constexpr std::size_t locals_bytes = 32 * mib;
+  static constexpr unsigned calls_bits = 40;  ///< Those above tell one record from another.
 
   MutatorThread(HeapOwner* owner_of_heap, const numa::Topology& nodes);
 
@@ -86,6 +88,8 @@ struct MutatorThread : barriers::ThreadBlock {
   [[nodiscard]] os::Range locals_guard() const {
     return locals_memory.range().part(locals_bytes, os::page_bytes);
   }
+  /// Among the Locals, a word that is none. An overflow faults at the guard's start, below this.
+  [[nodiscard]] Word locals_gap() const { return locals_guard().begin + os::page_bytes / 4; }
   [[nodiscard]] os::Range polling_page() const {
     return {reinterpret_cast<Word>(this) + barriers::poll_distance, os::page_bytes};
   }
@@ -118,6 +122,7 @@ struct MutatorThread : barriers::ThreadBlock {
   std::size_t cleanups_added = 0;
   os::Vector<std::pair<abi::ListRoots, void*>> root_callbacks;
   NoMoveState no_move;
+  MisuseNotes notes;
   std::uint64_t hashes_assigned = 0;
 
   /// When it last became safe because it was asked to stop, and who it was then.

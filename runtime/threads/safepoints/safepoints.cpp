@@ -100,7 +100,16 @@ MutatorThread& Safepoints::create_record() {
   thread->masks = masks_;
   if (stress_) thread->flags |= MutatorThread::stress;
   threads_.push_back(thread);
+  ++records_;
   return *thread;
+}
+
+bool Safepoints::any_record(os::FunctionRef<bool(const MutatorThread&)> test) const {
+  for (std::size_t i = 0; i < records_; ++i) {
+    if (test(*static_cast<MutatorThread*>(memory_.range().part(i * os::page_bytes, 0).data())))
+      return true;
+  }
+  return false;
 }
 
 void Safepoints::detach(MutatorThread& thread) {

@@ -97,6 +97,8 @@ class Safepoints {
 
   /// Every record, attached or not.
   [[nodiscard]] std::span<MutatorThread* const> threads() const { return threads_; }
+  /// Whether `test` holds for one of them. Any thread may call it, at any time.
+  [[nodiscard]] bool any_record(os::FunctionRef<bool(const MutatorThread&)> test) const;
 
   [[nodiscard]] std::size_t attached() const { return attached_; }
 
@@ -145,6 +147,8 @@ class Safepoints {
 
   os::Notifier arrived_;
   os::Notifier released_;
+
+  std::atomic<std::size_t> records_{0};  ///< The size of `threads_`.
 
   std::mutex spare_mutex_;
   os::Vector<MutatorThread*> spare_;

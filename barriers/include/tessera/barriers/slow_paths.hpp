@@ -41,6 +41,7 @@ void record_store(Word slot, Word value) noexcept;
 void record_store(Word slot, Word value, Word overwritten) noexcept;
 
 /// The address of `slot` in the view that its object is known by; for single-view builds.
+/// Zero if it is outside the heap.
 Word coloured_slot(const Word* slot) noexcept;
 
 [[gnu::cold]] void poll_trapped(ThreadBlock& block) noexcept;

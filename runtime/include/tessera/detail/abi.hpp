@@ -75,6 +75,21 @@ bool is_in_heap(const void* address) noexcept;
 Word* acquire_root();
 void store_root(Word* slot, Word value) noexcept;
 void release_root(Word* slot) noexcept;
+/// Any thread may call it. Copies to `to` if that is a slot of the same heap's, and otherwise to a
+/// new slot, and returns which. One of the two may be null.
+Word* copy_root(Word* from, Word* to);
+
+/// Ends a Local that is not the last word of its thread's Locals.
+[[gnu::cold]] void end_buried_local(ThreadBlock& block, Word* slot) noexcept;
+/// A Handle is the address of a slot. If that is one of this thread's Locals, this makes it
+/// negative, with a note of which Local is there.
+std::intptr_t watch_local(std::intptr_t handle) noexcept;
+/// Loads through a negative Handle, or aborts if its Local has ended.
+[[gnu::cold, gnu::pure]] Word load_watched(std::intptr_t handle) noexcept;
+
+/// Any thread may call these. Throws std::bad_alloc.
+[[nodiscard]] void* allocate_scanned(std::size_t bytes, std::size_t alignment);
+void free_scanned(void* memory) noexcept;
 
 struct Pinned {
   Word* root = nullptr;
@@ -84,11 +99,36 @@ struct Pinned {
 Pinned pin(ThreadBlock& block, Word object, std::size_t offset, std::size_t bytes);
 void unpin(const Pinned& pinned) noexcept;
 
-// For checked builds. Each names what is wrong and aborts.
+// Each of these names what is wrong and aborts.
 [[noreturn]] void misuse(const char* what) noexcept;
+[[noreturn]] void name_misplaced_base(std::string_view type, std::string_view base) noexcept;
+void check_relocatable(Word object) noexcept;
+void check_field_copy(const Word* slot) noexcept;
+
+/// A type of its own, so that the compiler knows that a constructor's stores leave it alone.
+enum class Auditing : bool { no, yes };
+extern "C" [[gnu::visibility("default"),
+             gnu::tls_model("initial-exec")]] constinit thread_local Auditing tessera_auditing_v1;
+void begin_audit(Word object) noexcept;
+/// Pure, so that the compiler need not take a Field's constructor to write anything else.
+[[gnu::cold, gnu::pure]] bool is_forgotten(const Word* slot) noexcept;
+[[noreturn]] void name_forgotten(const Word* slot) noexcept;
+void end_audit() noexcept;
+
+// The same for checked builds.
 void check_new_field(const Word* slot) noexcept;
+void check_moved_field(const Word* slot) noexcept;
 void check_field(const Word* slot) noexcept;
+void check_local(const ThreadBlock& block, const Word* slot) noexcept;
+void check_whole_object(Word object) noexcept;
 void check_same_heap(Word value) noexcept;
-bool is_in_any_heap(Word value) noexcept;  ///< This one only answers.
+void check_stacks_are_scanned() noexcept;
+[[noreturn]] void name_stale_ref(Word value) noexcept;
+
+// These only answer.
+bool is_in_any_heap(Word value) noexcept;
+inline constexpr std::uint64_t never_good = ~std::uint64_t{0};
+/// For a Ref at `place` that was good when some thread's `calls` was `good_at`.
+bool is_ref_good(const void* place, Word value, std::uint64_t good_at) noexcept;
 
 }  // namespace tessera::inline v1::abi

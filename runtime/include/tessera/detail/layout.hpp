@@ -54,8 +54,26 @@ concept Extends =
     !std::is_same_v<From, To> && std::is_convertible_v<From*, To*> && is_extension<From, To>();
 
 template <class T>
+concept SaysRelocatable = std::is_same_v<typename T::Relocatable, T>;
+
+template <class T>
 concept Destructs = !std::is_trivially_destructible_v<T> && ListsFields<T> &&
-                    std::is_same_v<typename T::Relocatable, T>;
+                    (SaysRelocatable<T> || std::has_virtual_destructor_v<T>);
+
+template <class T, class Source>
+concept DeclaresAssignment = requires {
+  static_cast<T& (T::*)(Source)>(&T::operator=);
+};
+template <class T, class Source>
+concept DeclaresNoexceptAssignment = requires {
+  static_cast<T& (T::*)(Source) noexcept>(&T::operator=);
+};
+
+/// Only a Ref, and what inherits its assignments, may throw when moved but not when copied. The
+/// standard traits would not do, since GCC takes whatever is trivial to throw nothing.
+template <class T>
+concept HasRefMember = std::is_class_v<T> && DeclaresNoexceptAssignment<T, const T&> &&
+    DeclaresAssignment<T, T&&> && !DeclaresNoexceptAssignment<T, T&&>;
 
 template <class T>
 struct Repeated {};
@@ -113,7 +131,8 @@ void list_slots(std::size_t offset, std::vector<std::size_t>& slots) {
     std::apply([&](auto... members) { (list_member_slots<T>(members, offset, slots), ...); },
                T::fields.members);
   } else {
-    static_assert(std::is_trivially_copy_constructible_v<T> || !std::is_trivially_destructible_v<T>,
+    static_assert(std::is_trivially_copy_constructible_v<T> || HasRefMember<T> ||
+                      !(std::is_trivially_destructible_v<T> || std::has_virtual_destructor_v<T>),
                   "this type may hold Fields: list them in `static constexpr auto fields = "
                   "tessera::fields<T>(...)`, which may be empty");
   }
@@ -138,10 +157,13 @@ const barriers::TypeKey* base_key() {
   if constexpr (std::is_void_v<Base>) {
     return nullptr;
   } else {
+    static_assert(!std::is_polymorphic_v<T> || std::is_polymorphic_v<Base> || std::is_empty_v<Base>,
+                  "a subclass cannot be the first to have virtual functions, since it would not "
+                  "begin with its base: give the base `virtual ~Base() = default;`");
     // The cast does not compile for a virtual base.
     const auto* const base = reinterpret_cast<const Base*>(&type_key<T>);
     if (static_cast<const void*>(static_cast<const T*>(base)) != base) {
-      abi::misuse("a managed type does not begin with the base that it extends");
+      abi::name_misplaced_base(name_of<T>(), name_of<Base>());
     }
     return &registered_key<Base>();
   }
@@ -155,12 +177,19 @@ template <class T>
     static_assert(
         std::is_trivially_destructible_v<Element>,
         "an array's elements are never destroyed, so they cannot own anything outside the heap");
+    static_assert(!HasRefMember<Element>,
+                  "a Ref cannot be an element of a managed array or container: write Field<T>");
     list_slots<Element>(0, slots);
     abi::register_type(type_key<T>, {name_of<T>(), 0, {}, sizeof(Element), slots});
   } else {
-    static_assert(std::is_trivially_destructible_v<T> || Destructs<T>,
-                  "a managed type is moved as bytes, so it cannot own anything outside the heap "
-                  "but through a Native, or unless it says that it is Relocatable");
+    static_assert(
+        std::is_trivially_destructible_v<T> || Destructs<T> || std::has_virtual_destructor_v<T>,
+        "a managed type is moved as bytes, so it cannot own anything outside the heap: "
+        "hold a std::string or a standard container through a Field<Native<T>>, or, if "
+        "its bytes can be moved, add `fields` and `using Relocatable = ItsOwnName;`");
+    static_assert(!HasRefMember<T>,
+                  "a Ref cannot be a member of a managed type: write Field<T>, and list it in "
+                  "`static constexpr auto fields = tessera::fields<Type>(&Type::member)`");
     list_slots<T>(0, slots);
     abi::register_type(type_key<T>, {name_of<T>(), sizeof(T), slots, 0, {}, base_key<T>()});
   }

@@ -10,6 +10,8 @@
 #include <utility>
 
 #include "tessera/barriers/fast_paths.hpp"
+#include "tessera/detail/audit.hpp"
+#include "tessera/detail/destruction.hpp"
 #include "tessera/detail/half_built.hpp"
 #include "tessera/ref.hpp"
 
@@ -25,16 +27,22 @@ struct Held {
   Word word;
 };
 
+/// Stands for an argument that has been complained of already.
+struct Refused {};
+
 /// Copies an argument, which may lie in an object that is about to move.
 template <class A>
 [[gnu::always_inline]] inline auto hold(A&& argument) {
   using Plain = std::remove_cvref_t<A>;
   if constexpr (Holder<Plain>) {
     return Held<typename Plain::HeldTarget>{storable(argument)};
+  } else if constexpr (std::is_constructible_v<std::decay_t<A>, A>) {
+    return std::decay_t<A>(std::forward<A>(argument));
   } else {
     static_assert(std::is_constructible_v<std::decay_t<A>, A>,
-                  "make copies its arguments; a constructor cannot take the Mutator");
-    return std::decay_t<A>(std::forward<A>(argument));
+                  "make copies its arguments, and a constructor cannot take the Mutator: make the "
+                  "parts first and pass their Refs, or pass std::ref of what cannot be copied");
+    return Refused();
   }
 }
 
@@ -79,19 +87,41 @@ class Constructing {
 #pragma GCC diagnostic ignored "-Wnarrowing"
 #pragma GCC diagnostic ignored "-Wmissing-braces"
 template <class T, class... A>
+concept TakesInBraces = requires {
+  T{std::declval<A>()...};
+};
+
+/// A narrowing conversion between numbers is let through, as it would be in parentheses.
+template <class T, class... A>
+concept Braces = TakesInBraces<T, A...> ||
+    (std::is_aggregate_v<T> && (std::is_arithmetic_v<std::remove_cvref_t<A>> || ...));
+
+/// `__restrict` tells Clang that no store here can start an audit.
+template <class T, Audited audited, class... A>
+[[gnu::always_inline]] inline void construct_at(void* __restrict place, A&... arguments) {
+  if constexpr (audited == Audited::never) assume_no_audit();
+  if constexpr (std::is_constructible_v<T, decltype(unhold(arguments))...>) {
+    ::new (place) T(unhold(arguments)...);
+  } else if constexpr (Braces<T, decltype(unhold(arguments))...>) {
+    ::new (place) T{unhold(arguments)...};  // An aggregate, before Clang 16.
+  } else {
+    static_assert(audited == Audited::perhaps || (std::is_same_v<A, Refused> || ...),
+                  "make<T> found no constructor of T for these arguments, among which every "
+                  "reference arrives as a Ref; write ref_to(this) for `this`");
+  }
+}
+#pragma GCC diagnostic pop
+
+template <class T, Audited audited, class... A>
 [[gnu::always_inline]] inline Ref<T> construct(ThreadBlock& block, Word object, A&... arguments) {
   const Constructing scope(block, object);
   void* const place = barriers::dereference<void>(object + barriers::word_bytes);
+  prepare_for_destructor<T>(place);
   before_constructor<T>(block, place);
-  if constexpr (std::is_constructible_v<T, decltype(unhold(arguments))...>) {
-    ::new (place) T(unhold(arguments)...);
-  } else {
-    ::new (place) T{unhold(arguments)...};  // An aggregate, before Clang 16.
-  }
+  detail::construct_at<T, audited>(place, arguments...);
   after_constructor<T>(block);
   return Raw::ref<T>(object);
 }
-#pragma GCC diagnostic pop
 
 /// Remembers initialising stores to a range that may be old, even if a constructor throws.
 class Initialising {
@@ -132,29 +162,36 @@ template <class T, OnFailure on_failure, class... A>
     if (word != nullptr) *word = *root;
     ++root;
   }
+  const Audit<T> audit(object);
   if constexpr (!always_young<T> && has_slots<T>()) {
     const T* const place = barriers::dereference<T>(object + barriers::word_bytes);
     const Untraceable<true> unremembered(block);
     const Initialising scope(place, place + 1);
-    return construct<T>(block, object, arguments...);
+    return construct<T, Audited::perhaps>(block, object, arguments...);
   } else {
-    return construct<T>(block, object, arguments...);
+    return construct<T, Audited::perhaps>(block, object, arguments...);
   }
 }
 
 template <class T, OnFailure on_failure, class... A>
 [[gnu::always_inline]] inline Ref<T> make(ThreadBlock& block, A... arguments) {
-  static_assert(!IsArray<T>, "arrays are made by make_array");
   if constexpr (checked) ++block.calls;
   Word object = 0;
   if (always_young<T> && barriers::try_allocate(block, type_key<T>, 0, object)) [[likely]] {
-    return construct<T>(block, object, arguments...);
+    return construct<T, Audited::never>(block, object, arguments...);
   }
   return make_slow<T, on_failure>(block, std::move(arguments)...);
 }
 
+template <class E, Audited audited, class... Value>
+[[gnu::always_inline]] inline void construct_each(E* __restrict elements, std::size_t from,
+                                                  std::size_t to, const Value&... value) {
+  if constexpr (audited == Audited::never) assume_no_audit();
+  for (std::size_t i = from; i < to; ++i) ::new (static_cast<void*>(elements + i)) E(value...);
+}
+
 /// Constructs elements [from, to) as copies of `value`, or by default when there is none.
-template <class E, class... Value>
+template <class E, Audited audited = Audited::never, class... Value>
 [[gnu::always_inline]] inline void construct_elements(ThreadBlock& block, Word array,
                                                       std::size_t from, std::size_t to,
                                                       const Value&... value) {
@@ -163,7 +200,19 @@ template <class E, class... Value>
   constexpr bool may_throw = !std::is_nothrow_constructible_v<E, const Value&...>;
   if constexpr (has_slots<E>() && may_throw) clear_elements(elements + from, to - from);
   const Untraceable<has_slots<E>() && !Slot<E> && !may_throw> unset(block);
-  for (std::size_t i = from; i < to; ++i) ::new (static_cast<void*>(elements + i)) E(value...);
+  construct_each<E, audited>(elements, from, to, value...);
+}
+
+/// The same for a slow path, where the elements may be the first of their type.
+template <class E, class... Value>
+void construct_and_audit(ThreadBlock& block, Word array, std::size_t from, std::size_t to,
+                         const Value&... value) {
+  if (from < to && needs_audit<E>()) {
+    const Audit<E> audit(array);
+    construct_elements<E, Audited::perhaps>(block, array, from, from + 1, value...);
+    ++from;
+  }
+  construct_elements<E>(block, array, from, to, value...);
 }
 
 template <class E>
@@ -190,7 +239,7 @@ Word construct_long_array(ThreadBlock& block, Word array, std::size_t first, std
       const Constructing constructing(block, array);
       std::uninitialized_default_construct(elements + from, elements + to);
     } else {
-      construct_elements<E>(block, array, from, to, value...);
+      construct_and_audit<E>(block, array, from, to, value...);
     }
   }
   return array;
@@ -202,7 +251,7 @@ template <class E, OnFailure on_failure, class... Value>
   Word array = allocate_slow<Array<E>, on_failure>(block, length, {});
   if (array == 0) return {};
   if (length <= always_young_length<E>) {
-    construct_elements<E>(block, array, 0, length, value...);
+    construct_and_audit<E>(block, array, 0, length, value...);
   } else if constexpr (sizeof...(Value) != 0 || !zero_will_do<E>) {
     array = construct_long_array<E>(block, array, 0, length, value...);
   }

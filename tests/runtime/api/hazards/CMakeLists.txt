@@ -7,7 +7,7 @@ endif()
 tessera_add_tests(hazard_tests OPTIMISED SOURCES safe_test.cpp ${by_build} LIBRARIES tessera)
 tessera_add_tests(checked_tests SOURCES checked_test.cpp LIBRARIES tessera DEFINITIONS TESSERA_CHECKED)
 
-# Each of these must fail to compile with a message that matches its first line, "// Error: REGEX".
+# Each of these must fail to compile with one error, which matches its first line, "// Error: REGEX".
 # Sanitizers make no difference to that.
 if(NOT TESSERA_SANITIZE)
   file(GLOB programs CONFIGURE_DEPENDS rejected/*.cpp)
@@ -23,6 +23,7 @@ if(NOT TESSERA_SANITIZE)
                      "-I$<JOIN:$<TARGET_PROPERTY:tessera,INTERFACE_INCLUDE_DIRECTORIES>,;-I>" ${program}
              COMMAND_EXPAND_LISTS)
     set_tests_properties(Rejected.${name} PROPERTIES ENVIRONMENT LC_ALL=C
-                         PASS_REGULAR_EXPRESSION "error: [^\n]*${CMAKE_MATCH_1}")
+                         PASS_REGULAR_EXPRESSION "error: [^\n]*${CMAKE_MATCH_1}"
+                         FAIL_REGULAR_EXPRESSION "error: .*error: ")
   endforeach()
 endif()

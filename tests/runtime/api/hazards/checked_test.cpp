@@ -1,27 +1,19 @@
 // Misuse that a checked build names the first time that it runs.
+#include <algorithm>
 #include <coroutine>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <tessera/vector.hpp>
 #include <vector>
 
 #include "tests/support/lists.hpp"
-#include "tests/support/suite.hpp"
+#include "tests/support/mistakes.hpp"
 
 namespace tessera::test {
 namespace {
 
 TESSERA_COLLECTOR_SUITE(Checked);
-
-using Mistake = void(Heap&, Mutator&);
-
-void expect_named(const Options& options, const char* message, Mistake* mistake) {
-  const auto run = [&] {
-    Heap heap(options);
-    Mutator m(heap);
-    mistake(heap, m);
-  };
-  EXPECT_DEATH(run(), std::string("tessera: .*") + message);
-}
 
 struct Pair {
   Field<Node> first;
@@ -85,10 +77,66 @@ TEST_P(Checked, AFieldMissingFromFields) {
 }
 
 TEST_P(Checked, AFieldOutsideTheHeap) {
-  expect_named(options(), "constructed outside the heap",
+  expect_named(precise(), "constructed outside the heap",
                [](Heap&, Mutator&) { const std::vector<Field<Node>> orders(3); });
-  expect_named(options(), "constructed outside the heap",
+  expect_named(precise(), "constructed outside the heap",
                [](Heap&, Mutator&) { [[maybe_unused]] const Node on_the_stack{}; });
+  expect_named(options(), "constructed outside the heap, in memory that is not scanned",
+               [](Heap&, Mutator&) { const std::vector<Node> nodes(3); });
+  expect_named(options(), "kept outside the heap", [](Heap&, Mutator& m) {
+    std::vector<Node> nodes;
+    nodes.push_back(Node{m.make<Node>(), 1});
+    m.poll();
+    nodes[0].next->value = 1;
+  });
+}
+
+TEST_P(Checked, AlgorithmsMayTakeFieldsOutForAMoment) {
+  for (const char* stacks : {"stacks=scanned", "stacks=precise"}) {
+    Heap heap(options(stacks));
+    Mutator m(heap);
+    const Local<Array<Field<Node>>> nodes(m, m.make_array<Field<Node>>(40));
+    for (std::size_t i = 0; i < 40; ++i) nodes[i] = m.make<Node>(nullptr, 40 - i);
+    std::ranges::stable_sort(*nodes, {}, &Node::value);
+    EXPECT_EQ(nodes[0]->value, 1U);
+  }
+}
+
+TEST_P(Checked, AContainersMemberFunctionWhenStacksArePrecise) {
+  expect_named(precise(), "call the static one",
+               [](Heap&, Mutator& m) { m.make<Vector<int>>()->push_back(m, 1); });
+}
+
+TEST_P(Checked, ARefToWhatIsNoManagedObject) {
+  expect_named(options(), "not the whole of a managed object", [](Heap&, Mutator&) {
+    Node on_the_stack{};
+    static_cast<void>(ref_to(&on_the_stack));
+  });
+}
+
+TEST_P(Checked, AHandleThatIsReturnedFromItsLocalsScope) {
+  expect_named(options(), "a Handle outlived", [](Heap&, Mutator& m) {
+    const Handle<Node> handle = [&]() -> Handle<Node> { return Local<Node>(m, m.make<Node>()); }();
+    handle->value = 1;
+  });
+}
+
+TEST_P(Checked, ARefOnAnyThreadsStackOrInAContainerOutlivesCalls) {
+  Heap heap(options());
+  Mutator m(heap);
+  const Ref<Node> list = make_list(m, 3);
+  const std::vector<Ref<Node>> lists{list};
+  Ref<Node> result;
+  m.blocking([&] {
+    std::thread([&] {
+      Mutator other(heap);
+      EXPECT_TRUE(is_list(list, 3) && is_list(lists[0], 3));
+      result = make_list(other, 2);
+    }).join();
+  });
+  const std::function<bool()> used_at_once = [list] { return is_list(list, 3); };
+  EXPECT_TRUE(used_at_once());
+  EXPECT_TRUE(is_list(result, 2));
 }
 
 /// Runs at once, up to its first co_await, and is resumed by hand.
@@ -107,6 +155,44 @@ struct Task {
 Task allocate_later(Mutator& m) {
   co_await std::suspend_always();
   m.make<Node>();
+}
+
+Task read_later(Ref<Node> node) {
+  co_await std::suspend_always();
+  node->value = 1;
+}
+
+TEST_P(Checked, ARefWhereTheHeapCannotSeeIt) {
+  constexpr const char* advice = "stale Ref: it was kept where the heap cannot see it.*keep a Root";
+  expect_named(options(), advice, [](Heap&, Mutator& m) {
+    const std::function<bool()> check = [list = make_list(m, 1)] { return is_list(list, 1); };
+    m.poll();
+    check();
+  });
+  expect_named(options(), advice, [](Heap& heap, Mutator& m) {
+    const auto work = [&heap](Ref<Node> node) {
+      const Mutator own(heap);
+      node->value = 1;
+    };
+    std::thread thread(work, m.make<Node>());
+    m.blocking([&] { thread.join(); });
+  });
+  expect_named(options(), advice, [](Heap&, Mutator& m) {
+    const Task task = read_later(m.make<Node>());
+    m.poll();
+    task.handle.resume();
+  });
+  expect_named(options(), advice, [](Heap&, Mutator& m) {
+    static const Ref<Node> global = m.make<Node>();
+    m.poll();
+    global->value = 1;
+  });
+  expect_named(options(), advice, [](Heap& heap, Mutator&) {
+    Heap other(heap.options());
+    const Ref<Node> node = Mutator(other).make<Node>();
+    const Mutator again(other);
+    node->value = 1;
+  });
 }
 
 TEST_P(Checked, AMutatorCarriedAcrossCoAwait) {

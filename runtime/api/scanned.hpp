@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/api/runtime.hpp"
+
+namespace tessera::runtime {
+
+/// Whether a word at `place`, outside the heap, keeps what it points at alive and where it is.
+/// Every check of where a program keeps its references asks this. Any thread may call it.
+[[nodiscard]] bool is_scanned(const Runtime& runtime, const void* place) noexcept;
+
+}  // namespace tessera::runtime
