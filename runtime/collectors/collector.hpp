@@ -66,6 +66,8 @@ class Collector : public os::Metadata {
   /// Calls `look` in a pause that collects nothing.
   virtual void observe(MutatorThread& thread, std::string_view cause,
                        os::FunctionRef<void(Pause&)> look);
+  /// Has such a pause give back the memory that regions do not use, if that may free a frame.
+  bool trim(MutatorThread& thread);
   /// In such a pause: leaves only live objects, and returns true, if it can do that in a pause.
   virtual bool compact(Pause& /*pause*/) { return false; }
 

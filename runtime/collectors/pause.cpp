@@ -24,6 +24,16 @@ void Collector::observe(MutatorThread& thread, std::string_view cause,
   Pause::run(*this, heap_.safepoints.take_turn(), cause, look);
 }
 
+bool Collector::trim(MutatorThread& thread) {
+  if (!heap_.space.has_room_to_trim()) return false;
+  observe(thread, "allocation", [&](Pause& pause) {
+    pause.name_as("trim");
+    heap_.allocator.close_eden();
+    heap_.space.trim();
+  });
+  return true;
+}
+
 Pause::Pause(Collector& collector, const Safepoints::Turn& turn, std::string_view cause)
     : PauseAccount(collector.parts().events),
       collector_(collector),

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <thread>
 
-#include "runtime/collectors/pause.hpp"
-
 namespace tessera::runtime {
 namespace {
 
@@ -52,15 +50,7 @@ bool Requests::collect_for(MutatorThread& thread, std::size_t regions,
 bool Requests::as_last_resort(MutatorThread& thread, std::size_t regions,
                               os::FunctionRef<bool()> take) {
   References& references = heap_.references;
-  const auto trim = [&] {
-    if (!heap_.space.has_room_to_trim()) return false;
-    collector_->observe(thread, "allocation", [&](Pause& pause) {
-      pause.name_as("trim");
-      heap_.allocator.close_eden();
-      heap_.space.trim();
-    });
-    return take();
-  };
+  const auto trim = [&] { return collector_->trim(thread) && take(); };
   const auto collect = [&] {
     return collector_->make_room(thread, regions, take, Merging::never) || trim();
   };

@@ -21,17 +21,6 @@ constexpr os::Duration slice = std::chrono::microseconds(150);
 /// Thorough collections in a row that free no region, before memory counts as run out.
 constexpr int most_fruitless_rounds = 2;
 
-class Counted {
- public:
-  explicit Counted(std::atomic<std::size_t>& count) : count_(count) { ++count_; }
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
-  ~Counted() { --count_; }
-
- private:
-  std::atomic<std::size_t>& count_;
-};
-
 }  // namespace
 
 ConcurrentCollector::ConcurrentCollector(const HeapParts& heap)
@@ -56,7 +45,8 @@ std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*
                                        std::size_t least, std::size_t wanted) {
   // What is freed goes first to the threads that have none. But they may be waiting for finalizers,
   // which have regions of their own.
-  while (stalled_ != 0 && thread.is_paced && !Cleaner::is_in_cleanup()) pacer_.take_slice(thread);
+  while (driver_.has_stalls() && thread.is_paced && !Cleaner::is_in_cleanup())
+    pacer_.take_slice(thread);
   const auto is_racing = [&] {
     return cycles_.step(Generation::young) != Step::idle ||
            cycles_.step(Generation::old) != Step::idle;
@@ -73,7 +63,7 @@ void ConcurrentCollector::help(MutatorThread& thread, GoOn go_on) {
 
 bool ConcurrentCollector::make_room(MutatorThread& thread, std::size_t /*regions*/,
                                     os::FunctionRef<bool()> take, Merging /*merging*/) {
-  const Counted counted(stalled_);
+  const Driver::Stall stall(driver_);
   std::unique_lock head(stall_queue_, std::defer_lock);
   {
     const SafeScope safe(heap_.safepoints, thread);
@@ -89,7 +79,7 @@ bool ConcurrentCollector::make_room(MutatorThread& thread, std::size_t /*regions
     if (stall_for(thread, Request::thorough, take)) return true;
     fruitless = heap_.space.used_regions() < used ? 0 : fruitless + 1;
   }
-  return false;
+  return trim(thread) && take();  // Now, before the next thread in the queue starts a cycle.
 }
 
 /// Helps with a collection until `take` succeeds, or that has ended.

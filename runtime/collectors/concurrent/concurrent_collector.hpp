@@ -62,7 +62,6 @@ class ConcurrentCollector final : public Collector, private MovingHeap {
   concurrent::Cycles cycles_;
   concurrent::Director director_;
   os::FairLock stall_queue_;
-  std::atomic<std::size_t> stalled_{0};
   concurrent::Driver driver_;
 };
 

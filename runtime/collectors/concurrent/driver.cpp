@@ -100,6 +100,7 @@ void Driver::start_what_is_due() {
   }
   const bool wants_major = old_is_idle && of(Request::major).are_waiting();
   const bool is_requested = wants_major || of(Request::young).are_waiting();
+  if (!is_requested && has_stalls()) return;
   const auto cause =
       is_requested ? of(wants_major ? Request::major : Request::young).cause : director_.due();
   lock.unlock();

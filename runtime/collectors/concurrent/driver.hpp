@@ -49,6 +49,22 @@ class Driver {
   /// For a thread that is safe: has the driver call `pause` between two steps, and waits for that.
   void inspect(os::FunctionRef<void()> pause);
 
+  /// While one exists, a cycle starts only if it is asked for. A thread that has found no memory
+  /// needs that, since each young cycle takes the holes away until it ends.
+  class Stall {
+   public:
+    explicit Stall(Driver& driver) : driver_(driver) { ++driver_.stalls_; }
+    Stall(const Stall&) = delete;
+    Stall& operator=(const Stall&) = delete;
+    ~Stall() {
+      if (--driver_.stalls_ == 0) driver_.wake();
+    }
+
+   private:
+    Driver& driver_;
+  };
+  [[nodiscard]] bool has_stalls() const { return stalls_ != 0; }
+
   /// Has the director consulted.
   void wake();
   void stop();
@@ -98,6 +114,7 @@ class Driver {
   std::uint64_t thorough_young_ = 0;  ///< The number of the young half of its major cycle.
   os::FairLock inspectors_;
   std::atomic<const os::FunctionRef<void()>*> inspection_{nullptr};
+  std::atomic<std::size_t> stalls_{0};
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};
   std::array<std::atomic<os::Duration::rep>, 2> worked_{};

@@ -82,11 +82,13 @@ std::optional<Interval> Allocator::carve(Region* region, std::size_t least,
 std::optional<Interval> Allocator::take_hole(numa::Node node, numa::Reach reach, std::size_t least,
                                              std::size_t wanted) {
   const std::size_t withheld = supplier_.withheld_regions();
-  if (withheld != 0 && space_.unused_regions() < withheld) return std::nullopt;
-  const auto room =
-      space_.holes(Generation::young).take(node, reach, least, wanted, [&](Interval rest) {
-        write_filler(space_.geometry.address(rest.begin, space_.colours.young), rest.bytes());
-      });
+  Holes& holes = space_.holes(Generation::young);
+  // Holes are of all sizes, so they count for only half as much of what is withheld.
+  if (space_.frames.unused() + (holes.bytes() >> space_.geometry.region_shift) / 2 < withheld)
+    return std::nullopt;
+  const auto room = holes.take(node, reach, least, wanted, [&](Interval rest) {
+    write_filler(space_.geometry.address(rest.begin, space_.colours.young), rest.bytes());
+  });
   if (!room) return std::nullopt;
   const std::size_t before = taken_from_holes_.fetch_add(room->bytes());
   const unsigned shift = space_.geometry.region_shift;
