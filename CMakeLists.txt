@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(tessera VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "A precise, moving, garbage-collected heap for Linux")
+        DESCRIPTION "A moving, garbage-collected heap for Linux")
 
 option(TESSERA_BUILD_TOOLS "Build the tessera command and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TESSERA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -36,7 +36,7 @@ Word barriers::heal(Word* slot, Word value) noexcept {
   MutatorThread& thread = running_thread();
   if (!Runtime::of(thread).space.geometry.is_reference(value)) return value;
   const Word good = Runtime::of(thread).collector->heal(thread, slot, value);
-  if (good == 0) os::fatal("stale reference: it was kept across a call that takes the Mutator");
+  if (good == 0) os::fatal("stale reference: it was kept where the heap cannot see it; use a Root");
   return good;
 }
 

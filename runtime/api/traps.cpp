@@ -60,7 +60,7 @@ bool on_fault(os::Fault& fault) noexcept {
   }
   if (Runtime::of(*thread).options.verify == Verify::stress &&
       Runtime::of(*thread).space.geometry.contains(fault.address)) {
-    os::fatal("stale address: a pointer or Ref was kept across a call that takes the Mutator");
+    os::fatal("stale address: a pointer or Ref was kept where the heap cannot see it; use a Root");
   }
   return false;
 }

@@ -96,7 +96,7 @@ bool parse(CLI::App& program, std::span<const char* const> argv) {
 }
 
 ExitStatus parse_and_run(std::span<const Command> commands, std::span<const char* const> argv) {
-  CLI::App program("A precise, moving, garbage-collected heap for Linux", "tessera");
+  CLI::App program("A moving, garbage-collected heap for Linux", "tessera");
   program.require_subcommand(0, 1);
   for (const Command& command : commands) {
     add_arguments(*program.add_subcommand(command.name, command.summary), command);

@@ -1,8 +1,9 @@
 // Tessera's C API, for C11 or C++ with GCC's extensions. docs/c.md is its reference.
 //
-// One rule keeps it safe: only a call that takes the tessera_mutator can move objects, and after
-// one every tessera_ref that is not in a slot, a local or a root is dead, as is every pointer into
-// the heap. A call that says "never moves" is excepted. Arguments are safe for the call itself.
+// Whatever a stack points at stays alive and in place. A tessera_ref in a global or in memory from
+// malloc must be in a root. With stacks=precise, any call that takes the tessera_mutator can move
+// objects, unless it says "never moves", and only slots, locals, roots and its own arguments
+// follow.
 //
 // A call that fails returns a status other than TESSERA_OK, or null, and sets the thread's error.
 #pragma once

@@ -39,7 +39,7 @@ Relocator::Place Relocator::relocate(Generation generation, const Move& move, Of
   Forwarding& forwarding = *move.forwarding;
   if (forwarding.retain()) {
     if (!space_.live_map.is_marked(object))
-      os::fatal("stale reference: it was kept across a call that takes the Mutator");
+      os::fatal("stale reference: it was kept where the heap cannot see it; use a Root");
     const Object source(geometry_.address(object, side(generation).source));
     const auto place = is_spread_ ? copy<true>(generation, move, source, buffers)
                                   : copy<false>(generation, move, source, buffers);
@@ -52,7 +52,7 @@ Relocator::Place Relocator::relocate(Generation generation, const Move& move, Of
     forwarding.await_finish();
     place = forwarding.find(object);
   }
-  if (!place) os::fatal("stale reference: it was kept across a call that takes the Mutator");
+  if (!place) os::fatal("stale reference: it was kept where the heap cannot see it; use a Root");
   return *place;
 }
 
