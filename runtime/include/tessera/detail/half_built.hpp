@@ -89,6 +89,7 @@ template <class T>
 
 template <class T>
 [[gnu::always_inline]] inline void after_constructor(barriers::ThreadBlock& block) noexcept {
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): it allocates nothing
   if constexpr (has_slots<T>() && drops_earlier_stores) new (&block.scratch) barriers::Scratch;
 }
 

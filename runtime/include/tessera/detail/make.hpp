@@ -112,12 +112,20 @@ template <class T, Audited audited, class... A>
 }
 #pragma GCC diagnostic pop
 
+/// Without its own test, Clang takes that in `construct_at` for a use of the nulls. They must not
+/// be stored there, where `__restrict` hides them from whatever the constructor calls.
+template <class T, Audited audited>
+[[gnu::always_inline]] inline void clear_at(ThreadBlock& block, void* __restrict place) {
+  before_constructor<T>(block, place);
+  if constexpr (audited == Audited::never) assume_no_audit();
+}
+
 template <class T, Audited audited, class... A>
 [[gnu::always_inline]] inline Ref<T> construct(ThreadBlock& block, Word object, A&... arguments) {
   const Constructing scope(block, object);
   void* const place = barriers::dereference<void>(object + barriers::word_bytes);
   prepare_for_destructor<T>(place);
-  before_constructor<T>(block, place);
+  clear_at<T, audited>(block, place);
   detail::construct_at<T, audited>(place, arguments...);
   after_constructor<T>(block);
   return Raw::ref<T>(object);
