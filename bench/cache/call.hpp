@@ -78,7 +78,7 @@ struct Call {
 template <class T>
 class Change {
  public:
-  explicit Change(Call& call) : object(call.m, call.find<T>(call.keys[0])), call_(call) {}
+  explicit Change(Call& call) : object(call.find<T>(call.keys[0])), call_(call) {}
   Change(const Change&) = delete;
   Change& operator=(const Change&) = delete;
   ~Change() {
@@ -105,7 +105,7 @@ class Change {
   }
   void refund(std::size_t bytes) { charge(0 - bytes); }
 
-  Local<T> object;
+  Ref<T> object;
 
  private:
   Call& call_;
@@ -123,13 +123,13 @@ template <class T, auto remove>
 void remove_members(Call& call) {
   Change<T> change(call);
   if (!change.object) return call.reply.integer(0);
-  const Local<typename T::Map> map(call.m, change.object->map);
+  const Ref<typename T::Map> map = change.object->map;
   const std::size_t before = map->size();
   for (const std::string_view word : call.words.subspan(2)) {
     if (auto* const entry = map->find(word)) remove(change, *entry);
     call.m.poll();
   }
-  trim<typename T::Map>(call.m, map);
+  trim(call.m, map);
   call.reply.integer(before - map->size());
 }
 

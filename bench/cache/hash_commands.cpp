@@ -10,9 +10,9 @@ Ref<String> value_in(Ref<Hash> hash, std::string_view field) {
 
 /// Returns whether the field is new.
 bool set_field(Call& call, Change<Hash>& change, std::string_view field, std::string_view value) {
-  const Local<Hash::Map> map(call.m, change.map());
-  const Local<String> text(call.m, String::make(call.m, value));
-  Field<String>& slot = Hash::Map::emplace(call.m, map, field).value;
+  const Ref<Hash::Map> map = change.map();
+  const Ref<String> text = String::make(call.m, value);
+  Field<String>& slot = map->emplace(call.m, field).value;
   const bool is_new = !slot;
   change.charge(cost_of_text(value.size()) +
                 (is_new ? cost_of_entry<Hash::Map>(field) : 0 - cost_of_text(slot->size())));
@@ -59,7 +59,7 @@ void hexists(Call& call) {
 }
 
 void hmget(Call& call) {
-  const Local<Hash> hash(call.m, call.read<Hash>(call.keys[0]));
+  const Ref<Hash> hash = call.read<Hash>(call.keys[0]);
   call.reply.array(call.words.size() - 2);
   for (const std::string_view field : call.words.subspan(2)) {
     call.reply_text(value_in(hash, field));
@@ -69,12 +69,13 @@ void hmget(Call& call) {
 
 template <bool names, bool values>
 void list_fields(Call& call) {
-  const Local<Hash> hash(call.m, call.read<Hash>(call.keys[0]));
+  const Ref<Hash> hash = call.read<Hash>(call.keys[0]);
   if (!hash) return call.reply.array(0);
   call.reply.array(hash->size() * (names && values ? 2 : 1));
-  for (std::size_t at = 0; const auto* entry = hash->map->next(at); call.m.poll()) {
-    if (names) call.reply_text(entry->key());
-    if (values) call.reply_text(entry->value);
+  for (const auto& entry : *hash->map) {
+    if (names) call.reply_text(entry.key());
+    if (values) call.reply_text(entry.value);
+    call.m.poll();
   }
 }
 

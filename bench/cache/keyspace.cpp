@@ -60,10 +60,8 @@ Item* Keyspace::find(const HashedText& key, Instant now) {
 }
 
 Item& Keyspace::put(Mutator& m, const HashedText& key, Ref<Any> object, Instant now) {
-  const Local<Any> kept(m, object);
-  const Local<Shard> map(m, shards_[shard_of(key)]);
-  Item& item = Shard::emplace(m, map, key).value;
-  std::size_t growth = cost_of(kept);
+  Item& item = shards_[shard_of(key)]->emplace(m, key).value;
+  std::size_t growth = cost_of(object);
   if (item.object) {
     growth -= cost_of(item.object);
   } else {
@@ -71,7 +69,7 @@ Item& Keyspace::put(Mutator& m, const HashedText& key, Ref<Any> object, Instant 
     ++keys_;
   }
   if (growth != 0) charge(growth);
-  item.object = kept;
+  item.object = object;
   item.used = now.nanoseconds;
   return item;
 }
@@ -155,7 +153,7 @@ void Keyspace::tidy(Mutator& m) {
 /// Returns whether a good part of the keys had expired.
 bool Keyspace::sweep(Mutator& m, std::size_t index, Time now) {
   const Hold hold(m, *this, lock_of(index));
-  const Local<Shard> map(m, shards_[index]);
+  const Ref<Shard> map = shards_[index];
   const std::size_t before = map->size();
   Time due = not_due;
   for (std::size_t at = 0; Shard::Entry* const entry = map->next(at); m.poll()) {
@@ -167,7 +165,7 @@ bool Keyspace::sweep(Mutator& m, std::size_t index, Time now) {
       due = std::min(due, entry->value.expires);
     }
   }
-  trim<Shard>(m, map);
+  trim(m, map);
   due_[index] = due;
   return before - map->size() > before / 8;
 }

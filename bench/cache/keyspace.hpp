@@ -59,7 +59,7 @@ class Keyspace {
 
   explicit Keyspace(Mutator& m);
 
-  // With the lock of the key or the shard. An Item* dies as a HashMap's Entry* does.
+  // With the lock of the key or the shard. An Item* lasts until a key comes or goes.
 
   /// Null if there is none, or it has expired. It does not count as a use.
   Item* find(const HashedText& key, Instant now);

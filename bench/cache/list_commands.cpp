@@ -9,15 +9,15 @@ enum class End : bool { left, right };
 
 std::size_t cost_of_element(Ref<String> text) { return 16 + cost_of_text(text->size()); }
 
-void resize_ring(Mutator& m, Handle<List> list, std::size_t length) {
-  const Local<List::Ring> ring(m, m.make_array<Field<String>>(length));
+void resize_ring(Mutator& m, Ref<List> list, std::size_t length) {
+  const Ref<List::Ring> ring = m.make_array<Field<String>>(length);
   for (std::size_t i = 0; i < list->count; ++i, m.poll()) ring[i] = list->at(i);
   list->ring = ring;
   list->first = 0;
 }
 
 /// As `trim` is for a map.
-void trim_ring(Mutator& m, Handle<List> list) {
+void trim_ring(Mutator& m, Ref<List> list) {
   if (list->count == 0 || list->count >= list->ring->size() / 8) return;
   try {
     resize_ring(m, list, std::bit_ceil(2 * list->count));
@@ -45,7 +45,7 @@ void drop(Call& call, Change<List>& change, End end) {
 template <End end, bool creates>
 void push(Call& call) {
   Change<List> change(call);
-  const Local<List>& list = change.object;
+  const Ref<List>& list = change.object;
   if (!list && !creates) return call.reply.integer(0);
   change.create();
   for (const std::string_view word : call.words.subspan(2)) {
@@ -101,7 +101,7 @@ class Range {
 
 void lrange(Call& call) {
   const Range range(call);
-  const Local<List> list(call.m, call.read<List>(call.keys[0]));
+  const Ref<List> list = call.read<List>(call.keys[0]);
   const auto [from, count] = range.within(length_of(list));
   call.reply.array(count);
   for (std::size_t i = 0; i < count; ++i, call.m.poll()) call.reply_text(list->at(from + i));
@@ -148,7 +148,7 @@ void lrem(Call& call) {
   const auto bits = static_cast<std::size_t>(given);
   const std::size_t most = given == 0 ? SIZE_MAX : given < 0 ? 0 - bits : bits;
   Change<List> change(call);
-  const Local<List>& list = change.object;
+  const Ref<List>& list = change.object;
   const std::size_t length = length_of(list);
   const auto nth = [&](std::size_t i) -> auto& { return list->at(given < 0 ? length - 1 - i : i); };
   // Only the elements that were searched move, so a match near the end that it starts from is

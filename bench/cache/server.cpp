@@ -103,6 +103,8 @@ class LoopThread {
 class Server::Threads {
  public:
   explicit Threads(const Config& config) : state(config), listener_(listen_on(state.config)) {
+    if (state.heap.options().stacks != Stacks::scanned)
+      throw OptionError("the cache server needs stacks=scanned");
     if (state.max_memory > state.heap.options().heap) {
       throw OptionError("--maxmemory is more than the heap's " +
                         std::to_string(state.heap.options().heap) + " bytes; raise --heap");

@@ -14,17 +14,17 @@ void remove_member(Change<Set>& change, Set::Map::Entry& entry) {
 
 void sadd(Call& call) {
   Change<Set> change(call);
-  const Local<Set::Map> map(call.m, change.map());
+  const Ref<Set::Map> map = change.map();
   const std::size_t before = map->size();
   for (const std::string_view word : call.words.subspan(2)) {
-    if (Set::Map::put(call.m, map, word, true)) change.charge(cost_of_entry<Set::Map>(word));
+    if (map->put(call.m, word, true)) change.charge(cost_of_entry<Set::Map>(word));
     call.m.poll();
   }
   call.reply.integer(map->size() - before);
 }
 
 void sismember(Call& call) {
-  const Local<Set> set(call.m, call.read<Set>(call.keys[0]));
+  const Ref<Set> set = call.read<Set>(call.keys[0]);
   if (call.name == "smismember") call.reply.array(call.words.size() - 2);
   for (const std::string_view word : call.words.subspan(2)) {
     call.reply.integer(has_member(set, word));
@@ -47,14 +47,14 @@ void spop(Call& call) {
   std::size_t count = counted ? count_of(call.words[2]) : 1;
   Change<Set> change(call);
   if (!change.object) return counted ? call.reply.array(0) : call.reply.null();
-  const Local<Set::Map> map(call.m, change.object->map);
+  const Ref<Set::Map> map = change.object->map;
   count = std::min(count, map->size());
   if (counted) call.reply.array(count);
   for (; count != 0; --count, call.m.poll()) {
     Set::Map::Entry& entry = random_member(*map, call.worker.random);
     call.reply_text(entry.key());
     remove_member(change, entry);
-    trim<Set::Map>(call.m, map);
+    trim(call.m, map);
   }
 }
 
@@ -62,24 +62,22 @@ using Sets = Array<Field<Set>>;
 
 /// Null for each key that is not there.
 Ref<Sets> read_sets(Call& call) {
-  const Local<Sets> sets(call.m, call.m.make_array<Field<Set>>(call.keys.size()));
+  const Ref<Sets> sets = call.m.make_array<Field<Set>>(call.keys.size());
   for (std::size_t i = 0; i < call.keys.size(); ++i, call.m.poll()) {
     sets[i] = call.read<Set>(call.keys[i]);
   }
   return sets;
 }
 
-/// Writes the members of a set that `passes`, which may move objects, and returns how many did.
+/// Writes the members of a set that `passes`, and returns how many did.
 template <class Passes>
 std::size_t list_members(Call& call, Ref<Set> source, Passes passes) {
   if (!source) return 0;
-  const Local<Set::Map> map(call.m, source->map);
-  Local<String> member(call.m);
   std::size_t count = 0;
-  for (std::size_t at = 0; const auto* entry = map->next(at); call.m.poll()) {
-    member = entry->key();
-    if (!passes(HashedText(member->view()))) continue;
-    call.reply_text(member);
+  for (const auto& entry : *source->map) {
+    call.m.poll();
+    if (!passes(HashedText(entry.key()->view()))) continue;
+    call.reply_text(entry.key());
     ++count;
   }
   return count;
@@ -88,7 +86,7 @@ std::size_t list_members(Call& call, Ref<Set> source, Passes passes) {
 std::size_t size_of(Ref<Set> set) { return set ? set->size() : 0; }
 
 /// Writes the members of the first set that all the others have, or that all lack.
-void filter_first(Call& call, Handle<Sets> sets, bool wanted) {
+void filter_first(Call& call, Ref<Sets> sets, bool wanted) {
   call.reply.array_of([&] {
     return list_members(call, sets[0], [&](const HashedText& member) {
       return std::all_of(sets->begin() + 1, sets->end(),
@@ -98,7 +96,7 @@ void filter_first(Call& call, Handle<Sets> sets, bool wanted) {
 }
 
 void sinter(Call& call) {
-  const Local<Sets> sets(call.m, read_sets(call));
+  const Ref<Sets> sets = read_sets(call);
   Field<Set>& smallest = *std::ranges::min_element(*sets, {}, size_of);
   const Ref<Set> other = sets[0];
   sets[0] = smallest;
@@ -108,17 +106,17 @@ void sinter(Call& call) {
 
 void sdiff(Call& call) {
   constexpr std::size_t finds_per_put = 4;  // Roughly, in time.
-  const Local<Sets> sets(call.m, read_sets(call));
+  const Ref<Sets> sets = read_sets(call);
   std::size_t members = 0;
   for (const Field<Set>& set : *sets) members += size_of(set);
   if (size_of(sets[0]) * (sets->size() - 1) <= finds_per_put * members)
     return filter_first(call, sets, false);
 
   // Asking each of many small sets about each member would cost more than uniting them.
-  const Local<Set::Map> others(call.m, call.m.make<Set::Map>());
+  const Ref<Set::Map> others = call.m.make<Set::Map>();
   for (std::size_t i = 1; i < sets->size(); ++i, call.m.poll()) {
     list_members(call, sets[i], [&](const HashedText& member) {
-      Set::Map::put(call.m, others, member, true);
+      others->put(call.m, member, true);
       return false;
     });
   }
@@ -129,24 +127,24 @@ void sdiff(Call& call) {
 }
 
 void sunion(Call& call) {
-  const Local<Sets> sets(call.m, read_sets(call));
-  const Local<Set::Map> seen(call.m, call.m.make<Set::Map>());
+  const Ref<Sets> sets = read_sets(call);
+  const Ref<Set::Map> seen = call.m.make<Set::Map>();
   call.reply.array_of([&] {
     for (std::size_t i = 0; i < sets->size(); ++i) {
-      list_members(call, sets[i], [&](const HashedText& member) {
-        return Set::Map::put(call.m, seen, member, true);
-      });
+      list_members(call, sets[i],
+                   [&](const HashedText& member) { return seen->put(call.m, member, true); });
     }
     return seen->size();
   });
 }
 
 void smembers(Call& call) {
-  const Local<Set> set(call.m, call.read<Set>(call.keys[0]));
+  const Ref<Set> set = call.read<Set>(call.keys[0]);
   if (!set) return call.reply.array(0);
   call.reply.array(set->size());
-  for (std::size_t at = 0; const auto* entry = set->map->next(at); call.m.poll()) {
-    call.reply_text(entry->key());
+  for (const auto& entry : *set->map) {
+    call.reply_text(entry.key());
+    call.m.poll();
   }
 }
 

@@ -35,13 +35,13 @@ void settle(Queue& queue, Ref<Scored> node, std::size_t at) {
 
 void add_scored(Call& call, Change<SortedSet>& change, std::string_view member, double score) {
   Mutator& m = call.m;
-  const Local<SortedSet::Map> map(m, change.map());
+  const Ref<SortedSet::Map> map = change.map();
   if (!change.object->queue) change.object->queue = m.make<Queue>();
-  const Local<Queue> queue(m, change.object->queue);
-  const Local<Scored> node(m, m.make<Scored>(nullptr, score, 0));
-  Queue::push_back(m, queue, node);
+  const Ref<Queue> queue = change.object->queue;
+  const Ref<Scored> node = m.make<Scored>(nullptr, score, 0);
+  queue->push_back(m, node);
   try {
-    SortedSet::Map::Entry& entry = SortedSet::Map::emplace(m, map, member);
+    SortedSet::Map::Entry& entry = map->emplace(m, member);
     entry.value = node;
     node->member = entry.key();
   } catch (const std::bad_alloc&) {
@@ -143,7 +143,7 @@ void zpopmin(Call& call) {
   std::size_t count = call.words.size() == 3 ? count_of(call.words[2]) : 1;
   Change<SortedSet> change(call);
   if (!change.object) return call.reply.array(0);
-  const Local<SortedSet::Map> map(call.m, change.object->map);
+  const Ref<SortedSet::Map> map = change.object->map;
   count = std::min(count, map->size());
   call.reply.array(2 * count);
   for (; count != 0; --count, call.m.poll()) {
@@ -152,7 +152,7 @@ void zpopmin(Call& call) {
     reply_score(call, least->score);
     remove_scored(change, *map->find(least->member->view()));
   }
-  trim<SortedSet::Map>(call.m, map);
+  trim(call.m, map);
 }
 
 void zscore(Call& call) {

@@ -129,15 +129,15 @@ void mset(Call& call) {
 void append_in_place(Call& call, std::size_t size) {
   const HashedText& key = call.keys[0];
   const Item* const item = call.use(key);
-  const Local<Any> old(call.m, item != nullptr ? item->object.get() : nullptr);
-  Local<GrowingText> text(call.m, old.get().as<GrowingText>());
+  const Ref<Any> old = item != nullptr ? item->object.get() : nullptr;
+  Ref<GrowingText> text = old.as<GrowingText>();
   if (text) {
     const std::size_t cost = cost_of_text(text->capacity());
-    GrowingText::resize(call.m, text, size);
+    text->resize(call.m, size);
     call.keyspace.charge(cost_of_text(text->capacity()) - cost);
   } else {
     text = call.m.make<GrowingText>();
-    GrowingText::resize(call.m, text, size);
+    text->resize(call.m, size);
     std::ranges::copy(text_of(old).value_or(""), text->begin());
     call.keyspace.put(call.m, key, text, call.now);
   }

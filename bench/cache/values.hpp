@@ -16,7 +16,7 @@ inline constexpr std::size_t cost_of_collection = 128;
 /// Takes the place of a long String that is appended to.
 using GrowingText = Vector<char>;
 
-/// None if `object` is null or a collection. It dies like a Ref.
+/// None if `object` is null or a collection.
 inline std::optional<std::string_view> text_of(Ref<Any> object) {
   if (const auto text = object.as<String>()) return text->view();
   if (const auto text = object.as<GrowingText>())
@@ -83,10 +83,10 @@ constexpr std::size_t cost_of_entry(std::string_view key) {
 /// Keeps a map that has lost most of its entries near what it is charged. A full heap must not stop
 /// a deletion, so this is only tried.
 template <class Map>
-void trim(Mutator& m, Handle<Map> map) {
+void trim(Mutator& m, Ref<Map> map) {
   if (map->empty() || map->size() >= map->positions() / 8) return;
   try {
-    Map::shrink_to_fit(m, map);
+    map->shrink_to_fit(m);
   } catch (const OutOfMemory&) {
   }
 }

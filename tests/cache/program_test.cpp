@@ -61,6 +61,7 @@ TEST(CacheProgram, NamesWhatIsWrong) {
   expect_error(run({"--heap", "8MiB", "--maxmemory", "8.5 mb", "--io", "EPOLL"}), 2,
                "more than the heap");
   expect_error(run({"--options", "colour=red"}), 2, "colour");
+  expect_error(run({"--options", "stacks=precise"}), 2, "stacks=scanned");
   expect_error(run({"--bind", "here"}), 2, "--bind: 'here'");
   const compare::ServerProcess server(cache_program());
   expect_error(cli::run_process({TESSERA_CACHE, "--port", std::to_string(server.port())}), 1,
