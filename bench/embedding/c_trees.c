@@ -38,36 +38,19 @@ tessera_ref c_forest_new(tessera_mutator* m, size_t length) {
   return c_tree_type() != NULL ? tessera_new_array(m, forest_type, length) : 0;
 }
 
-static inline tessera_ref init_tree(tessera_ref object, tessera_ref left, tessera_ref right) {
+static inline tessera_ref make_tree(tessera_mutator* m, tessera_ref left, tessera_ref right) {
+  const tessera_ref object = tessera_new_raw(m, tree_type);
+  if (object == 0) longjmp(out_of_memory, 1);
   struct Tree* const tree = tessera_data(object);
   tessera_init(&tree->left, left);
   tessera_init(&tree->right, right);
   return object;
 }
 
-__attribute__((noinline)) static tessera_ref make_tree_slowly(tessera_mutator* m, tessera_ref left,
-                                                              tessera_ref right) {
-  tessera_ref* const first = tessera_push(m, left);
-  const tessera_ref* const second = tessera_push(m, right);
-  const tessera_ref object = tessera_new_raw(m, tree_type);
-  if (object == 0) longjmp(out_of_memory, 1);
-  init_tree(object, *first, *second);
-  tessera_pop(m, first);
-  return object;
-}
-
-static inline tessera_ref make_tree(tessera_mutator* m, tessera_ref left, tessera_ref right) {
-  const tessera_ref object = tessera_try_new_raw(m, tree_type);
-  return object != 0 ? init_tree(object, left, right) : make_tree_slowly(m, left, right);
-}
-
 static inline tessera_ref build(tessera_mutator* m, int depth) {
   if (depth == 0) return make_tree(m, 0, 0);
-  tessera_ref* const first = tessera_push(m, build(m, depth - 1));
-  const tessera_ref second = build(m, depth - 1);
-  const tessera_ref tree = make_tree(m, *first, second);
-  tessera_pop(m, first);
-  return tree;
+  const tessera_ref first = build(m, depth - 1);
+  return make_tree(m, first, build(m, depth - 1));
 }
 
 static inline int count(tessera_ref object) {
@@ -76,20 +59,18 @@ static inline int count(tessera_ref object) {
   return first != 0 ? 1 + count(first) + count(tessera_load(&tree->right)) : 1;
 }
 
-__attribute__((noinline)) static int64_t step(tessera_mutator* m, const tessera_ref* forest,
+__attribute__((noinline)) static int64_t step(tessera_mutator* m, tessera_ref forest,
                                               ptrdiff_t index) {
   tessera_poll(m);
   const tessera_ref tree = build(m, 10);
   if (index < 0) return count(tree);
-  tessera_slot* const slot = &((struct Forest*)tessera_data(*forest))->trees[index];
+  tessera_slot* const slot = &((struct Forest*)tessera_data(forest))->trees[index];
   const tessera_ref replaced = tessera_load(slot);
   tessera_store(slot, tree);
   return replaced != 0 ? count(tree) + count(replaced) + index : 0;
 }
 
-int64_t c_trees_step(tessera_mutator* m, const tessera_ref* forest, ptrdiff_t index) {
-  const tessera_checkpoint checkpoint = tessera_save(m);
+int64_t c_trees_step(tessera_mutator* m, tessera_ref forest, ptrdiff_t index) {
   if (setjmp(out_of_memory) == 0) return step(m, forest, index);
-  tessera_unwind(m, checkpoint);
   return -1;
 }

@@ -13,9 +13,7 @@ tessera_ref make_forest(std::size_t length) {
 class TreesInC final : public HeapWorkload {
  public:
   explicit TreesInC(const Setting& setting)
-      : HeapWorkload(setting.heap),
-        length_(1024 * setting.live),
-        forest_(tessera_push(thread_, make_forest(length_))) {
+      : HeapWorkload(setting.heap), length_(1024 * setting.live), forest_(make_forest(length_)) {
     for (std::size_t i = 0; i < length_; ++i) run(static_cast<std::ptrdiff_t>(i));
   }
 
@@ -31,7 +29,7 @@ class TreesInC final : public HeapWorkload {
 
   tessera_mutator* thread_ = tessera_current();
   std::size_t length_;
-  tessera_ref* forest_;
+  tessera_ref forest_;
 };
 
 class CompiledTrees final : public HeapWorkload {

@@ -50,7 +50,7 @@ template <class Element>
 void large_array_copy(benchmark::State& state) {
   Heap heap(large_heap(state));
   Mutator m(heap);
-  const Local<Array<Element>> array(m, m.make_array<Element>(gibibyte_of_words));
+  const Ref<Array<Element>> array = m.make_array<Element>(gibibyte_of_words);
   time_safepoints(state, heap, m, [&] { m.copy(array, 0, array, 1, gibibyte_of_words - 1); });
 }
 BENCHMARK(large_array_copy<std::uint64_t>)

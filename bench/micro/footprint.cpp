@@ -17,7 +17,7 @@ void idle_heap(benchmark::State& state) {
     const std::size_t before = resident_bytes();
     Heap heap;
     Mutator m(heap);
-    const Local<Tree> tree(m, Tree::build(m, 3));
+    const Root<Tree> tree(m, Tree::build(m, 3));
     m.blocking([] { std::this_thread::sleep_for(std::chrono::milliseconds(200)); });
     const std::size_t after = resident_bytes();
     state.counters["process_rss_mib"] = mib(after);

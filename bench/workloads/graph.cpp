@@ -31,11 +31,10 @@ struct Sighting {
 class Graph final : public HeapWorkload {
  public:
   explicit Graph(const Setting& setting)
-      : HeapWorkload(setting.heap),
-        vertices_(m, m.make_array<Field<Vertex>>(400'000 * setting.live)) {
+      : HeapWorkload(setting.heap), vertices_(m.make_array<Field<Vertex>>(400'000 * setting.live)) {
     for (std::uint32_t i = 0; i < vertices_->size(); ++i) vertices_[i] = m.make<Vertex>(i);
     for (std::uint32_t i = 0; i < vertices_->size(); ++i) {
-      const Local<Refs<Edge>> edges(m, m.make_array<Field<Edge>>(degree()));
+      const Ref<Refs<Edge>> edges = m.make_array<Field<Edge>>(degree());
       vertices_[i]->edges = edges;
       for (std::size_t slot = 0; slot < edges->size(); ++slot) edges[slot] = new_edge();
     }
@@ -55,8 +54,8 @@ class Graph final : public HeapWorkload {
     return m.make<Edge>(any_vertex(), weight);
   }
 
-  void resize(Handle<Vertex> vertex) {
-    const Local<Refs<Edge>> resized(m, m.make_array<Field<Edge>>(degree()));
+  void resize(Ref<Vertex> vertex) {
+    const Ref<Refs<Edge>> resized = m.make_array<Field<Edge>>(degree());
     const Refs<Edge>& edges = *vertex->edges;
     const std::size_t kept = std::min(edges.size(), resized->size());
     std::copy_n(edges.begin(), kept, resized->begin());
@@ -65,7 +64,7 @@ class Graph final : public HeapWorkload {
   }
 
   /// Redirects an edge, replaces one, changes the degree, or does nothing.
-  void rewire(Handle<Vertex> vertex) {
+  void rewire(Ref<Vertex> vertex) {
     const std::uint32_t slot = random_below(vertex->edges->size());
     switch (random() % 4) {
       case 0:
@@ -84,13 +83,13 @@ class Graph final : public HeapWorkload {
 
   /// Takes eight hops, then gives the start a shortcut to the costliest vertex seen on the way.
   void walk() {
-    const Local<Vertex> start(m, any_vertex());
-    Local<Vertex> at(m, start);
-    Local<Sighting> seen(m);
+    const Ref<Vertex> start = any_vertex();
+    Ref<Vertex> at = start;
+    Ref<Sighting> seen;
     std::uint32_t cost = 0;
     for (int hop = 0; hop < 8; ++hop) {
       rewire(at);
-      const Local<Refs<Edge>> edges(m, at->edges);
+      const Ref<Refs<Edge>> edges = at->edges;
       const std::size_t count = edges->size();
       for (std::size_t i = 0; i < count; ++i) {
         const Ref<Edge> edge = edges[i];
@@ -108,7 +107,7 @@ class Graph final : public HeapWorkload {
     start->edges[0]->target = costliest->vertex;
   }
 
-  Local<Refs<Vertex>> vertices_;
+  Ref<Refs<Vertex>> vertices_;
 };
 
 }  // namespace

@@ -43,8 +43,7 @@ class Handoff final : public HeapWorkload {
         keys_(400'000 * setting.live),
         latest_(m, m.make_array<Field<Message>>(keys_)),
         ring_(m, m.make_array<Field<Message>>(slots)) {
-    const Local<Message> none(m);
-    for (std::uint32_t key = 0; key < keys_; ++key) latest_[key] = make_message(key, none);
+    for (std::uint32_t key = 0; key < keys_; ++key) latest_[key] = make_message(key, nullptr);
     if (setting.on_one_thread) return;
     consumer_ = std::thread([this, &heap = setting.heap] {
       consumed_ = consume(heap);
@@ -58,7 +57,7 @@ class Handoff final : public HeapWorkload {
 
   void step(int /*index*/) override {
     m.poll();
-    Local<Message> batch(m);
+    Ref<Message> batch;
     for (int i = 0; i < 512; ++i) batch = make_message(random() % keys_, batch);
     consumer_.joinable() ? send(batch) : send_to_self(batch);
   }
@@ -73,7 +72,7 @@ class Handoff final : public HeapWorkload {
   }
 
  private:
-  Ref<Message> make_message(std::uint32_t key, const Local<Message>& next) {
+  Ref<Message> make_message(std::uint32_t key, Ref<Message> next) {
     const std::uint32_t bits = random();
     const Ref<Bytes> body =
         m.make_array<std::uint8_t>(32 + bits % 256, static_cast<std::uint8_t>(bits >> 8));
@@ -81,7 +80,7 @@ class Handoff final : public HeapWorkload {
   }
 
   /// A null batch is the last.
-  void send(Handle<Message> batch) {
+  void send(Ref<Message> batch) {
     if (next_slot_ % group == 0) m.blocking([&] { empty_groups_.acquire(); });
     ring_[next_slot_] = batch;
     next_slot_ = (next_slot_ + 1) % slots;

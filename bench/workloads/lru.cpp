@@ -19,8 +19,8 @@ class Lru final : public HeapWorkload {
   explicit Lru(const Setting& setting)
       : HeapWorkload(setting.heap),
         capacity_(setting.live << 20),
-        buckets_(m, m.make_array<Field<Entry>>(capacity_)),
-        head_(m, m.make<Entry>()) {
+        buckets_(m.make_array<Field<Entry>>(capacity_)),
+        head_(m.make<Entry>()) {
     head_->newer = head_->older = head_;
     for (std::uint32_t key = 0; key < capacity_; ++key) insert(key);
   }
@@ -83,8 +83,8 @@ class Lru final : public HeapWorkload {
   }
 
   std::uint32_t capacity_;
-  Local<Refs<Entry>> buckets_;
-  Local<Entry> head_;
+  Ref<Refs<Entry>> buckets_;
+  Ref<Entry> head_;
 };
 
 }  // namespace

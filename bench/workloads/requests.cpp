@@ -78,8 +78,8 @@ class Requests final : public HeapWorkload {
  public:
   explicit Requests(const Setting& setting)
       : HeapWorkload(setting.heap),
-        sessions_(m, m.make_array<Field<Session>>(65'536 * setting.live)),
-        state_key_(m, make_key(names)) {
+        sessions_(m.make_array<Field<Session>>(65'536 * setting.live)),
+        state_key_(make_key(names)) {
     for (std::size_t i = 0; i < sessions_->size(); ++i) sessions_[i] = log_in();
   }
 
@@ -96,8 +96,8 @@ class Requests final : public HeapWorkload {
   Ref<Bytes> make_key(std::uint32_t name) { return make_string(4 + name % 8, name); }
 
   /// Parses a value into the map, under the key with that name.
-  void put(Handle<Value> map, std::uint32_t name, int depth) {
-    const Local<Bytes> key(m, make_key(name));
+  void put(Ref<Value> map, std::uint32_t name, int depth) {
+    const Ref<Bytes> key = make_key(name);
     const Ref<Value> value = parse(depth);
     if (const Ref<Member> member = find(map, *key)) {
       member->value = value;
@@ -108,14 +108,14 @@ class Requests final : public HeapWorkload {
   }
 
   Ref<Value> make_map(std::uint32_t members, int depth) {
-    const Local<Value> map(
-        m, m.make<Value>(nullptr, nullptr, m.make_array<Field<Member>>(bucket_count)));
+    const Ref<Value> map =
+        m.make<Value>(nullptr, nullptr, m.make_array<Field<Member>>(bucket_count));
     for (std::uint32_t i = 0; i < members; ++i) put(map, random() % names, depth);
     return map;
   }
 
   Ref<Refs<Value>> parse_many(std::uint32_t count, int depth) {
-    const Local<Refs<Value>> values(m, m.make_array<Field<Value>>(count));
+    const Ref<Refs<Value>> values = m.make_array<Field<Value>>(count);
     for (std::uint32_t i = 0; i < count; ++i) values[i] = parse(depth);
     return values;
   }
@@ -131,9 +131,8 @@ class Requests final : public HeapWorkload {
   }
 
   Ref<Session> log_in() {
-    const Local<Bytes> token(m, make_string(32, random() % 26));
-    const Ref<Refs<Value>> recent = parse_many(recent_count, 1);
-    return m.make<Session>(token, recent);
+    const Ref<Bytes> token = make_string(32, random() % 26);
+    return m.make<Session>(token, parse_many(recent_count, 1));
   }
 
   /// Answers with the token, a value the session kept, and the request. May keep part of that.
@@ -141,12 +140,12 @@ class Requests final : public HeapWorkload {
     const std::uint32_t range = 1 + random_below(sessions_->size());
     const std::uint32_t id = random() % range;
     if (random() % 64 == 0) sessions_[id] = log_in();
-    const Local<Value> request(m, make_map(8, 2));
+    const Ref<Value> request = make_map(8, 2);
     put(request, names, 1);
 
-    const Local<Session> session(m, sessions_[id]);
+    const Ref<Session> session = sessions_[id];
     const std::uint32_t slot = session->requests++ % recent_count;
-    const Local<Value> kept(m, session->recent[slot]);
+    const Ref<Value> kept = session->recent[slot];
     Bytes& response = *m.make_array<std::uint8_t>(
         render(request, nullptr, render(kept, nullptr, session->token->size())));
     std::uint8_t* out = response.data();
@@ -156,8 +155,8 @@ class Requests final : public HeapWorkload {
     if (random() % 2 == 0) session->recent[slot] = find(request, *state_key_)->value;
   }
 
-  Local<Refs<Session>> sessions_;
-  Local<Bytes> state_key_;
+  Ref<Refs<Session>> sessions_;
+  Ref<Bytes> state_key_;
 };
 
 }  // namespace

@@ -15,8 +15,7 @@ struct Node {
 /// Both barriers, and marking under mutation: a splay tree that rotates on every access.
 class Splay final : public HeapWorkload {
  public:
-  explicit Splay(const Setting& setting)
-      : HeapWorkload(setting.heap), scratch_(m, m.make<Node>()), root_(m) {
+  explicit Splay(const Setting& setting) : HeapWorkload(setting.heap), scratch_(m.make<Node>()) {
     for (std::uint32_t i = 0; i < 200'000 * setting.live; ++i) insert_new();
   }
 
@@ -104,8 +103,8 @@ class Splay final : public HeapWorkload {
     root_->right = gone->right;
   }
 
-  Local<Node> scratch_;
-  Local<Node> root_;
+  Ref<Node> scratch_;
+  Ref<Node> root_;
 };
 
 }  // namespace

@@ -11,9 +11,8 @@ struct Tree {
 
   static Ref<Tree> build(Mutator& m, int depth) {
     if (depth == 0) return m.make<Tree>(nullptr, nullptr);
-    const Local<Tree> first(m, build(m, depth - 1));
-    const Ref<Tree> second = build(m, depth - 1);
-    return m.make<Tree>(first, second);
+    const Ref<Tree> first = build(m, depth - 1);
+    return m.make<Tree>(first, build(m, depth - 1));
   }
 
   [[nodiscard]] int count() const {

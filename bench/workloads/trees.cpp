@@ -8,7 +8,7 @@ namespace {
 class Trees final : public HeapWorkload {
  public:
   explicit Trees(const Setting& setting)
-      : HeapWorkload(setting.heap), kept_(m, m.make_array<Field<Tree>>(1024 * setting.live)) {
+      : HeapWorkload(setting.heap), kept_(m.make_array<Field<Tree>>(1024 * setting.live)) {
     for (std::size_t i = 0; i < kept_->size(); ++i) kept_[i] = Tree::build(m, 10);
   }
 
@@ -24,7 +24,7 @@ class Trees final : public HeapWorkload {
   }
 
  private:
-  Local<Refs<Tree>> kept_;
+  Ref<Refs<Tree>> kept_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace {
 class Window final : public HeapWorkload {
  public:
   explicit Window(const Setting& setting)
-      : HeapWorkload(setting.heap), ring_(m, m.make_array<Field<Bytes>>(200'000 * setting.live)) {
+      : HeapWorkload(setting.heap), ring_(m.make_array<Field<Bytes>>(200'000 * setting.live)) {
     for (std::size_t i = 0; i < ring_->size(); ++i) push();
   }
 
@@ -26,7 +26,7 @@ class Window final : public HeapWorkload {
     next_ = (next_ + 1) % static_cast<std::uint32_t>(ring.size());
   }
 
-  Local<Refs<Bytes>> ring_;
+  Ref<Refs<Bytes>> ring_;
   std::uint32_t next_ = 0;
 };
 

@@ -19,8 +19,8 @@ struct Setting {
   bool on_one_thread = false;  ///< A workload that has a second thread does that work itself.
 };
 
-/// A workload with its thread's Mutator. It lives on that thread's stack, not in the heap, so its
-/// members can be Locals and `this` never moves.
+/// A workload with its thread's Mutator. It lives on that thread's stack, so its members can be
+/// Refs.
 class HeapWorkload : public Workload {
  protected:
   explicit HeapWorkload(Heap& heap) : m(heap) {}

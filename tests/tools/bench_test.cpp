@@ -76,6 +76,7 @@ TEST(Bench, WrongUsageNamesTheCause) {
   expect_error(run_tessera({"bench", "--heap=lots"}), 2, "lots");
   expect_error(run_tessera({"bench", "--heap=1G,verify=on"}), 2, "--heap");
   expect_error(run_tessera({"bench", "--options=colour=red"}), 2, "colour");
+  expect_error(run_tessera({"bench", "trees", "--options=stacks=precise"}), 2, "stacks=scanned");
   expect_error(run_tessera({"bench"}, {{"TESSERA_OPTIONS", "colour=red"}}), 2, "TESSERA_OPTIONS");
   for (const std::string flag : {"--threads", "--scale", "--live"}) {
     expect_error(run_tessera({"bench", flag, "0"}), 2, flag);

@@ -44,6 +44,8 @@ HeapRun run_in_heap(const Plan& plan, const Options& options, Api api, const Hoo
                                    : run_trees_compiled;
   const bool peak_is_ours = reset_peak_resident();
   Heap heap(options);
+  if (api != Api::compiled && heap.options().stacks != Stacks::scanned)
+    throw OptionError("the workloads in C++ and C need stacks=scanned");
   const Setting setting{heap, static_cast<std::uint32_t>(plan.live)};
 
   std::vector<nanoseconds> pauses;
