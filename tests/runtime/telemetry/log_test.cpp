@@ -60,7 +60,7 @@ void keep_a_list(Heap& /*heap*/, Mutator& m) {
 }
 
 TEST_F(Log, RegionalWritesAPauseAsG1Does) {
-  const std::string log = log_of("collector=regional,heap=64M", keep_a_list);
+  const std::string log = log_of("collector=regional,heap=64M,stacks=precise", keep_a_list);
   EXPECT_THAT(lines_with(log).front(), EndsWith("] Using G1"));
   EXPECT_THAT(log, ContainsRegex("] Tessera [0-9.]+, collector regional\n.*] Log format: 1\n"));
   EXPECT_THAT(log, HasSubstr("] Heap region size: 2M\n"));
@@ -83,7 +83,7 @@ TEST_F(Log, RegionalWritesAPauseAsG1Does) {
 }
 
 TEST_F(Log, ParallelGivesGenerationsAndAges) {
-  const std::string log = log_of("collector=parallel,workers=1", keep_a_list);
+  const std::string log = log_of("collector=parallel,workers=1,stacks=precise", keep_a_list);
   EXPECT_THAT(lines_with(log).front(), EndsWith("] Using Parallel"));
   EXPECT_THAT(log, HasSubstr("GC(0) - age 1: 24000 bytes, 24000 total\n"));
   EXPECT_THAT(log, HasSubstr("GC(1) - age 2: 24000 bytes, 24000 total\n"));
@@ -97,7 +97,8 @@ TEST_F(Log, ParallelGivesGenerationsAndAges) {
 }
 
 TEST_F(Log, ConcurrentWritesEachGenerationsCycleAsZgcDoes) {
-  const std::string log = log_of("collector=concurrent", [](Heap&, Mutator& m) { m.collect(); });
+  const std::string log =
+      log_of("collector=concurrent,stacks=precise", [](Heap&, Mutator& m) { m.collect(); });
   EXPECT_THAT(lines_with(log).front(), EndsWith("] Initializing The Z Garbage Collector"));
   EXPECT_THAT(log, HasSubstr("GC(1) Generation: young\n"));
   EXPECT_THAT(log, HasSubstr("GC(2) Generation: old\n"));
@@ -115,6 +116,19 @@ TEST_F(Log, ConcurrentWritesEachGenerationsCycleAsZgcDoes) {
                   "gc,phases GC(N) Concurrent Relocate N.Nms", "gc,heap GC(N) Capacity: NK (N%)",
                   "gc,cycle GC(N) Reclaimed: NK (N%)",
                   "gc GC(N) Garbage Collection (System.gc()) NK(N%)->NK(N%)"));
+}
+
+TEST_F(Log, ShowsThePinnedObjectsAsTheStatisticsDo) {
+  for (const std::string_view collector : collectors) {
+    const std::string log = log_of("collector=" + std::string(collector), [](Heap&, Mutator& m) {
+      const Ref<Node> held = make_list(m, 1);
+      m.collect(Collection::young);
+      EXPECT_TRUE(is_list(held, 1));
+    });
+    EXPECT_EQ(statistics.pinned_objects, 1U) << collector;
+    EXPECT_EQ(statistics.pinned_bytes, node_bytes) << collector;
+    EXPECT_THAT(log, HasSubstr("Pinned: 1 objects, 24 bytes\n")) << collector;
+  }
 }
 
 TEST_F(Log, SafepointsAddUpToTheStatistics) {
@@ -220,7 +234,7 @@ TEST_F(Log, EveryLineHasItsDecoratorsInAnyLocale) {
     [[nodiscard]] std::string do_grouping() const override { return "\1"; }
   };
   const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Commas));
-  const std::string log = log_of("collector=parallel", keep_a_list);
+  const std::string log = log_of("collector=parallel,stacks=precise", keep_a_list);
   std::locale::global(before);
   EXPECT_THAT(log, HasSubstr(" 24000 bytes"));
   EXPECT_THAT(lines_with(log),
