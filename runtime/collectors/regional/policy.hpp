@@ -93,7 +93,8 @@ inline double eden_allowance(double target, double fixed, double unavoidable) {
 /// then listing each slot in the barrier's slow path is several times as fast.
 class SlotListing {
  public:
-  /// What was found on cards between two evacuations, and how long scanning them took.
+  /// What was found on cards between two evacuations, and how long the pause spent on them. Time
+  /// spent beside the program does not count, since listing would move that into the program.
   struct Cards {
     double count;
     double slots;
