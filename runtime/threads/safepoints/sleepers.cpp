@@ -22,6 +22,10 @@ constexpr os::Duration rarest_look = std::chrono::milliseconds(100);
 constexpr std::size_t patient_looks = 2;
 /// Enough to find every sleeper that can be stopped.
 constexpr std::size_t looks_when_stuck = 8;
+/// A clock that reads the same proves little after long: a virtual machine's may skip a short run,
+/// and the record may have gone to another thread. So each request starts afresh, and again at
+/// this.
+constexpr std::size_t looks_remembered = 64;
 
 bool is_silent(const MutatorThread& thread) {
   return thread.is_wanted() &&
@@ -44,7 +48,7 @@ os::Duration Sleepers::time_to_next_look() const {
 bool Sleepers::look(std::span<MutatorThread* const> threads) noexcept {
   if (time_to_next_look() != os::Duration::zero()) return false;
   const os::SavedErrno saved;
-  ++looks_;
+  if (looks_++ % looks_remembered == 0) sightings_.clear();
   if (find_suspects(threads)) {
     ask_kernel();
     for (std::size_t i = 0; i < threads.size(); ++i) signal(*threads[i], sightings_[i]);
