@@ -162,8 +162,7 @@ bool abi::is_ref_good(const void* place, Word value, std::uint64_t good_at) noex
   // Nobody scanned this thread's stack between one Mutator and the next.
   const bool had_left =
       good_at >> MutatorThread::calls_bits == thread->calls >> MutatorThread::calls_bits &&
-      good_at <= thread->notes.left_at && thread->stack &&
-      thread->stack->contains(reinterpret_cast<Word>(place));
+      good_at <= thread->notes.left_at && is_in_frames_of(*thread, place);
   return !had_left && is_kept_by(Runtime::of(*thread));
 }
 

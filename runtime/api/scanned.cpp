@@ -12,10 +12,9 @@ extern "C" [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, vo
                                                             void** begin, void** end);
 
 namespace tessera::runtime {
-namespace {
 
-bool is_in_frames_of(const MutatorThread& thread, const void* place) {
-  if (thread.scopes == 0) return false;
+bool is_in_frames_of(const MutatorThread& thread, const void* place) noexcept {
+  if (!thread.stack || thread.scopes == 0) return false;
   if (thread.stack->contains(reinterpret_cast<Word>(place))) return true;
   if (&__asan_addr_is_in_fake_stack == nullptr) return false;
   void* const fake_stack = ::pthread_equal(thread.owner, ::pthread_self()) != 0
@@ -24,8 +23,6 @@ bool is_in_frames_of(const MutatorThread& thread, const void* place) {
   return __asan_addr_is_in_fake_stack(fake_stack, const_cast<void*>(place), nullptr, nullptr) !=
          nullptr;
 }
-
-}  // namespace
 
 bool is_scanned(const Runtime& runtime, const void* place) noexcept {
   if (runtime.options.stacks != Stacks::scanned) return false;

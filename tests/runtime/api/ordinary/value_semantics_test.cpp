@@ -137,9 +137,8 @@ TEST_P(ValueSemantics, AlgorithmsRearrangeFields) {
       EXPECT_TRUE(counts_up(*nodes));
     }
     EXPECT_EQ(std::ranges::find(*nodes, nodes[7].get()), &nodes[7]);
-    const auto high =
-        std::ranges::remove_if(*nodes, [](Ref<Node> node) { return node->value > 9; });
-    nodes->erase(high.begin(), high.end());
+    const auto is_high = [](Ref<Node> node) { return node->value > 9; };
+    nodes->erase(std::remove_if(nodes->begin(), nodes->end(), is_high), nodes->end());
     EXPECT_EQ(nodes->size(), 10U);
     EXPECT_TRUE(counts_up(*nodes));
   }
