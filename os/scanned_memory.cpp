@@ -37,7 +37,7 @@ void ScannedMemory::free(void* block) noexcept {
   if (pages.unreleased_bytes() > std::max(most_idle_bytes, pages.used_bytes() / 4)) pages.release();
 }
 
-void ScannedMemory::for_each_range(const Lock& /*scan*/, FunctionRef<void(Range)> visit) {
+void ScannedMemory::for_each_range(FunctionRef<void(Range)> visit) {
   Range joined;
   scanned_pool.pages.for_each_run([&](Range run) {
     const bool is_large = run.bytes >= large_bytes;

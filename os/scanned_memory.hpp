@@ -11,9 +11,6 @@ namespace tessera::os {
 /// it for the process, and any thread may use that at any time.
 class ScannedMemory {
  public:
-  /// Stands for a scan. It waits for no thread, and holds none up.
-  class Lock {};
-
   /// A block of at least this size is a range by itself, and goes back to the kernel when freed.
   static constexpr std::size_t large_bytes = std::size_t{1} << 20;
 
@@ -26,7 +23,7 @@ class ScannedMemory {
 
   /// Visits runs of whole pages that cover every block which is in use throughout the call. They
   /// are private memory that stays readable for as long as the process lasts.
-  static void for_each_range(const Lock& scan, FunctionRef<void(Range)> visit);
+  static void for_each_range(FunctionRef<void(Range)> visit);
   [[nodiscard]] static bool contains(const void* address) noexcept;
 };
 

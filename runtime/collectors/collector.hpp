@@ -24,7 +24,8 @@ struct HeapParts : TracedHeap {
   bool (*is_in_any_heap)(Word value);  ///< For the verifier.
 
   [[nodiscard]] Usage usage() const {
-    return {space.occupied_bytes(), space.committed_bytes(), allocator.allocated_bytes()};
+    return {space.less_trimmed(space.frames.used()), space.committed_bytes(),
+            allocator.allocated_bytes()};
   }
 };
 

@@ -42,8 +42,7 @@ bool HeapWatch::feels_pressure() const {
 }
 
 bool HeapWatch::is_worth_collecting() const {
-  return (heap_.space.less_trimmed(heap_.space.frames.used()) > small_heap_bytes &&
-          !heap_.options.pretouch) ||
+  return (heap_.usage().used > small_heap_bytes && !heap_.options.pretouch) ||
          heap_.references.cleaner.outstanding() != 0;
 }
 

@@ -193,11 +193,6 @@ class Space {
     return frames.unused() + (hole_bytes() >> geometry.region_shift);
   }
   [[nodiscard]] std::size_t used_bytes() const { return geometry.bytes_of(used_regions()); }
-  /// The memory that objects and the garbage between them take.
-  [[nodiscard]] std::size_t occupied_bytes() const {
-    const std::size_t bytes = less_trimmed(frames.used());
-    return bytes - std::min(bytes, hole_bytes());
-  }
   [[nodiscard]] std::size_t committed_bytes() const { return less_trimmed(frames.committed()); }
   /// The memory that so many frames take, if they include all that are in use.
   [[nodiscard]] std::size_t less_trimmed(std::size_t count) const {

@@ -129,7 +129,9 @@ TEST(Allocation, BumpsUpToTheLimitAndRefusesAnUnregisteredType) {
       ::mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
   ASSERT_NE(page, MAP_FAILED);
   const auto start = reinterpret_cast<Word>(page);
-  ThreadBlock block{.top = start, .limit = start + 64};
+  ThreadBlock block;
+  block.top = start;
+  block.limit = start + 64;
   Word object = 0;
   EXPECT_FALSE(try_allocate(block, TypeKey(), 0, object));
 

@@ -28,7 +28,7 @@ void uproot(std::span<std::uint64_t> block) { ScannedMemory::free(block.data());
 
 std::vector<Range> scanned_ranges() {
   std::vector<Range> ranges;
-  ScannedMemory::for_each_range({}, [&](Range range) { ranges.push_back(range); });
+  ScannedMemory::for_each_range([&](Range range) { ranges.push_back(range); });
   return ranges;
 }
 

@@ -109,7 +109,7 @@ os::Vector<Address> read_ambiguous_roots(const Safepoints& safepoints, const Geo
   }
   const auto read = [&](os::Range range) { reader.read(range); };
   os::ScannedRange::for_each(read);
-  os::ScannedMemory::for_each_range({}, read);
+  os::ScannedMemory::for_each_range(read);
   return reader.take_sorted();
 }
 

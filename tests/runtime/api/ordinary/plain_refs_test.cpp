@@ -67,7 +67,7 @@ TEST_P(PlainRefs, StandardContainersKeepTheirObjects) {
 
 std::size_t scanned_copies_of(Ref<Node> node) {
   std::size_t count = 0;
-  os::ScannedMemory::for_each_range({}, [&](os::Range range) {
+  os::ScannedMemory::for_each_range([&](os::Range range) {
     const std::span words(static_cast<const barriers::Word*>(range.data()), range.bytes / 8);
     count += std::ranges::count(words, detail::Raw::word(node));
   });
