@@ -8,6 +8,9 @@ namespace {
 
 /// Copying a region this full frees too little to be worth its time.
 constexpr double dense_share = 0.75;
+/// What survives between pinned objects must be copied. So while eden is dense, and the heap has
+/// room, so many regions are left to their pinned objects alone.
+constexpr std::size_t most_idle_pinned_regions = 4;
 
 /// Survivors that live on are sampled by ageing at most `few_bytes` of those that are copied.
 constexpr Tenuring::Tuning tuning{
@@ -71,6 +74,7 @@ EvacuationPlan YoungPlanner::plan(const Space& space, const Pinning& pinning,
                     [&](const PlannedRegion& planned) { return space[planned.region].serial; });
 
   std::size_t recency = 0;
+  std::size_t pinned_regions = 0;
   double room = real(geometry_.bytes_of(space.frames.ready()));
   for (auto& [at, fate] : plan.regions) {
     const Region& region = space[at];
@@ -84,7 +88,13 @@ EvacuationPlan YoungPlanner::plan(const Space& space, const Pinning& pinning,
       const bool stays_young = region.age < tenuring_.limit || pinning.keeps_young(at);
       fate = stays_young ? Fate::kept_young : Fate::kept_old;
     } else if (pinning.keeps_young(at)) {
-      // It cannot become old where it is, so its other objects must leave it sooner or later.
+      ++pinned_regions;
+      // It cannot become old where it is. Most pins are gone by the next collection, so a dense one
+      // waits for that, and is copied only if they are not.
+      if (expected.kept_bytes > 0 && region.age == 0) {
+        fate = Fate::kept_young;
+        continue;
+      }
       forecast.copied_bytes += expected.kept_bytes;
       forecast.kept_bytes -= expected.kept_bytes;
     } else if (expected.kept_bytes > 0) {
@@ -101,6 +111,9 @@ EvacuationPlan YoungPlanner::plan(const Space& space, const Pinning& pinning,
       fate = Fate::kept_old;  // Its objects found no room last time either.
     }
   }
+  plan.reuses_young_gaps = forecast_region(0, geometry_.region_bytes()).kept_bytes == 0 ||
+                           pinned_regions > most_idle_pinned_regions ||
+                           space.frames.unused() < space.frames.limit() / 4;
   plan.expected_bytes = static_cast<std::size_t>(forecast.copied_bytes);
   if (tenuring_.promotes_at_once())
     plan.survivor_bytes = std::min(plan.survivor_bytes, tuning.few_bytes);

@@ -249,11 +249,13 @@ void Evacuator::dispose_of_regions(const EvacuationPlan& plan, EvacuationResult&
 
   const std::size_t workers =
       heap_.gang.merited(rough_trace_time(space_.geometry.bytes_of(kept.size()) / 64));
-  heap_.gang.for_each(workers, kept, [&](RegionIndex at) { tidy(at); });
+  heap_.gang.for_each(workers, kept, [&](RegionIndex at) {
+    tidy(at, plan.reuses_young_gaps || space_[at].is_old());
+  });
 }
 
 /// Leaves a region that was kept in place as any other of its kind, with no dead object in it.
-void Evacuator::tidy(RegionIndex at) {
+void Evacuator::tidy(RegionIndex at, bool reuses_gaps) {
   Region& region = space_[at];
   const Interval objects = space_.objects_of(at);
   space_.locality.settle(at);
@@ -267,7 +269,7 @@ void Evacuator::tidy(RegionIndex at) {
       store_word(object.address, Header::of(object.address).after_evacuation().bits());
     });
   };
-  if (flagged && !pinned_in(at).empty()) {
+  if (flagged && reuses_gaps && !pinned_in(at).empty()) {
     GapFiller gaps(space_, at, region.is_young() ? Generation::young : Generation::old, colour);
     space_.live_map.for_each_run(objects, [&](Interval run) {
       restore_headers(run);

@@ -38,7 +38,7 @@ class Evacuator {
                       EvacuationResult& result);
   [[nodiscard]] bool has_reached(Word value) const;
   void dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result);
-  void tidy(RegionIndex at);
+  void tidy(RegionIndex at, bool reuses_gaps);
   void list_cards(Sources& sources) const;
   [[nodiscard]] std::span<const PinnedObject> pinned_in(RegionIndex at) const;
 

@@ -31,6 +31,7 @@ struct EvacuationPlan {
   std::size_t workers = 1;
   std::size_t expected_bytes = 0;  ///< To be copied. Only for sizing buffers.
   bool may_continue = false;       ///< More old regions may be evacuated later in the same pause.
+  bool reuses_young_gaps = true;   ///< Those between pinned objects become holes.
 };
 
 static_assert(AgeTable().size() == Header::max_age + 1);
