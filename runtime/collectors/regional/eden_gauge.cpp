@@ -68,7 +68,7 @@ void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
   }
 
   lists_slots_ = listing_.choose({real(cards), real(result.slots_on_cards + swept.slots),
-                                  real(result.cards) * costs_.per_card, os::seconds(swept.time)},
+                                  real(result.cards) * costs_.per_card},
                                  seconds);
   seconds_per_swept_card_.add(os::seconds(swept.time), real(swept.cards));
   cards_left_ = result.cards_left;

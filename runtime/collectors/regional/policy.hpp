@@ -93,20 +93,19 @@ inline double eden_allowance(double target, double fixed, double unavoidable) {
 /// then listing each slot in the barrier's slow path is several times as fast.
 class SlotListing {
  public:
-  /// What was found on cards between two evacuations, and how long scanning them took.
+  /// What was found on cards between two evacuations, and how long the pause spent on them. Time
+  /// spent beside the program does not count, since listing would move that into the program.
   struct Cards {
     double count;
     double slots;
-    double pause_seconds;
-    double sweep_seconds;
+    double seconds;
   };
 
   /// Call after each evacuation, `seconds` after the last. Returns whether to list slots now.
   bool choose(const Cards& cards, double seconds) {
     if (pauses_left_ != 0) return --pauses_left_ != 0;
-    const bool is_costly = cards.pause_seconds > least_share * seconds ||
-                           cards.sweep_seconds > least_swept_share * seconds;
-    const bool pays = is_costly && cards.slots < most_slots_per_card * cards.count;
+    const bool pays =
+        cards.slots < most_slots_per_card * cards.count && cards.seconds > least_share * seconds;
     stint_ = pays ? std::clamp(2 * stint_, shortest_stint, longest_stint) : 0;
     pauses_left_ = stint_;
     return pays;
@@ -116,9 +115,7 @@ class SlotListing {
   /// A card costs about as much as this many listed slots.
   static constexpr double most_slots_per_card = 3;
   /// Of the time. Every store to an old object gets slower, whatever it stores.
-  static constexpr double least_share = 0.15;
-  /// Sweeps run beside the program, and cost it little until they hardly keep up.
-  static constexpr double least_swept_share = 0.85;
+  static constexpr double least_share = 0.35;
   /// In evacuations. Only cards show whether they would do better, so they are tried in between.
   static constexpr unsigned shortest_stint = 4;
   static constexpr unsigned longest_stint = 32;
