@@ -1,6 +1,8 @@
 // Compiled once for each variant, with TESSERA_CODE as the name of that variant's table.
 #include "bench/barriers/code.hpp"
 
+#include <tessera/allocator.hpp>
+
 // The workloads' classes are local to their sources.
 #include "bench/workloads/graph.cpp"
 #include "bench/workloads/handoff.cpp"
@@ -13,15 +15,22 @@
 namespace tessera::trial {
 namespace {
 
+/// A workload holds plain Refs, so off a stack it needs scanned memory.
 template <class W>
-constexpr WorkloadCode code_of{
-    [](Heap& heap) -> void* { return new W({.heap = heap, .live = 1, .on_one_thread = true}); },
-    [](void* built, int first_step, int steps) {
-      W& workload = *static_cast<W*>(built);
-      for (int step = first_step; step < first_step + steps; ++step) workload.step(step);
-      return workload.checksum();
-    },
-    [](void* built) { delete static_cast<W*>(built); }};
+struct Built : Scanned {
+  explicit Built(Heap& heap) : workload({.heap = heap, .live = 1, .on_one_thread = true}) {}
+  W workload;
+};
+
+template <class W>
+constexpr WorkloadCode code_of{[](Heap& heap) -> void* { return new Built<W>(heap); },
+                               [](void* built, int first_step, int steps) {
+                                 W& workload = static_cast<Built<W>*>(built)->workload;
+                                 for (int step = first_step; step < first_step + steps; ++step)
+                                   workload.step(step);
+                                 return workload.checksum();
+                               },
+                               [](void* built) { delete static_cast<Built<W>*>(built); }};
 
 }  // namespace
 

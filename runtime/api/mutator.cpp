@@ -54,15 +54,8 @@ std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
   return bytes / word_bytes * word_bytes;
 }
 
-}  // namespace
-}  // namespace tessera::runtime
-
-namespace tessera::inline v1 {
-
-using namespace runtime;
-
-Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_t length,
-                             std::span<Word> roots) {
+[[gnu::noinline]] Word make_object(barriers::ThreadBlock& block, const barriers::TypeKey& type,
+                                   std::size_t length, std::span<Word> roots) {
   MutatorThread& thread = running_thread(block);
   const Type& layout = type_of(Header(type.header));
   const auto bytes = size_of(layout, length);
@@ -73,12 +66,45 @@ Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_
   poll(thread);
   const std::optional<Address> object = allocate(thread, layout, *bytes);
   if (!object) return 0;
-  if (*bytes > always_young_bytes && !Runtime::of(thread).space.geometry.is_large(*bytes)) {
+  if (*bytes > barriers::always_young_bytes &&
+      !Runtime::of(thread).space.geometry.is_large(*bytes)) {
     std::memset(memory_at(*object), 0, *bytes);
   }
   store_word(*object, type.header);
   if (layout.element_bytes != 0) store_word(*object + word_bytes, length);
   return object->raw();
+}
+
+[[gnu::noinline]] void collect_on_request(barriers::ThreadBlock& block, Collection extent) {
+  const os::HostState host;
+  MutatorThread& thread = running_thread(block);
+  ++thread.calls;
+  Runtime& runtime = Runtime::of(thread);
+  if (runtime.options.explicit_gc) {
+    const bool is_full = extent == Collection::full;
+    runtime.collector->collect(thread, is_full ? Effort::thorough : Effort::young, "explicit");
+    if (is_full) prune_tables(runtime.parts, thread);
+  }
+  runtime.safepoints.serve(thread);
+}
+
+}  // namespace
+}  // namespace tessera::runtime
+
+namespace tessera::inline v1 {
+
+using namespace runtime;
+
+// These two start on a clean stack, or the unused parts of their frames would keep objects alive.
+Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_t length,
+                             std::span<Word> roots) {
+  ThreadStack::wipe_dead_frames();
+  return make_object(block, type, length, roots);
+}
+
+void abi::collect(ThreadBlock& block, Collection extent) {
+  ThreadStack::wipe_dead_frames();
+  collect_on_request(block, extent);
 }
 
 bool abi::extend_array(Word array, std::size_t length) {
@@ -166,19 +192,6 @@ void abi::end_blocking(ThreadBlock& block) noexcept {
   if (thread.blocks_faults) os::unblock_faults();
   Runtime::of(thread).safepoints.become_running(thread);
   stress(thread);
-}
-
-void abi::collect(ThreadBlock& block, Collection extent) {
-  const os::HostState host;
-  MutatorThread& thread = running_thread(block);
-  ++thread.calls;
-  Runtime& runtime = Runtime::of(thread);
-  if (runtime.options.explicit_gc) {
-    const bool is_full = extent == Collection::full;
-    runtime.collector->collect(thread, is_full ? Effort::thorough : Effort::young, "explicit");
-    if (is_full) prune_tables(runtime.parts, thread);
-  }
-  runtime.safepoints.serve(thread);
 }
 
 }  // namespace tessera::inline v1

@@ -113,7 +113,7 @@ void Marking::post() {
     if (generation == Generation::old && !seeds_old_) continue;
     MarkPackets::Gatherer gather(packets(generation), snapshot(generation));
     for (const PinnedObject& object : heap_.pinning.of(generation)) {
-      if (object.is_root) gather(object.address.raw());
+      if (object.is_root) gather(object.address.raw(), heap_.pinning.reacher_of(object));
     }
   }
   for (const CardRange& whole : old_at_start_) {

@@ -30,7 +30,7 @@ void OldMarking::start() {
     if (region.is_old()) region.mark_top = region.used.load();
   });
   for (const PinnedObject& object : heap_.pinning.of(Generation::old)) {
-    if (object.is_root) gather_here(object.address.raw());
+    if (object.is_root) gather_here(object.address.raw(), heap_.pinning.reacher_of(object));
   }
   space_.for_each_region([&](RegionIndex at, Region& region) {
     if (region.kind == RegionKind::eden) {

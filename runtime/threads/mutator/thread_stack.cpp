@@ -95,7 +95,7 @@ void ThreadStack::save(const ucontext_t& interrupted) {
 }
 
 [[gnu::noinline]] [[gnu::no_sanitize_address]] void ThreadStack::wipe_dead_frames() {
-  std::array<std::byte, 4 * kib> dead;  // Less than any collection has just used.
+  std::array<std::byte, 2 * kib> dead;  // More than the frames that lead to a safepoint.
   ::explicit_bzero(dead.data(), dead.size());
 }
 

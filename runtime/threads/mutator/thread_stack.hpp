@@ -24,8 +24,8 @@ class ThreadStack : public os::Metadata {
   void save();
   /// The same in a signal handler, for the code that was interrupted. Async-signal-safe.
   void save(const ucontext_t& interrupted);
-  /// After the thread has worked for the collector: clears the pointers that this has left beyond
-  /// the top of its stack, where they would show through the unused parts of later frames.
+  /// Clears the pointers that earlier calls have left beyond the top of the stack, where they would
+  /// show through the unused parts of later frames.
   static void wipe_dead_frames();
 
   // For any thread.

@@ -18,19 +18,19 @@ namespace tessera::runtime {
 namespace {
 
 /// Sorts `words` by the bits of `mask`, which are next to each other, a digit at a time.
-void sort_by_bits(os::Vector<Address>& words, Word mask) {
+void sort_by_bits(os::Vector<AmbiguousRoot>& words, Word mask) {
   constexpr unsigned digit_bits = 11;  // So that the counts stay in the first-level cache.
-  os::Vector<Address> sorted(words.size());
+  os::Vector<AmbiguousRoot> sorted(words.size());
   os::Vector<std::uint32_t> starts;
   for (int shift = std::countr_zero(mask); shift < 64 - std::countl_zero(mask);
        shift += digit_bits) {
-    const auto digit = [&](Address word) {
-      return (word.raw() & mask) >> shift & ((1U << digit_bits) - 1);
+    const auto digit = [&](AmbiguousRoot root) {
+      return (root.word().raw() & mask) >> shift & ((1U << digit_bits) - 1);
     };
     starts.assign(1U << digit_bits, 0);
-    for (const Address word : words) ++starts[digit(word)];
+    for (const AmbiguousRoot word : words) ++starts[digit(word)];
     std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
-    for (const Address word : words) sorted[starts[digit(word)]++] = word;
+    for (const AmbiguousRoot word : words) sorted[starts[digit(word)]++] = word;
     words.swap(sorted);
   }
 }
@@ -60,12 +60,13 @@ class Reader {
         geometry_, [&](Word /*at*/, Address word) __attribute__((always_inline)) { add(word); });
   }
 
-  os::Vector<Address> take_sorted() {
+  os::Vector<AmbiguousRoot> take_sorted() {
     os::declare_initialised({reinterpret_cast<Word>(words_.data()), words_.size() * word_bytes});
     constexpr std::size_t few = 512;  // Comparing them is faster than counting digits.
     if (words_.size() < few) {
-      std::ranges::sort(words_, {},
-                        [&](Address word) { return std::pair(geometry_.offset(word), word); });
+      std::ranges::sort(words_, {}, [&](AmbiguousRoot root) {
+        return std::pair(geometry_.offset(root.word()), root.word());
+      });
     } else {
       sort_by_bits(words_, geometry_.offset_mask);
     }
@@ -73,11 +74,13 @@ class Reader {
     return std::move(words_);
   }
 
+  std::optional<numa::Node> node;  ///< Of the thread whose words are being read.
+
  private:
   /// Frames repeat their callers' arguments, so the latest words are remembered and skipped.
   [[gnu::always_inline]] void add(Address word) {
     Address& latest = latest_[word.raw() / word_bytes % latest_.size()];
-    if (std::exchange(latest, word) != word) words_.push_back(word);
+    if (std::exchange(latest, word) != word) words_.emplace_back(word, node);
   }
 
   /// AddressSanitizer keeps a frame's variables elsewhere, and a pointer to them in the frame.
@@ -94,19 +97,23 @@ class Reader {
   }
 
   const Geometry geometry_;
-  os::Vector<Address> words_;
+  os::Vector<AmbiguousRoot> words_;
   std::array<Address, 64> latest_{};
 };
 
 }  // namespace
 
-os::Vector<Address> read_ambiguous_roots(const Safepoints& safepoints, const Geometry& geometry,
-                                         const DeepStacks& deep) {
+os::Vector<AmbiguousRoot> read_ambiguous_roots(const Safepoints& safepoints,
+                                               const Geometry& geometry,
+                                               const numa::Topology& topology,
+                                               const DeepStacks& deep) {
   const os::UncheckedReads unchecked;
   Reader reader(geometry);
   for (const MutatorThread* thread : safepoints.threads()) {
+    reader.node = topology.node_of(thread->cpu);
     if (thread->scopes != 0) reader.read(*thread->stack, deep);
   }
+  reader.node.reset();
   const auto read = [&](os::Range range) { reader.read(range); };
   os::ScannedRange::for_each(read);
   os::ScannedMemory::for_each_range(read);

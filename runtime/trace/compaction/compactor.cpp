@@ -143,7 +143,7 @@ void Compaction::mark() {
       if (const auto* objects = pinned.claim()) {
         for (const PinnedObject& object : *objects)
           marker.visit_root(object.is_root ? object.address.raw() : 0,
-                            space_.owner_of(object.address));
+                            heap_.pinning.reacher_of(object));
         return true;
       }
       return roots.run_one(queue.node(), reach,

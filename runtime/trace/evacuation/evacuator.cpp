@@ -171,7 +171,7 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     while (const auto* objects = sources.pinned.claim()) {
       for (const PinnedObject& object : *objects) {
         Word root = object.is_root ? object.address.raw() : 0;
-        copier.visit_root(root, space_.owner_of(object.address));
+        copier.visit_root(root, heap_.pinning.reacher_of(object));
       }
       copier.drain();
     }

@@ -16,25 +16,26 @@ Hold hold_on_predecessor(const Object& before) {
 
 }  // namespace
 
-void ObjectFinder::find(std::span<const Address> words, Generation generation,
-                        os::FunctionRef<void(const Object&, Hold)> visit) {
+void ObjectFinder::find(std::span<const AmbiguousRoot> roots, Generation generation,
+                        os::FunctionRef<void(const Object&, Hold, AmbiguousRoot)> visit) {
   std::optional<Object> last;
   const auto find_under = [&](Address word) {
     if (!last || word - last->address >= last->bytes) last = object_under(word, generation);
     return last;
   };
   const Geometry& geometry = space_.geometry;
-  for (const Address word : words) {
+  for (const AmbiguousRoot root : roots) {
+    const Address word = root.word();
     const Offset offset = geometry.offset(word);
     const bool may_be_an_end = word.raw() % word_bytes == 0 && offset != Offset();
     const std::optional<Object> before = may_be_an_end ? find_under(word - 1) : std::nullopt;
     if (before && offset < geometry.offset(before->address) + before->bytes) {
-      visit(*before, Hold::alive);
+      visit(*before, Hold::alive, root);
       continue;
     }
     const std::optional<Object> under = find_under(word);
-    if (before) visit(*before, under ? hold_on_predecessor(*before) : Hold::alive);
-    if (under) visit(*under, Hold::alive);
+    if (before) visit(*before, under ? hold_on_predecessor(*before) : Hold::alive, root);
+    if (under) visit(*under, Hold::alive, root);
   }
 }
 

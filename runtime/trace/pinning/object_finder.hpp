@@ -7,6 +7,7 @@
 #include "runtime/memory/moving_heap.hpp"
 #include "runtime/memory/space.hpp"
 #include "runtime/objects/object.hpp"
+#include "runtime/threads/roots/ambiguous_roots.hpp"
 
 namespace tessera::runtime {
 
@@ -26,8 +27,8 @@ class ObjectFinder {
 
   /// Calls `visit` for those of `generation`, in the order of the words' offsets, which ascend. An
   /// object comes at the address that it is known by, and once for each word.
-  void find(std::span<const Address> words, Generation generation,
-            os::FunctionRef<void(const Object&, Hold)> visit);
+  void find(std::span<const AmbiguousRoot> roots, Generation generation,
+            os::FunctionRef<void(const Object&, Hold, AmbiguousRoot)> visit);
 
  private:
   [[nodiscard]] std::optional<Object> object_under(Address word, Generation generation);

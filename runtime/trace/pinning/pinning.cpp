@@ -11,20 +11,24 @@ void Pinning::forget_roots() {
   fresh_ = {};
 }
 
-std::span<const Address> Pinning::roots() {
+std::span<const AmbiguousRoot> Pinning::roots() {
   if (!scans_stacks_) return {};
-  if (!roots_) roots_ = read_ambiguous_roots(safepoints_, space_.geometry, deep_stacks_);
+  if (!roots_)
+    roots_ = read_ambiguous_roots(safepoints_, space_.geometry, space_.topology, deep_stacks_);
   return *roots_;
 }
 
 bool Pinning::find(Generation generation, Carry carry, const MovingHeap* moving) {
   Objects found;
   found.reserve(of(generation).size());
-  ObjectFinder(space_, moving).find(roots(), generation, [&](const Object& object, Hold hold) {
-    if (found.empty() || found.back().address != object.address)
-      found.push_back({.address = object.address, .bytes = object.bytes, .keeps_colour = true});
-    if (hold == Hold::alive) found.back().is_root = found.back().is_pointed_at = true;
-  });
+  ObjectFinder(space_, moving)
+      .find(roots(), generation, [&](const Object& object, Hold hold, AmbiguousRoot root) {
+        if (found.empty() || found.back().address != object.address)
+          found.push_back({.address = object.address, .bytes = object.bytes, .keeps_colour = true});
+        if (hold != Hold::alive) return;
+        found.back().is_root = found.back().is_pointed_at = true;
+        if (root.node()) found.back().reacher = root.node();
+      });
   // Words of several colours can find an object again after the next.
   if (!std::ranges::is_sorted(found, {}, [&](const auto& each) { return offset_of(each); }))
     merge(found);
@@ -138,12 +142,13 @@ void Pinning::on_flip(Generation generation) {
 
 void Pinning::for_each_pointed_at(const MovingHeap* moving, os::FunctionRef<void(Word)> visit) {
   for (const Generation generation : {Generation::young, Generation::old}) {
-    ObjectFinder(space_, moving).find(roots(), generation, [&](const Object& object, Hold hold) {
-      const bool is_leaving = moving != nullptr &&
-                              moving->is_emptying(space_.geometry.region(object.address)) &&
-                              position_of(generation, object.address) == of(generation).size();
-      if (hold == Hold::alive && !is_leaving) visit(object.address.raw());
-    });
+    ObjectFinder(space_, moving)
+        .find(roots(), generation, [&](const Object& object, Hold hold, AmbiguousRoot /*root*/) {
+          const bool is_leaving = moving != nullptr &&
+                                  moving->is_emptying(space_.geometry.region(object.address)) &&
+                                  position_of(generation, object.address) == of(generation).size();
+          if (hold == Hold::alive && !is_leaving) visit(object.address.raw());
+        });
   }
 }
 

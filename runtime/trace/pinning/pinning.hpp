@@ -21,6 +21,7 @@ struct PinnedObject {
   bool is_pointed_at = false;   ///< By an ambiguous root that keeps it alive.
   bool is_thawing = false;      ///< See Pinning.
   std::uint32_t referrers = 0;  ///< Old slots that a young collection has found to refer to it.
+  std::optional<numa::Node> reacher{};  ///< The node of a thread that points at it.
 };
 
 /// Which objects are pinned, by ambiguous roots and by Pins. docs/pinning.md has the design.
@@ -75,6 +76,10 @@ class Pinning {
     return objects_[index(generation)];
   }
   [[nodiscard]] std::span<const PinnedObject> in(Generation generation, RegionIndex region) const;
+  /// The node on whose behalf a trace reaches it.
+  [[nodiscard]] numa::Node reacher_of(const PinnedObject& object) const {
+    return object.reacher.value_or(space_.owner_of(object.address));
+  }
   [[nodiscard]] bool keeps_young(RegionIndex region) const;
   /// Counts an old slot that holds the young `reference`, and says whether it can be forgotten.
   [[gnu::always_inline]] bool cements(Word reference) {
@@ -108,7 +113,7 @@ class Pinning {
   }
   /// Returns how many objects there are if none is at `address`.
   [[nodiscard]] std::size_t position_of(Generation generation, Address address) const;
-  std::span<const Address> roots();
+  std::span<const AmbiguousRoot> roots();
   void merge(Objects& objects) const;
   void replace(Generation generation, Objects objects);
   void list_off_colour(Generation generation);
@@ -118,7 +123,7 @@ class Pinning {
   Safepoints& safepoints_;
   const bool scans_stacks_;
   DeepStacks deep_stacks_{space_.geometry};
-  std::optional<os::Vector<Address>> roots_;  ///< Read when a pause first needs them.
+  std::optional<os::Vector<AmbiguousRoot>> roots_;  ///< Read when a pause first needs them.
   std::array<Objects, 2> objects_;
   std::array<PinnedAmount, 2> amounts_{};
   std::array<bool, 2> fresh_{};

@@ -15,7 +15,8 @@ int main(int argc, char** argv) {
     std::fputs("say how many stores\n", stderr);
     return 3;
   }
-  tessera::Heap heap({.heap = 16 << 20});
+  // A word on a scanned stack could keep the box young.
+  tessera::Heap heap({.heap = 16 << 20, .stacks = tessera::Stacks::precise});
   tessera::Mutator m(heap);
   const tessera::Local<Box> old(m, m.make<Box>());
   m.collect();

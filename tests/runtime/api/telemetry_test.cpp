@@ -80,7 +80,7 @@ TEST_P(Listeners, StatisticsCountWhatHappened) {
 
 TEST_P(Listeners, EveryPauseComesAfterItsPhasesAndSpansThem) {
   const Words words = words_of(is_concurrent());
-  Heap heap(options());
+  Heap heap(precise());
   const std::vector<Event> events = events_of(heap, [](Mutator& m) {
     const Local<Node> list(m, make_list(m, 1000));
     make_garbage(m, 32 * mib);

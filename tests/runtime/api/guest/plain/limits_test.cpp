@@ -41,7 +41,7 @@ TEST_P(HostLimits, MemoryThatTheKernelWillNotTakeBackStaysCountedAndIsZeroedForI
     refuse({"io_uring_setup"}, ENOSYS);
     refuse({"madvise"}, EINVAL, {{2, SCMP_CMP_EQ, MADV_POPULATE_WRITE, 0}});
     refuse({"madvise"}, ENOSYS, {{2, SCMP_CMP_EQ, MADV_REMOVE, 0}});
-    Heap heap(options("uncommit-delay=1ms"));
+    Heap heap(precise("uncommit-delay=1ms"));
     Mutator m(heap);
     std::memset(m.make_array<char>(12 * mib)->data(), 'x', 12 * mib);
     m.collect();
@@ -54,7 +54,7 @@ TEST_P(HostLimits, MemoryThatTheKernelWillNotTakeBackStaysCountedAndIsZeroedForI
 
 TEST_P(HostLimits, ACommitThatFailsMidwayIsNamedAndLeavesTheHeapWhole) {
   in_new_process([] {
-    Heap heap(options("heap=128M,verify=on"));
+    Heap heap(precise("heap=128M,verify=on"));
     Mutator m(heap);
     const Local<Node> list(m, make_list(m, 10'000));
     for (const std::size_t offset_bit : {16 * mib, 32 * mib, 64 * mib, 128 * mib}) {
@@ -193,7 +193,7 @@ std::size_t heap_mappings() {
 TEST_P(HostLimits, MappingsStayBoundedUnderChurnAndMergeAgainAfterIt) {
   constexpr std::size_t regions = 128;
   constexpr std::size_t views = 5;
-  Heap heap(options("heap=8M,region=64K,uncommit-delay=1ms"));
+  Heap heap(precise("heap=8M,region=64K,uncommit-delay=1ms"));
   Mutator m(heap);
   std::mt19937 random(1);
   std::vector<Root<Array<char>>> kept(12);
