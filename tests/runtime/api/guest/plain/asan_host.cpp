@@ -15,11 +15,11 @@ int main(int count, char** arguments) {
   static Heap heap(Options::parse(arguments[1]));
   static const Heap::Subscription subscription = heap.listen([](const Event& /*event*/) {});
   Mutator m(heap);
-  // The list of these belongs to the thread's record, and outlives them.
-  const RootCallback callback(m, [](const RootCallback::Visitor& /*visit*/) {});
   const Local<Node> list(m, make_list(m, 1000));
   trap_polls(heap, m);
   std::thread([] { Mutator(heap).collect(); }).join();  // A signal stops this thread.
+  // The list of these belongs to the thread's record, and outlives them.
+  const RootCallback callback(m, [](const RootCallback::Visitor& /*visit*/) {});
   if (!is_list(list, 1000)) return 1;
   std::fputs("polled\n", stderr);
   if (count > 2) real_fault(4096);

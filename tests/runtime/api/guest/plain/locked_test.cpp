@@ -52,7 +52,7 @@ TEST_P(HostMemory, AnEmptyHeapTakesAFewMiBWhetherItIsLockedBeforeOrAfter) {
 TEST_P(HostMemory, LockedMemoryIsGivenBackWithItsShareOfTheSideTables) {
   if (!may_lock()) GTEST_SKIP() << "ulimit -l is too low";
   in_new_process([] {
-    Heap heap(options("heap=1G,workers=1,uncommit-delay=1ms"));
+    Heap heap(precise("heap=1G,workers=1,uncommit-delay=1ms"));
     lock_all();
     exercise(heap);
     Mutator m(heap);
