@@ -62,11 +62,15 @@ void PausingCollector::collect(const Safepoints::Turn& turn, std::string_view ca
   pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual); });
 }
 
-void PausingCollector::find_all_pinned(Pause& pause) {
-  pause.phase("find pinned objects", [&] {
-    for (const Generation generation : {Generation::young, Generation::old})
-      heap_.pinning.find(generation, {.cemented = false});
-  });
+os::Duration PausingCollector::find_pinned(Pause& pause, bool old_too, Pinning::Carry carry) {
+  const auto find = [&] {
+    heap_.pinning.find(Generation::young, carry);
+    if (old_too) heap_.pinning.find(Generation::old, carry);
+  };
+  if (heap_.pinning.scans_stacks()) return pause.phase("find pinned objects", find);
+  const os::Duration before = pause.elapsed();
+  find();  // Pins alone are not worth a phase in the log.
+  return pause.elapsed() - before;
 }
 
 void PausingCollector::compact_all(Pause& pause, std::size_t capacity_bytes) {

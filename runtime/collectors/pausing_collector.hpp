@@ -35,8 +35,10 @@ class PausingCollector : public Collector {
   virtual void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) = 0;
 
   /// The full collection. See CompactionGoal for `capacity_bytes`.
+  /// Of the young generation, and perhaps the old. Returns how long that took.
+  os::Duration find_pinned(Pause& pause, bool old_too, Pinning::Carry carry = {});
   /// Before `compact_all`, while any marks still say which objects are dead.
-  void find_all_pinned(Pause& pause);
+  void find_all_pinned(Pause& pause) { find_pinned(pause, true, {.cemented = false}); }
   void compact_all(Pause& pause, std::size_t capacity_bytes);
 
   std::atomic<bool> old_asked_for_{false};

@@ -121,7 +121,7 @@ class LogFormat final : public Format {
       lines.add({"gc,phases"}, "  ", phase.name, ": ", ms(phase.duration), "ms");
     }
     if (record.survival) describe(lines, *record.survival);
-    if (record.pinned) {
+    if (record.pinned && record.pinned->objects != 0) {
       lines.add({"gc,pin"}, "Pinned: ", record.pinned->objects, " objects, ", record.pinned->bytes,
                 " bytes");
     }

@@ -73,7 +73,7 @@ bool ParallelCollector::collect_young(Pause& pause) {
   const std::size_t survivor_regions =
       1 + (before.capacity - std::min(before.capacity, before.old)) / young_parts;
   YoungPlanner::Forecast forecast;
-  pause.phase("find pinned objects", [&] { heap_.pinning.find(Generation::young, {}); });
+  find_pinned(pause, false);
   EvacuationPlan plan =
       planner_.plan(space_, heap_.pinning, space_.geometry.bytes_of(survivor_regions), forecast);
   plan.workers =

@@ -149,10 +149,7 @@ void RegionalCollector::collect_in(Pause& pause, Effort effort, std::size_t want
 bool RegionalCollector::evacuate(Pause& pause) {
   cycle_.before_evacuation(pause);
   const bool takes_old = cycle_.phase() == Phase::mixed;
-  const os::Duration finding = pause.phase("find pinned objects", [&] {
-    heap_.pinning.find(Generation::young, {});
-    if (takes_old) heap_.pinning.find(Generation::old, {});
-  });
+  const os::Duration finding = find_pinned(pause, takes_old);
   Work work = fixed_work();
   EvacuationPlan plan = plan_young(work);
   // Marking counts young objects as live, and dead old ones keep young ones alive in turn.

@@ -171,10 +171,11 @@ TEST_P(AtPhase, ObjectsMayBePromotedInPlace) {
   Rig rig("tenuring=0");
   rig.make_sparse_regions(16);
   ASSERT_TRUE(rig.start_cycle(GetParam()));
-  const Pin keeps_the_region(rig.m, rig.m.make_array<std::byte>(8));
   hide_behind_young_cells(rig);
   const Picture before = picture_of(rig.table);
   const Offset place = rig.offset_of(rig.table[0]->other);
+  // A region stays if more of it was alive last time than there is room for.
+  rig.space[rig.space.geometry.region(place)].live = 2 * rig.heap.options().heap;
   rig.m.collect(Collection::young);
   EXPECT_EQ(rig.kind_of(rig.table[0]->other), RegionKind::old);
   EXPECT_EQ(rig.offset_of(rig.table[0]->other), place);
