@@ -102,11 +102,11 @@ TEST_P(Policies, LocalLeavesHandedOverDataWithItsMaker) {
 TEST_P(Policies, FollowBringsYoungDataToItsConsumer) {
   // With no collection before the hand-over, which might promote the data.
   const std::string eden = std::to_string(start("").options().heap / 2);
-  EXPECT_GE(hand_over(start("numa=follow,young=" + eden), Collection::young), 0.95);
+  EXPECT_GE(hand_over(start("numa=follow,stacks=precise,young=" + eden), Collection::young), 0.95);
 }
 
 TEST_P(Policies, FollowBringsOldDataToItsConsumer) {
-  Heap& heap = start("numa=follow");
+  Heap& heap = start("numa=follow,stacks=precise");  // A stale word is its maker's claim to it.
   EXPECT_GE(hand_over(heap, Collection::full), 0.95);
   EXPECT_GT(heap.numa_statistics().migrated_bytes + copied(heap).second, homes().size() * region);
 }

@@ -70,7 +70,7 @@ class Reader {
     } else {
       sort_by_bits(words_, geometry_.offset_mask);
     }
-    words_.erase(std::ranges::unique(words_).begin(), words_.end());
+    words_.erase(std::unique(words_.begin(), words_.end()), words_.end());
     return std::move(words_);
   }
 

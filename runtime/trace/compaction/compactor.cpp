@@ -197,9 +197,10 @@ void Compaction::add_fresh_destinations(os::Vector<LiveRegion>& sequence, numa::
 /// so that no old object lands in them, and their holes serve as eden.
 std::size_t Compaction::order(os::Vector<LiveRegion>& sequence, numa::Node node,
                               std::size_t dead_wood) {
-  const auto kept_young = std::ranges::partition(
-      sequence, [&](const LiveRegion& each) { return !heap_.pinning.keeps_young(each.region); });
-  const std::span others(sequence.begin(), kept_young.begin());
+  const auto kept_young = std::partition(
+      sequence.begin(), sequence.end(),
+      [&](const LiveRegion& each) { return !heap_.pinning.keeps_young(each.region); });
+  const std::span others(sequence.begin(), kept_young);
   const std::size_t dense = choose_dense_prefix(others, geometry_.region_bytes(), dead_wood);
   const std::size_t prefix = space_.is_guarded() ? 0 : dense;
 

@@ -168,9 +168,11 @@ void Pinning::end_thaw() {
 }
 
 std::span<const PinnedObject> Pinning::in(Generation generation, RegionIndex region) const {
-  return std::ranges::equal_range(of(generation), region, {}, [&](const PinnedObject& object) {
+  const auto region_of = [&](const PinnedObject& object) {
     return space_.geometry.region(object.address);
-  });
+  };
+  return {std::ranges::lower_bound(of(generation), region, {}, region_of),
+          std::ranges::upper_bound(of(generation), region, {}, region_of)};
 }
 
 bool Pinning::keeps_young(RegionIndex region) const {
