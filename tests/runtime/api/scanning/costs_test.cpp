@@ -72,13 +72,14 @@ TEST_P(PinnedObjects, ThoseThatWereLetGoAreFreedWithNoExplicitCollection) {
   Heap heap(pinning_options(GetParam(), "young=512K"));
   Mutator m(heap);
   for (int round = 0; round < 24; ++round) {  // Over three times the heap in all.
-    [&] [[gnu::noinline]] () {
+    [&]() __attribute__((noinline)) {
       const Ref<World> world = m.make<World>();
       for (std::size_t i = 0; i < population; ++i)
         world->citizens = m.make<Citizen>(world, world->citizens);
       make_garbage(m, 2 * mib);
       EXPECT_EQ(world->citizens->world, world);
-    }();
+    }
+    ();
     wipe_dead_frames();
   }
 }
