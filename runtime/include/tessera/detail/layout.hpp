@@ -153,7 +153,7 @@ const barriers::TypeKey& registered_key();
 
 /// Its cast is of an address where there is no object, only to learn an offset.
 template <class T>
-[[gnu::no_sanitize("undefined")]] const barriers::TypeKey* base_key() {
+__attribute__((no_sanitize("undefined"))) const barriers::TypeKey* base_key() {
   using Base = typename BaseOf<T>::Class;
   if constexpr (std::is_void_v<Base>) {
     return nullptr;
