@@ -53,6 +53,10 @@ bool on_fault(os::Fault& fault) noexcept {
     os::fatal(fault.address < thread->locals_gap() ? "a thread has more than 4,194,304 Locals"
                                                    : local_out_of_order);
   }
+  // A single view takes what it reads there for a reference, and strips it of a colour.
+  const auto stripped = reinterpret_cast<Word>(barriers::dereference<void>(thread->locals_gap()));
+  if (barriers::single_view && fault.address - stripped < os::page_bytes / 2)
+    os::fatal(local_out_of_order);
   if (thread->locals_memory.range().contains(fault.address) && !thread->has_all_locals) {
     const os::SavedErrno saved;
     if (thread->open_all_locals()) return true;

@@ -245,6 +245,7 @@ Word construct_long_array(ThreadBlock& block, Word array, std::size_t first, std
     if constexpr (barriers::single_view && sizeof...(Value) == 0) {
       // E() would zero the zeros again, which ThreadSanitizer takes for a race with a scan.
       const Constructing constructing(block, array);
+      const Audit<E> audit(array);
       std::uninitialized_default_construct(elements + from, elements + to);
     } else {
       construct_and_audit<E>(block, array, from, to, value...);

@@ -2,6 +2,7 @@
 // ability to free the rest.
 #include <deque>
 #include <tessera/vector.hpp>
+#include <thread>
 
 #include "tests/runtime/api/scanning/fixture.hpp"
 
@@ -17,6 +18,15 @@ INSTANTIATE_TEST_SUITE_P(Every, PinnedObjects, ::testing::ValuesIn(collectors),
 Options pinning_options(std::string_view collector, std::string_view rest = "") {
   return Options::parse(
       rest, Options::parse("heap=8M,region=128K,verify=on,collector=" + std::string(collector)));
+}
+
+/// So that `work` leaves no stale word on the caller's stack.
+template <class Work>
+void on_a_passing_thread(Heap& heap, Work work) {
+  std::thread([&] {
+    Mutator m(heap);
+    work(m);
+  }).join();
 }
 
 struct World;
@@ -53,17 +63,17 @@ constexpr std::size_t population = 10'000;
 
 TEST_P(PinnedObjects, OneThatManyOldObjectsReferToMovesAndDiesOnceItIsLetGo) {
   Heap heap(pinning_options(GetParam()));
+  on_a_passing_thread(heap, [](Mutator& m) {
+    Root<World> root(m);
+    populate(m, root);
+    for (int round = 0; round < 3; ++round) {
+      wipe_dead_frames();
+      shake(m);
+      ASSERT_EQ(count_loyal(root), population);
+    }
+    populate(m, root);
+  });
   Mutator m(heap);
-  Root<World> root(m);
-  populate(m, root);
-  for (int round = 0; round < 3; ++round) {
-    wipe_dead_frames();
-    shake(m);
-    ASSERT_EQ(count_loyal(root), population);
-  }
-  populate(m, root);
-  root = nullptr;
-  wipe_dead_frames();
   m.collect();
   EXPECT_LT(heap.statistics().live_bytes, population * sizeof(Citizen) / 2);
 }
@@ -131,9 +141,9 @@ bool are_whole(const std::deque<Pin>& pins) {
 
 TEST_P(PinnedObjects, TheRoomBetweenOldOnesIsFilled) {
   Heap heap(pinning_options(GetParam()));
+  std::deque<Pin> pins;
+  on_a_passing_thread(heap, [&](Mutator& m) { pins = pin_all_over_the_old_generation(m); });
   Mutator m(heap);
-  const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
-  wipe_dead_frames();
   constexpr std::size_t length = 6 * mib / node_bytes;
   EXPECT_TRUE(is_list(make_list(m, length), length));
   EXPECT_TRUE(are_whole(pins));
@@ -141,9 +151,9 @@ TEST_P(PinnedObjects, TheRoomBetweenOldOnesIsFilled) {
 
 TEST_P(PinnedObjects, TheRoomBetweenThemPaysForALargeObject) {
   Heap heap(pinning_options(GetParam()));
+  std::deque<Pin> pins;
+  on_a_passing_thread(heap, [&](Mutator& m) { pins = pin_all_over_the_old_generation(m); });
   Mutator m(heap);
-  const std::deque<Pin> pins = pin_all_over_the_old_generation(m);
-  wipe_dead_frames();
   const auto large = m.make_array<std::byte>(5 * mib, std::byte{1});
   shake(m);
   EXPECT_LE(heap.statistics().used_bytes, heap.options().heap);
