@@ -40,7 +40,8 @@ void use_a_heap(const Options& options) {
   Heap::Enter m(heap);
   const Root<Node> list(m, make_list(m, 1000));
   const Pin pin(m, m.make_array<char>(mib));
-  m.make_array<char>(4 * mib);
+  // Made by another thread, so that no stale word here keeps it alive.
+  m.blocking([&] { std::thread([&] { Mutator(heap).make_array<char>(4 * mib); }).join(); });
   const std::size_t committed = heap.statistics().committed_bytes;
   m.collect();
   EXPECT_TRUE(eventually([&] { return heap.statistics().committed_bytes < committed; }));

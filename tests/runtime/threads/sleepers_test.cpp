@@ -509,7 +509,10 @@ TEST_F(SleepersTest, AThreadThatJumpsOutOfAWaitIsRunningAgain) {
   static sigjmp_buf target;
   const HostHandler handler([](int /*signal*/) { ::siglongjmp(target, 1); });
   Sleeper sleeper(heap, [&](Mutator& m) {
-    if (sigsetjmp(target, 1) == 0) ADD_FAILURE() << channel.take();
+    if (sigsetjmp(target, 1) == 0) {
+      const auto taken = channel.take();
+      ADD_FAILURE() << taken;
+    }
     EXPECT_TRUE(m.make_array<char>(1));
   });
   EXPECT_TRUE(pause(sleeper));
@@ -518,6 +521,9 @@ TEST_F(SleepersTest, AThreadThatJumpsOutOfAWaitIsRunningAgain) {
 }
 
 TEST_F(SleepersTest, AThreadThatIsCancelledInAWaitIsRunningAgain) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer leaves the frames that a cancellation unwinds poisoned";
+#endif
   // The first cancellation in a process replaces the handler.
   for (int round = 0; round < 2; ++round) {
     bool was_running = false;

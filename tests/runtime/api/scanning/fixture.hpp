@@ -49,15 +49,22 @@ template <class Make>
   return result;
 }
 
+/// Under ThreadSanitizer a stale address does not fault, and a verifier has no threads to race.
+#ifdef __SANITIZE_THREAD__
+inline constexpr std::array<std::string_view, 1> verify_values{"off"};
+#else
+inline constexpr std::array<std::string_view, 3> verify_values{"off", "on", "stress"};
+#endif
+
 /// Declares a suite whose TEST_Ps run for each collector and each value of `verify`.
-#define TESSERA_VERIFIED_SUITE(Suite)                                                    \
-  using Suite = ::tessera::test::VerifiedTest; /* NOLINT(bugprone-macro-parentheses) */  \
-  INSTANTIATE_TEST_SUITE_P(Every, Suite,                                                 \
-                           ::testing::Combine(::testing::ValuesIn(collectors),           \
-                                              ::testing::Values("off", "on", "stress")), \
-                           [](const auto& each) {                                        \
-                             return std::string(std::get<0>(each.param)) + "_verify_" +  \
-                                    std::string(std::get<1>(each.param));                \
-                           })
+#define TESSERA_VERIFIED_SUITE(Suite)                                                          \
+  using Suite = ::tessera::test::VerifiedTest; /* NOLINT(bugprone-macro-parentheses) */        \
+  INSTANTIATE_TEST_SUITE_P(                                                                    \
+      Every, Suite,                                                                            \
+      ::testing::Combine(::testing::ValuesIn(collectors), ::testing::ValuesIn(verify_values)), \
+      [](const auto& each) {                                                                   \
+        return std::string(std::get<0>(each.param)) + "_verify_" +                             \
+               std::string(std::get<1>(each.param));                                           \
+      })
 
 }  // namespace tessera::test
