@@ -18,7 +18,7 @@ constexpr std::size_t scale_down = sanitized ? 32 : 1;
 
 TEST_P(Limits, AListOfTenMillionNodesCollects) {
   constexpr std::size_t length = 10'000'000 / scale_down;
-  Heap heap(options("heap=512M,workers=2"));
+  Heap heap(precise("heap=512M,workers=2"));
   Mutator m(heap);
   const Local<Node> list(m, make_list(m, length));
   m.collect(Collection::young);
@@ -61,7 +61,7 @@ TEST_P(Limits, SurvivorsWithNowhereToGoAreNotLost) {
 
 TEST_P(Limits, AHeapThatIs95PercentLiveKeepsWorking) {
   constexpr std::size_t length = 8 * mib / 100 * 95 / node_bytes + 1;
-  Heap heap(options("heap=8M,region=64K,workers=3"));
+  Heap heap(precise("heap=8M,region=64K,workers=3"));
   Mutator m(heap);
   const Local<Node> list(m, make_list(m, length));
   // Leaves holes all through the heap.

@@ -2,6 +2,7 @@
 // ability to free the rest.
 #include <deque>
 #include <tessera/vector.hpp>
+#include <tessera/weak.hpp>
 #include <thread>
 
 #include "tests/runtime/api/scanning/fixture.hpp"
@@ -100,26 +101,24 @@ struct Queue {
   static constexpr auto fields = tessera::fields<Queue>(&Queue::head, &Queue::tail);
 };
 
-[[gnu::noinline]] Ref<Queue> make_queue(Mutator& m) {
-  const Ref<Node> first = m.make<Node>();
-  return m.make<Queue>(first, first);
-}
-
-[[gnu::noinline]] void pass_one_through(Mutator& m, Ref<Queue> queue, std::size_t value) {
-  const Ref<Node> node = m.make<Node>(nullptr, value);
-  queue->tail->next = node;
-  queue->tail = node;
-  queue->head = queue->head->next;
-}
-
 TEST_P(PinnedObjects, AQueueDoesNotKeepTheNodeThatLiesBeforeIt) {
-  Heap heap(pinning_options(GetParam(), "verify=off"));
+  Heap heap(pinning_options(GetParam()));
+  Root<Queue> root;
+  Root<Weak<Node>> watch;
+  on_a_passing_thread(heap, [&](Mutator& m) {
+    const Ref<Node> first = m.make<Node>();
+    root = m.make<Queue>(first, first);
+    ASSERT_EQ(detail::Raw::word(root.get()), detail::Raw::word(first) + node_bytes);
+    watch = Weak<Node>::make(m, first);
+    first->next = m.make<Node>(nullptr, 7U);
+    root->head = first->next;
+    root->tail = first->next;
+  });
   Mutator m(heap);
-  const Ref<Queue> queue = make_queue(m);
-  wipe_dead_frames();
-  constexpr std::size_t count = 24 * mib / node_bytes;
-  for (std::size_t i = 1; i <= count; ++i) pass_one_through(m, queue, i);
-  EXPECT_EQ(queue->head->value, count);
+  const Ref<Queue> queue = root;
+  m.collect();
+  EXPECT_FALSE(watch->get());
+  EXPECT_EQ(queue->head->value, 7U);
 }
 
 /// Fills most of the heap with old objects, and keeps a pin on one in every few kilobytes.
