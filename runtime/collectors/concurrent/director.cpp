@@ -37,7 +37,7 @@ double Director::headroom() const {
   const std::size_t frames = space_.frames.limit();
   const std::size_t kept = 1 + frames / frames_per_kept + heap_.references.regions_for_finalizers();
   const double hard = real(geometry.bytes_of(frames - std::min(frames, kept)));
-  return std::min(hard, paced_ceiling(heap_.options.soft_heap, live_)) - real(space_.used_bytes());
+  return std::min(hard, paced_ceiling(heap_.options.soft_heap, live())) - real(space_.used_bytes());
 }
 
 Pacer::Pace Director::pace(std::size_t bytes) const {
@@ -55,9 +55,9 @@ double Director::wanted_capacity() const {
   const std::size_t spare =
       std::min(space_.service.limit(), heap_.options.soft_heap / heap_.options.region);
   const std::size_t by_live = capacity_.regions_for(
-      space_.geometry.regions_for(static_cast<std::size_t>(live_)), spare, space_.frames.limit());
+      space_.geometry.regions_for(static_cast<std::size_t>(live())), spare, space_.frames.limit());
   return std::max(real(space_.geometry.bytes_of(by_live)),
-                  std::min(live_ + racing, real(space_.geometry.bytes_of(spare))));
+                  std::min(live() + racing, real(space_.geometry.bytes_of(spare))));
 }
 
 /// A heap that is over what it should be goes on growing until an old cycle has shown what is live.
@@ -158,13 +158,14 @@ void Director::on_end(Generation generation, os::Duration work) {
   race.is_on = false;
   if (generation == Generation::young) {
     ++cycles_;
+    pinned_young_ = real(heap_.pinning.amount(Generation::young).bytes);
     young_seconds_.add(unhelped);
     young_work_.add(os::seconds(work));
     capacity_.learn(share_of(elapsed, charged_share), now - std::exchange(last_young_end_, now));
     grown_ += std::max(0.0, bytes - old_at_end_);
   } else {
     old_.on_cycle_end(unhelped);
-    old_.on_reclaimed(bytes, live_);
+    old_.on_reclaimed(bytes, old_live_);
   }
   old_at_end_ = bytes;
   // What has been allocated since the young snapshot is mostly garbage, so it does not count.

@@ -34,7 +34,7 @@ class Director {
   [[nodiscard]] bool is_crowded() const { return old_bytes() > crowded_share * capacity(); }
 
   void on_start(bool major);
-  void on_old_marked(std::size_t live_bytes) { live_ = real(live_bytes); }
+  void on_old_marked(std::size_t live_bytes) { old_live_ = real(live_bytes); }
   void on_end(Generation generation, os::Duration work);
 
  private:
@@ -51,6 +51,7 @@ class Director {
     }
   };
 
+  [[nodiscard]] double live() const { return old_live_ + pinned_young_; }
   [[nodiscard]] Gauges gauges() const;
   [[nodiscard]] double wanted_capacity() const;
   [[nodiscard]] double capacity() const;
@@ -71,9 +72,10 @@ class Director {
   Average young_seconds_{1e-3};  ///< A guess until the first cycle, as are those below.
   Average young_work_{1e-3};
   OldGeneration old_{{.promoted_share = 0, .seconds_per_byte = 3e-9, .density = 0.7}};
-  std::atomic<double> live_{0};  ///< In the old generation.
-  double old_at_end_ = 0;        ///< Of the last cycle of either kind.
-  double grown_ = 0;             ///< Since the last young cycle started.
+  std::atomic<double> old_live_{0};
+  std::atomic<double> pinned_young_{0};  ///< It stays young, however long it lives.
+  double old_at_end_ = 0;                ///< Of the last cycle of either kind.
+  double grown_ = 0;                     ///< Since the last young cycle started.
   double used_at_end_ = 0;
   std::size_t cycles_ = 0;
   std::uint64_t allocated_at_start_ = 0;

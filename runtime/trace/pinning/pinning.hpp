@@ -94,6 +94,9 @@ class Pinning {
   [[nodiscard]] std::uint64_t thaws() const { return thaws_; }
   /// The roots among the pinned objects, as each generation's were last found.
   [[nodiscard]] PinnedAmount amount() const;
+  [[nodiscard]] PinnedAmount amount(Generation generation) const {
+    return amounts_[index(generation)];
+  }
 
   PinTable pins;
 

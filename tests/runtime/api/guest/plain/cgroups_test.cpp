@@ -115,7 +115,7 @@ TEST_P(HostCgroups, ABusyHeapWorksInLessRoomUnderPressure) {
   const FakeGroups groups(true, "pod");
   Heap heap(options("heap=200M,uncommit-delay=50ms"));
   Mutator m(heap);
-  const Local<Array<char>> live(m, m.make_array<char>(40 * mib));
+  const Ref<Array<char>> live = m.make_array<char>(40 * mib);  // Pinned, and so young for good.
   ASSERT_TRUE(eventually([&] {
     make_garbage(m, 4 * mib);
     return heap.statistics().committed_bytes >= 76 * mib;
@@ -127,6 +127,7 @@ TEST_P(HostCgroups, ABusyHeapWorksInLessRoomUnderPressure) {
     rounds_within = heap.statistics().committed_bytes < 76 * mib ? rounds_within + 1 : 0;
     return rounds_within == 50;
   }));
+  EXPECT_EQ(live->size(), 40 * mib);
 }
 
 }  // namespace
