@@ -184,9 +184,9 @@ void FramePool::release(Frame frame, os::Instant now) {
   TESSERA_ASSERT("frames-are-released-once", used_ != 0);
   const std::size_t trimmed = std::size_t{std::exchange(frames_[index(frame)].trimmed_bytes, 0)} +
                               std::exchange(frames_[index(frame)].hollow_bytes, 0);
-  trimmed_bytes_ -= trimmed;
   // These system calls may fall in a pause, but only in a heap that has been full.
   if (is_committed(frame) && (trimmed != 0 || committed_ > limit())) give_back(frame);
+  trimmed_bytes_ -= trimmed;
   const std::scoped_lock lock(mutex_);
   push(frame, now);
   --used_;

@@ -74,8 +74,11 @@ std::optional<Interval> CopySpace::cut(numa::Node node, std::size_t least, std::
                                        numa::Reach reach) {
   Current& current = current_[node];
   const std::scoped_lock lock(current.mutex);
-  const auto room = [&] {
-    return current.region ? space_.geometry.region_bytes() - space_[*current.region].used : 0;
+  // What has been trimmed off a frame is paying for another.
+  const auto room = [&]() -> std::size_t {
+    if (!current.region) return 0;
+    const Region& region = space_[*current.region];
+    return std::max(space_.frames.kept_bytes(region.frame), region.used.load()) - region.used;
   };
   if (room() < least) {
     const auto frame = space_.frames.take(node, colour(), reach);
