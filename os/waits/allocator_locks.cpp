@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unwind.h>
 
+#include <algorithm>
+#include <array>
 #include <span>
 
 #include "os/mapping.hpp"
@@ -24,8 +26,8 @@ Range function_named(const char* name) {
   return {reinterpret_cast<std::uintptr_t>(function), static_cast<Elf64_Sym*>(symbol)->st_size};
 }
 
-Range segment_with(const char* function) {
-  Range found{reinterpret_cast<std::uintptr_t>(::dlsym(RTLD_DEFAULT, function)), 0};
+Range segment_at(std::uintptr_t address) {
+  Range found{address, 0};
   const auto visit = [](dl_phdr_info* module, std::size_t /*size*/, void* result) {
     Range& range = *static_cast<Range*>(result);
     for (const Elf64_Phdr& header : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
@@ -40,21 +42,32 @@ Range segment_with(const char* function) {
   return found;
 }
 
+Range segment_with(const char* function) {
+  return segment_at(reinterpret_cast<std::uintptr_t>(::dlsym(RTLD_DEFAULT, function)));
+}
+
 // These are found at load time, since that takes the loader's lock.
 
 /// Where the C library waits for its own locks.
 const Range private_lock_code = function_named("__lll_lock_wait_private");
 
+/// Empty in a program that has the C library linked into it.
+const Range c_library_code = segment_with("gnu_get_libc_version");
+
 /// The code of an allocator or a sanitizer that has replaced the C library's `malloc`.
 const Range allocator_code = [] {
   const Range code = segment_with("malloc");
-  return code.begin == segment_with("gnu_get_libc_version").begin ? Range() : code;
+  return code.begin == c_library_code.begin ? Range() : code;
 }();
 
 /// Not so for a part of the program, nor for a sanitizer, whose code is behind every mutex.
 const bool allocator_is_apart = allocator_code.bytes != 0 &&
                                 !allocator_code.contains(::getauxval(AT_ENTRY)) &&
                                 allocator_code.begin != segment_with("pthread_mutex_lock").begin;
+
+/// The loader's code, and the kernel's clock functions, which allocators call with locks held.
+const std::array system_code{c_library_code, allocator_code, segment_with("__tls_get_addr"),
+                             segment_at(::getauxval(AT_SYSINFO_EHDR))};
 
 /// ThreadSanitizer has a `__cxa_guard_acquire` of its own, which waits while a guard is this.
 bool awaits_sanitizers_guard(const BlockedCall& call) {
@@ -68,6 +81,11 @@ bool awaits_sanitizers_guard(const BlockedCall& call) {
 bool is_allocators_call(const BlockedCall& call) noexcept {
   return private_lock_code.contains(call.returns_to) ||
          (allocator_code.contains(call.returns_to) && !awaits_sanitizers_guard(call));
+}
+
+bool may_hold_allocators_lock(std::uintptr_t instruction) noexcept {
+  return c_library_code.bytes == 0 ||
+         std::ranges::any_of(system_code, [&](Range code) { return code.contains(instruction); });
 }
 
 bool is_allocators_mutex(const BlockedCall& call) noexcept {

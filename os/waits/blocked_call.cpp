@@ -46,6 +46,18 @@ Kind kind_of_transfer(const BlockedCall& call) {
   return gathers_input(call.arguments[0], *type) ? Kind::other : Kind::deliberate;
 }
 
+using StatusLine = std::array<char, 256>;
+
+/// What /proc says of a thread's system call, or nothing.
+std::string_view read_status(pid_t thread, StatusLine& line) {
+  std::array<char, 64> path{};
+  char* const digits = std::ranges::copy(std::string_view("/proc/self/task/"), path.data()).out;
+  std::ranges::copy(std::string_view("/syscall"), std::to_chars(digits, digits + 16, thread).ptr);
+  const Descriptor file(system_call(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC));
+  const long bytes = file ? system_call(SYS_pread64, file.get(), line.data(), line.size(), 0) : 0;
+  return {line.data(), static_cast<std::size_t>(std::max(bytes, 0L))};
+}
+
 }  // namespace
 
 Kind BlockedCall::kind() const noexcept {
@@ -119,14 +131,14 @@ bool BlockedCall::awaits_lock() const noexcept {
 
 /// The line is "running", or "-1" and two addresses, or a call's number and then its arguments, the
 /// stack pointer and the next instruction, each as " 0x" and digits.
+bool is_computing(pid_t thread) noexcept {
+  StatusLine line{};
+  return read_status(thread, line).starts_with("running");
+}
+
 std::optional<BlockedCall> blocked_call_of(pid_t thread) noexcept {
-  std::array<char, 64> path{};
-  char* const digits = std::ranges::copy(std::string_view("/proc/self/task/"), path.data()).out;
-  std::ranges::copy(std::string_view("/syscall"), std::to_chars(digits, digits + 16, thread).ptr);
-  const Descriptor file(system_call(SYS_openat, AT_FDCWD, path.data(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 256> line{};
-  const long bytes = file ? system_call(SYS_pread64, file.get(), line.data(), line.size(), 0) : 0;
-  const char* const end = line.data() + std::max(bytes, 0L);
+  StatusLine line{};
+  const char* const end = line.data() + read_status(thread, line).size();
 
   BlockedCall call;
   std::from_chars_result read = std::from_chars(line.data(), end, call.number);

@@ -41,6 +41,9 @@ struct BlockedCall {
 /// and so is for a FileThread.
 std::optional<BlockedCall> blocked_call_of(pid_t thread) noexcept;
 
+/// Whether /proc says that the thread has a CPU or wants one. It too is for a FileThread.
+bool is_computing(pid_t thread) noexcept;
+
 /// The kernel counts it to the nanosecond, so a thread whose time is the same has not run. Nothing
 /// if the thread has ended.
 std::optional<Duration> cpu_time_of(pid_t thread) noexcept;

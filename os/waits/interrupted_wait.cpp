@@ -10,8 +10,6 @@
 #include <span>
 #include <utility>
 
-#include "os/mapping.hpp"
-#include "os/stacks.hpp"
 #include "os/waits/allocator_locks.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the C library's, and the sanitizer's
@@ -76,8 +74,6 @@ template <class T>
 const T& object_at(std::uintptr_t address) {
   return *reinterpret_cast<const T*>(address);
 }
-
-SignalSet mask_of(const ucontext_t& context) { return context.uc_sigmask.__val[0]; }
 
 /// Whether the call takes a signal mask, which the kernel sets as the wait begins.
 bool has_own_mask(const BlockedCall& call) {
@@ -201,32 +197,7 @@ InterruptedWait::Progress InterruptedWait::find_progress() const noexcept {
 }
 
 bool InterruptedWait::is_ordinary() const noexcept {
-  return !is_in_signal_handler() && !is_allocators_mutex(call_);
-}
-
-/// A signal's frame is the address that its handler returns to, and then the context. A handler
-/// runs with its own signal blocked, which tells a live frame from what an earlier one left behind.
-bool InterruptedWait::is_in_signal_handler() const noexcept {
-  constexpr std::size_t deepest_handler_bytes = std::size_t{64} << 10;
-  constexpr std::size_t frame_bytes = 1024;  // At most, before the floating-point state.
-  const stack_t& alternate = context_.uc_stack;
-  if (call_.stack - reinterpret_cast<std::uintptr_t>(alternate.ss_sp) < alternate.ss_size)
-    return true;
-  SignalSet blocked = mask_of(context_);
-  if (blocked == 0) return false;
-
-  std::uintptr_t end = call_.stack / page_bytes * page_bytes;
-  while (end < call_.stack + deepest_handler_bytes && is_readable(end)) end += page_bytes;
-  const std::uintptr_t restorer = SignalAction::of(cancel_signal).restorer;
-  for (std::uintptr_t at = call_.stack; at + frame_bytes <= end; at += sizeof at) {
-    if (object_at<std::uintptr_t>(at) != restorer) continue;
-    const auto& outer = object_at<ucontext_t>(at + sizeof at);
-    if (reinterpret_cast<std::uintptr_t>(outer.uc_mcontext.fpregs) - at >= frame_bytes) continue;
-    const bool is_own_handler = (blocked & set_of(cancel_signal)) != 0;
-    if (is_own_handler) blocked = mask_of(outer);
-    if (mask_of(outer) != blocked && (mask_of(outer) & ~blocked) == 0) return true;
-  }
-  return false;
+  return !is_in_signal_handler(context_) && !is_allocators_mutex(call_);
 }
 
 void InterruptedWait::finish(FunctionRef<void()> before, FunctionRef<void()> after) {

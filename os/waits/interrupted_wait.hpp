@@ -22,8 +22,7 @@ class InterruptedWait {
 
   [[nodiscard]] const ucontext_t& context() const noexcept { return context_; }
 
-  /// False if a handler of the host's made the call, since the code under that may be at any
-  /// instruction, or if `malloc` did.
+  /// False if a handler of the host's made the call, or if `malloc` did.
   [[nodiscard]] bool is_ordinary() const noexcept;
 
   /// Runs `before`, waits for the rest of the call, and runs `after`. The host's signals are open
@@ -43,7 +42,6 @@ class InterruptedWait {
   };
 
   [[nodiscard]] Progress find_progress() const noexcept;
-  [[nodiscard]] bool is_in_signal_handler() const noexcept;
   void repeat();
   void transfer_rest();
   long make(const BlockedCall& call);

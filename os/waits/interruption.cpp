@@ -11,7 +11,11 @@ namespace tessera::os {
 namespace {
 
 constinit std::atomic<WaitHandler> wait_handler{nullptr};
+constinit std::atomic<ComputationHandler> computation_handler{nullptr};
 constinit std::atomic<SignalAction::Handler> cancellation_handler{nullptr};
+
+/// In a signal, for the number of the call that its thread was seen in.
+constexpr int no_call = -1;
 
 /// Tells a call from any other that its thread may have gone on to. It goes with the signal, which
 /// may arrive after the heap has ended. An event loop's next wait differs only in its timeout.
@@ -69,8 +73,8 @@ long number_of(const BlockedCall& call) {
   return code[-4] | code[-3] << 8;  // mov $number, %eax
 }
 
-/// For a thread whose wait ended just before the signal was sent. If that has cut another call
-/// short, this finishes it. It is not yet known to last, so the thread is not stopped in it.
+/// For a thread that went on to another call just before the signal was sent. If that has cut the
+/// call short, this finishes it. It is not yet known to last, so the thread is not stopped in it.
 void make_amends(BlockedCall call, ucontext_t& context) {
   if (static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) != call.returns_to) return;
   call.number = number_of(call);
@@ -86,6 +90,8 @@ void on_wait_signal(int signal, siginfo_t* info, void* raw_context) {
   const SavedErrno saved;
   auto& context = *static_cast<ucontext_t*>(raw_context);
   std::optional<BlockedCall> call = call_at(context.uc_mcontext);
+  if (info->si_errno == no_call)
+    return call ? make_amends(*call, context) : computation_handler.load()(context);
   if (!call) return;
   call->number = info->si_errno;
   if (fingerprint(*call) != reinterpret_cast<std::uintptr_t>(info->si_value.sival_ptr))
@@ -130,18 +136,30 @@ bool has_stood_still(pid_t thread, Duration cpu_time) {
   }
 }
 
+siginfo_t message(long call, std::uintptr_t print) {
+  siginfo_t info{};
+  info.si_signo = cancel_signal;
+  info.si_code = SI_QUEUE;
+  info.si_errno = static_cast<int>(call);
+  info.si_value.sival_ptr = reinterpret_cast<void*>(print);
+  return info;
+}
+
 }  // namespace
 
 void handle_waits(WaitHandler handler) noexcept { wait_handler = handler; }
+void handle_computations(ComputationHandler handler) noexcept { computation_handler = handler; }
+
+bool interrupt_computation(pid_t thread) noexcept {
+  if (computation_handler == nullptr || !keep_handling_waits()) return false;
+  const siginfo_t info = message(no_call, 0);
+  return system_call(SYS_rt_tgsigqueueinfo, ::getpid(), thread, cancel_signal, &info) == 0;
+}
 
 bool interrupt_wait(pid_t thread, const BlockedCall& call, Duration cpu_time,
                     FunctionRef<void()> before_signal) noexcept {
   if (wait_handler == nullptr || !keep_handling_waits()) return false;
-  siginfo_t info{};
-  info.si_signo = cancel_signal;
-  info.si_code = SI_QUEUE;
-  info.si_errno = static_cast<int>(call.number);
-  info.si_value.sival_ptr = reinterpret_cast<void*>(fingerprint(call));
+  const siginfo_t info = message(call.number, fingerprint(call));
   const pid_t process = ::getpid();
   if (!has_stood_still(thread, cpu_time)) return false;
   before_signal();

@@ -1,4 +1,4 @@
-// Interrupting a thread's wait, in such a way that the thread cannot tell.
+// Interrupting a thread's wait or its computation, in such a way that the thread cannot tell.
 //
 // The signal is the one by which the C library cancels threads. That keeps it out of every set and
 // refuses a handler for it, so no host blocks it, handles it, or takes it by `sigwait` or a
@@ -18,8 +18,15 @@ namespace tessera::os {
 /// `finish`, and let unwinding through.
 using WaitHandler = void (*)(InterruptedWait& wait);
 
-/// Names the process's handler. Nothing is installed until a wait is interrupted.
+/// Runs in signal context, on a thread that may be at any instruction.
+using ComputationHandler = void (*)(const ucontext_t& context);
+
+// These name the process's handlers. Nothing is installed until a thread is interrupted.
 void handle_waits(WaitHandler handler) noexcept;
+void handle_computations(ComputationHandler handler) noexcept;
+
+/// Signals `thread`, which has just been seen computing, and returns whether it did.
+bool interrupt_computation(pid_t thread) noexcept;
 
 /// Signals `thread`, which was seen in `call`, unless its CPU time is no longer `cpu_time`. Returns
 /// whether it did. `before_signal` runs between that check and the signal.

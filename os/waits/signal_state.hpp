@@ -2,6 +2,8 @@
 // and a sanitizer's would put off the handler until the wait was over.
 #pragma once
 
+#include <ucontext.h>
+
 #include <csignal>
 #include <cstdint>
 
@@ -40,5 +42,11 @@ struct SignalAction {
   std::uintptr_t restorer = 0;  ///< Where the handler returns to.
   SignalSet mask = 0;
 };
+
+inline SignalSet mask_of(const ucontext_t& context) { return context.uc_sigmask.__val[0]; }
+
+/// Whether the code that a signal has interrupted is a handler of the host's. The code under that
+/// may be at any instruction.
+bool is_in_signal_handler(const ucontext_t& context) noexcept;
 
 }  // namespace tessera::os

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "os/in_library.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/objects/types.hpp"
 #include "tessera/barriers/fast_paths.hpp"
@@ -91,6 +92,7 @@ barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, st
     throw std::invalid_argument("tessera: type " + std::string(layout.details->name) +
                                 " has no tail to give a length");
   }
+  const os::InLibrary inside;
   ++running_thread(block).calls;
   constexpr std::size_t small = barriers::always_young_bytes;
   const std::size_t tail =
@@ -125,11 +127,13 @@ const DynamicType* abi::dynamic_type_of(Word value) noexcept {
 }
 
 void abi::add_root_callback(ThreadBlock& block, ListRoots list, void* data) {
+  const os::InLibrary inside;
   const os::MayFail may_fail;
   running_thread(block).root_callbacks.emplace_back(list, data);
 }
 
 void abi::remove_root_callback(ThreadBlock& block, ListRoots list, void* data) noexcept {
+  const os::InLibrary inside;
   auto& callbacks = own_thread(block).root_callbacks;
   const auto found = std::ranges::find(callbacks, std::pair(list, data));
   if (found == callbacks.end())

@@ -24,24 +24,29 @@ void poll(MutatorThread& thread) {
   stress(thread);
 }
 
+/// A thread that is preempted may be in a constructor, so its objects' slots must start out null.
+bool can_preempt(const Runtime& runtime) { return runtime.options.preempt != os::Duration::zero(); }
+
 std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::size_t bytes) {
   Runtime& runtime = Runtime::of(thread);
   thread.sample_point.catch_up(thread.top);
   const auto object = runtime.allocator.allocate(thread, type, bytes);
   runtime.recorder.on_allocation_end();
   runtime.watch.on_growth();
-  const Word limit = thread.stack ? std::min(thread.buffer_end, thread.top + Landmarks::spacing)
-                                  : thread.buffer_end;
-  if (!runtime.options.sampling) {
-    thread.set_limit(limit);
-    return object;
-  }
-  if (object) {
-    const auto weight = thread.sample_point.count(bytes, runtime.options.sample_interval);
+  Word limit = thread.stack ? std::min(thread.buffer_end, thread.top + Landmarks::spacing)
+                            : thread.buffer_end;
+  if (runtime.options.sampling) {
+    const auto weight =
+        object ? thread.sample_point.count(bytes, runtime.options.sample_interval) : std::nullopt;
     const os::MayFail losing_the_sample;
     if (weight) runtime.profile.add_sample(type.details->name, *weight);
+    limit = thread.sample_point.limit_in(thread.top, limit);
   }
-  thread.set_limit(thread.sample_point.limit_in(thread.top, limit));
+  if (can_preempt(runtime)) {
+    if (limit > thread.top) std::memset(memory_at(Address(thread.top)), 0, limit - thread.top);
+    thread.install_context();  // The limit is part of the tripwire.
+  }
+  thread.set_limit(limit);
   return object;
 }
 
@@ -66,7 +71,7 @@ std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
   poll(thread);
   const std::optional<Address> object = allocate(thread, layout, *bytes);
   if (!object) return 0;
-  if (*bytes > barriers::always_young_bytes &&
+  if ((*bytes > barriers::always_young_bytes || can_preempt(Runtime::of(thread))) &&
       !Runtime::of(thread).space.geometry.is_large(*bytes)) {
     std::memset(memory_at(*object), 0, *bytes);
   }

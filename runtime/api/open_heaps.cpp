@@ -49,7 +49,7 @@ void disown_heaps(const os::ProcessLock& lock) noexcept {
 
 void open_to_threads(Runtime& runtime) {
   os::watch_forks(disown_heaps);
-  handle_waits();
+  handle_interruptions();
   const os::ProcessLock lock;
   polling_pages.add(lock, runtime.safepoints.polling_pages());
   runtime.next = std::exchange(open_heaps, &runtime);

@@ -1,4 +1,5 @@
-// The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint.
+// The slow paths behind Fields, Roots and Pins. None of them reaches a safepoint, unless its
+// thread is to be preempted.
 #include "os/in_library.hpp"
 #include "runtime/api/attachments.hpp"
 #include "runtime/api/open_heaps.hpp"
@@ -22,7 +23,6 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 }
 
 [[gnu::noinline]] void report_young_slots(MutatorThread& thread) noexcept {
-  const os::InLibrary inside;
   const os::SavedErrno saved;
   const std::span<const Word> slots = thread.young_slots.take();
   if (Runtime::of(thread).remembered.add_young(slots)) return;
@@ -34,6 +34,11 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
 Word barriers::heal(Word* slot, Word value) noexcept {
   const os::InLibrary inside;
   MutatorThread& thread = running_thread();
+  if (thread.tripwire.is_set()) [[unlikely]] {
+    Runtime::of(thread).safepoints.serve_tripwire(thread, inside);
+    // What was loaded before a collection may be stale beyond healing.
+    return after_load<SlotKind::tagged>(slot, __atomic_load_n(slot, __ATOMIC_SEQ_CST));
+  }
   if (!Runtime::of(thread).space.geometry.is_reference(value)) return value;
   const Word good = Runtime::of(thread).collector->heal(thread, slot, value);
   if (good == 0) os::fatal("stale reference: it was kept where the heap cannot see it; use a Root");
@@ -41,12 +46,12 @@ Word barriers::heal(Word* slot, Word value) noexcept {
 }
 
 void barriers::record_store(Word slot, Word value) noexcept {
-  const bool is_marking = running_thread().masks.snapshot != 0;
-  record_store(slot, value, is_marking ? load_word(Address(slot)) : 0);
-}
-
-void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
+  const os::InLibrary inside;
   MutatorThread& thread = running_thread();
+  if (thread.tripwire.is_set()) [[unlikely]] {
+    Runtime::of(thread).safepoints.serve_tripwire(thread, inside);
+    return on_store<SlotKind::tagged>(reinterpret_cast<Word*>(slot), value);
+  }
   const BarrierMasks& masks = thread.masks;
   Runtime& runtime = Runtime::of(thread);
   const Geometry& geometry = runtime.space.geometry;
@@ -65,7 +70,7 @@ void barriers::record_store(Word slot, Word value, Word overwritten) noexcept {
       dirty_card_of(masks, geometry.address(offset, runtime.space.colours.old).raw());
     }
   }
-  keep_for_snapshot(thread, overwritten);
+  if (masks.snapshot != 0) keep_for_snapshot(thread, load_word(Address(slot)));
 }
 
 Word barriers::coloured_slot(const Word* slot) noexcept {
@@ -77,6 +82,7 @@ Word barriers::coloured_slot(const Word* slot) noexcept {
 }
 
 void barriers::remember_initialised(const void* begin, const void* end) noexcept {
+  const os::InLibrary inside;
   const MutatorThread& thread = running_thread();
   const Space& space = Runtime::of(thread).space;
   const Offset from = space.geometry.offset(Address(reinterpret_cast<Word>(begin)));

@@ -75,9 +75,18 @@ void on_wait(os::InterruptedWait& wait) {
   Runtime::of(*thread).safepoints.serve_wait(*thread, wait);
 }
 
+void on_computation(const ucontext_t& context) {
+  MutatorThread* const thread = MutatorThread::current();
+  if (thread != nullptr && !thread->is_inherited())
+    Runtime::of(*thread).safepoints.serve_computation(*thread, context);
+}
+
 }  // namespace
 
-void handle_waits() noexcept { os::handle_waits(on_wait); }
+void handle_interruptions() noexcept {
+  os::handle_waits(on_wait);
+  os::handle_computations(on_computation);
+}
 
 bool handle_traps() { return os::handle_faults(on_fault); }
 

@@ -10,8 +10,8 @@ namespace tessera::runtime {
 /// blocked. Throws std::system_error.
 bool handle_traps();
 
-/// Has a thread that is signalled in a wait answer for the heap that it is running in.
-void handle_waits() noexcept;
+/// Has a thread that is signalled answer for the heap that it is running in.
+void handle_interruptions() noexcept;
 
 extern os::RangeSet polling_pages;  ///< Of the open heaps.
 

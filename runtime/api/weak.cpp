@@ -27,6 +27,7 @@ Word abi::load_weak(WeakEntry& entry) noexcept {
 }
 
 Word abi::load_ephemeron(WeakEntry& entry) noexcept {
+  const os::InLibrary inside;
   MutatorThread& thread = running_thread();
   const Word value = Runtime::of(thread).references.load_slot(thread, entry.value);
   keep_for_snapshot(thread, value);
@@ -36,6 +37,7 @@ Word abi::load_ephemeron(WeakEntry& entry) noexcept {
 bool abi::has_expired(const WeakEntry& entry) noexcept { return RootTable::load(&entry.key) == 0; }
 
 bool abi::has_key(WeakEntry& entry, Word key) noexcept {
+  const os::InLibrary inside;
   const MutatorThread& thread = running_thread();
   return key != 0 && Runtime::of(thread).references.load_slot(thread, entry.key) == key;
 }

@@ -63,6 +63,7 @@ Options draw_options(Random& random, CollectorKind collector, std::size_t graphs
   options.explicit_gc = !random.one_in(8);
   if (random.one_in(4)) options.finalizers = Finalizers::manual;
   if (random.one_in(4)) options.stacks = Stacks::precise;
+  if (options.stacks == Stacks::scanned && random.one_in(3)) options.preempt = 10us;
   if (random.one_in(3)) options.verify = random.one_in(4) ? Verify::stress : Verify::on;
   if (options.verify == Verify::stress) options.stress_interval = random.between(200, 5000);
   if (random.one_in(4)) options.log = "/dev/null";

@@ -73,8 +73,9 @@ tessera_status tessera_get_contract(const tessera_heap* heap, uint32_t version,
                  .needs_load = collector == CollectorKind::concurrent ||
                                options.barrier == Barrier::scan_flipping,
                  .needs_card = collector != CollectorKind::none && options.barrier == Barrier::code,
-                 .needs_diverted =
-                     collector == CollectorKind::concurrent || collector == CollectorKind::regional,
+                 .needs_diverted = collector == CollectorKind::concurrent ||
+                                   collector == CollectorKind::regional ||
+                                   options.preempt != os::Duration::zero(),
                  .heal = tessera_detail_heal,
                  .before_store = tessera_detail_before_store,
                  .call = tessera_call_stub,

@@ -70,6 +70,8 @@ Options resolve(Options options, os::Resources resources) {
   }
   if (options.barrier == Barrier::scan_flipping && options.verify != Verify::off)
     conflict(options, "barrier", "cannot be checked by", "verify");
+  if (options.preempt != os::Duration::zero() && options.stacks != Stacks::scanned)
+    conflict(options, "preempt", "needs stacks=scanned, not", "stacks");
   if (options.trace == options.log && os::is_standard_stream(options.log))
     conflict(options, "trace", "would be mixed up with", "log");
   if (options.pretouch && options.heap > resources.memory_bytes) {
@@ -87,6 +89,11 @@ void check_barriers(const Options& options, barriers::Build compiled) {
     throw OptionError(
         "option barrier=scan-flipping needs the load barrier, which TESSERA_BARRIERS has left out "
         "of this code");
+  }
+  if (options.preempt != os::Duration::zero() && compiled.card && !compiled.snapshot) {
+    throw OptionError(
+        "option preempt needs the snapshot barrier, which TESSERA_BARRIERS has left out of this "
+        "code");
   }
   if (options.collector == CollectorKind::none || options.barrier != Barrier::code) return;
   const char* const lacking =

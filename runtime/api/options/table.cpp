@@ -87,6 +87,9 @@ constexpr std::array table{
                "With `scanned`, whatever a stack, a register or a standard container of `Ref`s "
                "points at stays alive and in place. With `precise`, only `Local`s, `Root`s and "
                "stack maps are roots, and any call that takes the `Mutator` can move any object."},
+    OptionSpec{"preempt", OptionSpec::Time{&Options::preempt, 10us, 24h},
+               "Stops a thread by a signal once it has kept a collection waiting by computing this "
+               "long without a poll. Objects may then move at any instruction."},
     OptionSpec{"finalizers", choice<&Options::finalizers>(finalizers_names),
                "Where finalizers, phantoms and destructors run: on a thread of the heap's, or only "
                "in `run_cleanups`."},

@@ -20,14 +20,14 @@ struct Scale {
   Units units;
   std::uint64_t least;
   std::uint64_t most;
-  bool has_auto;
+  std::string_view zero;  ///< The word for zero, where that is the default and below `least`.
 
   [[nodiscard]] std::string format(std::uint64_t value) const {
-    return has_auto && value == 0 ? "auto" : format_quantity(value, units);
+    return !zero.empty() && value == 0 ? std::string(zero) : format_quantity(value, units);
   }
 
   [[nodiscard]] std::optional<std::uint64_t> parse(std::string_view text) const {
-    if (has_auto && is_same_word(text, "auto")) return 0;
+    if (!zero.empty() && is_same_word(text, zero)) return 0;
     const std::optional<double> value = parse_quantity(text, units);
     if (!value || *value < static_cast<double>(least) || *value > static_cast<double>(most))
       return std::nullopt;
@@ -37,14 +37,15 @@ struct Scale {
 
 Scale scale_of(const OptionSpec::Number& number) {
   return {number.is_size ? size_units : count_units, number.least, number.most,
-          number.least != 0 && Options().*number.member == 0};
+          number.least != 0 && Options().*number.member == 0 ? "auto" : ""};
 }
 
 std::uint64_t raw(std::size_t number) { return number; }
 std::uint64_t raw(os::Duration time) { return static_cast<std::uint64_t>(time.count()); }
 
 Scale scale_of(const OptionSpec::Time& time) {
-  return {time_units, raw(time.least), raw(time.most), false};
+  return {time_units, raw(time.least), raw(time.most),
+          raw(Options().*time.member) == 0 ? "off" : ""};
 }
 
 /// Keeps the user's text to one short, printable line.

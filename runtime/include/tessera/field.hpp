@@ -163,9 +163,12 @@ class AtomicField : public detail::HeapSlot<AtomicField<T>, T, __ATOMIC_SEQ_CST>
     detail::Word* const slot = this->slot();
     const detail::Word wanted = detail::Raw::word(expected);
     const detail::Word value = detail::storable(desired);
-    detail::Word seen = wanted;
-    while (!__atomic_compare_exchange_n(slot, &seen, value, false, __ATOMIC_SEQ_CST,
-                                        __ATOMIC_SEQ_CST)) {
+    for (detail::Word seen = wanted;;) {
+      barriers::on_store<kind, detail::build>(slot, value);
+      if (__atomic_compare_exchange_n(slot, &seen, value, false, __ATOMIC_SEQ_CST,
+                                      __ATOMIC_SEQ_CST)) {
+        return true;
+      }
       // The slot may have held the expected object under another colour.
       seen = barriers::after_load<kind, detail::build>(slot, seen);
       if (seen != wanted) {
@@ -173,8 +176,6 @@ class AtomicField : public detail::HeapSlot<AtomicField<T>, T, __ATOMIC_SEQ_CST>
         return false;
       }
     }
-    barriers::on_store<kind, detail::build>(slot, value, wanted);
-    return true;
   }
 };
 

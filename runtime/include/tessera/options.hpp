@@ -49,6 +49,7 @@ struct Options {
   Barrier barrier = Barrier::code;
   std::string counters{};  ///< Empty for none.
   Stacks stacks = Stacks::scanned;
+  std::chrono::nanoseconds preempt{};  ///< Zero for off.
 
   /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
   static Options parse(std::string_view text);

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "os/fatal.hpp"
+#include "os/in_library.hpp"
 #include "runtime/threads/compiled/frames.hpp"
 #include "runtime/threads/mutator/mutator_thread.hpp"
 #include "tessera/barriers/slow_paths.hpp"
@@ -24,6 +25,7 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] void tessera_name_blocked_re
 /// Returns the number of a register that holds the thread block, as the poll's base does.
 extern "C" [[gnu::used, gnu::visibility("hidden")]] std::size_t tessera_serve_compiled_trap(
     CompiledExit* exit) noexcept {
+  const os::InLibrary inside;
   MutatorThread& thread = *MutatorThread::current();
   constexpr std::size_t stack_pointer = 4;
   exit->registers[stack_pointer] = 0;  // The stub leaves it unset.

@@ -1,5 +1,7 @@
 #include "runtime/threads/mutator/mutator_thread.hpp"
 
+#include <algorithm>
+
 #include "os/error.hpp"
 #include "os/valgrind.hpp"
 
@@ -30,6 +32,30 @@ MutatorThread::MutatorThread(HeapOwner* owner_of_heap, const numa::Topology& nod
   static constinit std::atomic<std::uint64_t> records{0};
   calls = ++records << calls_bits;
   sample_point = SamplePoint(calls);
+}
+
+void MutatorThread::install_context() {
+  barriers::tessera_context_v1 = {masks, this};
+  tripwire.lift();
+}
+
+void MutatorThread::divert_inline_code() {
+  barriers::BarrierMasks& tested = barriers::tessera_context_v1.masks;
+  tested.bad = tested.watched = tested.diverted = ~Word{0};
+  set_limit(0);
+}
+
+os::Range MutatorThread::possible_locals() const {
+  const os::Range open =
+      locals_memory.range().part(0, has_all_locals ? locals_bytes : first_locals_bytes);
+  const auto is_unused = [&](std::size_t at) {
+    const std::span page(static_cast<const Word*>(open.part(at, 0).data()),
+                         os::page_bytes / word_bytes);
+    return std::ranges::all_of(page, [](Word word) { return word == 0; });
+  };
+  std::size_t bytes = round_up(reinterpret_cast<Word>(locals_top) + 1 - open.begin, os::page_bytes);
+  while (bytes < open.bytes && !is_unused(bytes)) bytes += os::page_bytes;
+  return open.part(0, std::min(bytes, open.bytes));
 }
 
 bool MutatorThread::open_all_locals() noexcept {

@@ -19,6 +19,7 @@
 #include "runtime/threads/mutator/misuse_notes.hpp"
 #include "runtime/threads/mutator/sample_point.hpp"
 #include "runtime/threads/mutator/thread_stack.hpp"
+#include "runtime/threads/mutator/tripwire.hpp"
 #include "tessera/barriers/thread_block.hpp"
 #include "tessera/detail/dynamic_abi.hpp"
 
@@ -56,7 +57,7 @@ struct MutatorThread : barriers::ThreadBlock {
     stress = 16,      ///< Every poll is a chance to collect.
     inherited = 32,   ///< A forked child's copy, in a heap that is its parent's.
     roll_call = 64,   ///< Asked only to clear this bit.
-    signalled = 128,  ///< In a wait that a signal has interrupted, and stopped there if it is safe.
+    signalled = 128,  ///< In an interrupted wait or preempted, and stopped there if it is safe.
     requests = stop | handshake,
   };
 
@@ -80,11 +81,23 @@ struct MutatorThread : barriers::ThreadBlock {
   /// is only a hint, and the request itself is in `flags`.
   void set_limit(Word value) { __atomic_store_n(&limit, value, __ATOMIC_RELAXED); }
 
+  // For the thread itself. Neither is inlined, so that the context's address is found anew even if
+  // the caller changes threads.
+  /// Has its inline code go by `masks`, which lifts any tripwire.
+  [[gnu::noinline]] void install_context();
+  /// Sends every load, store and allocation to a slow path.
+  [[gnu::noinline]] void divert_inline_code();
+
+  [[nodiscard]] bool is_safe() const { return (flags & safe) != 0; }
   [[nodiscard]] bool is_inherited() const { return (flags & inherited) != 0; }
   [[nodiscard]] bool is_wanted() const { return (flags & (requests | roll_call)) != 0; }
+  /// Those that are exact roots. A thread that is preempted may have any of them half made.
   [[nodiscard]] std::span<Word> locals() const {
-    return {static_cast<Word*>(locals_memory.range().data()), locals_top};
+    auto* const first = static_cast<Word*>(locals_memory.range().data());
+    return {first, is_preempted ? first : locals_top};
   }
+  /// What is scanned in their place: with those above the top, up to a page that has none.
+  [[nodiscard]] os::Range possible_locals() const;
   [[nodiscard]] os::Range locals_guard() const {
     return locals_memory.range().part(locals_bytes, os::page_bytes);
   }
@@ -112,6 +125,7 @@ struct MutatorThread : barriers::ThreadBlock {
   os::Mapping locals_memory;
   std::unique_ptr<ThreadStack> stack;  ///< Null unless stacks are scanned.
   bool has_all_locals = false;
+  bool is_preempted = false;
   Word buffer_end = 0;  ///< `limit` may be lower.
   BufferSizer sizer;
   SamplePoint sample_point;
@@ -135,6 +149,7 @@ struct MutatorThread : barriers::ThreadBlock {
   std::unique_ptr<CollectorState> collector_state;
   BarrierBuffer overwritten;  ///< References, for a marking.
   BarrierBuffer young_slots;  ///< Old slots that it has stored young references in.
+  Tripwire tripwire;
 };
 
 }  // namespace tessera::runtime

@@ -112,6 +112,7 @@ os::Vector<AmbiguousRoot> read_ambiguous_roots(const Safepoints& safepoints,
   for (const MutatorThread* thread : safepoints.threads()) {
     reader.node = topology.node_of(thread->cpu);
     if (thread->scopes != 0) reader.read(*thread->stack, deep);
+    if (thread->is_preempted) reader.read(thread->possible_locals());
   }
   reader.node.reset();
   const auto read = [&](os::Range range) { reader.read(range); };

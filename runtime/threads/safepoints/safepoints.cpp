@@ -13,7 +13,6 @@
 #include "os/in_library.hpp"
 #include "os/leak_checker.hpp"
 #include "os/valgrind.hpp"
-#include "os/waits/interrupted_wait.hpp"
 #include "runtime/threads/safepoints/valgrind_polls.hpp"
 
 namespace tessera::runtime {
@@ -25,18 +24,13 @@ static_assert(sizeof(MutatorThread) <= os::page_bytes);
 constexpr os::Duration grace = std::chrono::microseconds(2);
 
 // Not inlined, so that the context's address is found anew even if the caller changes threads.
-[[gnu::noinline]] void set_context(const barriers::ThreadContext& context) {
-  barriers::tessera_context_v1 = context;
-}
+[[gnu::noinline]] void clear_context() { barriers::tessera_context_v1 = {}; }
 
-bool is_safe(const MutatorThread* thread) { return (thread->flags & MutatorThread::safe) != 0; }
+bool is_safe(const MutatorThread* thread) { return thread->is_safe(); }
 
-/// For the thread itself. A root callback expects its thread to be in a call that takes the
-/// Mutator.
-bool can_stop_in(const os::InterruptedWait& wait, const MutatorThread& thread) {
-  return thread.stack && thread.no_move.depth == 0 && !os::InLibrary::has_this_thread() &&
-         thread.building == barriers::Building::traceable && thread.root_callbacks.empty() &&
-         wait.is_ordinary();
+/// Valgrind makes the program's calls for it, and has signals of its own.
+bool sends_signals(const Options& options) {
+  return options.stacks == Stacks::scanned && !os::is_under_valgrind();
 }
 
 }  // namespace
@@ -49,8 +43,11 @@ Safepoints::Safepoints(HeapOwner* owner, Events& events, const barriers::Barrier
       stress_(options.verify == Verify::stress),
       scans_stacks_(options.stacks == Stacks::scanned),
       watchdog_(options.watchdog),
-      // Valgrind makes the program's calls for it, and has signals of its own.
-      sleepers_(scans_stacks_ && !os::is_under_valgrind()),
+      sleepers_(sends_signals(options)),
+      // ThreadSanitizer's own code runs at every access, and cannot be entered again from a
+      // handler.
+      preemptor_(sends_signals(options) && !barriers::single_view ? options.preempt
+                                                                  : os::Duration::zero()),
       memory_(2 * barriers::poll_distance, os::Access::none),
       masks_(masks) {
   os::advise(memory_.range(), os::Advice::no_huge_pages);  // One thread would cost 2 MiB.
@@ -135,6 +132,7 @@ void Safepoints::use_polling_pages(MutatorThread& thread) {
 }
 
 void Safepoints::become_safe(MutatorThread& thread) {
+  const os::InLibrary inside;
   if (thread.no_move.depth != 0)
     os::fatal("a thread blocked, collected or left its heap inside a NoMove scope");
   TESSERA_ASSERT("safe-and-running-alternate", (thread.flags & MutatorThread::safe) == 0);
@@ -144,7 +142,7 @@ void Safepoints::become_safe(MutatorThread& thread) {
 }
 
 void Safepoints::publish_safe(MutatorThread& thread) {
-  set_context({});
+  clear_context();
   thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
   thread.set_limit(0);
   thread.note_cpu();
@@ -159,6 +157,7 @@ void Safepoints::publish_safe(MutatorThread& thread) {
 }
 
 void Safepoints::become_running(MutatorThread& thread) {
+  const os::InLibrary inside;
   std::uint32_t flags = thread.flags;
   TESSERA_ASSERT("safe-and-running-alternate", (flags & MutatorThread::safe) != 0);
   bool held = false;
@@ -171,21 +170,21 @@ void Safepoints::become_running(MutatorThread& thread) {
     released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; }, spin_);
   }
   thread.set_limit(thread.parked_limit);
-  set_context({thread.masks, &thread});
+  thread.install_context();
   if (held) serve_handshake(thread);  // A pause may have left one that must come before any work.
 }
 
 void Safepoints::serve_handshake(MutatorThread& thread) {
   if ((thread.flags & MutatorThread::handshake) == 0) return;
   TESSERA_ASSERT("handshakes-have-operations", handshake_.has_value());
-  const os::InLibrary inside;
   (*handshake_)(thread);
-  set_context({thread.masks, &thread});
+  thread.install_context();
   thread.flags &= ~MutatorThread::handshake;
   arrived_.notify_all();
 }
 
 void Safepoints::serve_requests(MutatorThread& thread) {
+  const os::InLibrary inside;
   if ((thread.flags & MutatorThread::roll_call) != 0) thread.flags &= ~MutatorThread::roll_call;
   serve_handshake(thread);
   if ((thread.flags & MutatorThread::stop) != 0) {
@@ -195,6 +194,7 @@ void Safepoints::serve_requests(MutatorThread& thread) {
 }
 
 void Safepoints::serve_trap(MutatorThread& thread) {
+  const os::InLibrary inside;
   // After a pause the pages are disarmed for it. After a handshake it must not go on trapping until
   // the slowest thread is done. A request sets its flag before it arms the page, so `serve` sees
   // any request whose arming this undoes.
@@ -202,28 +202,6 @@ void Safepoints::serve_trap(MutatorThread& thread) {
     [[maybe_unused]] const bool disarmed = os::protect(thread.polling_page(), os::Access::read);
   }
   serve(thread);
-}
-
-/// The thread stays safe until its wait ends, so a long wait costs one signal however many pauses
-/// it spans. `calls` stays as it is, since every Ref that the thread holds does too.
-void Safepoints::serve_wait(MutatorThread& thread, os::InterruptedWait& wait) {
-  bool stops = false;
-  const auto before = [&] {
-    TESSERA_ASSERT("safe-and-running-alternate", !is_safe(&thread));
-    stops = can_stop_in(wait, thread);
-    thread.flags |= MutatorThread::signalled;
-    if (!stops) return;
-    thread.stack->save(wait.context());
-    publish_safe(thread);
-  };
-  const auto after = [&] {
-    if (stops) become_running(thread);
-    if ((thread.flags.fetch_and(~MutatorThread::signalled) & MutatorThread::stop) != 0)
-      thread.set_limit(0);
-    TESSERA_ASSERT("waits-return-running",
-                   !is_safe(&thread) && MutatorThread::current() == &thread);
-  };
-  wait.finish(before, after);
 }
 
 void Safepoints::request(MutatorThread::Flag flag) {
@@ -236,6 +214,7 @@ void Safepoints::request(MutatorThread::Flag flag) {
   }
   watchdog_.reset();
   sleepers_.reset();
+  preemptor_.reset();
   if (any_running) rewrite_polls_for_valgrind();
   if (!any_running || !pages_polled_ || stress_) return;
   const auto has_answered = [flag](const MutatorThread* thread) {
@@ -263,11 +242,12 @@ template <class Condition>
 void Safepoints::await_arrival(Condition ready) {
   while (!ready()) {
     const os::Duration wait =
-        std::min(must_arm_ ? std::chrono::milliseconds(1) : watchdog_.period(),
-                 sleepers_.time_to_next_look());
+        std::min({must_arm_ ? std::chrono::milliseconds(1) : watchdog_.period(),
+                  sleepers_.time_to_next_look(), preemptor_.time_to_next_look()});
     if (arrived_.await_until(ready, os::Clock::now() + wait, os::Notifier::default_spin)) return;
     if (must_arm_) arm();
     if (sleepers_.look(threads_)) release_sleepers();
+    preemptor_.look(threads_);
     watchdog_.on_waited(wait, threads_, must_arm_);
   }
 }
@@ -284,7 +264,7 @@ void Safepoints::end_request(MutatorThread& thread, MutatorThread::Flag flag) {
 }
 
 /// A thread that a signal has stopped may hold a lock, for which one that cannot be stopped is
-/// waiting. So if its wait ends before the pause has begun, it is not held for long.
+/// waiting. So unless it is still in its wait, it is not held for long before the pause begins.
 void Safepoints::release_sleepers() {
   constexpr std::uint32_t asleep = MutatorThread::safe | MutatorThread::waiting;
   constexpr std::uint32_t held = asleep | MutatorThread::signalled | MutatorThread::stop;
@@ -315,6 +295,7 @@ bool Safepoints::call_roll(const Turn& /*turn*/, os::Duration time) {
     while (is_silent() && os::Clock::now() < deadline) {
       std::this_thread::sleep_for(look_interval);
       sleepers_.look(threads_);
+      preemptor_.look(threads_);
     }
     all_answer &= !is_silent();
     thread->flags &= ~MutatorThread::roll_call;
@@ -349,6 +330,7 @@ void Safepoints::post_handshake(const Turn& /*turn*/, Handshake operation) {
   handshake_ = operation;
   for (MutatorThread* thread : threads_) thread->flags |= MutatorThread::handshake;
   sleepers_.reset();
+  preemptor_.reset();
 }
 
 void Safepoints::await_handshake(const Turn& /*turn*/) {

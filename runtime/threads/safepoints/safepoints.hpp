@@ -3,7 +3,7 @@
 // Everything turns on each thread's `flags` word, which both sides change only by sequentially
 // consistent read-modify-write, so no fence is needed. The polling page is only a way
 // to make a running thread look at that word, and a signal is the way for one that is waiting in
-// the kernel.
+// the kernel, or that is to be preempted.
 #pragma once
 
 #include <mutex>
@@ -15,13 +15,15 @@
 #include "os/metadata.hpp"
 #include "runtime/events/events.hpp"
 #include "runtime/threads/mutator/mutator_thread.hpp"
+#include "runtime/threads/safepoints/preemptor.hpp"
 #include "runtime/threads/safepoints/sleepers.hpp"
 #include "runtime/threads/safepoints/watchdog.hpp"
 #include "tessera/options.hpp"
 
 namespace tessera::os {
+class InLibrary;
 class InterruptedWait;
-}
+}  // namespace tessera::os
 
 namespace tessera::runtime {
 
@@ -60,6 +62,11 @@ class Safepoints {
 
   /// In signal context. Has a running thread be safe for the rest of its wait, if it can be.
   void serve_wait(MutatorThread& thread, os::InterruptedWait& wait);
+  /// In signal context. Has a running thread answer a request at the instruction where it is, if
+  /// that is known to be safe, and returns whether it did. If not, it sets the thread's tripwire.
+  bool serve_computation(MutatorThread& thread, const ucontext_t& context);
+  /// In a barrier's slow path, which `inside` marks. Answers any request, and lifts the tripwire.
+  void serve_tripwire(MutatorThread& thread, const os::InLibrary& inside);
 
   // For the holder of the turn.
 
@@ -115,6 +122,7 @@ class Safepoints {
     return polling_pages().part(0, threads_.size() * os::page_bytes);
   }
   void publish_safe(MutatorThread& thread);
+  void preempt(MutatorThread& thread);
   void serve_requests(MutatorThread& thread);
   void serve_handshake(MutatorThread& thread);
 
@@ -133,6 +141,7 @@ class Safepoints {
   bool scans_stacks_;
   Watchdog watchdog_;
   Sleepers sleepers_;
+  Preemptor preemptor_;
   os::Duration spin_ = os::Notifier::default_spin;
   const bool notes_arrivals_ = events_.wants_detail();
   os::Mapping memory_;  ///< The records, a page each, and then their polling pages.

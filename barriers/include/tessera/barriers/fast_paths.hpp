@@ -3,10 +3,12 @@
 // Collector threads use slots concurrently, so each access is one instruction that the compiler
 // cannot split or repeat. Those threads synchronise with a mutator through its safepoint state, not
 // through slots.
+//
+// Preemption relies on each path beginning with a test of the thread's masks or limit in memory,
+// and on there being no loop between that test and the path's last store. See Tripwire.
 #pragma once
 
 #include <atomic>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -53,16 +55,15 @@ template <SlotKind kind, Build build = Build{}>
 
 /// The store barrier. It needs no fence: no safepoint separates it from its store, and the
 /// collector takes cards and snapshot buffers from a thread only at a safepoint or a handshake.
-template <SlotKind kind, Build build = Build{}, std::same_as<Word>... Overwritten>
-[[gnu::always_inline]] inline void on_store(Word* slot, Word value,
-                                            Overwritten... overwritten) noexcept {
+template <SlotKind kind, Build build = Build{}>
+[[gnu::always_inline]] inline void on_store(Word* slot, Word value) noexcept {
   if (!build.card && !build.snapshot) return;
   const Word address = single_view ? coloured_slot(slot) : reinterpret_cast<Word>(slot);
   if (!context_test<offsetof(BarrierMasks, watched)>(address))
     return count<build>(Path::store_fast);
   if (build.snapshot && context_test<offsetof(BarrierMasks, diverted)>(address)) [[unlikely]] {
     count<build>(Path::store_slow);
-    return record_store(address, value, overwritten...);
+    return record_store(address, value);
   }
   count<build>(Path::store_medium);
   if (build.card && has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
@@ -81,6 +82,11 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
   }
 }
 
+/// Keeps the compiler from putting off a store until after a loop. It emits no code.
+[[gnu::always_inline]] inline void complete_store(const Word& stored) noexcept {
+  asm volatile("" : : "m"(stored));
+}
+
 /// Takes room for an object with a tail of `tail_bytes` from the buffer and writes its header.
 [[gnu::always_inline]] inline bool try_allocate(ThreadBlock& block, const TypeKey& type,
                                                 std::size_t tail_bytes, Word& object) noexcept {
@@ -96,6 +102,8 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
   }
   block.top = end;
   *dereference<Word>(object) = type.header;
+  complete_store(block.top);
+  complete_store(*dereference<Word>(object));
   return true;
 }
 

@@ -34,11 +34,9 @@ void remember_initialised(const void* begin, const void* end) noexcept;
 /// which lets the compiler keep what it knows of memory across a load barrier.
 [[gnu::cold, gnu::pure]] Word heal(Word* slot, Word value) noexcept;
 
-/// The store barrier while the collector needs more than cards. The first form comes before its
-/// store, and reads the slot only if it must, since that may miss the cache. The second comes
-/// after.
+/// The store barrier while the collector needs more than cards. It comes before its store, and
+/// reads the slot only if it must, since that may miss the cache.
 void record_store(Word slot, Word value) noexcept;
-void record_store(Word slot, Word value, Word overwritten) noexcept;
 
 /// The address of `slot` in the view that its object is known by; for single-view builds.
 /// Zero if it is outside the heap.

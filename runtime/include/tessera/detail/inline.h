@@ -58,7 +58,10 @@ void tessera_detail_before_store(tessera_slot* slot, tessera_ref value);
 #define TESSERA_DETAIL_ONE_VIEW 0
 #endif
 
-static inline uintptr_t tessera_detail_context(void) {
+// For the parts of a sequence, so that none of its instructions runs twice even without optimising.
+#define TESSERA_DETAIL_PART static inline __attribute__((always_inline))
+
+TESSERA_DETAIL_PART uintptr_t tessera_detail_context(void) {
   uintptr_t offset = 0;
   // Assembly is written as {AT&T|Intel}, of which the compiler takes the one that -masm names.
   __asm__(
@@ -78,7 +81,7 @@ static inline uintptr_t tessera_detail_context(void) {
     any;                                                                         \
   })
 
-static inline void* tessera_data(tessera_ref object) {
+TESSERA_DETAIL_PART void* tessera_data(tessera_ref object) {
   return (void*)((TESSERA_DETAIL_ONE_VIEW ? object & ~((uintptr_t)0xF << 34) : object) + 8);
 }
 
@@ -139,7 +142,9 @@ static inline bool tessera_detail_take(tessera_mutator* m, const tessera_type* t
   __asm__ volatile("{cmpq %2, %1|cmp %1, %2}" : "=@cca"(full) : "r"(top + bytes), "m"(m->limit));
   if (__builtin_expect(full, 0)) return false;
   m->top = top + bytes;
-  ((uintptr_t*)tessera_data(top))[-1] = type->header;
+  uintptr_t* const header = (uintptr_t*)tessera_data(top) - 1;
+  *header = type->header;
+  __asm__ volatile("" : : "m"(m->top), "m"(*header));  // Neither store is put off.
   *object = top;
   return true;
 }
@@ -172,8 +177,9 @@ static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_ty
     return tessera_detail_new(m, type, length);
   }
   size_t* const data = (size_t*)tessera_data(object);
-  __builtin_memset(data + 1, 0, bytes - 16);
   *data = length;
+  __asm__ volatile("" : : "m"(*data));
+  __builtin_memset(data + 1, 0, bytes - 16);
   return object;
 }
 

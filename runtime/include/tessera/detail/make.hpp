@@ -134,7 +134,9 @@ template <class T, Audited audited, class... A>
 /// Remembers initialising stores to a range that may be old, even if a constructor throws.
 class Initialising {
  public:
-  Initialising(const void* begin, const void* end) noexcept : begin_(begin), end_(end) {}
+  Initialising(const void* begin, const void* end) noexcept : begin_(begin), end_(end) {
+    asm volatile("" : : : "memory");  // So that a signal sees the thread's `building` from here on.
+  }
   Initialising(const Initialising&) = delete;
   Initialising& operator=(const Initialising&) = delete;
   ~Initialising() { barriers::remember_initialised(begin_, end_); }
@@ -276,7 +278,7 @@ template <class E, OnFailure on_failure, class... Value>
   if (length <= always_young_length<E> &&
       barriers::try_allocate(block, type_key<Array<E>>,
                              barriers::round_to_words(length * sizeof(E)), array)) [[likely]] {
-    *barriers::dereference<std::size_t>(array + barriers::word_bytes) = length;
+    barriers::complete_store(*barriers::dereference<Word>(array + barriers::word_bytes) = length);
     construct_elements<E>(block, array, 0, length, value...);
     return Raw::ref<Array<E>>(array);
   }
