@@ -35,7 +35,7 @@ TEST_P(Preemption, NeedsScannedStacks) {
   return done;
 }
 
-/// Another thread, which makes a full collection and then a young one each time that it is asked.
+/// Another thread, which makes a few collections each time that it is asked.
 class Collecting {
  public:
   explicit Collecting(Heap& heap)
@@ -47,7 +47,11 @@ class Collecting {
             }
             Mutator m(heap);
             if (done_ % 4 == 3) m.collect(Collection::full);
-            for (int i = 0; i < 2; ++i) m.collect(Collection::young);
+            for (std::size_t i = 0; i < 2; ++i) {
+              // Or objects would come back to the same addresses, and a stale one would do.
+              const Local<Node> displacing(m, make_list(m, 100 * ((done_ + i) % 5)));
+              m.collect(Collection::young);
+            }
             ++done_;
           }
         }) {}
