@@ -1,0 +1,11 @@
+# For tools/soak-builds.
+file(GLOB_RECURSE stress_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+set(frame_sources cli/output.cpp cli/program.cpp)
+if(TESSERA_STRESS_ALONE)
+  add_executable(tessera-stress ${stress_sources} ${frame_sources})
+  tessera_batch_by_folder(tessera-stress)
+  set_source_files_properties(${frame_sources} PROPERTIES COMPILE_OPTIONS "-O0;-fno-lto")
+  target_compile_definitions(tessera-stress PRIVATE TESSERA_VERSION="${PROJECT_VERSION}")
+  target_include_directories(tessera-stress PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(tessera-stress PRIVATE tessera fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+endif()
