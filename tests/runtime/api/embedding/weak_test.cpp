@@ -118,13 +118,13 @@ TEST_P(WeakReferences, ALongChainOfEphemeronsIsFollowedWhateverItsOrder) {
 }
 
 TEST_P(WeakReferences, SoftOnesLastWhileThereIsRoomAndGoBeforeMemoryRunsOut) {
-  using Cached = Soft<Array<char>>;
+  using Cached = Soft<Array<std::uint64_t>>;
   Heap heap(options("verify=on"));
   Mutator m(heap);
   const Local<Array<Field<Cached>>> cache(m, m.make_array<Field<Cached>>(2000));
   const auto fill = [&](std::size_t count) {
     for (std::size_t i = 0; i < count; ++i)
-      cache[i] = Cached::make(m, m.make_array<char>(20 * kib, 'x'));
+      cache[i] = Cached::make(m, m.make_array<std::uint64_t>(20 * kib / 8));
   };
   const auto held = [&] {
     return std::ranges::count_if(*cache,

@@ -30,7 +30,7 @@ TEST_P(Races, ARaceThroughTwoViewsOfOneObjectIsReported) {
 
 TEST_P(Races, ARaceThroughTwoColoursOfOneObjectIsReported) {
   const auto race = [] {
-    Heap heap(options());
+    Heap heap(precise());  // Or the array would keep its colour.
     Mutator m(heap);
     const Local<Array<char>> array(m, m.make_array<char>(2 * mib));  // Large, so it never moves.
     const barriers::Word young = detail::Raw::word(array.get());
