@@ -71,6 +71,7 @@ std::vector<tessera::TypeCount> tessera::abi::census(ThreadBlock& block) {
   const os::HostState host;
   MutatorThread& thread = running_thread(block);
   Runtime& runtime = Runtime::of(thread);
+  const TypeHold until_named;
   Counts counts;
   runtime.collector->observe(thread, "census", [&](Pause& pause) {
     const bool compacted = runtime.collector->compact(pause);
@@ -84,7 +85,7 @@ std::vector<tessera::TypeCount> tessera::abi::census(ThreadBlock& block) {
   for (std::size_t type = 0; type < counts.size(); ++type) {
     const TypeCount& row = counts[type];
     if (row.objects != 0)
-      census.push_back({type_table[type].details->name, row.objects, row.bytes});
+      census.push_back({lasting_name(type_table[type]), row.objects, row.bytes});
   }
   std::ranges::sort(census, [](const TypeCount& a, const TypeCount& b) {
     return std::tie(b.bytes, a.type) < std::tie(a.bytes, b.type);

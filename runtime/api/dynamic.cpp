@@ -3,9 +3,12 @@
 #include <stdexcept>
 #include <string>
 
+#include "os/host_state.hpp"
 #include "os/in_library.hpp"
 #include "runtime/api/running.hpp"
+#include "runtime/api/type_numbers.hpp"
 #include "runtime/objects/types.hpp"
+#include "runtime/objects/unloading.hpp"
 #include "tessera/barriers/fast_paths.hpp"
 #include "tessera/detail/dynamic_abi.hpp"
 
@@ -64,6 +67,7 @@ namespace tessera::inline v1 {
 using namespace runtime;
 
 const DynamicType& DynamicType::define(const Layout& layout) {
+  const os::HostState host;
   check_layout(layout);
   // The runtime counts the length as part of the header.
   const std::size_t length = layout.element_bytes != 0 ? word_bytes : 0;
@@ -74,9 +78,9 @@ const DynamicType& DynamicType::define(const Layout& layout) {
   std::unique_ptr<void, void (*)(void*)> owner(memory, os::free_metadata);
   DynamicType& type = *new (memory) DynamicType;
   type.data_ = layout.data;
-  abi::register_type(type.key_, {layout.name, layout.bytes - length, slots, layout.element_bytes,
-                                 layout.element_slots,
-                                 layout.base != nullptr ? &layout.base->key() : nullptr, &type});
+  add_dynamic_type(type.key_, {layout.name, layout.bytes - length, slots, layout.element_bytes,
+                               layout.element_slots,
+                               layout.base != nullptr ? &layout.base->key() : nullptr, &type});
   type.element_bytes_ = layout.element_bytes;
   if (const std::size_t fixed = type.key_.bytes; fixed <= barriers::always_young_bytes) {
     if (length == 0) type.inline_bytes_ = fixed;
@@ -84,6 +88,16 @@ const DynamicType& DynamicType::define(const Layout& layout) {
       type.inline_lengths_ = (barriers::always_young_bytes - fixed) / layout.element_bytes + 1;
   }
   return *static_cast<const DynamicType*>(owner.release());
+}
+
+void DynamicType::release(void (*on_unload)(void* data)) const noexcept {
+  const os::HostState host;
+  release_type(*this, on_unload);
+}
+
+std::size_t DynamicType::count() noexcept {
+  const std::uint64_t unloaded = type_totals.unloaded;
+  return type_totals.defined - unloaded;
 }
 
 barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, std::size_t length) {
@@ -100,6 +114,7 @@ barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, st
   const bool is_small = layout.fixed_bytes + tail <= small;
   Word object = 0;
   if (!is_small || !barriers::try_allocate(block, type.key(), tail, object)) {
+    const TypeInUse kept(&MutatorThread::of(block), &layout);
     object = barriers::allocate_slow(block, type.key(), length, {});
     if (object == 0) throw_out_of_memory(block, type.key(), length);
   }
@@ -116,12 +131,15 @@ bool abi::has_type(Word value, const TypeKey& key) noexcept {
       !Runtime::of(running_thread()).space.geometry.is_reference(value))
     return false;
   const TypeIndex wanted = Header(key.header).type();
+  if (Header::of(Address(value)).type() == wanted) return true;
+  const os::InLibrary inside;  // Or the object might die, and its type go, during the search.
   TypeIndex type = Header::of(Address(value)).type();
-  while (type > wanted) type = type_of(Header(type)).details->base;  // A base is registered first.
+  while (type != wanted && type != TypeIndex{}) type = type_of(Header(type)).details->base;
   return type == wanted;
 }
 
 const DynamicType* abi::dynamic_type_of(Word value) noexcept {
+  const os::InLibrary inside;
   if (!Runtime::of(running_thread()).space.geometry.is_reference(value)) return nullptr;
   return type_of(Header::of(Address(value))).details->dynamic;
 }

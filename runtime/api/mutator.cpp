@@ -39,7 +39,7 @@ std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::si
     const auto weight =
         object ? thread.sample_point.count(bytes, runtime.options.sample_interval) : std::nullopt;
     const os::MayFail losing_the_sample;
-    if (weight) runtime.profile.add_sample(type.details->name, *weight);
+    if (weight) runtime.profile.add_sample(lasting_name(type), *weight);
     limit = thread.sample_point.limit_in(thread.top, limit);
   }
   if (can_preempt(runtime)) {
@@ -89,6 +89,7 @@ std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
     const bool is_full = extent == Collection::full;
     runtime.collector->collect(thread, is_full ? Effort::thorough : Effort::young, "explicit");
     if (is_full) prune_tables(runtime.parts, thread);
+    while (is_full && unload_some_types()) runtime.safepoints.serve(thread);
   }
   runtime.safepoints.serve(thread);
 }

@@ -27,6 +27,7 @@ bool any_heap(Runtime* list, auto matches) { return first_heap(list, matches) !=
 /// So it never runs the heap's code or frees it.
 void disown_heaps(const os::ProcessLock& lock) noexcept {
   disown_attachments(lock);
+  TypeSurveys::withdraw_all(lock);
   while (open_heaps != nullptr) {
     Runtime& runtime = *std::exchange(open_heaps, open_heaps->next);
     runtime.is_inherited = true;
@@ -69,6 +70,10 @@ void close_to_threads(Runtime& runtime) noexcept {
 
 bool is_open(const os::ProcessLock& /*lock*/, std::uint64_t id) noexcept {
   return any_heap(open_heaps, [&](const Runtime& heap) { return heap.id == id; });
+}
+
+void for_each_open_heap(const os::ProcessLock& /*lock*/, os::FunctionRef<void(Runtime&)> visit) {
+  for (Runtime* runtime = open_heaps; runtime != nullptr; runtime = runtime->next) visit(*runtime);
 }
 
 Runtime* heap_of(const os::ProcessLock& /*lock*/, Word value) noexcept {

@@ -12,6 +12,8 @@ void close_to_threads(Runtime& runtime) noexcept;
 
 [[nodiscard]] bool is_open(const os::ProcessLock& lock, std::uint64_t id) noexcept;
 
+void for_each_open_heap(const os::ProcessLock& lock, os::FunctionRef<void(Runtime&)> visit);
+
 // The open heap that a slot's value refers into, or that has a Root's slot; or null.
 [[nodiscard]] Runtime* heap_of(const os::ProcessLock& lock, Word value) noexcept;
 [[nodiscard]] Runtime* heap_of_root(const os::ProcessLock& lock, const Word* slot) noexcept;

@@ -47,7 +47,7 @@ Runtime::Runtime(const Options& requested, numa::Topology nodes)
       topology(options.numa == NumaPolicy::off ? nodes.as_one() : std::move(nodes)),
       gang("tessera-worker", topology, options.workers,
            requested.workers == 0 ? WorkerPool::Sizing::by_work : WorkerPool::Sizing::always_all),
-      parts{{space, gang, safepoints, roots, pinning, references, remembered},
+      parts{{space, gang, safepoints, roots, pinning, references, remembered, types},
             options,
             recorder,
             suspension,
@@ -104,6 +104,8 @@ void Runtime::wind_up() {
   watch.stop();
   close_to_threads(*this);
   collector->stop();
+  types.withdraw();  // The cleanups that are left read no header.
+  unload_types();
   references.cleaner.run_all(references.table, [&](Word value) {
     const MovingHeap* const moving = collector->moving_heap();
     const Address object(moving != nullptr ? moving->locate(value) : value);

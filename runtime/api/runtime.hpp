@@ -50,6 +50,7 @@ class Runtime final : public os::Metadata, public HeapOwner, private Cleaner::Ho
   Runtime* next = nullptr;    ///< In the process's list of heaps.
   const Options options;
   const numa::Topology topology;
+  TypeSurveys types;
   PhaseCounters counters{events_named(options.counters)};
   Listeners listeners;
   Recorder recorder{options, counters, listeners};

@@ -39,6 +39,9 @@ enum class Effort : std::uint8_t {
 /// Of a collection whose aim is to give memory back, and which has time to spare.
 inline constexpr std::string_view idle_cause = "idle";
 
+/// Of one whose aim is to unload types.
+inline constexpr std::string_view types_cause = "types";
+
 /// Whether a request is dropped when another thread's collection begins while it waits.
 enum class Merging : bool { allowed, never };
 
@@ -62,6 +65,11 @@ class Collector : public os::Metadata {
                                 std::string_view cause) = 0;
   /// Whether such a collection has yet to end.
   [[nodiscard]] virtual bool is_collecting(Generation /*generation*/) const { return false; }
+  /// Has a survey of types begin. A thorough one has ended when this returns.
+  virtual void survey_types(MutatorThread& thread, Effort effort) {
+    if (effort == Effort::thorough) return collect(thread, effort, types_cause);
+    start_collection(thread, Generation::old, types_cause);
+  }
   /// For verify=stress: moves or recolours every object.
   virtual void stress(MutatorThread& thread) { collect(thread, Effort::thorough, "stress"); }
   /// Calls `look` in a pause that collects nothing.

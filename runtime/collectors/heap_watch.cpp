@@ -15,9 +15,11 @@ constexpr os::Duration shortest_look_interval = 50ms;
 constexpr os::Duration longest_look_interval = 1s;
 /// A program is idle after `uncommit-delay`, but no sooner than this.
 constexpr os::Duration least_quiet_time = 1s;
-/// A heap this small has nothing worth giving back. Nor have tables of so few chunks.
+/// A heap this small has nothing worth giving back. Nor have tables of so few chunks, nor so
+/// few released types.
 constexpr std::size_t small_heap_bytes = 8 * mib;
 constexpr std::size_t few_chunks = 256;
+constexpr std::size_t few_types = 1024;
 /// A thread that takes longer to poll is busy with other things, and must not hold up the rest
 /// for a collection that nobody has asked for.
 constexpr os::Duration roll_call_time = 20ms;
@@ -43,7 +45,7 @@ bool HeapWatch::feels_pressure() const {
 
 bool HeapWatch::is_worth_collecting() const {
   return (heap_.usage().used > small_heap_bytes && !heap_.options.pretouch) ||
-         heap_.references.cleaner.outstanding() != 0;
+         heap_.references.cleaner.outstanding() != 0 || type_totals.waiting() > few_types;
 }
 
 bool HeapWatch::has_large_tables() const {
@@ -51,17 +53,39 @@ bool HeapWatch::has_large_tables() const {
 }
 
 bool HeapWatch::step() {
+  const std::uint64_t demanded = demanded_;
   try {
+    look_at_types(demanded);
     if (feels_pressure()) look_at_pressure();
     look_at_idleness();
   } catch (const std::exception&) {
     // The process is short of memory or mappings even for this. The next look may do better.
+    answered_ = demanded;
   }
   thread_.sleep_until(os::Clock::now() + std::clamp(heap_.options.uncommit_delay,
                                                     shortest_look_interval, longest_look_interval));
   if (!feels_pressure()) heap_.space.service.set_limit(SIZE_MAX);  // Or it would outlast that.
   awake_ = false;
   return matters() && !awake_.exchange(true);  // Otherwise whoever has woken it gets a step.
+}
+
+void HeapWatch::look_at_types(std::uint64_t demanded) {
+  if (demanded != answered_) {
+    is_survey_suggested_ = false;
+    {
+      const OwnThread own(heap_.safepoints);
+      collector_.survey_types(own.thread, Effort::thorough);
+    }
+    heap_.references.cleaner.await_due();  // They may release more.
+    answered_ = demanded;
+  } else if (is_survey_suggested_ && can_pause()) {
+    is_survey_suggested_ = false;
+    const OwnThread own(heap_.safepoints);
+    collector_.survey_types(own.thread, Effort::usual);
+  }
+  if (!unload_some_types()) return;
+  unload_types();
+  heap_.space.service.wake();  // It gives freed metadata back.
 }
 
 void HeapWatch::look_at_pressure() {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <stdexcept>
-#include <string>
+#include <utility>
 
 #include "os/error.hpp"
 #include "os/leak_checker.hpp"
@@ -19,14 +20,19 @@ constinit Type* type_table = nullptr;
 namespace {
 
 constinit std::atomic<std::size_t> type_count{static_cast<std::size_t>(array_filler) + 1};
+/// Of the entries below `type_count`, how many are unused, and the first of their list.
+constinit std::atomic<std::size_t> unused_count{0};
+constinit std::size_t first_unused = 0;
 
-/// Copies into memory that is never freed: the module that described a type may be unloaded.
+/// Copies into memory that lasts as long as the type: the module that described it may be unloaded.
 template <class T>
 std::span<T> keep(std::span<const T> values) {
   const std::span kept(os::MetadataAllocator<T>().allocate(values.size()), values.size());
   std::ranges::copy(values, kept.begin());
   return kept;
 }
+
+void discard(const void* kept) { os::free_metadata(const_cast<void*>(kept)); }
 
 /// A slot that was listed twice must still be visited once.
 std::span<const std::size_t> keep_slots(std::span<const std::size_t> slots, std::size_t shift) {
@@ -62,7 +68,9 @@ Type make_type(const abi::TypeDescription& description) {
       description.dynamic};
   Type type{prefix + barriers::round_to_words(description.bytes),
             static_cast<std::uint32_t>(description.element_bytes),
-            shape_of(details, description.element_bytes), 0,
+            shape_of(details, description.element_bytes),
+            false,
+            0,
             keep<TypeDetails>({&details, 1}).data()};
   if (type.shape == Shape::near_slots) {
     for (const std::size_t slot : details.slots) type.near_slots |= Word{1} << slot / word_bytes;
@@ -81,8 +89,10 @@ void make_type_table(const os::ProcessLock& /*lock*/) {
   auto* const table = static_cast<Type*>(memory.range().data());
   open_page_of(table[0]);
   static constexpr TypeDetails filler{"filler", {}, {}};
-  table[static_cast<std::size_t>(word_filler)] = {word_bytes, 0, Shape::no_slots, 0, &filler};
-  table[static_cast<std::size_t>(array_filler)] = {2 * word_bytes, 1, Shape::no_slots, 0, &filler};
+  table[static_cast<std::size_t>(word_filler)] = {word_bytes, 0, Shape::no_slots,
+                                                  false,      0, &filler};
+  table[static_cast<std::size_t>(array_filler)] = {2 * word_bytes, 1, Shape::no_slots,
+                                                   false,          0, &filler};
   os::show_to_leak_checker(memory.range());
   memory.release();
   type_table = table;
@@ -95,30 +105,64 @@ void register_fillers() {
   make_type_table(os::ProcessLock());
 }
 
+bool add_type(barriers::TypeKey& key, const abi::TypeDescription& description) {
+  os::watch_forks(nullptr);  // No heap may have done so yet.
+  const os::ProcessLock lock;
+  if (key.bytes != barriers::TypeKey::unregistered) return true;
+  const bool reuses = unused_count != 0;
+  const std::size_t next = reuses ? first_unused : type_count.load();
+  if (next == max_types) return false;
+  make_type_table(lock);
+  Type& entry = type_table[next];
+  if (!reuses && next * sizeof(Type) % os::page_bytes == 0) open_page_of(entry);
+  const Type type = make_type(description);
+  if (reuses) first_unused = entry.near_slots;
+  entry = type;
+  reuses ? --unused_count : ++type_count;
+  if (description.base != nullptr) ++type_of(Header(type.details->base)).details->life.derived;
+  key.header = Header(static_cast<TypeIndex>(next)).bits();
+  key.bytes = type.fixed_bytes;
+  return true;
+}
+
+void remove_type(const os::ProcessLock& /*lock*/, TypeIndex type) noexcept {
+  Type& entry = type_table[static_cast<std::size_t>(type)];
+  const TypeDetails& details = *entry.details;
+  discard(details.name.data());
+  discard(details.slots.data());
+  discard(details.element_slots.data());
+  discard(details.dynamic);
+  discard(&details);
+  entry = {};
+  entry.near_slots = std::exchange(first_unused, static_cast<std::size_t>(type));
+  ++unused_count;
+}
+
+std::size_t loaded_types() noexcept {
+  const std::size_t unused = unused_count;  // First, since the other never falls.
+  return type_count - unused;
+}
+
+std::string_view lasting_name(const Type& type) noexcept {
+  const std::string_view name = type.details->name;
+  if (type.details->dynamic == nullptr) return name;
+  using Names = std::set<std::string_view, std::less<>, os::MetadataAllocator<std::string_view>>;
+  struct Kept : Names, os::Metadata {};
+  static constinit Kept* kept = nullptr;  // Never destroyed: threads may outlive static objects.
+  const os::ProcessLock lock;
+  try {
+    if (kept == nullptr) kept = new Kept;
+    const auto found = kept->find(name);
+    return found != kept->end() ? *found : *kept->insert(keep_name(name)).first;
+  } catch (const std::bad_alloc&) {
+    return "[unnamed]";
+  }
+}
+
 bool is_plausible(Header header) {
   const auto type = static_cast<std::size_t>(header.type());
-  return !header.claimed() && !header.is_pinned() && type != 0 && type < type_count;
+  return !header.claimed() && !header.is_pinned() && type < type_count &&
+         type_table[type].fixed_bytes != 0;
 }
 
 }  // namespace tessera::runtime
-
-namespace tessera::inline v1::abi {
-
-void register_type(TypeKey& key, const TypeDescription& description) {
-  using namespace runtime;
-  os::watch_forks(nullptr);  // No heap may have done so yet.
-  const os::ProcessLock lock;
-  if (key.bytes != TypeKey::unregistered) return;
-  const std::size_t next = type_count;
-  if (next == max_types) {
-    throw std::length_error("tessera: more than " + std::to_string(max_types) + " managed types");
-  }
-  make_type_table(lock);
-  if (next * sizeof(Type) % os::page_bytes == 0) open_page_of(type_table[next]);
-  type_table[next] = make_type(description);
-  type_count = next + 1;
-  key.header = Header(static_cast<TypeIndex>(next)).bits();
-  key.bytes = type_table[next].fixed_bytes;
-}
-
-}  // namespace tessera::inline v1::abi

@@ -1,14 +1,26 @@
-// The process's table of managed types. All heaps share it, and a type is never removed.
+// The process's table of managed types. All heaps share it. unloading.hpp removes types from it.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <string_view>
 
+#include "os/process.hpp"
 #include "runtime/objects/header.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::runtime {
+
+struct TypeDetails;
+
+/// What decides when a type is unloaded. The process's lock guards all but `needed_at`.
+struct TypeLife {
+  std::uint64_t needed_at = 0;  ///< On the surveys' clock. Atomic, and only rises.
+  std::uint32_t derived = 0;    ///< Loaded types whose base this is.
+  bool is_queued = false;
+  const TypeDetails* next = nullptr;  ///< In the queue of released types.
+  void (*on_unload)(void* data) = nullptr;
+};
 
 /// The rarely needed part of a type. Slot positions are sorted byte offsets.
 struct TypeDetails {
@@ -17,6 +29,7 @@ struct TypeDetails {
   std::span<const std::size_t> element_slots;     ///< From the start of an element.
   TypeIndex base{};                               ///< Zero for none.
   const tessera::DynamicType* dynamic = nullptr;  ///< If it was described at run time.
+  mutable TypeLife life{};
 };
 
 /// Where an object's references are, in the terms that make tracing fastest.
@@ -32,7 +45,8 @@ struct alignas(32) Type {
   std::size_t fixed_bytes;  ///< Everything before the tail. Zero marks an unused entry.
   std::uint32_t element_bytes;
   Shape shape;
-  std::uint64_t near_slots;  ///< Bit i: word i is a slot.
+  bool is_released;          ///< Atomic.
+  std::uint64_t near_slots;  ///< Bit i: word i is a slot. In an unused entry, the next such.
   const TypeDetails* details;
 };
 
@@ -51,6 +65,16 @@ inline const Type& type_of(Header header) {
 
 /// Makes the fillers' entries. Each heap calls this before it holds any object.
 void register_fillers();
+
+/// Fills in `key` unless that is done already. Returns false if every number is taken.
+[[nodiscard]] bool add_type(barriers::TypeKey& key, const abi::TypeDescription& description);
+/// Frees a type's details, and its number for the next type.
+void remove_type(const os::ProcessLock& lock, TypeIndex type) noexcept;
+/// How many numbers are taken.
+std::size_t loaded_types() noexcept;
+
+/// The type's name, in memory that outlasts the type. That keeps one copy of each such name.
+std::string_view lasting_name(const Type& type) noexcept;
 
 inline bool is_filler(Header header) { return header.type() <= array_filler; }
 

@@ -21,6 +21,7 @@ constexpr std::array causes{
     Word{"explicit", "System.gc()"},
     Word{"memory pressure", "Memory Pressure"},
     Word{"native memory", "Native Memory"},
+    Word{"types", "Metadata GC Threshold"},
     Word{"census", "Heap Inspection Initiated GC"},
     Word{"stress", "WhiteBox Initiated Full GC"},
 };

@@ -60,6 +60,7 @@ std::string_view cause(std::string_view logged) {
                              {"System.gc()", "explicit"},
                              {"Memory Pressure", "memory pressure"},
                              {"Native Memory", "native memory"},
+                             {"Metadata GC Threshold", "types"},
                              {"Heap Inspection Initiated GC", "census"},
                              {"WhiteBox Initiated Full GC", "stress"}});
 }

@@ -47,6 +47,7 @@ void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
     Cycle& cycle = of(generation);
     cycle.cause = cause;
     cycle.aim = aim;
+    cycle.is_in_survey = major;
     cycle.id = heap_.events.totals().pauses;
     heap_.events.on_generation_start(generation, cause, heap_.usage());
   };
@@ -56,6 +57,7 @@ void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
     heap_.allocator.close_eden();
     const bool thaws =
         (major || aim == Selector::Aim::promoting) && step(Generation::old) == Step::idle;
+    if (major) heap_.begin_type_survey();
     marking_.start(major, thaws, *collector_.moving_heap());
   };
   const auto take_locals = [&](MutatorThread& thread) { marking_.take_locals(thread); };
@@ -90,6 +92,7 @@ bool Cycles::advance(Generation generation, const Team& team) {
     case Step::relocating:
     case Step::idle:
       relocator_.end(generation);
+      leave_survey(generation);
       enter(generation, Step::idle, by(generation, "young relocate", "old relocate"));
       break;
   }
@@ -155,6 +158,16 @@ void Cycles::start_relocation(Generation generation) {
         heal_locals);
   relocator_.post(generation);
   enter(generation, Step::relocating);
+}
+
+/// The survey of types ends with the later half of a major cycle.
+void Cycles::leave_survey(Generation generation) {
+  if (!std::exchange(of(generation).is_in_survey, false) ||
+      std::ranges::any_of(cycles_, &Cycle::is_in_survey) || type_totals.waiting() == 0)
+    return;
+  // A thread that is helping to scan cards may have read a header before it was buried.
+  heap_.safepoints.handshake_all(heap_.safepoints.take_turn(), [](MutatorThread& /*thread*/) {});
+  heap_.types.end();
 }
 
 void Cycles::pause(Generation generation, std::string_view name, os::FunctionRef<void()> flip,

@@ -46,6 +46,7 @@ class Cycles {
     std::atomic<Step> step{Step::idle};
     std::string_view cause;
     Selector::Aim aim = Selector::Aim::usual;
+    bool is_in_survey = false;  ///< It is half of a major cycle, and has yet to end.
     std::uint64_t id = 0;
     os::Instant step_start;
     MarkTermination termination{most_flushes};
@@ -60,6 +61,7 @@ class Cycles {
   void end_marking(Generation generation);
   void select(Generation generation, const Team& team);
   void start_relocation(Generation generation);
+  void leave_survey(Generation generation);
   void pause(Generation generation, std::string_view name, os::FunctionRef<void()> flip,
              std::optional<Safepoints::Handshake> on_locals);
   void set_masks();

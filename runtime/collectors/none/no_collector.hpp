@@ -1,6 +1,8 @@
 #pragma once
 
 #include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/pause.hpp"
+#include "runtime/objects/object.hpp"
 
 namespace tessera::runtime {
 
@@ -19,6 +21,20 @@ class NoCollector final : public Collector {
   void collect(MutatorThread& /*thread*/, Effort /*effort*/, std::string_view /*cause*/) override {}
   void start_collection(MutatorThread& /*thread*/, Generation /*generation*/,
                         std::string_view /*cause*/) override {}
+
+  /// No object dies, so only the types that have had none here can go.
+  void survey_types(MutatorThread& thread, Effort /*effort*/) override {
+    observe(thread, types_cause, [&](Pause& pause) {
+      pause.name_as("census");
+      heap_.begin_type_survey();
+      heap_.space.for_each_region([&](RegionIndex at, const Region& region) {
+        const Address from = heap_.space.address_of(heap_.space.geometry.start(at));
+        for_each_object(from, from + region.used,
+                        [](const Object& object) { keep_type(*object.type); });
+      });
+      heap_.types.end();
+    });
+  }
 };
 
 }  // namespace tessera::runtime

@@ -173,6 +173,7 @@ void Cycle::cleanup(Pause& pause) {
     });
     rebuilder_.dirty_cards();
     heap_.pinning.end_thaw();
+    heap_.types.end();  // Every dead object has been scrubbed.
     owner_.on_rebuilt();
   });
   if (!heap_.remembered.any_tracked()) record(Recording::nothing);

@@ -22,6 +22,7 @@ OldMarking::OldMarking(const HeapParts& heap, std::size_t most_threads)
       packets_(space_, heap.suspension.changed, most_threads) {}
 
 void OldMarking::start() {
+  heap_.begin_type_survey();
   heap_.references.begin(ReferenceProcessor::Scope::old);
   space_.holes(Generation::old).clear();  // What is put below a top would not count as marked.
   heap_.pinning.find(Generation::old, {});
@@ -37,9 +38,12 @@ void OldMarking::start() {
       // It holds pinned objects, and the program is about to allocate between them.
       const Address from = space_.address_of(space_.geometry.start(at));
       for_each_object(from, from + region.used, [&](const Object& object) {
+        keep_type(*object.type);
         object.for_each_slot([&](Address slot) { gather_here(load_word(slot)); });
       });
     }
+    if (region.kind == RegionKind::large_young)
+      keep_type(type_of(Header::of(space_.address_of(space_.geometry.start(at)))));
     if (region.kind == RegionKind::survivor) root_regions_.add(region.node, space_.objects_of(at));
   });
   RootTasks roots(heap_.safepoints, heap_.roots, space_.topology);
@@ -62,6 +66,7 @@ void OldMarking::scan_root_regions(GoOn go_on, WhenIdle when_idle) {
       if (!go_on()) return root_regions_.add(region.node, left);
       const Offset stop = std::min(left.end, left.begin + root_region_stride);
       for_each_object(view + left.begin.raw(), view + stop.raw(), [&](const Object& object) {
+        keep_type(*object.type);
         object.for_each_slot([&](Address slot) { gather(load_word(slot), owner); });
         left.begin += object.bytes;
       });

@@ -83,8 +83,8 @@ struct Event {
   /// Of a phase, for example, "mark".
   std::string_view name;
   /// "allocation", "large allocation", "marking cycle", "explicit", "native memory", "memory
-  /// pressure", "idle", "census" or "stress"; under `concurrent`, also "allocation stall" or the
-  /// rule that started the cycle.
+  /// pressure", "idle", "types", "census" or "stress"; under `concurrent`, also "allocation stall"
+  /// or the rule that started the cycle.
   std::string_view cause;
   /// Shared by a pause and its phases, and by the concurrent phases of a cycle that it starts.
   std::uint64_t id = 0;

@@ -26,6 +26,7 @@
 namespace tessera::runtime {
 
 struct RootChunk;
+struct Type;
 struct WeakChunk;
 
 /// The base of whatever owns a heap's parts, by which a thread finds them.
@@ -135,6 +136,7 @@ struct MutatorThread : barriers::ThreadBlock {
   std::size_t weak_entries_added = 0;
   std::size_t cleanups_added = 0;
   os::Vector<std::pair<abi::ListRoots, void*>> root_callbacks;
+  const Type* type_in_use = nullptr;  ///< By a call that may collect. It is kept loaded.
   NoMoveState no_move;
   MisuseNotes notes;
   std::uint64_t hashes_assigned = 0;

@@ -123,6 +123,7 @@ class Compaction {
 }
 
 void Compaction::mark() {
+  heap_.begin_type_survey();
   RootTasks roots(heap_.safepoints, heap_.roots, space_.topology);
   constexpr std::size_t pinned_per_task = 256;
   TaskList<std::span<const PinnedObject>> pinned;
@@ -395,6 +396,7 @@ void Compaction::finish() {
     heap_.references.table.chunks.take_young();
   }
   heap_.safepoints.set_masks(space_.barrier_masks());
+  heap_.types.end();
 }
 
 }  // namespace

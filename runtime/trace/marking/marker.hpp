@@ -4,6 +4,7 @@
 
 #include "runtime/memory/space.hpp"
 #include "runtime/objects/object.hpp"
+#include "runtime/objects/unloading.hpp"
 #include "runtime/workers/task_router.hpp"
 #include "runtime/workers/task_stack.hpp"
 
@@ -90,6 +91,7 @@ class Marker {
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
     live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);
     scope_.on_marked(offset, object);
+    keep_type(*object.type);
     if (header.is_awaited()) [[unlikely]] {
       space_.on_awaited_marked(offset);
     }
@@ -113,6 +115,7 @@ class Marker {
   [[gnu::noinline]] void mark_large(Object object) {
     const Offset offset = geometry_.offset(object.address);
     if (!space_.live_map.template try_mark<shared>(offset, word_bytes)) return;
+    keep_type(*object.type);
     if (Header::of(object.address).is_awaited()) space_.on_awaited_marked(offset);
     if (object.has_slots()) push(object.address.raw() + slice_tag);
   }

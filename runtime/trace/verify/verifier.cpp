@@ -80,6 +80,9 @@ class Verifier {
       const Header header = Header::of(address);
       if (!is_plausible(header)) fail("walkable", "has no valid header", address.raw());
       const Object object(address);
+      if (heap_.types.has_cleared(*object.type))
+        fail("loaded-types", "has a released type that was found to have no objects",
+             address.raw());
       if (object.bytes > objects.end - offset ||
           (region.is_large() && object.bytes != region.used)) {
         fail("walkable", "does not end where its region does", address.raw());

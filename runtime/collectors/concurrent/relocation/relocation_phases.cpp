@@ -3,6 +3,7 @@
 
 #include "os/assert.hpp"
 #include "runtime/collectors/concurrent/relocation/relocator.hpp"
+#include "runtime/objects/unloading.hpp"
 #include "runtime/trace/remembered/marked_objects.hpp"
 
 namespace tessera::runtime {
@@ -10,6 +11,22 @@ namespace {
 
 /// How much of a region is done between two questions of whether to go on.
 constexpr std::size_t stride = 16 * kib;
+
+/// Makes fillers of a dead object whose cards may be being scanned. A scan that has read the old
+/// header must still find the old size, so an array keeps its length word, and what that leaves
+/// uncovered is a second filler. Such a scan takes the new words for slots that hold no reference.
+void bury(const Space& space, const Object& object) {
+  const Address length_word = object.address + word_bytes;
+  const std::size_t length =
+      object.type->element_bytes != 0 ? load_word(length_word) : object.bytes - 2 * word_bytes;
+  const Address rest = length_word + word_bytes + barriers::round_to_words(length);
+  write_filler(rest, object.end() - rest);
+  store_word(length_word, length);
+  // Release: a scan that reads this header goes on to read those words.
+  __atomic_store_n(memory_at(object.address), Header(array_filler).bits(), __ATOMIC_RELEASE);
+  if (space[space.geometry.region(object.address)].is_old())
+    space.starts.record_while_read(space.geometry.offset(rest), object.end() - rest);
+}
 
 }  // namespace
 
@@ -179,15 +196,22 @@ bool Relocator::promote(Task& task, CopyBuffers& buffers) {
 }
 
 /// Says in a stride of the dead objects of a region that stays that they are dead, or a stale word
-/// on a stack could bring one back. Fillers would not do, since cards may be being scanned.
+/// on a stack could bring one back. One filler for a run of them would not do, since cards may be
+/// being scanned. Those of released types are buried one by one, so that their types can go.
 bool Relocator::flag_dead_objects(Task& task) const {
-  if (!heap_.pinning.scans_stacks() || space_[task.region].is_large()) return true;
+  if (space_[task.region].is_large() ||
+      (!heap_.pinning.scans_stacks() && type_totals.waiting() == 0))
+    return true;
   const Offset end = space_.objects_of(task.region).end;
   const Address view = space_.address_of(task.next) - task.next.raw();
   for (std::size_t done = 0; done < stride;) {
     if ((task.next = space_.live_map.next_unmarked(task.next, end)) == end) return true;
     const Object object(view + task.next.raw());
-    store_word(object.address, Header::of(object.address).dead().bits());
+    if (is_released(*object.type)) {
+      bury(space_, object);
+    } else {
+      store_word(object.address, Header::of(object.address).dead().bits());
+    }
     done += std::min(object.bytes, os::cache_line_bytes);
     if ((task.next += object.bytes) == end) return true;
   }

@@ -23,11 +23,21 @@ struct Layout {
   void* data = nullptr;               ///< For the program's own use.
 };
 
-/// Serves every heap, and lasts as long as the process.
+/// Serves every heap, and lasts until it has been released and has no objects.
 class DynamicType {
  public:
-  /// Copies `layout`. Throws std::invalid_argument, or std::length_error past 262,144 types.
+  /// Copies `layout`. Throws std::invalid_argument, or std::length_error if 262,144 types are
+  /// still loaded after collecting. Once the process has released a type, or has that many, this
+  /// may move objects as a call that takes the Mutator does.
   static const DynamicType& define(const Layout& layout);
+  /// How many have been defined, and not yet unloaded.
+  static std::size_t count() noexcept;
+
+  /// Lets the type be unloaded once no heap has an object of it, and no type derives from it. From
+  /// now on it may be used only in a heap in which the caller keeps such an object alive. Any
+  /// thread may call this, once. `on_unload` then gets `data()`, on any thread; it must not wait
+  /// for another, or call anything of Tessera's but `release`.
+  void release(void (*on_unload)(void* data) = nullptr) const noexcept;
 
   DynamicType(const DynamicType&) = delete;
   DynamicType& operator=(const DynamicType&) = delete;
