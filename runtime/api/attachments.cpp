@@ -118,6 +118,8 @@ Attachment& attach(Runtime& runtime, bool handles_traps) {
     runtime.safepoints.detach(thread);
     os::throw_error("tessera: mapping a thread's Locals (see ulimit -d and vm.max_map_count)");
   }
+  thread.reference_bits = runtime.space.geometry.fixed_bits;
+  thread.reference_base = runtime.space.geometry.base;
   if (thread.stack) thread.stack->open();
   runtime.counters.on_attach();
   return own_attachments->emplace_back(Attachment{runtime.id, &thread, false});

@@ -1,10 +1,12 @@
 // What every function of the C API needs: its handles as C++ objects, and no exception let through.
 #pragma once
 
+#include <cstdio>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
 
+#include "os/in_library.hpp"
 #include "runtime/api/running.hpp"
 #include "tessera/dynamic.hpp"
 #include "tessera/roots.hpp"
@@ -50,6 +52,16 @@ inline runtime::MutatorThread& thread(tessera_mutator* m) {
   return runtime::running_thread(block(m));
 }
 
+inline const Heap& heap(const tessera_heap* given) {
+  require(given != nullptr, "the heap is null");
+  return *reinterpret_cast<const Heap*>(given);
+}
+
+/// As snprintf does.
+inline std::size_t write_text(const std::string& whole, char* text, std::size_t size) {
+  return static_cast<std::size_t>(std::snprintf(text, size, "%s", whole.c_str()));
+}
+
 inline const DynamicType& type(const tessera_type* given) {
   require(given != nullptr, "the type is null");
   return *reinterpret_cast<const DynamicType*>(given);
@@ -71,6 +83,25 @@ template <class Body>
 auto with_mutator(tessera_mutator* m, Body&& body) noexcept {
   detail::Borrowed mutator(block(m));
   return guarded([&] { return body(mutator); });
+}
+
+/// Frees what the program knows by its base.
+template <class Whole, class Base>
+void destroy(const Base* base) noexcept {
+  const os::InLibrary inside;
+  delete static_cast<const Whole*>(base);
+}
+
+/// Like `guarded` and `with_mutator`, for a body that no signal may stop.
+template <class Body>
+auto in_library(Body&& body) noexcept {
+  const os::InLibrary inside;
+  return guarded(body);
+}
+template <class Body>
+auto in_library(tessera_mutator* m, Body&& body) noexcept {
+  const os::InLibrary inside;
+  return with_mutator(m, body);
 }
 
 }  // namespace tessera::c

@@ -78,6 +78,13 @@ tessera_ref tessera_ephemeron_value(tessera_ref ephemeron) {
   });
 }
 
+tessera_ref tessera_ephemeron_value_for(tessera_ref ephemeron, tessera_ref object) {
+  return c::in_library([&] {
+    return c::Raw::word(c::object<Ephemeron<Value, Value>>(ephemeron, "not an ephemeron")
+                            ->value_for(c::value(object)));
+  });
+}
+
 tessera_status tessera_detail_add_finalizer(tessera_mutator* m, tessera_ref object,
                                             tessera_finalizer finalizer, void* data,
                                             bool polls_page) {

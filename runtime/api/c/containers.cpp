@@ -18,6 +18,13 @@ Ref<TextMap> text_map_at(tessera_ref word) {
   return object<TextMap>(word, "not a map, or not one of this kind");
 }
 
+/// Calls `visit` with the map, which holds its keys strongly.
+template <class Visit>
+auto with_strong_map(tessera_ref word, Visit visit) {
+  if (const auto held = value(word).as<IdentityMap>()) return visit(held);
+  return visit(text_map_at(word));
+}
+
 template <class Entry>
 bool give_value(const Entry* entry, tessera_ref* result) {
   if (entry != nullptr) *result = Raw::word(entry->value);
@@ -39,6 +46,18 @@ tessera_ref tessera_string_new(tessera_mutator* m, const char* text, size_t size
   return c::with_mutator(m, [&](Mutator& mutator) {
     return c::Raw::word(String::make(mutator, {text, size}));
   });
+}
+
+tessera_ref tessera_string_join(tessera_mutator* m, const char* text, size_t size, const char* more,
+                                size_t more_size) {
+  return c::in_library(m, [&](Mutator& mutator) {
+    return c::Raw::word(String::make(mutator, {text, size}, {more, more_size}));
+  });
+}
+
+uint64_t tessera_hash_text(const char* text, size_t size) {
+  const os::InLibrary inside;
+  return abi::hash_bytes({text, size});
 }
 
 const char* tessera_string_data(tessera_ref string, size_t* size) {
@@ -79,6 +98,29 @@ tessera_status tessera_vector_resize(tessera_mutator* m, tessera_ref vector, siz
   });
 }
 
+tessera_status tessera_vector_reserve(tessera_mutator* m, tessera_ref vector, size_t capacity) {
+  return c::in_library(m, [&](Mutator& mutator) {
+    c::Values::reserve(mutator, Local<c::Values>(mutator, c::vector_at(vector)), capacity);
+  });
+}
+
+size_t tessera_vector_capacity(tessera_ref vector) {
+  return c::in_library([&] { return c::vector_at(vector)->capacity(); });
+}
+
+tessera_status tessera_vector_erase(tessera_ref vector, size_t index, size_t count) {
+  return c::in_library([&] {
+    c::Values& values = *c::vector_at(vector);
+    c::require(index <= values.size() && count <= values.size() - index,
+               "vector index out of range");
+    if (count != 0) values.erase(values.begin() + index, values.begin() + index + count);
+  });
+}
+
+tessera_status tessera_vector_clear(tessera_ref vector) {
+  return c::in_library([&] { c::vector_at(vector)->clear(); });
+}
+
 tessera_ref tessera_map_new(tessera_mutator* m, tessera_keys keys) {
   return c::with_mutator(m, [&](Mutator& mutator) {
     if (keys == TESSERA_BY_IDENTITY) return c::Raw::word(mutator.make<c::IdentityMap>());
@@ -100,6 +142,14 @@ tessera_status tessera_map_put(tessera_mutator* m, tessera_ref map, tessera_ref 
       c::TextMap::put(mutator, Local<c::TextMap>(mutator, c::text_map_at(map)), c::text_at(key),
                       c::value(value));
     }
+  });
+}
+
+tessera_status tessera_map_put_text(tessera_mutator* m, tessera_ref map, const char* key,
+                                    size_t size, tessera_ref value) {
+  return c::in_library(m, [&](Mutator& mutator) {
+    c::TextMap::put(mutator, Local<c::TextMap>(mutator, c::text_map_at(map)),
+                    std::string_view(key, size), c::value(value));
   });
 }
 
@@ -139,5 +189,30 @@ bool tessera_map_next(tessera_ref map, size_t* position, tessera_ref* key, tesse
     *key = c::Raw::word(entry->key());
     *value = c::Raw::word(entry->value());
     return true;
+  });
+}
+
+size_t tessera_map_size(tessera_ref map) {
+  return c::in_library(
+      [&] { return c::with_strong_map(map, [](auto held) { return held->size(); }); });
+}
+
+tessera_status tessera_map_clear(tessera_ref map) {
+  return c::in_library([&] { c::with_strong_map(map, [](auto held) { held->clear(); }); });
+}
+
+tessera_status tessera_map_reserve(tessera_mutator* m, tessera_ref map, size_t size) {
+  return c::in_library(m, [&](Mutator& mutator) {
+    c::with_strong_map(map, [&]<class Map>(Ref<Map> held) {
+      Map::reserve(mutator, Local<Map>(mutator, held), size);
+    });
+  });
+}
+
+tessera_status tessera_map_shrink(tessera_mutator* m, tessera_ref map) {
+  return c::in_library(m, [&](Mutator& mutator) {
+    c::with_strong_map(map, [&]<class Map>(Ref<Map> held) {
+      Map::shrink_to_fit(mutator, Local<Map>(mutator, held));
+    });
   });
 }

@@ -10,6 +10,11 @@ static_assert(offsetof(tessera_mutator, top) == offsetof(barriers::ThreadBlock, 
               offsetof(tessera_mutator, locals_top) ==
                   offsetof(barriers::ThreadBlock, locals_top) &&
               offsetof(tessera_mutator, flags) == offsetof(barriers::ThreadBlock, flags));
+static_assert(offsetof(tessera_mutator, reference_bits) ==
+                  offsetof(barriers::ThreadBlock, reference_bits) &&
+              offsetof(tessera_mutator, reference_base) ==
+                  offsetof(barriers::ThreadBlock, reference_base));
+static_assert(runtime::Header(runtime::TypeIndex{1}).bits() == 1U << tessera_detail_type_shift);
 static_assert(offsetof(tessera_type, bytes) == offsetof(barriers::TypeKey, bytes) &&
               offsetof(tessera_type, header) == offsetof(barriers::TypeKey, header) &&
               sizeof(DynamicType) == sizeof(tessera_type) + sizeof(void*));
@@ -40,12 +45,22 @@ tessera_ref tessera_detail_heal(tessera_slot* slot, tessera_ref value) {
   return barriers::heal(&slot->word, value);
 }
 
+tessera_ref tessera_detail_coloured(const void* header) {
+  const os::InLibrary inside;
+  return barriers::coloured_slot(static_cast<const barriers::Word*>(header));
+}
+
 void tessera_detail_poll(tessera_mutator* m, bool trapped) {
   trapped ? barriers::poll_trapped(c::block(m)) : barriers::poll_slow(c::block(m));
 }
 
 void tessera_detail_before_store(tessera_slot* slot, tessera_ref value) {
   barriers::on_store<barriers::SlotKind::tagged>(&slot->word, value);
+}
+
+tessera_ref tessera_exchange(tessera_slot* slot, tessera_ref value) {
+  const os::InLibrary inside;
+  return c::Raw::word(reinterpret_cast<AtomicField<Value>*>(slot)->exchange(c::value(value)));
 }
 
 bool tessera_compare_exchange(tessera_slot* slot, tessera_ref* expected, tessera_ref desired) {

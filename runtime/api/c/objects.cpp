@@ -1,4 +1,5 @@
 // The C API's types, arrays and roots.
+#include <bit>
 #include "runtime/api/c/boundary.hpp"
 #include "runtime/objects/object.hpp"
 #include "tessera/fiber.hpp"
@@ -22,6 +23,12 @@ const tessera_type* tessera_define(const tessera_layout* layout) {
                               layout->data}));
   });
 }
+
+void tessera_type_release(const tessera_type* type, void (*on_unload)(void* data)) {
+  if (type != nullptr) c::type(type).release(on_unload);
+}
+
+size_t tessera_type_count() { return DynamicType::count(); }
 
 void* tessera_type_data(const tessera_type* type) {
   return c::guarded([&] { return c::type(type).data(); });
@@ -80,6 +87,14 @@ tessera_root* tessera_root_new(tessera_mutator* m, tessera_ref value) {
   });
 }
 
+tessera_root* tessera_root_copy(tessera_root* root) {
+  return c::in_library([&] {
+    c::require(root != nullptr, "the root is null");
+    return reinterpret_cast<tessera_root*>(
+        abi::copy_root(reinterpret_cast<barriers::Word*>(root), nullptr));
+  });
+}
+
 void tessera_root_set(tessera_root* root, tessera_ref value) {
   abi::store_root(reinterpret_cast<barriers::Word*>(root), value);
 }
@@ -103,6 +118,8 @@ tessera_pin* tessera_pin_new(tessera_mutator* m, tessera_ref object) {
 
 void* tessera_pin_data(const tessera_pin* pin) { return pin->bytes.data(); }
 
+size_t tessera_pin_size(const tessera_pin* pin) { return pin->bytes.size(); }
+
 void tessera_pin_free(tessera_pin* pin) {
   if (pin != nullptr) abi::unpin(*pin);
   delete pin;
@@ -115,6 +132,18 @@ tessera_fiber_stack* tessera_fiber_stack_new(const void* stack, size_t bytes) {
 }
 
 void tessera_fiber_stack_free(tessera_fiber_stack* stack) { delete stack; }
+
+void* tessera_scanned_new(size_t bytes, size_t alignment) {
+  return c::in_library([&] {
+    c::require(std::has_single_bit(alignment), "an alignment must be a power of two");
+    return abi::allocate_scanned(bytes, alignment);
+  });
+}
+
+void tessera_scanned_free(void* memory) {
+  const os::InLibrary inside;
+  abi::free_scanned(memory);
+}
 
 tessera_status tessera_add_root_callback(tessera_mutator* m, tessera_root_callback callback,
                                          void* data) {

@@ -4,6 +4,7 @@
 
 #include "runtime/api/c/boundary.hpp"
 #include "tessera/mutex.hpp"
+#include "tessera/signals.hpp"
 
 namespace tessera::c {
 namespace {
@@ -14,6 +15,14 @@ constinit thread_local std::array<char, 256> last_message{};
 tessera_status note(tessera_status status, const char* message) {
   std::snprintf(last_message.data(), last_message.size(), "%s", message);
   return last_status = status;
+}
+
+tessera_status enter(tessera_heap* heap, tessera_scope* scope, abi::Stay stay, bool polls_page) {
+  return in_library([&] {
+    require(heap != nullptr, "the heap is null");
+    const abi::Entry entry = abi::enter(*reinterpret_cast<Heap*>(heap), stay, polls_page);
+    *scope = {handle(entry.block), handle(entry.previous)};
+  });
 }
 
 }  // namespace
@@ -48,20 +57,33 @@ tessera_heap* tessera_heap_new(const char* options) {
 
 void tessera_heap_free(tessera_heap* heap) { delete reinterpret_cast<Heap*>(heap); }
 
-size_t tessera_heap_metrics(const tessera_heap* heap, char* text, size_t size) {
-  return c::guarded([&] {
-    const std::string metrics = to_prometheus(reinterpret_cast<const Heap*>(heap)->statistics());
-    return static_cast<size_t>(std::snprintf(text, size, "%s", metrics.c_str()));
+size_t tessera_heap_options(const tessera_heap* heap, char* text, size_t size) {
+  return c::in_library(
+      [&] { return c::write_text(to_string(c::heap(heap).options()), text, size); });
+}
+
+size_t tessera_parse_options(const char* options, char* text, size_t size) {
+  return c::in_library([&] {
+    return c::write_text(to_string(Options::parse(options != nullptr ? options : "")), text, size);
   });
 }
 
+size_t tessera_heap_metrics(const tessera_heap* heap, char* text, size_t size) {
+  return c::guarded(
+      [&] { return c::write_text(to_prometheus(c::heap(heap).statistics()), text, size); });
+}
+
+bool tessera_handle_fault(int signal, const void* info, void* context) {
+  return handle_fault(signal, static_cast<const siginfo_t*>(info), context);
+}
+
 tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page) {
-  return c::guarded([&] {
-    c::require(heap != nullptr, "the heap is null");
-    const abi::Entry entry =
-        abi::enter(*reinterpret_cast<Heap*>(heap), abi::Stay::attached, polls_page);
-    *scope = {c::handle(entry.block), c::handle(entry.previous)};
-  });
+  return c::enter(heap, scope, abi::Stay::attached, polls_page);
+}
+
+tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope,
+                                         bool polls_page) {
+  return c::enter(heap, scope, abi::Stay::until_left, polls_page);
 }
 
 void tessera_leave(tessera_scope scope) {

@@ -57,8 +57,17 @@ const char* tessera_last_message(void);
 tessera_heap* tessera_heap_new(const char* options);
 void tessera_heap_free(tessera_heap* heap);
 
+/// As snprintf does, writes every option that is in force and returns their length.
+size_t tessera_heap_options(const tessera_heap* heap, char* text, size_t size);
+/// The same for the defaults, overridden by `options`. Returns zero if those cannot be read.
+size_t tessera_parse_options(const char* options, char* text, size_t size);
 /// As snprintf does, writes the statistics in Prometheus's text format and returns their length.
 size_t tessera_heap_metrics(const tessera_heap* heap, char* text, size_t size);
+
+/// For a SIGSEGV handler that is installed, with SA_SIGINFO, after a thread has attached to a heap.
+/// It calls this first, with its own arguments, and returns at once if the result is true: the
+/// signal was the heap's. `info` is the siginfo_t. Async-signal-safe, and leaves errno alone.
+bool tessera_handle_fault(int signal, const void* info, void* context);
 
 // Threads
 
@@ -69,6 +78,8 @@ typedef struct tessera_scope {
 
 /// Has this thread run in `heap` until the scope is left. Scopes nest.
 static inline tessera_status tessera_enter(tessera_heap* heap, tessera_scope* scope);
+/// The same, but unless it has called tessera_enter the thread is detached when it leaves.
+static inline tessera_status tessera_enter_once(tessera_heap* heap, tessera_scope* scope);
 void tessera_leave(tessera_scope scope);
 /// Null unless this thread is running in a heap, as it is under a C++ Mutator.
 tessera_mutator* tessera_current(void);
@@ -101,13 +112,25 @@ typedef struct tessera_layout {
   void* data;                ///< For the program's own use.
 } tessera_layout;
 
-/// A type serves every heap, and lasts as long as the process.
+/// A type serves every heap. Once the process has released a type, or has 262,144, this may move
+/// objects as a call that takes the mutator does.
 const tessera_type* tessera_define(const tessera_layout* layout);
+/// Lets the type be unloaded once no heap has an object of it, and no type derives from it. From
+/// now on it may be used only in a heap in which the caller keeps such an object alive. Any thread
+/// may call this, once. `on_unload`, unless it is null, then gets the type's data, on any thread;
+/// it must not wait for another, or call anything of Tessera's but this.
+void tessera_type_release(const tessera_type* type, void (*on_unload)(void* data));
+/// How many types have been defined, and not yet unloaded.
+size_t tessera_type_count(void);
 void* tessera_type_data(const tessera_type* type);
 /// Null for anything but an object whose type was defined at run time.
 const tessera_type* tessera_type_of(tessera_ref value);
 /// Whether `value` is an object whose type is `type`, or has that among its bases.
 bool tessera_is_a(tessera_ref value, const tessera_type* type);
+/// Whether it is an object whose type is exactly `type`. These two never move objects.
+static inline bool tessera_has_type(const tessera_mutator* m, tessera_ref value,
+                                    const tessera_type* type);
+static inline bool tessera_is_object(const tessera_mutator* m, tessera_ref value);
 
 // Objects
 
@@ -125,11 +148,14 @@ static inline void tessera_init(tessera_slot* slot, tessera_ref value);
 
 /// The object's struct.
 static inline void* tessera_data(tessera_ref object);
+/// The object whose struct tessera_data has given, or null for null. Not for a pin's data.
+static inline tessera_ref tessera_ref_of(const void* data);
 static inline tessera_ref tessera_load(tessera_slot* slot);
 static inline void tessera_store(tessera_slot* slot, tessera_ref value);
 /// These are sequentially consistent. A failed exchange sets `expected` to what the slot holds.
 static inline tessera_ref tessera_atomic_load(tessera_slot* slot);
 static inline void tessera_atomic_store(tessera_slot* slot, tessera_ref value);
+tessera_ref tessera_exchange(tessera_slot* slot, tessera_ref value);
 bool tessera_compare_exchange(tessera_slot* slot, tessera_ref* expected, tessera_ref desired);
 
 /// Copies elements between tails of one kind, or within one as memmove does, polling as it goes.
@@ -141,6 +167,11 @@ tessera_ref tessera_grow(tessera_mutator* m, tessera_ref array, size_t length);
 uint32_t tessera_identity_hash(tessera_ref value);
 
 // Values
+
+/// An integer of 63 bits as an immediate whose low bit is set. A boxed double may have that too.
+static inline tessera_ref tessera_box_integer(int64_t integer);
+static inline bool tessera_is_integer(tessera_ref value);
+static inline int64_t tessera_integer(tessera_ref value);
 
 /// A double as an immediate whose top 16 bits are from 1 to 0xFFF1.
 static inline tessera_ref tessera_box(double number);
@@ -178,8 +209,9 @@ typedef struct tessera_checkpoint {
 tessera_checkpoint tessera_save(tessera_mutator* m);
 void tessera_unwind(tessera_mutator* m, tessera_checkpoint checkpoint);
 
-/// A long-lived root. Any thread may free one.
+/// A long-lived root. Any thread may copy or free one.
 tessera_root* tessera_root_new(tessera_mutator* m, tessera_ref value);
+tessera_root* tessera_root_copy(tessera_root* root);
 static inline tessera_ref tessera_root_get(tessera_root* root);
 void tessera_root_set(tessera_root* root, tessera_ref value);
 void tessera_root_free(tessera_root* root);
@@ -187,12 +219,18 @@ void tessera_root_free(tessera_root* root);
 /// Holds an object that has no slots at one address. Any thread may use or free a pin.
 tessera_pin* tessera_pin_new(tessera_mutator* m, tessera_ref object);
 void* tessera_pin_data(const tessera_pin* pin);
+size_t tessera_pin_size(const tessera_pin* pin);
 void tessera_pin_free(tessera_pin* pin);
 
 /// Has every heap scan a fiber's stack, from its lowest address, or a context that holds a fiber's
 /// registers. Free the result before that memory. Any thread may call these.
 tessera_fiber_stack* tessera_fiber_stack_new(const void* stack, size_t bytes);
 void tessera_fiber_stack_free(tessera_fiber_stack* stack);
+
+/// Memory outside the heap that every heap scans as it does a stack. `alignment` is a power of two.
+/// Any thread may call these, but only one that is running in a heap may store references there.
+void* tessera_scanned_new(size_t bytes, size_t alignment);
+void tessera_scanned_free(void* memory);
 
 /// Lists roots that belong to one thread, each exactly once. It is called while that thread is
 /// stopped, perhaps on another, and must not use the heap.
@@ -210,6 +248,8 @@ tessera_ref tessera_ephemeron_new(tessera_mutator* m, tessera_ref key, tessera_r
 /// The object of a weak or a soft reference, or an ephemeron's key.
 tessera_ref tessera_referent(tessera_ref reference);
 tessera_ref tessera_ephemeron_value(tessera_ref ephemeron);
+/// The value if `object` is the key. This works for a finalizer's objects too.
+tessera_ref tessera_ephemeron_value_for(tessera_ref ephemeron, tessera_ref object);
 
 /// These two never move objects. A finalizer's `object` is a local.
 typedef void (*tessera_finalizer)(tessera_mutator* m, tessera_ref* object, void* data);
@@ -228,33 +268,6 @@ void* tessera_native_get(tessera_ref native);
 tessera_native_memory* tessera_native_memory_new(tessera_mutator* m, size_t bytes);
 void tessera_native_memory_free(tessera_native_memory* memory);
 
-// Containers
-
-tessera_ref tessera_string_new(tessera_mutator* m, const char* text, size_t size);
-/// Not terminated.
-const char* tessera_string_data(tessera_ref string, size_t* size);
-
-tessera_ref tessera_vector_new(tessera_mutator* m);
-size_t tessera_vector_size(tessera_ref vector);
-tessera_slot* tessera_vector_at(tessera_ref vector, size_t index);
-tessera_status tessera_vector_push(tessera_mutator* m, tessera_ref vector, tessera_ref value);
-tessera_status tessera_vector_resize(tessera_mutator* m, tessera_ref vector, size_t size);
-
-typedef enum tessera_keys {
-  TESSERA_BY_IDENTITY,
-  TESSERA_BY_TEXT,  ///< Keys are strings.
-  TESSERA_WEAKLY,   ///< By identity, and an entry goes when its key does.
-} tessera_keys;
-tessera_ref tessera_map_new(tessera_mutator* m, tessera_keys keys);
-tessera_status tessera_map_put(tessera_mutator* m, tessera_ref map, tessera_ref key,
-                               tessera_ref value);
-/// These return whether there was an entry.
-bool tessera_map_get(tessera_ref map, tessera_ref key, tessera_ref* value);
-bool tessera_map_get_text(tessera_ref map, const char* key, size_t size, tessera_ref* value);
-bool tessera_map_erase(tessera_ref map, tessera_ref key);
-/// A walk from position zero meets each entry once, provided that no key is put or erased.
-bool tessera_map_next(tessera_ref map, size_t* position, tessera_ref* key, tessera_ref* value);
-
 // Locks that can be waited for without holding up collections
 
 tessera_mutex* tessera_mutex_new(void);
@@ -270,6 +283,9 @@ bool tessera_condition_wait(tessera_mutator* m, tessera_condition* condition, te
 void tessera_condition_notify(tessera_condition* condition, bool all);
 void tessera_condition_free(tessera_condition* condition);
 
+#include "tessera/c/containers.h"
+#include "tessera/c/numa.h"
+#include "tessera/c/telemetry.h"
 #include "tessera/detail/inline.h"
 
 #ifdef __cplusplus

@@ -43,6 +43,9 @@ class Referrer {
 /// Is cleared once its object is no longer strongly or softly reachable.
 template <class T>
 class Weak : public detail::Referrer<Weak<T>, T, abi::Strength::weak> {
+  template <class>
+  friend class InternTable;
+
  public:
   static constexpr auto fields = tessera::fields<Weak>();
 

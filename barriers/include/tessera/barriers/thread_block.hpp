@@ -41,6 +41,10 @@ struct ThreadBlock {
   // For constructors that wait.
   Building building = Building::traceable;
   Scratch scratch;
+
+  // A value is an object of this heap's if these bits of it are those of the base.
+  Word reference_bits = 0;
+  Word reference_base = 0;
 };
 
 inline constexpr std::size_t poll_distance = std::size_t{64} << 20;

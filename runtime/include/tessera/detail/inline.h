@@ -8,6 +8,9 @@ struct tessera_mutator {
   uintptr_t limit;
   tessera_ref* locals_top;
   uint32_t flags;
+  uintptr_t for_cpp[6];
+  uintptr_t reference_bits;
+  uintptr_t reference_base;
 };
 
 struct tessera_type {
@@ -21,6 +24,7 @@ struct tessera_type {
 enum {
   tessera_detail_poll_distance = 64 << 20,
   tessera_detail_card_shift = 9,
+  tessera_detail_type_shift = 12,
   // Offsets in the thread's context.
   tessera_detail_bad = 0,
   tessera_detail_watched = 8,
@@ -30,6 +34,8 @@ enum {
 };
 
 tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page);
+tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope, bool polls_page);
+tessera_ref tessera_detail_coloured(const void* header);
 tessera_status tessera_detail_add_finalizer(tessera_mutator* m, tessera_ref object,
                                             tessera_finalizer finalizer, void* data,
                                             bool polls_page);
@@ -83,6 +89,24 @@ TESSERA_DETAIL_PART uintptr_t tessera_detail_context(void) {
 
 TESSERA_DETAIL_PART void* tessera_data(tessera_ref object) {
   return (void*)((TESSERA_DETAIL_ONE_VIEW ? object & ~((uintptr_t)0xF << 34) : object) + 8);
+}
+
+static inline tessera_ref tessera_ref_of(const void* data) {
+  if (data == NULL) return 0;
+  return TESSERA_DETAIL_ONE_VIEW ? tessera_detail_coloured((const char*)data - 8)
+                                 : (tessera_ref)data - 8;
+}
+
+static inline bool tessera_is_object(const tessera_mutator* m, tessera_ref value) {
+  return (value & m->reference_bits) == m->reference_base;
+}
+
+static inline bool tessera_has_type(const tessera_mutator* m, tessera_ref value,
+                                    const tessera_type* type) {
+  if (!tessera_is_object(m, value)) return false;
+  // Other threads may be setting the bits around the type.
+  const uintptr_t header = __atomic_load_n((uintptr_t*)tessera_data(value) - 1, __ATOMIC_RELAXED);
+  return (uint32_t)(header ^ type->header) >> tessera_detail_type_shift == 0;
 }
 
 static inline tessera_ref tessera_detail_loaded(tessera_slot* slot, tessera_ref value) {
@@ -213,6 +237,10 @@ static inline tessera_status tessera_enter(tessera_heap* heap, tessera_scope* sc
   return tessera_detail_enter(heap, scope, TESSERA_DETAIL_POLLS_PAGE);
 }
 
+static inline tessera_status tessera_enter_once(tessera_heap* heap, tessera_scope* scope) {
+  return tessera_detail_enter_once(heap, scope, TESSERA_DETAIL_POLLS_PAGE);
+}
+
 static inline tessera_status tessera_add_finalizer(tessera_mutator* m, tessera_ref object,
                                                    tessera_finalizer finalizer, void* data) {
   return tessera_detail_add_finalizer(m, object, finalizer, data, TESSERA_DETAIL_POLLS_PAGE);
@@ -229,6 +257,14 @@ static inline void tessera_pop(tessera_mutator* m, tessera_ref* local) { m->loca
 static inline tessera_ref tessera_root_get(tessera_root* root) {
   return tessera_load((tessera_slot*)root);
 }
+
+static inline tessera_ref tessera_box_integer(int64_t integer) {
+  return (tessera_ref)integer << 1 | 1;
+}
+
+static inline bool tessera_is_integer(tessera_ref value) { return (value & 1) != 0; }
+
+static inline int64_t tessera_integer(tessera_ref value) { return (int64_t)value >> 1; }
 
 static inline tessera_ref tessera_box(double number) {
   uint64_t bits = (uint64_t)0x7FF8 << 48;
