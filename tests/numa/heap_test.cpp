@@ -20,8 +20,9 @@ std::vector<int> with_memory() { return homes(); }
 void run_on(int node) { SimulatedKernel::cpu = static_cast<unsigned>(node / 3); }
 
 std::unique_ptr<Heap> make_heap(const std::string& options) {
-  auto heap = simulated_heap(Options::parse("heap=32M,region=128K,workers=4,verify=on," + options),
-                             numa::ring_machine(4));
+  auto heap = simulated_heap(
+      without_slow_checks(Options::parse("heap=32M,region=128K,workers=4,verify=on," + options)),
+      numa::ring_machine(4));
   SimulatedKernel::full = -1;
   SimulatedKernel::locator = [&space = runtime::Runtime::of(*heap).space](std::uintptr_t address) {
     // After a move to a full node, the heap learns only at its next trace that the pages stayed.

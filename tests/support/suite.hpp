@@ -23,6 +23,15 @@ inline constexpr bool sanitized = true;
 inline constexpr bool sanitized = false;
 #endif
 
+/// The verifier runs while all else is stopped, and under ThreadSanitizer takes most of a test's
+/// time. The other builds run it, and so does the stress test in this one.
+inline Options without_slow_checks(Options options) {
+#ifdef __SANITIZE_THREAD__
+  if (options.verify == Verify::on) options.verify = Verify::off;
+#endif
+  return options;
+}
+
 class CollectorTest : public ::testing::TestWithParam<std::string_view> {
  protected:
   /// A child that runs the program afresh has no heap's threads or signal handler to inherit.
@@ -33,7 +42,8 @@ class CollectorTest : public ::testing::TestWithParam<std::string_view> {
 
   /// `rest` overrides a small heap of this test's collector.
   static Options options(std::string_view rest = "") {
-    return Options::parse(rest, Options::parse("heap=16M,collector=" + std::string(GetParam())));
+    return without_slow_checks(
+        Options::parse(rest, Options::parse("heap=16M,collector=" + std::string(GetParam()))));
   }
 
   /// For a test of when an object dies or moves, which a stale word on a scanned stack can put off.

@@ -17,8 +17,8 @@ INSTANTIATE_TEST_SUITE_P(Every, PinnedObjects, ::testing::ValuesIn(collectors),
                          [](const auto& each) { return std::string(each.param); });
 
 Options pinning_options(std::string_view collector, std::string_view rest = "") {
-  return Options::parse(
-      rest, Options::parse("heap=8M,region=128K,verify=on,collector=" + std::string(collector)));
+  return without_slow_checks(Options::parse(
+      rest, Options::parse("heap=8M,region=128K,verify=on,collector=" + std::string(collector))));
 }
 
 /// So that `work` leaves no stale word on the caller's stack.

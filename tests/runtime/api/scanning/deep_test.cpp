@@ -41,7 +41,8 @@ using Shelves = std::array<std::array<Ref<Node>, 16 * kib / sizeof(Ref<Node>)>, 
 }
 
 TEST_P(DeepStack, HoldsWhatIsStoredInItBetweenCollections) {
-  const Options options = Options::parse("heap=16M,verify=on,collector=" + std::string(GetParam()));
+  const Options options = without_slow_checks(
+      Options::parse("heap=16M,verify=on,collector=" + std::string(GetParam())));
   Heap first(options);
   Heap second(options);
   std::thread([&] { keep_shelves(first, second); }).join();

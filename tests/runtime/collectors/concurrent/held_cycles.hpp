@@ -20,9 +20,9 @@ using runtime::concurrent::Step;
 class HeldCycles {
  public:
   explicit HeldCycles(std::string_view options = "")
-      : heap(Options::parse(
+      : heap(test::without_slow_checks(Options::parse(
             options, Options::parse("collector=concurrent,heap=16M,region=64K,"
-                                    "young=15M,uncommit-delay=1h,verify=on,stacks=precise"))),
+                                    "young=15M,uncommit-delay=1h,verify=on,stacks=precise")))),
         m(heap),
         space(runtime::Runtime::of(heap).space),
         collector(
