@@ -51,6 +51,13 @@ foreach(library tessera tessera_shared)
   target_compile_options(${library} PRIVATE -fno-semantic-interposition -mpopcnt -masm=att)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_features(${library} PUBLIC cxx_std_20)
+  # For `p[i - first]` in a loop, these passes may keep only `p - first`, which is outside the object.
+  foreach(language C CXX)
+    target_compile_options(${library} INTERFACE $<$<COMPILE_LANG_AND_ID:${language},GNU>:-fno-ivopts>
+      "$<$<COMPILE_LANG_AND_ID:${language},Clang>:SHELL:-mllvm -disable-lsr>")
+  endforeach()
+  target_link_options(${library} INTERFACE
+    $<$<AND:$<CXX_COMPILER_ID:Clang>,$<BOOL:$<TARGET_PROPERTY:INTERPROCEDURAL_OPTIMIZATION>>>:LINKER:-plugin-opt=-disable-lsr>)
   # An installed library is checked for all if it was asked to be, and otherwise as its user says.
   target_compile_definitions(${library} PUBLIC $<$<BOOL:${TESSERA_CHECKED}>:TESSERA_CHECKED>
                                                $<BUILD_INTERFACE:$<${tessera_is_checked}:TESSERA_CHECKED>>)

@@ -113,7 +113,7 @@ class Reads {
   [[gnu::always_inline]] T* operator->() const noexcept requires Concrete<T> {
     const Word object = held();
     if (checked && object == 0) abi::misuse("a null reference was dereferenced");
-    return barriers::dereference<T>(object + barriers::word_bytes);
+    return barriers::body_of<T>(object);
   }
   [[gnu::always_inline]] auto& operator*() const noexcept requires Concrete<T> {
     return *operator->();

@@ -47,6 +47,20 @@ template <class T>
   return reinterpret_cast<T*>(pointer);
 }
 
+/// What follows an object's header, as the program is given it.
+///
+/// In a loop over two objects, GCC may keep a pointer into one and only its distance from the
+/// other, which no scan would find. It does not if it takes them for two objects, as it does the
+/// results of this built-in function, but not integers that have been cast.
+template <class T>
+[[gnu::always_inline]] inline T* body_of(Word object) noexcept {
+  void* body = dereference<void>(object + word_bytes);
+#ifndef __clang__
+  body = __builtin_assume_aligned(body, word_bytes);
+#endif
+  return static_cast<T*>(body);
+}
+
 constexpr bool is_immediate(Word value) noexcept { return (value & immediate_mask) != 0; }
 
 constexpr std::size_t round_to_words(std::size_t bytes) noexcept {

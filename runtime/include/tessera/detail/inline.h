@@ -88,7 +88,11 @@ TESSERA_DETAIL_PART uintptr_t tessera_detail_context(void) {
   })
 
 TESSERA_DETAIL_PART void* tessera_data(tessera_ref object) {
-  return (void*)((TESSERA_DETAIL_ONE_VIEW ? object & ~((uintptr_t)0xF << 34) : object) + 8);
+  void* data = (void*)((TESSERA_DETAIL_ONE_VIEW ? object & ~((uintptr_t)0xF << 34) : object) + 8);
+#ifndef __clang__
+  data = __builtin_assume_aligned(data, 8);  // See barriers::body_of.
+#endif
+  return data;
 }
 
 static inline tessera_ref tessera_ref_of(const void* data) {
