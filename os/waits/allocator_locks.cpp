@@ -65,8 +65,9 @@ const bool allocator_is_apart = allocator_code.bytes != 0 &&
                                 !allocator_code.contains(::getauxval(AT_ENTRY)) &&
                                 allocator_code.begin != segment_with("pthread_mutex_lock").begin;
 
-/// The loader's code, and the kernel's clock functions, which allocators call with locks held.
+/// With the loader's code, the unwinder's, and the kernel's clock functions, which allocators call.
 const std::array system_code{c_library_code, allocator_code, segment_with("__tls_get_addr"),
+                             segment_with("_Unwind_Find_FDE"),
                              segment_at(::getauxval(AT_SYSINFO_EHDR))};
 
 /// ThreadSanitizer has a `__cxa_guard_acquire` of its own, which waits while a guard is this.

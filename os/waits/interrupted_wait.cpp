@@ -1,10 +1,14 @@
 #include "os/waits/interrupted_wait.hpp"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <span>
@@ -74,6 +78,8 @@ template <class T>
 const T& object_at(std::uintptr_t address) {
   return *reinterpret_cast<const T*>(address);
 }
+
+std::uintptr_t address_of(const void* object) { return reinterpret_cast<std::uintptr_t>(object); }
 
 /// Whether the call takes a signal mask, which the kernel sets as the wait begins.
 bool has_own_mask(const BlockedCall& call) {
@@ -228,28 +234,63 @@ void InterruptedWait::repeat() {
 
 void InterruptedWait::transfer_rest() {
   const std::uintptr_t descriptor = call_.arguments[0];
-  BlockedCall rest{.number = SYS_write, .returns_to = call_.returns_to};
-  std::uintptr_t flags = call_.message_flags();
-  if (!call_.sends()) {
-    rest.number = SYS_recvfrom;
-  } else if (file_type_of(descriptor) == S_IFSOCK) {
-    rest.number = SYS_sendto;
-    flags |= MSG_NOSIGNAL;  // A call that has sent something raises no SIGPIPE.
-  }
+  if ((system_call(SYS_fcntl, descriptor, F_GETFL) & O_NONBLOCK) != 0) return;
+  timeval timeout{};
+  socklen_t timeout_bytes = sizeof timeout;
+  const bool is_socket =
+      system_call(SYS_getsockopt, descriptor, SOL_SOCKET, call_.sends() ? SO_SNDTIMEO : SO_RCVTIMEO,
+                  &timeout, &timeout_bytes) == 0;
+  timespec patience{timeout.tv_sec, timeout.tv_usec * 1000};
+  const bool has_timeout = patience.tv_sec != 0 || patience.tv_nsec != 0;
+
   iovec only{};
   auto skipped = static_cast<std::size_t>(result_);
   for (const iovec& buffer : buffers_of(call_, only)) {
-    if (skipped >= buffer.iov_len) {
-      skipped -= buffer.iov_len;
+    const std::size_t done = std::min(skipped, buffer.iov_len);
+    skipped -= done;
+    const auto rest =
+        std::span(static_cast<std::byte*>(buffer.iov_base), buffer.iov_len).subspan(done);
+    if (rest.empty()) continue;
+    if (is_socket) {
+      if (!transfer_by_socket(rest, has_timeout ? &patience : nullptr)) return;
       continue;
     }
-    const std::size_t bytes = buffer.iov_len - skipped;
-    const auto begin = reinterpret_cast<std::uintptr_t>(buffer.iov_base);
-    rest.arguments = {descriptor, begin + std::exchange(skipped, 0), bytes, flags, 0, 0};
-    const long done = make(rest);
-    if (done > 0) result_ += done;
-    if (done != static_cast<long>(bytes)) return;
+    const long written = make({.number = SYS_write,
+                               .arguments = {descriptor, address_of(rest.data()), rest.size()},
+                               .returns_to = call_.returns_to});
+    if (written > 0) result_ += written;
+    if (written != std::ssize(rest)) return;
   }
+}
+
+/// A call that has transferred something leaves a reset for the next call to report. One that had
+/// yet to would take that report away, so this waits by `ppoll`. Returns whether all of `rest`
+/// went.
+bool InterruptedWait::transfer_by_socket(std::span<std::byte> rest, timespec* patience) {
+  const bool sends = call_.sends();
+  pollfd ready{static_cast<int>(call_.arguments[0]), sends ? short{POLLOUT} : short{POLLIN}, 0};
+  // Nor does such a call raise SIGPIPE.
+  const std::uintptr_t flags = MSG_DONTWAIT | (sends ? call_.message_flags() | MSG_NOSIGNAL : 0);
+  while (!rest.empty()) {
+    int unread = 0;
+    const bool is_reset = system_call(SYS_poll, &ready, 1, 0) == 1 &&
+                          (ready.revents & (POLLERR | POLLHUP)) == (POLLERR | POLLHUP);
+    if (is_reset &&
+        (sends || system_call(SYS_ioctl, ready.fd, FIONREAD, &unread) != 0 || unread == 0))
+      return false;
+    const long done = system_call(sends ? SYS_sendto : SYS_recvfrom, ready.fd, rest.data(),
+                                  rest.size(), flags, nullptr, nullptr);
+    if (done > 0) {
+      result_ += done;
+      rest = rest.subspan(static_cast<std::size_t>(done));
+    } else if (done == 0 || errno != EAGAIN ||
+               make({.number = SYS_ppoll,
+                     .arguments = {address_of(&ready), 1, address_of(patience)},
+                     .returns_to = call_.returns_to}) <= 0) {
+      return false;
+    }
+  }
+  return true;
 }
 
 long InterruptedWait::make(const BlockedCall& call) {

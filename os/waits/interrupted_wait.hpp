@@ -2,7 +2,10 @@
 
 #include <ucontext.h>
 
+#include <cstddef>
 #include <cstdint>
+#include <ctime>
+#include <span>
 
 #include "os/function_ref.hpp"
 #include "os/waits/blocked_call.hpp"
@@ -44,6 +47,7 @@ class InterruptedWait {
   [[nodiscard]] Progress find_progress() const noexcept;
   void repeat();
   void transfer_rest();
+  bool transfer_by_socket(std::span<std::byte> rest, timespec* patience);
   long make(const BlockedCall& call);
 
   const BlockedCall call_;

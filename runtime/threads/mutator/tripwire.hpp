@@ -23,10 +23,16 @@ class Tripwire {
   [[nodiscard]] bool is_set() const { return is_set_; }
   void lift() { is_set_ = false; }
 
-  /// Takes a sample, and returns whether the thread has left every sequence that it began before
-  /// the first. That sets the tripwire, for which the caller changes the masks and the limit.
-  bool shows_progress(const mcontext_t& machine) {
+  /// The caller changes the masks and the limit.
+  void set() {
     if (!std::exchange(is_set_, true)) samples_ = 0;
+  }
+  /// After the thread has been stopped, when it has got no further.
+  void set_again() { is_set_ = true; }
+
+  /// Takes a sample, and returns whether the thread has left every sequence that it began before
+  /// the tripwire was set.
+  bool shows_progress(const mcontext_t& machine) {
     if (samples_ >= longest_sequence) return true;
     Word state = 0;
     for (int name = 0; name <= REG_RIP; ++name)
@@ -41,9 +47,6 @@ class Tripwire {
     samples_ = has_looped ? longest_sequence : samples_ + 1;
     return samples_ >= longest_sequence;
   }
-
-  /// After the thread has been stopped, when it has got no further.
-  void set_again() { is_set_ = true; }
 
  private:
   /// In instructions. An unoptimised store barrier, with a sanitizer's checks, has about a hundred.

@@ -47,12 +47,14 @@ void Safepoints::serve_wait(MutatorThread& thread, os::InterruptedWait& wait) {
 
 bool Safepoints::serve_computation(MutatorThread& thread, const ucontext_t& context) {
   const auto instruction = static_cast<Word>(context.uc_mcontext.gregs[REG_RIP]);
-  if (!preemptor_.is_on() || os::InLibrary::has_this_thread() || !should_be_preempted(thread) ||
-      os::may_hold_allocators_lock(instruction) || os::is_in_signal_handler(context)) {
+  if (!preemptor_.is_on() || os::InLibrary::has_this_thread() || !should_be_preempted(thread))
+    return false;
+  thread.tripwire.set();
+  thread.divert_inline_code();
+  if (os::may_hold_allocators_lock(instruction) || os::is_in_signal_handler(context) ||
+      !thread.tripwire.shows_progress(context.uc_mcontext)) {
     return false;
   }
-  thread.divert_inline_code();
-  if (!thread.tripwire.shows_progress(context.uc_mcontext)) return false;
   thread.stack->save(context);
   preempt(thread);
   // It may be between a load and that load's test, or hold the top of a buffer that is gone.

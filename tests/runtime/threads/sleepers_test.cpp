@@ -1,70 +1,18 @@
-// Threads that wait in the kernel without saying so. One that is never stopped shows here as a test
-// that never ends.
-#include <fcntl.h>
-#include <gtest/gtest.h>
+// Which waits a thread is stopped in, and what they then return.
 #include <poll.h>
 #include <semaphore.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/select.h>
-#include <sys/signalfd.h>
-#include <sys/socket.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <condition_variable>
-#include <csetjmp>
-#include <functional>
 #include <future>
-#include <numeric>
-#include <thread>
-#include <vector>
 
 #include "os/in_library.hpp"
-#include "os/waits/interruption.hpp"
-#include "runtime/api/runtime.hpp"
 #include "tessera/no_move.hpp"
-#include "tessera/tessera.hpp"
-#include "tests/support/suite.hpp"
+#include "tests/runtime/threads/sleepers_fixture.hpp"
 
 namespace tessera::runtime {
 namespace {
-
-using namespace std::chrono_literals;
-using test::eventually;
-
-/// A pipe, or a pair of connected sockets.
-struct Channel {
-  enum class Kind : bool { pipe, socket };
-
-  explicit Channel(Kind kind = Kind::socket) {
-    EXPECT_EQ(kind == Kind::pipe ? ::pipe(ends.data())
-                                 : ::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()),
-              0);
-    epoll_event event{EPOLLIN, {}};
-    EXPECT_EQ(::epoll_ctl(epoll, EPOLL_CTL_ADD, in(), &event), 0);
-  }
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel() {
-    for (const int each : {in(), out(), epoll}) ::close(each);
-  }
-
-  [[nodiscard]] int in() const { return ends[0]; }
-  [[nodiscard]] int out() const { return ends[1]; }
-  void put() const { EXPECT_EQ(::write(out(), "x", 1), 1); }
-  [[nodiscard]] long take() const {
-    char letter = 0;
-    return ::read(in(), &letter, 1);
-  }
-  void set_timeout(std::chrono::microseconds time) const {
-    const timeval timeout{time.count() / 1'000'000, time.count() % 1'000'000};
-    EXPECT_EQ(::setsockopt(in(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout), 0);
-  }
-
-  std::array<int, 2> ends{};
-  int epoll = ::epoll_create1(0);
-};
 
 /// A call that returns 1 if the channel has input, and 0 once `time` has passed.
 struct TimedWait {
@@ -74,12 +22,6 @@ struct TimedWait {
 
 timespec as_timespec(std::chrono::nanoseconds time) {
   return {time.count() / std::nano::den, time.count() % std::nano::den};
-}
-
-sigset_t all_signals() {
-  sigset_t all;
-  ::sigfillset(&all);
-  return all;
 }
 
 constexpr std::array waits_for_input{
@@ -154,69 +96,6 @@ constexpr std::array waits_for_time{
               }},
 };
 
-/// A thread that runs `body` in a heap, and never polls.
-struct Sleeper {
-  Sleeper(Heap& heap, const std::function<void(Mutator&)>& body)
-      : thread([this, &heap, body] {
-          Mutator m(heap);
-          id = ::gettid();
-          record = MutatorThread::current();
-          body(m);
-          EXPECT_EQ(MutatorThread::current(), record);
-          is_done = true;
-        }) {
-    EXPECT_TRUE(eventually([&] { return record != nullptr; }));
-  }
-
-  [[nodiscard]] bool has(std::uint32_t flags) const {
-    return (record.load()->flags & flags) == flags;
-  }
-  [[nodiscard]] bool is_stopped() const {
-    return has(MutatorThread::safe | MutatorThread::signalled);
-  }
-  void await_blocked() const {
-    EXPECT_TRUE(eventually([&] { return os::blocked_call_of(id).has_value(); }));
-  }
-
-  std::atomic<pid_t> id{0};
-  std::atomic<MutatorThread*> record{nullptr};
-  std::atomic<bool> is_done{false};
-  std::jthread thread;
-};
-
-class SleepersTest : public testing::Test {
- protected:
-  SleepersTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
-
-  /// Returns whether a signal had stopped `sleeper` for it.
-  bool pause(const Sleeper& sleeper) {
-    const Safepoints::Turn turn = safepoints.take_turn();
-    safepoints.stop_all(turn);
-    const bool was_stopped = sleeper.is_stopped();
-    safepoints.resume_all(turn);
-    return was_stopped;
-  }
-
-  /// Has `wait` run until a pause has come in it, and ends it by `wake`.
-  void pause_in(const std::function<void()>& wait, const std::function<void()>& wake) {
-    const Sleeper sleeper(heap, [&](Mutator& /*m*/) { wait(); });
-    EXPECT_TRUE(pause(sleeper));
-    wake();
-  }
-
-  void expect_waited_for(const std::function<void(Mutator&)>& wait,
-                         const std::function<void()>& wake) {
-    const Sleeper sleeper(heap, wait);
-    sleeper.await_blocked();
-    EXPECT_FALSE(safepoints.call_roll(safepoints.take_turn(), 30ms));
-    wake();
-  }
-
-  Heap heap{Options::parse("collector=none,heap=8M")};
-  Safepoints& safepoints = Runtime::of(heap).safepoints;
-  Channel channel;
-};
-
 TEST_F(SleepersTest, TheStandardLibrarysWaitsHoldUpNoPause) {
   std::mutex mutex;
   mutex.lock();
@@ -279,49 +158,6 @@ TEST_F(SleepersTest, OneShortSleepAfterAnotherHoldsUpNoPause) {
     while (!is_over) EXPECT_EQ(::usleep(500), 0);
   };
   pause_in(doze, [&] { is_over = true; });
-}
-
-TEST_F(SleepersTest, AWriteIsNotCutShort) {
-  std::vector<int> sent(test::mib / sizeof(int));
-  std::iota(sent.begin(), sent.end(), 0);
-  char* const begin = reinterpret_cast<char*>(sent.data());
-  std::array parts{iovec{begin, 5}, iovec{begin + 5, test::mib / 2}, iovec{begin, 0},
-                   iovec{begin + 5 + test::mib / 2, test::mib / 2 - 5}};
-  const auto check = [&](Channel::Kind kind, const std::function<long(int)>& send) {
-    const Channel own(kind);
-    std::vector<int> received(sent.size());
-    const auto receive = [&] {
-      for (std::size_t done = 0; done < test::mib;)
-        done += static_cast<std::size_t>(
-            ::read(own.in(), reinterpret_cast<char*>(received.data()) + done, test::mib - done));
-    };
-    pause_in([&] { EXPECT_EQ(send(own.out()), static_cast<long>(test::mib)); }, receive);
-    EXPECT_TRUE(received == sent);
-  };
-  for (const Channel::Kind kind : {Channel::Kind::pipe, Channel::Kind::socket}) {
-    check(kind, [&](int out) { return ::write(out, begin, test::mib); });
-    check(kind, [&](int out) { return ::writev(out, parts.data(), parts.size()); });
-  }
-  check(Channel::Kind::socket, [&](int out) { return ::send(out, begin, test::mib, 0); });
-  check(Channel::Kind::socket, [&](int out) {
-    msghdr message{};
-    message.msg_iov = parts.data();
-    message.msg_iovlen = parts.size();
-    return ::sendmsg(out, &message, MSG_NOSIGNAL);
-  });
-}
-
-TEST_F(SleepersTest, AReadOfSeveralBytesIsNotCutShort) {
-  std::array<char, 2> both{};
-  channel.put();
-  pause_in([&] { EXPECT_EQ(::recv(channel.in(), both.data(), 2, MSG_WAITALL), 2); },
-           [&] { channel.put(); });
-
-  const int least = 2;
-  ASSERT_EQ(::setsockopt(channel.in(), SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least), 0);
-  channel.put();
-  expect_waited_for([&](Mutator& /*m*/) { EXPECT_EQ(::read(channel.in(), both.data(), 2), 2); },
-                    [&] { channel.put(); });
 }
 
 TEST_F(SleepersTest, ASleeperAnswersARollCallAndHasItsHandshakeDone) {
@@ -448,118 +284,6 @@ TEST_F(SleepersTest, NoneIsStoppedUnlessStacksAreScanned) {
   EXPECT_FALSE(its.call_roll(its.take_turn(), 30ms));
   EXPECT_FALSE(sleeper.has(MutatorThread::signalled));
   channel.put();
-}
-
-/// Handles SIGUSR1 for a scope.
-class HostHandler {
- public:
-  explicit HostHandler(void (*handler)(int), int flags = 0) {
-    struct sigaction action {};
-    action.sa_handler = handler;
-    action.sa_flags = flags;
-    ::sigaction(SIGUSR1, &action, &before_);
-  }
-  HostHandler(const HostHandler&) = delete;
-  HostHandler& operator=(const HostHandler&) = delete;
-  ~HostHandler() { ::sigaction(SIGUSR1, &before_, nullptr); }
-
- private:
-  struct sigaction before_ {};
-};
-
-std::atomic<int> signals_taken{0};
-void take_signal(int /*signal*/) { ++signals_taken; }
-
-TEST_F(SleepersTest, TheHostsSignalEndsAWaitUnlessItRestartsIt) {
-  for (const int flags : {0, SA_RESTART}) {
-    const HostHandler handler(take_signal, flags);
-    const Channel own;
-    signals_taken = 0;
-    Sleeper sleeper(heap, [&](Mutator& /*m*/) {
-      EXPECT_EQ(own.take(), flags == 0 ? -1 : 1);
-      EXPECT_TRUE(flags != 0 || errno == EINTR);
-    });
-    EXPECT_TRUE(pause(sleeper));
-    sleeper.await_blocked();
-    ::pthread_kill(sleeper.thread.native_handle(), SIGUSR1);
-    if (flags != 0) own.put();
-    sleeper.thread.join();
-    EXPECT_EQ(signals_taken, 1);
-  }
-}
-
-TEST_F(SleepersTest, TheHostsSignalIsNotLostBetweenTheTwoHalvesOfAWait) {
-  test::in_new_process([&] {
-    const HostHandler handler(take_signal);
-    os::handle_waits([](os::InterruptedWait& wait) {
-      os::system_call(SYS_tgkill, ::getpid(), ::gettid(), SIGUSR1);
-      wait.finish();
-    });
-    signals_taken = 0;
-    const Sleeper sleeper(heap, [&](Mutator& /*m*/) {
-      EXPECT_EQ(channel.take(), -1);
-      EXPECT_EQ(errno, EINTR);
-    });
-    EXPECT_FALSE(pause(sleeper));
-    EXPECT_EQ(signals_taken, 1);
-  });
-}
-
-TEST_F(SleepersTest, AThreadThatJumpsOutOfAWaitIsRunningAgain) {
-  static sigjmp_buf target;
-  const HostHandler handler([](int /*signal*/) { ::siglongjmp(target, 1); });
-  Sleeper sleeper(heap, [&](Mutator& m) {
-    if (sigsetjmp(target, 1) == 0) {
-      const auto taken = channel.take();
-      ADD_FAILURE() << taken;
-    }
-    EXPECT_TRUE(m.make_array<char>(1));
-  });
-  EXPECT_TRUE(pause(sleeper));
-  sleeper.await_blocked();
-  ::pthread_kill(sleeper.thread.native_handle(), SIGUSR1);
-}
-
-TEST_F(SleepersTest, AThreadThatIsCancelledInAWaitIsRunningAgain) {
-#ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "AddressSanitizer leaves the frames that a cancellation unwinds poisoned";
-#endif
-  // The first cancellation in a process replaces the handler.
-  for (int round = 0; round < 2; ++round) {
-    bool was_running = false;
-    Sleeper sleeper(heap, [&](Mutator& /*m*/) {
-      const auto note = [](bool* is_running) { *is_running = MutatorThread::current() != nullptr; };
-      const std::unique_ptr<bool, decltype(note)> noting(&was_running);
-      ADD_FAILURE() << channel.take();
-    });
-    EXPECT_TRUE(pause(sleeper));
-    ::pthread_cancel(sleeper.thread.native_handle());
-    sleeper.thread.join();
-    EXPECT_TRUE(was_running);
-  }
-}
-
-TEST_F(SleepersTest, NoneIsStoppedInASignalHandler) {
-  static const Channel* shared = nullptr;
-  shared = &channel;
-  const HostHandler handler([](int /*signal*/) { signals_taken = shared->take() == 1; });
-  expect_waited_for([](Mutator& /*m*/) { ::raise(SIGUSR1); }, [&] { channel.put(); });
-  EXPECT_EQ(signals_taken, 1);
-}
-
-TEST_F(SleepersTest, AThreadThatBlocksEverySignalIsStoppedAndIsGivenNone) {
-  const sigset_t all = all_signals();
-  const int signals = ::signalfd(-1, &all, 0);
-  Sleeper sleeper(heap, [&](Mutator& /*m*/) {
-    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    signalfd_siginfo first{};
-    EXPECT_EQ(::read(signals, &first, sizeof first), static_cast<long>(sizeof first));
-    EXPECT_EQ(first.ssi_signo, unsigned{SIGUSR2});
-  });
-  EXPECT_TRUE(pause(sleeper));
-  ::pthread_kill(sleeper.thread.native_handle(), SIGUSR2);
-  sleeper.thread.join();
-  ::close(signals);
 }
 
 }  // namespace
