@@ -22,6 +22,7 @@ struct Config {
   std::size_t max_clients = 10'000;
   std::size_t client_buffer = std::size_t{64} << 20;
   std::size_t all_buffers = std::size_t{512} << 20;
+  std::string heap_snapshot{};  ///< Empty if HEAPSNAPSHOT is refused.
 };
 
 }  // namespace tessera::cache

@@ -61,6 +61,20 @@ void config(Call& call) {
   });
 }
 
+void heap_snapshot(Call& call) {
+  State& state = call.worker.state;
+  if (state.config.heap_snapshot.empty())
+    refuse("heap snapshots are off; start the server with --heap-snapshot FILE");
+  bool has_started = false;
+  try {
+    has_started = state.snapshots.start();
+  } catch (const std::system_error& error) {
+    refuse("cannot start a heap snapshot: " + error.code().message());
+  }
+  if (!has_started) refuse("a heap snapshot is already in progress");
+  call.reply.status("Background heap snapshot started");
+}
+
 /// The sections of INFO that were asked for.
 class Report {
  public:
@@ -145,6 +159,11 @@ void info(Call& call) {
   report.add("keyspace_hits", total(&Counters::hits));
   report.add("keyspace_misses", total(&Counters::misses));
   add_collector(report, state.heap);
+  const Snapshots::Status snapshots = state.snapshots.status();
+  report.add("heap_snapshot_in_progress", snapshots.is_in_progress ? 1 : 0);
+  report.add("heap_snapshots_written", snapshots.written);
+  report.add("heap_snapshot_last_status",
+             snapshots.last_error.empty() ? "ok" : snapshots.last_error);
   report.section("keyspace", "Keyspace");
   if (const std::size_t keys = keyspace.keys(); keys != 0) {
     report.add("db0", "keys=" + std::to_string(keys) +
@@ -160,6 +179,7 @@ std::span<const Command> server_commands() {
   static constexpr auto commands = std::to_array<Command>({
       {"config", -2, none, config},
       {"echo", 2, none, echo},
+      {"heapsnapshot", 1, none, heap_snapshot},
       {"info", -1, none, info},
       {"ping", -1, none, ping},
       {"quit", -1, none, quit},

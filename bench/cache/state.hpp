@@ -7,6 +7,7 @@
 #include "bench/cache/config.hpp"
 #include "bench/cache/keyspace.hpp"
 #include "bench/cache/parser.hpp"
+#include "bench/cache/snapshots.hpp"
 
 namespace tessera::cache {
 
@@ -53,6 +54,7 @@ struct State {
   Counter accepted;
   Counter rejected;
   const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+  Snapshots snapshots{heap, config.heap_snapshot};
 };
 
 /// What a thread serves its connections with.

@@ -207,6 +207,7 @@ using runtime::MutatorThread;
 abi::Entry abi::enter(Heap& heap, Stay stay, bool polls_page, barriers::Build compiled) {
   runtime::Runtime& entered = runtime::Runtime::of(heap);
   runtime::check_barriers(entered.options, compiled);
+  if (!compiled.snapshot) entered.collector->standstill.do_without_barrier();
   return runtime::enter(entered, stay, polls_page);
 }
 

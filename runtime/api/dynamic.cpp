@@ -39,6 +39,10 @@ void check_layout(const Layout& layout) {
   require(lie_within(layout.element_slots, 0, layout.element_bytes) &&
               (layout.element_slots.empty() || layout.element_bytes % word_bytes == 0),
           "a slot is not an aligned word of each element");
+  require((layout.slot_names.empty() || layout.slot_names.size() == layout.slots.size()) &&
+              (layout.element_slot_names.empty() ||
+               layout.element_slot_names.size() == layout.element_slots.size()),
+          "it does not have a name for each slot");
   if (layout.base == nullptr) return;
 
   const Type& base = type_of(Header(layout.base->key().header));
@@ -57,6 +61,13 @@ void check_layout(const Layout& layout) {
                                 return std::ranges::count(layout.slots, slot - word_bytes) != 0;
                               }),
       "it does not begin with the slots of its base");
+}
+
+std::vector<abi::FieldName> names_of_slots(std::span<const std::size_t> slots,
+                                           std::span<const std::string_view> names) {
+  std::vector<abi::FieldName> fields;
+  for (std::size_t i = 0; i < names.size(); ++i) fields.push_back({slots[i], word_bytes, names[i]});
+  return fields;
 }
 
 }  // namespace
@@ -78,9 +89,11 @@ const DynamicType& DynamicType::define(const Layout& layout) {
   std::unique_ptr<void, void (*)(void*)> owner(memory, os::free_metadata);
   DynamicType& type = *new (memory) DynamicType;
   type.data_ = layout.data;
-  add_dynamic_type(type.key_, {layout.name, layout.bytes - length, slots, layout.element_bytes,
-                               layout.element_slots,
-                               layout.base != nullptr ? &layout.base->key() : nullptr, &type});
+  add_dynamic_type(type.key_,
+                   {layout.name, layout.bytes - length, slots, layout.element_bytes,
+                    layout.element_slots, layout.base != nullptr ? &layout.base->key() : nullptr,
+                    &type, names_of_slots(layout.slots, layout.slot_names),
+                    names_of_slots(layout.element_slots, layout.element_slot_names)});
   type.element_bytes_ = layout.element_bytes;
   if (const std::size_t fixed = type.key_.bytes; fixed <= barriers::always_young_bytes) {
     if (length == 0) type.inline_bytes_ = fixed;

@@ -5,6 +5,7 @@
 #include "os/faults.hpp"
 #include "os/host_state.hpp"
 #include "runtime/api/running.hpp"
+#include "runtime/api/snapshots.hpp"
 #include "runtime/objects/types.hpp"
 #include "tessera/detail/abi.hpp"
 #include "tessera/detail/containers_abi.hpp"
@@ -156,7 +157,9 @@ void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size
                 std::to_string(used) + " in use (see the cgroup's limit and vm.max_map_count)"
           : "no room for " + std::to_string(*bytes) + " bytes in " + heap + ", with " +
                 std::to_string(used) + " in use";
-  throw OutOfMemory("tessera: out of memory: " + problem + ", making " +
+  const bool is_full = bytes && *bytes <= runtime.options.heap;
+  const std::string snapshot = is_full ? snapshot_on_out_of_memory(running_thread()) : "";
+  throw OutOfMemory("tessera: out of memory: " + problem + snapshot + ", making " +
                     std::string(layout.details->name));
 }
 

@@ -3,6 +3,7 @@
 
 #include "os/host_state.hpp"
 #include "runtime/api/running.hpp"
+#include "runtime/api/snapshots.hpp"
 #include "tessera/detail/abi.hpp"
 
 namespace tessera::inline v1 {
@@ -17,7 +18,8 @@ void abi::begin_no_move(ThreadBlock& block, std::size_t bytes) {
     if (!runtime.allocator.reserve.promise(thread, bytes)) {
       throw OutOfMemory("tessera: out of memory: no room for a reserve of " +
                         std::to_string(bytes) + " bytes for a NoMove scope, in the heap of " +
-                        std::to_string(runtime.options.heap) + " bytes (heap=)");
+                        std::to_string(runtime.options.heap) + " bytes (heap=)" +
+                        snapshot_on_out_of_memory(thread));
     }
     barriers::poll_slow(block);
     thread.unmoved_since = ++thread.calls;

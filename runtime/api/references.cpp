@@ -56,6 +56,7 @@ void barriers::record_store(Word slot, Word value) noexcept {
   Runtime& runtime = Runtime::of(thread);
   const Geometry& geometry = runtime.space.geometry;
   if (!geometry.contains(slot)) return;  // A Field on a stack, or in scanned memory.
+  runtime.collector->standstill.before_store(Address(slot));
   // Young slots are watched too while a snapshot needs them, but they have no cards.
   if ((slot & masks.remembered) == 0) {
     const RegionIndex target = geometry.region(Address(value));

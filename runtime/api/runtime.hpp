@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <memory>
+#include <mutex>
 
 #include "numa/topology.hpp"
 #include "os/fatal.hpp"
@@ -68,6 +69,8 @@ class Runtime final : public os::Metadata, public HeapOwner, private Cleaner::Ho
   const HeapParts parts;
   std::unique_ptr<Collector> collector;
   HeapWatch watch{*collector};
+  std::mutex oom_snapshot_lock;
+  bool has_tried_oom_snapshot = false;
 
  private:
   bool enter_for(const CleanupJob& finalizer,

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "os/metadata.hpp"
+#include "runtime/collectors/standstill.hpp"
 #include "runtime/memory/region.hpp"
 #include "runtime/threads/allocation/allocator.hpp"
 #include "runtime/threads/mutator/mutator_thread.hpp"
@@ -77,8 +78,11 @@ class Collector : public os::Metadata {
                        os::FunctionRef<void(Pause&)> look);
   /// Has such a pause give back the memory that regions do not use, if that may free a frame.
   bool trim(MutatorThread& thread);
-  /// In such a pause: leaves only live objects, and returns true, if it can do that in a pause.
-  virtual bool compact(Pause& /*pause*/) { return false; }
+  /// For a thread that is safe. Calls `walk` when the collector moves and frees objects only in
+  /// pauses, or not at all, and is ready to go without one for a while.
+  virtual void stand_still(os::FunctionRef<void()> walk) { walk(); }
+  /// In the pause that begins a standstill: how much the program should allocate during it.
+  [[nodiscard]] virtual std::size_t standstill_allowance() const;
 
   /// Called before a thread takes between `least` and `wanted` bytes of `kind`. May collect, or
   /// delay the thread. Returns how much it may take.
@@ -98,6 +102,8 @@ class Collector : public os::Metadata {
   virtual void on_pause() {}
   /// Ends the collector's threads.
   virtual void stop() {}
+
+  Standstill standstill{*this};
 
  protected:
   const HeapParts heap_;

@@ -21,7 +21,17 @@ RegionCounts count_regions(const Space& space) {
 void Collector::observe(MutatorThread& thread, std::string_view cause,
                         os::FunctionRef<void(Pause&)> look) {
   const SafeScope safe(heap_.safepoints, thread);
-  Pause::run(*this, heap_.safepoints.take_turn(), cause, look);
+  Safepoints::Turn turn = heap_.safepoints.take_turn();
+  standstill.pass(turn);
+  Pause::run(*this, turn, cause, look);
+}
+
+/// Half of the free regions, but not so much that the heap would more than double.
+std::size_t Collector::standstill_allowance() const {
+  constexpr std::size_t negligible_bytes = 64 * mib;
+  const Space& space = heap_.space;
+  return std::min(space.geometry.bytes_of(space.frames.unused()) / 2,
+                  std::max(space.used_bytes(), negligible_bytes));
 }
 
 bool Collector::trim(MutatorThread& thread) {
@@ -39,6 +49,7 @@ Pause::Pause(Collector& collector, const Safepoints::Turn& turn, std::string_vie
       collector_(collector),
       heap_(collector.parts()),
       turn_(turn) {
+  TESSERA_ASSERT("no-pause-in-a-standstill", !collector.standstill.is_on());
   Event& event = record_.pause;
   event.cause = cause;
   event.id = events_.totals().pauses;

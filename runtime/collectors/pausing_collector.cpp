@@ -5,13 +5,16 @@
 namespace tessera::runtime {
 
 void PausingCollector::pause_unless_merged(MutatorThread& thread,
-                                           const std::atomic<std::uint64_t>* merges_with,
+                                           const std::atomic<std::uint64_t>* merges_with, Need need,
                                            std::string_view cause, PauseWork work) {
   // No pause is under way while this thread runs, so any later count is of a later collection.
   const std::uint64_t seen = merges_with != nullptr ? merges_with->load() : 0;
+  const std::uint64_t standstills = standstill.begun();
   Safepoints::Turn turn;  // Outlives the safe scope, so this thread runs before the next pause.
   const SafeScope safe(heap_.safepoints, thread);
   turn = heap_.safepoints.take_turn();
+  if (need == Need::room && standstill.is_on() && standstill.begun() != standstills) return;
+  standstill.pass(turn);
   if (merges_with != nullptr && *merges_with != seen) return;
   pause_for(turn, cause, work);
   if (thread.stack) ThreadStack::wipe_dead_frames();
@@ -42,14 +45,16 @@ bool PausingCollector::make_room(MutatorThread& thread, std::size_t regions,
     run(pause, Effort::thorough, regions);
     has_room = take();
   };
-  pause_unless_merged(thread, merging == Merging::allowed ? &collections_ : nullptr, "allocation",
-                      collect);
+  const bool merges = merging == Merging::allowed;
+  pause_unless_merged(thread, merges ? &collections_ : nullptr,
+                      merges ? Need::room : Need::collection, "allocation", collect);
   return has_room;
 }
 
 void PausingCollector::collect(MutatorThread& thread, Effort effort, std::string_view cause) {
   pause_unless_merged(thread, effort == Effort::thorough ? &thorough_collections_ : &collections_,
-                      cause, [&](Pause& pause) { run(pause, effort); });
+                      effort == Effort::usual ? Need::room : Need::collection, cause,
+                      [&](Pause& pause) { run(pause, effort); });
 }
 
 void PausingCollector::start_collection(MutatorThread& thread, Generation generation,
@@ -84,18 +89,14 @@ void PausingCollector::compact_all(Pause& pause, std::size_t capacity_bytes) {
   });
 }
 
-bool PausingCollector::compact(Pause& pause) {
-  run(pause, Effort::thorough);
-  return true;
-}
-
 void PausingCollector::stress(MutatorThread& thread) {
   // The young collection exposes a missing barrier; the full one moves or recolours everything.
-  pause_unless_merged(thread, &thorough_collections_, "stress", [&](Pause& pause) {
-    run(pause, Effort::young);
-    pause.verify();
-    run(pause, Effort::thorough);
-  });
+  pause_unless_merged(thread, &thorough_collections_, Need::collection, "stress",
+                      [&](Pause& pause) {
+                        run(pause, Effort::young);
+                        pause.verify();
+                        run(pause, Effort::thorough);
+                      });
 }
 
 }  // namespace tessera::runtime

@@ -19,7 +19,6 @@ class PausingCollector : public Collector {
   void collect(MutatorThread& thread, Effort effort, std::string_view cause) final;
   void start_collection(MutatorThread& thread, Generation generation, std::string_view cause) final;
   void stress(MutatorThread& thread) final;
-  bool compact(Pause& pause) final;
 
   /// Has the next usual collection take in the old generation, or start marking it.
   void ask_for_old_collection() { old_asked_for_ = true; }
@@ -45,9 +44,11 @@ class PausingCollector : public Collector {
 
  private:
   using PauseWork = os::FunctionRef<void(Pause&)>;
+  /// A request for room is also dropped if a standstill has begun since, which has made some.
+  enum class Need : bool { collection, room };
 
   void pause_unless_merged(MutatorThread& thread, const std::atomic<std::uint64_t>* merges_with,
-                           std::string_view cause, PauseWork work);
+                           Need need, std::string_view cause, PauseWork work);
   void pause_for(const Safepoints::Turn& turn, std::string_view cause, PauseWork work);
   void run(Pause& pause, Effort effort, std::size_t wanted_regions = 0);
 

@@ -32,7 +32,8 @@ std::size_t Requests::admit(MutatorThread& thread, RegionKind kind, std::size_t 
     wait(thread, [&] { cleaner.await_backlog(added); });
   if (short_threads_ != 0 && !Cleaner::is_in_cleanup())
     wait(thread, [&] { const std::scoped_lock passed(shortage_); });
-  return collector_->admit(thread, kind, least, wanted);
+  return collector_->admit(thread, kind, least,
+                           collector_->standstill.admit(thread, least, wanted));
 }
 
 bool Requests::collect_for(MutatorThread& thread, std::size_t regions,

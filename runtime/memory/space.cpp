@@ -269,12 +269,12 @@ barriers::BarrierMasks Space::barrier_masks() const {
   const bool anywhere = recording == Recording::overwritten_anywhere;
   const Word bad = ~(geometry.base | good | geometry.offset_mask);
   return {.bad = bad,
-          .watched = kernel_barrier_ ? 0
-                     : anywhere      ? young | old
-                                     : old,
+          .watched = kernel_barrier_         ? 0
+                     : anywhere || is_frozen ? young | old
+                                             : old,
           // The inline path finds the card of a slot only in the present old view, and not that
           // of one off colour or of a Field outside the heap.
-          .diverted = recording != Recording::nothing || lists_slots ? ~Word{0} : bad,
+          .diverted = recording != Recording::nothing || lists_slots || is_frozen ? ~Word{0} : bad,
           .remembered = young,
           .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
           .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,

@@ -47,6 +47,22 @@ std::string_view keep_name(std::string_view name) {
   return {kept.data(), kept.size()};
 }
 
+/// In one block, with their text after them.
+std::span<const abi::FieldName> keep_field_names(std::span<const abi::FieldName> fields) {
+  if (fields.empty()) return {};
+  std::size_t bytes = fields.size_bytes();
+  for (const abi::FieldName& field : fields) bytes += field.name.size();
+  auto* const kept =
+      static_cast<abi::FieldName*>(os::allocate_metadata(bytes, alignof(abi::FieldName)));
+  char* text = reinterpret_cast<char*>(kept + fields.size());
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    const auto& [offset, size, name] = fields[i];
+    new (kept + i) abi::FieldName{offset, size, {text, name.size()}};
+    text += name.copy(text, name.size());
+  }
+  return {kept, fields.size()};
+}
+
 Shape shape_of(const TypeDetails& details, std::size_t element_bytes) {
   if (!details.element_slots.empty()) {
     const bool only_references = details.element_slots.size() * word_bytes == element_bytes;
@@ -62,10 +78,13 @@ Type make_type(const abi::TypeDescription& description) {
   }
   const std::size_t prefix = description.element_bytes != 0 ? 2 * word_bytes : word_bytes;
   const TypeDetails details{
-      keep_name(description.name), keep_slots(description.slots, prefix),
+      keep_name(description.name),
+      keep_slots(description.slots, prefix),
       keep_slots(description.element_slots, 0),
       description.base != nullptr ? Header(description.base->header).type() : TypeIndex{},
-      description.dynamic};
+      description.dynamic,
+      keep_field_names(description.field_names),
+      keep_field_names(description.element_field_names)};
   Type type{prefix + barriers::round_to_words(description.bytes),
             static_cast<std::uint32_t>(description.element_bytes),
             shape_of(details, description.element_bytes),
@@ -131,6 +150,8 @@ void remove_type(const os::ProcessLock& /*lock*/, TypeIndex type) noexcept {
   discard(details.name.data());
   discard(details.slots.data());
   discard(details.element_slots.data());
+  discard(details.field_names.data());
+  discard(details.element_field_names.data());
   discard(details.dynamic);
   discard(&details);
   entry = {};

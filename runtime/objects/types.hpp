@@ -29,6 +29,8 @@ struct TypeDetails {
   std::span<const std::size_t> element_slots;     ///< From the start of an element.
   TypeIndex base{};                               ///< Zero for none.
   const tessera::DynamicType* dynamic = nullptr;  ///< If it was described at run time.
+  std::span<const abi::FieldName> field_names{};
+  std::span<const abi::FieldName> element_field_names{};
   mutable TypeLife life{};
 };
 

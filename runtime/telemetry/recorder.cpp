@@ -14,31 +14,10 @@ namespace {
 
 using Step = CycleRecord::Step;
 
-/// "2025-03-01_12-00-00", as in the JVM's names.
-std::string time_for_name() {
-  std::string time;
-  text::append(time, text::Date{std::chrono::system_clock::now()});
-  time.resize(time.find('.'));
-  std::ranges::replace(time, 'T', '_');
-  std::ranges::replace(time, ':', '-');
-  return time;
-}
-
 /// The path is made absolute, because the host may change its folder before a rotation.
 FileSettings settings_for(std::string_view pattern, const Options& options) {
   if (os::is_standard_stream(pattern)) return {std::string(pattern), options.log_size, 0};
-  std::string path;
-  for (std::size_t at = 0; at < pattern.size(); ++at) {
-    const char code = pattern[at] == '%' ? pattern[++at] : '\0';
-    if (code == 'p') {
-      path += std::to_string(::getpid());
-    } else if (code == 't') {
-      path += time_for_name();
-    } else {
-      path += pattern[at];
-    }
-  }
-  return {std::filesystem::absolute(path), options.log_size, options.log_files};
+  return {std::filesystem::absolute(text::file_name(pattern)), options.log_size, options.log_files};
 }
 
 constinit thread_local os::Duration unrecorded_loss{};

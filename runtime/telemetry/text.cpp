@@ -1,10 +1,12 @@
 #include "runtime/telemetry/text.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstdio>
-#include <locale>
 
 namespace tessera::runtime::text {
 namespace {
@@ -23,7 +25,61 @@ void put_padded(std::string& out, std::uint64_t number, std::size_t width, int b
   out.append(digits.data(), length);
 }
 
+// UTF-16 writes the characters from `first_paired` as a high and a low surrogate.
+constexpr std::uint32_t high_surrogates = 0xD800;
+constexpr std::uint32_t low_surrogates = 0xDC00;
+constexpr std::uint32_t after_surrogates = 0xE000;
+constexpr std::uint32_t first_paired = 0x1'0000;
+
+/// Takes a character from the start of `utf8`, or else one byte, as U+FFFD. The standard library's
+/// decoder would let a surrogate through, which many readers of JSON refuse.
+std::uint32_t take_character(std::string_view& utf8) {
+  constexpr std::array<std::uint32_t, 5> least_by_length{0, 0, 0x80, 0x800, first_paired};
+  constexpr std::uint32_t last = 0x10'FFFF;
+  constexpr std::uint32_t replacement = 0xFFFD;
+  const auto lead = static_cast<unsigned char>(utf8.front());
+  utf8.remove_prefix(1);
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length == 0) return lead;
+  if (length == 1 || length > 4 || length - 1 > utf8.size()) return replacement;
+  std::uint32_t code = lead & (0x7FU >> length);
+  for (const char byte : utf8.substr(0, length - 1)) {
+    if ((byte & 0xC0) != 0x80) return replacement;
+    code = code << 6 | (static_cast<unsigned char>(byte) & 0x3FU);
+  }
+  if (code < least_by_length[length] || code > last ||
+      (code >= high_surrogates && code < after_surrogates))
+    return replacement;
+  utf8.remove_prefix(length - 1);
+  return code;
+}
+
+/// "2025-03-01_12-00-00", as in the JVM's names.
+std::string time_for_name() {
+  std::string time;
+  put(time, Date{std::chrono::system_clock::now()});
+  time.resize(time.find('.'));
+  std::ranges::replace(time, 'T', '_');
+  std::ranges::replace(time, ':', '-');
+  return time;
+}
+
 }  // namespace
+
+std::string file_name(std::string_view pattern) {
+  std::string path;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    const char code = pattern[at] == '%' ? pattern[++at] : '\0';
+    if (code == 'p') {
+      path += std::to_string(::getpid());
+    } else if (code == 't') {
+      path += time_for_name();
+    } else {
+      path += pattern[at];
+    }
+  }
+  return path;
+}
 
 Fixed in_units(os::Duration time, os::Duration unit, unsigned decimals) {
   const std::uint64_t step = static_cast<std::uint64_t>(unit.count()) / power_of_ten(decimals);
@@ -53,25 +109,16 @@ void put(std::string& out, Escaped host) {
 }
 
 void put(std::string& out, InJson host) {
-  const auto& decoder =
-      std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic());
-  const std::u8string bytes(host.utf8.begin(), host.utf8.end());
-  std::u16string units(bytes.size(), u'\uFFFD');
-  const char8_t* const end = bytes.data() + bytes.size();
-  char16_t* to = units.data();
-  for (const char8_t* from = bytes.data(); from != end;) {
-    std::mbstate_t state{};
-    decoder.in(state, from, end, from, to, units.data() + units.size(), to);
-    if (from == end) break;
-    ++from;
-    ++to;
-  }
-  for (const char16_t unit : std::u16string_view(units.data(), to)) {
-    if (unit >= u' ' && unit <= u'~' && unit != u'"' && unit != u'\\') {
-      out += static_cast<char>(unit);
+  const auto put_unit = [&](std::uint32_t unit) { put_padded(out += "\\u", unit, 4, 16); };
+  for (std::string_view rest = host.utf8; !rest.empty();) {
+    const std::uint32_t code = take_character(rest);
+    if (code >= ' ' && code <= '~' && code != '"' && code != '\\') {
+      out += static_cast<char>(code);
+    } else if (code < first_paired) {
+      put_unit(code);
     } else {
-      out += "\\u";
-      put_padded(out, unit, 4, 16);
+      put_unit(high_surrogates + ((code - first_paired) >> 10));
+      put_unit(low_surrogates + (code & 0x3FF));
     }
   }
 }

@@ -43,6 +43,9 @@ void put(std::string& out, Escaped host);
 void put(std::string& out, InJson host);
 void put(std::string& out, Date date);
 
+/// Replaces "%p" by the process's id, "%t" by the time, and "%%" by "%".
+std::string file_name(std::string_view pattern);
+
 template <class... Parts>
 void append(std::string& out, const Parts&... parts) {
   (put(out, parts), ...);

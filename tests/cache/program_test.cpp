@@ -2,6 +2,7 @@
 #include <seccomp.h>
 
 #include <csignal>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "tests/cache/support.hpp"
@@ -37,6 +38,32 @@ TEST(CacheProgram, ServesRedisOwnToolsAndEndsOnASignal) {
 
   const Client lingering(server.port());
   EXPECT_EQ(server.stop(), 0);
+}
+
+TEST(CacheProgram, WritesAHeapSnapshotOnlyWhereItsOperatorHasSaid) {
+  const compare::ServerProcess without(cache_program());
+  EXPECT_THAT(Client(without.port()).call({"HEAPSNAPSHOT"}), HasSubstr("--heap-snapshot FILE"));
+
+  const std::string folder = testing::TempDir() + "tessera-cache-" + std::to_string(::getpid());
+  const compare::ServerProcess server(
+      {TESSERA_CACHE, {"tessera-cache", "--heap", "64M", "--heap-snapshot", folder + "/heap"}});
+  Client client(server.port());
+  const auto take = [&] {
+    EXPECT_EQ(client.call({"HEAPSNAPSHOT"}), "+Background heap snapshot started\r\n");
+    EXPECT_TRUE(eventually([&] { return figure(client, "heap_snapshot_in_progress") == 0; }));
+    return client.info("heap_snapshot_last_status");
+  };
+  EXPECT_EQ(take(), "No such file or directory");
+  std::filesystem::create_directory(folder);
+  EXPECT_THAT(client.call({"HEAPSNAPSHOT", folder + "/other"}), StartsWith("-ERR wrong number"));
+  Words push{"RPUSH", "jobs"};
+  push.resize(5002, std::string(100, 'j'));
+  EXPECT_EQ(client.call(push), integer(5000));
+  EXPECT_EQ(take(), "ok");
+  EXPECT_EQ(figure(client, "heap_snapshots_written"), 1U);
+  EXPECT_THAT(lines_of(run_tessera({"heap", folder + "/heap"}).out).at(0),
+              HasSubstr("5,001 x (string)"));
+  EXPECT_EQ(std::filesystem::remove_all(folder), 2U);
 }
 
 TEST(CacheProgram, UsesEpollWhereIoUringIsRefused) {

@@ -12,6 +12,10 @@ tessera_add_tests(tools_tests
   LIBRARIES tessera_commands ${TESSERA_SECCOMP}
   DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(tools_tests tessera_cli)
+if(NOT TESSERA_SANITIZE)
+  target_compile_definitions(tools_tests PRIVATE TESSERA_LEAKING_EXAMPLE="$<TARGET_FILE:example_leaks_1>")
+  add_dependencies(tools_tests example_leaks_1)
+endif()
 
 # The entry points at which weak_stress_test.cpp plants faults.
 set(names ADD_WEAK LOAD_WEAK LOAD_EPHEMERON ADD_CLEANUP PIN)

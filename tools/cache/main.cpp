@@ -28,6 +28,7 @@ struct Flags {
   int max_clients = static_cast<int>(Config().max_clients);
   std::string client_buffer = fmt::format("{}M", Config().client_buffer >> 20);
   std::string all_buffers = fmt::format("{}M", Config().all_buffers >> 20);
+  std::string heap_snapshot;
 };
 
 std::size_t size_of(std::string_view flag, std::string_view text, std::size_t least) {
@@ -60,6 +61,7 @@ Config config_of(const Flags& flags) {
   config.max_clients = static_cast<std::size_t>(flags.max_clients);
   config.client_buffer = size_of("--client-buffer", flags.client_buffer, 16384);
   config.all_buffers = size_of("--all-buffers", flags.all_buffers, 0);
+  config.heap_snapshot = flags.heap_snapshot;
   return config;
 }
 
@@ -120,7 +122,9 @@ int main(int argc, char** argv) {
        {"--maxclients", &flags.max_clients, "The most connections", cli::Range{1, 1'000'000}},
        {"--client-buffer", &flags.client_buffer,
         "The longest request, and the most replies that may wait for a client"},
-       {"--all-buffers", &flags.all_buffers, "The limit on all clients' buffers together"}},
+       {"--all-buffers", &flags.all_buffers, "The limit on all clients' buffers together"},
+       {"--heap-snapshot", &flags.heap_snapshot,
+        "The file that HEAPSNAPSHOT writes (default: that command is refused)"}},
       [&] { return cache::serve(flags); }};
   return static_cast<int>(cli::run_program(command, {argv, static_cast<std::size_t>(argc)}));
 }

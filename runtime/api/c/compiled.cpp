@@ -81,6 +81,9 @@ tessera_status tessera_get_contract(const tessera_heap* heap, uint32_t version,
                  .call = tessera_call_stub,
                  .allocate = tessera_detail_new,
                  .poll = [](tessera_mutator* m) { barriers::poll_slow(c::block(m)); }};
+    if (!contract->needs_diverted)
+      runtime::Runtime::of(*reinterpret_cast<const Heap*>(heap))
+          .collector->standstill.do_without_barrier();
   });
 }
 

@@ -8,6 +8,20 @@
 using namespace tessera;
 
 const tessera_type* tessera_define(const tessera_layout* layout) {
+  return tessera_define_named(layout, nullptr, nullptr);
+}
+
+const tessera_type* tessera_define_named(const tessera_layout* layout,
+                                         const char* const* slot_names,
+                                         const char* const* element_slot_names) {
+  const auto views_of = [](const char* const* names, std::size_t count) {
+    std::vector<std::string_view> views;
+    for (const char* name : std::span(names, names != nullptr ? count : 0)) {
+      c::require(name != nullptr, "a slot's name is null");
+      views.emplace_back(name);
+    }
+    return views;
+  };
   return c::guarded([&] {
     c::require(layout != nullptr && layout->name != nullptr, "a layout needs a name");
     c::require((layout->slots != nullptr || layout->slot_count == 0) &&
@@ -20,7 +34,9 @@ const tessera_type* tessera_define(const tessera_layout* layout) {
                               layout->element_bytes,
                               {layout->element_slots, layout->element_slot_count},
                               reinterpret_cast<const DynamicType*>(layout->base),
-                              layout->data}));
+                              layout->data,
+                              views_of(slot_names, layout->slot_count),
+                              views_of(element_slot_names, layout->element_slot_count)}));
   });
 }
 

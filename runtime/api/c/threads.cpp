@@ -104,6 +104,13 @@ void tessera_collect(tessera_mutator* m, bool full) {
   c::guarded([&] { abi::collect(c::block(m), full ? Collection::full : Collection::young); });
 }
 
+tessera_status tessera_write_snapshot(tessera_mutator* m, const char* path) {
+  return c::guarded([&] {
+    c::require(path != nullptr, "the path is null");
+    abi::write_snapshot(c::block(m), path);
+  });
+}
+
 bool tessera_help_for(tessera_mutator* m, int64_t nanoseconds) {
   return abi::help_for(c::block(m), std::chrono::nanoseconds(nanoseconds));
 }

@@ -114,6 +114,10 @@ constexpr std::array table{
                "Samples the call stacks of allocations, for `Heap::allocation_profile`."},
     OptionSpec{"sample-interval", size(&Options::sample_interval, kib, gib),
                "How much a thread allocates between samples, on average."},
+    OptionSpec{
+        "oom-snapshot", OptionSpec::Path{&Options::oom_snapshot, "tessera-%p.heapsnapshot", false},
+        "Writes a heap snapshot here before the first `OutOfMemory` that a full heap causes. "
+        "`on` is `tessera-%p.heapsnapshot`."},
     OptionSpec{"barrier", choice<&Options::barrier>(barrier_names),
                "How `parallel` finds the old objects that point to young ones: by the barrier in "
                "the program's `code`, by the `kernel`'s record of written pages, or by a `scan` of "

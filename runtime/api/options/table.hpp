@@ -37,6 +37,7 @@ struct OptionSpec {
   struct Path {
     std::string Options::*member;
     std::string_view when_on;
+    bool takes_streams = true;
   };
 
   /// CPU numbers and ranges of them, as in "2-3+6". None is written "auto".

@@ -156,6 +156,7 @@ bool read_value(const OptionSpec::Path& path, std::string_view text, Options& op
   if (is_same_word(text, "none")) text = "";
   if (text == "-" || is_same_word(text, os::standard_output)) text = os::standard_output;
   if (is_same_word(text, os::standard_error)) text = os::standard_error;
+  if (!path.takes_streams && os::is_standard_stream(text)) return false;
   options.*path.member = text;
   return true;
 }
@@ -164,8 +165,9 @@ std::string value_of(const OptionSpec::Path& path, const Options& options) {
   return (options.*path.member).empty() ? "off" : options.*path.member;
 }
 
-std::string range_of(const OptionSpec::Path& /*path*/) {
-  return "off, on, stdout, stderr or a path, with %p, %t or %% and no comma";
+std::string range_of(const OptionSpec::Path& path) {
+  return std::string(path.takes_streams ? "off, on, stdout, stderr" : "off, on") +
+         " or a path, with %p, %t or %% and no comma";
 }
 
 bool read_value(const OptionSpec::Events& events, std::string_view text, Options& options) {

@@ -101,7 +101,8 @@ void ConcurrentCollector::start_collection(MutatorThread& /*thread*/, Generation
 void ConcurrentCollector::observe(MutatorThread& thread, std::string_view cause,
                                   os::FunctionRef<void(Pause&)> look) {
   const SafeScope safe(heap_.safepoints, thread);
-  driver_.inspect([&] { Pause::run(*this, heap_.safepoints.take_turn(), cause, look); });
+  driver_.inspect([&] { Pause::run(*this, heap_.safepoints.take_turn(), cause, look); },
+                  Driver::Between::steps);
 }
 
 void ConcurrentCollector::stress(MutatorThread& thread) {

@@ -22,6 +22,9 @@ class ConcurrentCollector final : public Collector, private MovingHeap {
   void stress(MutatorThread& thread) override;
   void observe(MutatorThread& thread, std::string_view cause,
                os::FunctionRef<void(Pause&)> look) override;
+  void stand_still(os::FunctionRef<void()> walk) override {
+    driver_.inspect(walk, concurrent::Driver::Between::cycles);
+  }
   std::size_t admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                     std::size_t wanted) override;
   void keep_alive(std::span<Word> overwritten) override { cycles_.keep_alive(overwritten); }

@@ -33,9 +33,10 @@ Driver::Ticket Driver::ask(Request request, std::string_view cause) {
   return {request, number};
 }
 
-void Driver::inspect(os::FunctionRef<void()> pause) {
+void Driver::inspect(os::FunctionRef<void()> look, Between when) {
   const std::scoped_lock lock(inspectors_);
-  inspection_ = &pause;
+  inspection_time_ = when;
+  inspection_ = &look;
   wake();
   ended_.await([&] { return inspection_ == nullptr; });
 }
@@ -55,12 +56,15 @@ void Driver::stop() {
 bool Driver::step() {
   const PhaseScope counted(heap_.events, "cycle");
   woken_ = false;
-  if (const auto* pause = inspection_.load()) {
-    (*pause)();
+  const auto is_idle = [&](Generation each) { return cycles_.step(each) == Step::idle; };
+  if (const auto* look = inspection_.load();
+      look != nullptr &&
+      (inspection_time_ == Between::steps || std::ranges::all_of(generations, is_idle))) {
+    (*look)();
     inspection_ = nullptr;
     ended_.notify_all();
   }
-  if (cycles_.step(Generation::young) == Step::idle) start_what_is_due();
+  if (is_idle(Generation::young)) start_what_is_due();
   std::array<bool, 2> running{};
   for (const Generation generation : generations) {
     const Step next = cycles_.step(generation);

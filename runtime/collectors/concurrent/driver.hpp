@@ -46,8 +46,10 @@ class Driver {
     ended_.await([&] { return is_fulfilled(ticket); });
   }
 
-  /// For a thread that is safe: has the driver call `pause` between two steps, and waits for that.
-  void inspect(os::FunctionRef<void()> pause);
+  enum class Between : bool { steps, cycles };
+  /// For a thread that is safe: has the driver call `look`, and waits for that. A time between
+  /// cycles always comes, since an old one starts only when neither generation has one.
+  void inspect(os::FunctionRef<void()> look, Between when);
 
   /// While one exists, a cycle starts only if it is asked for. A thread that has found no memory
   /// needs that, since each young cycle takes the holes away until it ends.
@@ -113,6 +115,7 @@ class Driver {
   std::string_view thorough_cause_;
   std::uint64_t thorough_young_ = 0;  ///< The number of the young half of its major cycle.
   os::FairLock inspectors_;
+  Between inspection_time_ = Between::steps;
   std::atomic<const os::FunctionRef<void()>*> inspection_{nullptr};
   std::atomic<std::size_t> stalls_{0};
   std::atomic<bool> woken_{false};

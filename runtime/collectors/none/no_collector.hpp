@@ -21,6 +21,7 @@ class NoCollector final : public Collector {
   void collect(MutatorThread& /*thread*/, Effort /*effort*/, std::string_view /*cause*/) override {}
   void start_collection(MutatorThread& /*thread*/, Generation /*generation*/,
                         std::string_view /*cause*/) override {}
+  [[nodiscard]] std::size_t standstill_allowance() const override { return SIZE_MAX; }
 
   /// No object dies, so only the types that have had none here can go.
   void survey_types(MutatorThread& thread, Effort /*effort*/) override {

@@ -224,6 +224,7 @@ void Cycle::pause_for(Phase phase) {
   // Young pauses may leave no gap, and the cycle cannot wait for ever.
   const os::Instant latest = os::Clock::now() + 2 * heap_.options.pause;
   Safepoints::Turn turn = heap_.safepoints.take_turn();
+  collector_.standstill.pass(turn);
   while (phase_ == phase && !thread_.is_stopping()) {
     const os::Instant start =
         std::min(owner_.earliest_pause(phase), phase == Phase::mixed ? os::Instant::max() : latest);
@@ -231,6 +232,7 @@ void Cycle::pause_for(Phase phase) {
       turn.unlock();
       thread_.sleep_until(start);
       turn.lock();
+      collector_.standstill.pass(turn);
       continue;
     }
     if (phase == Phase::mixed) return owner_.collect_mixed(turn);

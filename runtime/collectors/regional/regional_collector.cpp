@@ -99,6 +99,21 @@ void RegionalCollector::stop() {
   refinement_.stop();
 }
 
+/// Empties eden first, so that the program has the whole of one to last it through the walk.
+void RegionalCollector::stand_still(os::FunctionRef<void()> walk) {
+  {
+    Safepoints::Turn turn = heap_.safepoints.take_turn();
+    standstill.pass(turn);
+    collect(turn, walk_cause);
+  }
+  walk();
+}
+
+/// No more than the pause after the standstill can collect within the goal.
+std::size_t RegionalCollector::standstill_allowance() const {
+  return std::min(Collector::standstill_allowance(), space_.geometry.bytes_of(eden_regions_));
+}
+
 std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                                      std::size_t wanted) {
   if (kind == RegionKind::eden) {
@@ -107,12 +122,13 @@ std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std
     if (std::exchange(thread.weak_entries_added, 0) > many_weak_entries)
       wanted = std::max(least, std::min(wanted, buffer_with_weak_entries));
     wanted = pace(thread, least, wanted, promoted_share_);
-    if (heap_.options.young == 0 && gauge_.is_spent()) collect(thread, Effort::usual, "allocation");
+    if (heap_.options.young == 0 && gauge_.is_spent() && !standstill.is_on())
+      collect(thread, Effort::usual, "allocation");
     gauge_.on_allocation(wanted);
     return wanted;
   }
   const bool old = kind == RegionKind::large_old;
-  if (cycle_.phase() == Phase::idle &&
+  if (cycle_.phase() == Phase::idle && !standstill.is_on() &&
       real(large_young_bytes_ + large_old_bytes_ + wanted) > large_bytes_until_marking_) {
     wanted_old_bytes_ = old ? wanted : 0;
     collect(thread, Effort::usual, large_allocation);

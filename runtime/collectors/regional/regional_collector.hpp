@@ -21,6 +21,8 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   std::size_t admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                     std::size_t wanted) override;
   void keep_alive(std::span<Word> overwritten) override { cycle_.keep_alive(overwritten); }
+  void stand_still(os::FunctionRef<void()> walk) override;
+  [[nodiscard]] std::size_t standstill_allowance() const override;
   void on_pause() override;
   void help(MutatorThread& /*thread*/, GoOn go_on) override { cycle_.help(go_on); }
   void stop() override;

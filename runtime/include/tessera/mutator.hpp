@@ -110,9 +110,14 @@ class Mutator {
   /// collector. One that is not paced waits only when memory is really gone. The default is true.
   void set_paced(bool paced) noexcept { abi::set_paced(block(), paced); }
 
-  /// Counts the live objects of each type, most bytes first. It stops the program for about as long
-  /// as a full collection, and may be one, whatever `explicit-gc` says.
+  /// Counts the live objects of each type, most bytes first. They are those of one moment, but
+  /// other threads run on while this one counts. Collections wait for it.
   [[nodiscard]] std::vector<TypeCount> census() { return abi::census(moving()); }
+
+  /// Writes the live objects and their references, taken as a census is, in the .heapsnapshot
+  /// format of Chrome's DevTools. Only the file's owner can read it. Throws std::system_error or
+  /// std::bad_alloc, and then leaves `path` as it was.
+  void write_snapshot(std::string_view path) { abi::write_snapshot(moving(), path); }
 
   /// Asks the kernel where each live object is. It stops the program for as long as one thread
   /// takes to trace the heap, and does not collect.

@@ -50,6 +50,7 @@ struct Options {
   std::string counters{};  ///< Empty for none.
   Stacks stacks = Stacks::scanned;
   std::chrono::nanoseconds preempt{};  ///< Zero for off.
+  std::string oom_snapshot{};          ///< Empty for none.
 
   /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
   static Options parse(std::string_view text);

@@ -95,6 +95,8 @@ void tessera_end_no_move(tessera_mutator* m);
 void tessera_collect(tessera_mutator* m, bool full);
 bool tessera_help_for(tessera_mutator* m, int64_t nanoseconds);
 void tessera_set_paced(tessera_mutator* m, bool paced);
+/// Writes a .heapsnapshot file that only its owner can read, or else leaves `path` as it was.
+tessera_status tessera_write_snapshot(tessera_mutator* m, const char* path);
 
 // Types
 
@@ -115,6 +117,10 @@ typedef struct tessera_layout {
 /// A type serves every heap. Once the process has released a type, or has 262,144, this may move
 /// objects as a call that takes the mutator does.
 const tessera_type* tessera_define(const tessera_layout* layout);
+/// The same, with names for heap snapshots. Each list is null, or has a name for each slot.
+const tessera_type* tessera_define_named(const tessera_layout* layout,
+                                         const char* const* slot_names,
+                                         const char* const* element_slot_names);
 /// Lets the type be unloaded once no heap has an object of it, and no type derives from it. From
 /// now on it may be used only in a heap in which the caller keeps such an object alive. Any thread
 /// may call this, once. `on_unload`, unless it is null, then gets the type's data, on any thread;

@@ -38,6 +38,9 @@ class Allocator {
     budget_ = std::max<std::ptrdiff_t>(1, static_cast<std::ptrdiff_t>(regions));
   }
 
+  /// At any time. The budget may go below zero.
+  void add_to_budget(std::ptrdiff_t regions) { budget_ += regions; }
+
   /// For a collector that has other means of deciding when to collect.
   void lift_budget() { set_budget(PTRDIFF_MAX / 2); }
   [[nodiscard]] std::size_t budget() const {

@@ -103,17 +103,18 @@ class Reader {
 
 }  // namespace
 
-os::Vector<AmbiguousRoot> read_ambiguous_roots(const Safepoints& safepoints,
-                                               const Geometry& geometry,
+os::Vector<AmbiguousRoot> read_ambiguous_roots(std::span<MutatorThread* const> threads,
+                                               ScannedMemory memory, const Geometry& geometry,
                                                const numa::Topology& topology,
                                                const DeepStacks& deep) {
   const os::UncheckedReads unchecked;
   Reader reader(geometry);
-  for (const MutatorThread* thread : safepoints.threads()) {
+  for (const MutatorThread* thread : threads) {
     reader.node = topology.node_of(thread->cpu);
     if (thread->scopes != 0) reader.read(*thread->stack, deep);
     if (thread->is_preempted) reader.read(thread->possible_locals());
   }
+  if (memory == ScannedMemory::left_out) return reader.take_sorted();
   reader.node.reset();
   const auto read = [&](os::Range range) { reader.read(range); };
   os::ScannedRange::for_each(read);

@@ -23,14 +23,16 @@ class AmbiguousRoot {
   Word bits_ = 0;
 };
 
-/// The words of a stopped program that may be pointers into a heap: those in its threads' registers
-/// and stacks, and in the memory that it has asked to have scanned. They come in the order of their
-/// offsets.
+enum class ScannedMemory : bool { left_out, included };
+
+/// The words of a stopped program that may be pointers into a heap: those in the registers and
+/// stacks of `threads`, and in the memory that it has asked to have scanned. They come in the order
+/// of their offsets.
 ///
 /// All are as they were in one pause. No barrier watches such memory, so a thread that ran
 /// meanwhile could move a pointer from a part that had yet to be read to a part that had been.
-os::Vector<AmbiguousRoot> read_ambiguous_roots(const Safepoints& safepoints,
-                                               const Geometry& geometry,
+os::Vector<AmbiguousRoot> read_ambiguous_roots(std::span<MutatorThread* const> threads,
+                                               ScannedMemory memory, const Geometry& geometry,
                                                const numa::Topology& topology,
                                                const DeepStacks& deep);
 

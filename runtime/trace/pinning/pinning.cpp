@@ -14,7 +14,8 @@ void Pinning::forget_roots() {
 std::span<const AmbiguousRoot> Pinning::roots() {
   if (!scans_stacks_) return {};
   if (!roots_)
-    roots_ = read_ambiguous_roots(safepoints_, space_.geometry, space_.topology, deep_stacks_);
+    roots_ = read_ambiguous_roots(safepoints_.threads(), ScannedMemory::included, space_.geometry,
+                                  space_.topology, deep_stacks_);
   return *roots_;
 }
 
@@ -141,9 +142,24 @@ void Pinning::on_flip(Generation generation) {
 }
 
 void Pinning::for_each_pointed_at(const MovingHeap* moving, os::FunctionRef<void(Word)> visit) {
+  visit_held(roots(), moving, visit);
+}
+
+void Pinning::for_each_pointed_at_by(MutatorThread* thread, const MovingHeap* moving,
+                                     os::FunctionRef<void(Word)> visit) {
+  if (!scans_stacks_) return;
+  visit_held(
+      read_ambiguous_roots({&thread, thread != nullptr ? 1U : 0U},
+                           thread != nullptr ? ScannedMemory::left_out : ScannedMemory::included,
+                           space_.geometry, space_.topology, deep_stacks_),
+      moving, visit);
+}
+
+void Pinning::visit_held(std::span<const AmbiguousRoot> words, const MovingHeap* moving,
+                         os::FunctionRef<void(Word)> visit) const {
   for (const Generation generation : {Generation::young, Generation::old}) {
     ObjectFinder(space_, moving)
-        .find(roots(), generation, [&](const Object& object, Hold hold, AmbiguousRoot /*root*/) {
+        .find(words, generation, [&](const Object& object, Hold hold, AmbiguousRoot /*root*/) {
           const bool is_leaving = moving != nullptr &&
                                   moving->is_emptying(space_.geometry.region(object.address)) &&
                                   position_of(generation, object.address) == of(generation).size();

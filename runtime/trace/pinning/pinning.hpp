@@ -65,6 +65,9 @@ class Pinning {
   void on_flip(Generation generation);
   /// Visits what ambiguous roots keep alive, and changes nothing.
   void for_each_pointed_at(const MovingHeap* moving, os::FunctionRef<void(Word)> visit);
+  /// The same for one thread's words, or with null for those in scanned memory.
+  void for_each_pointed_at_by(MutatorThread* thread, const MovingHeap* moving,
+                              os::FunctionRef<void(Word)> visit);
   /// Has young collections remember the slots that refer to cemented objects which nothing points
   /// at, and returns whether there are any. The caller remembers the rest before `end_thaw`.
   bool begin_thaw();
@@ -117,6 +120,8 @@ class Pinning {
   /// Returns how many objects there are if none is at `address`.
   [[nodiscard]] std::size_t position_of(Generation generation, Address address) const;
   std::span<const AmbiguousRoot> roots();
+  void visit_held(std::span<const AmbiguousRoot> words, const MovingHeap* moving,
+                  os::FunctionRef<void(Word)> visit) const;
   void merge(Objects& objects) const;
   void replace(Generation generation, Objects objects);
   void list_off_colour(Generation generation);

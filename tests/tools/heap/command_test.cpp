@@ -1,4 +1,4 @@
-// Input, output, and the commands in docs/leaks.md.
+// Input and output.
 #include <fcntl.h>
 
 #include "tests/tools/heap/fixture.hpp"
@@ -89,24 +89,26 @@ TEST_F(Leaks, ATerminalGetsAProgressBar) {
   EXPECT_THAT(shown, ::testing::EndsWith("\r\x1b[K"));
 }
 
-TEST_F(Leaks, TheHowToFindsItsLeakInNodesOwnSnapshots) {
-  const std::string page = read(TESSERA_SOURCE_DIR "/docs/leaks.md");
-  const auto blocks = [&page](const std::string& language) {
-    const std::string fence = "```" + language + "\n";
-    std::string text;
-    for (auto at = page.find(fence); at != std::string::npos; at = page.find(fence, at)) {
-      at += fence.size();
-      text += page.substr(at, page.find("```", at) - at);
-    }
-    return text;
-  };
-  std::ofstream(folder() + "/leak.js") << blocks("js");
-  const cli::ProcessResult result = shell(blocks("sh"));
+TEST_F(Leaks, FindsALeakInNodesOwnSnapshots) {
+  std::ofstream(folder() + "/leak.js") << R"(
+const v8 = require("v8");
+class Product { prices = new Array(50).fill(0); }
+class Session { history = new Array(20).fill(0); }
+
+globalThis.server = { catalogue: Array.from({ length: 5000 }, () => new Product()), sessions: new Map() };
+function serve(requests) {
+  for (let i = 0; i < requests; ++i) server.sessions.set(server.sessions.size, new Session());
+}
+serve(500);
+v8.writeHeapSnapshot("before");
+serve(2000);
+v8.writeHeapSnapshot("after");
+)";
+  const cli::ProcessResult result = shell("node leak.js; tessera heap before after");
   ASSERT_EQ(result.status, 0) << result.err;
   EXPECT_THAT(lines_of(result.out).at(0),
               ::testing::MatchesRegex(
                   R"(Map at global.*\.server\.sessions grew by .* x Session \(\+2,000\)\.)"));
-  EXPECT_THAT(read(folder() + "/heap.html"), HasSubstr("Growth by holder"));
 }
 
 }  // namespace

@@ -28,6 +28,13 @@ using barriers::ThreadBlock;
 using barriers::TypeKey;
 using barriers::Word;
 
+/// The name of a member that holds slots. One inside another comes after it.
+struct FieldName {
+  std::size_t offset;  ///< As the program knows it: a tail's length is at zero.
+  std::size_t bytes;
+  std::string_view name;
+};
+
 struct TypeDescription {
   std::string_view name;
   std::size_t bytes;  ///< Of the fixed part, without the header and the length.
@@ -36,6 +43,8 @@ struct TypeDescription {
   std::span<const std::size_t> element_slots;
   const TypeKey* base = nullptr;
   const DynamicType* dynamic = nullptr;
+  std::span<const FieldName> field_names{};
+  std::span<const FieldName> element_field_names{};
 };
 
 /// Fills in `key` unless that is done already.
@@ -65,6 +74,7 @@ void collect(ThreadBlock& block, Collection extent);
 bool help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept;
 void set_paced(ThreadBlock& block, bool paced) noexcept;
 std::vector<TypeCount> census(ThreadBlock& block);
+void write_snapshot(ThreadBlock& block, std::string_view path);
 Placement placement(ThreadBlock& block);
 void place_large_on(ThreadBlock& block, std::optional<int> node);
 

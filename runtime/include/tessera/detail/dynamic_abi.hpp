@@ -21,6 +21,9 @@ struct Layout {
   std::span<const std::size_t> element_slots{};
   const DynamicType* base = nullptr;  ///< Whose fixed part, with its slots, this one begins with.
   void* data = nullptr;               ///< For the program's own use.
+  /// What heap snapshots call the slots: no names, or one for each.
+  std::span<const std::string_view> slot_names{};
+  std::span<const std::string_view> element_slot_names{};
 };
 
 /// Serves every heap, and lasts until it has been released and has no objects.

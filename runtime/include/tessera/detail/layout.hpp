@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "tessera/array.hpp"
@@ -138,6 +139,45 @@ void list_slots(std::size_t offset, std::vector<std::size_t>& slots) {
   }
 }
 
+template <auto member>
+const char* signature_with() {
+  return __PRETTY_FUNCTION__;
+}
+
+/// From a signature that ends in "&Node::left]".
+inline std::string_view member_in(std::string_view signature) {
+  signature.remove_suffix(1);
+  return signature.ends_with(')') ? "" : signature.substr(signature.rfind(':') + 1);
+}
+
+template <auto>
+struct Constant;
+
+template <class T>
+void list_names(std::size_t offset, std::vector<abi::FieldName>& names);
+
+/// A member has no name if the compiler cannot take the pointer to it as a template's argument.
+template <class T, std::size_t index, class Member, class Base>
+void list_member_names(Member Base::*member, std::size_t offset,
+                       std::vector<abi::FieldName>& names) {
+  offset += std::bit_cast<std::size_t>(static_cast<Member T::*>(member));
+  if constexpr (requires { typename Constant<std::get<index>(T::fields.members)>; }) {
+    names.push_back(
+        {offset, sizeof(Member), member_in(signature_with<std::get<index>(T::fields.members)>())});
+  }
+  list_names<std::remove_cv_t<Member>>(offset, names);
+}
+
+template <class T>
+void list_names([[maybe_unused]] std::size_t offset, std::vector<abi::FieldName>& names) {
+  if constexpr (ListsFields<T>) {
+    [&]<std::size_t... index>(std::index_sequence<index...>) {
+      (list_member_names<T, index>(std::get<index>(T::fields.members), offset, names), ...);
+    }
+    (std::make_index_sequence<std::tuple_size_v<decltype(T::fields.members)>>());
+  }
+}
+
 template <class T>
 inline constinit barriers::TypeKey type_key;
 
@@ -173,6 +213,7 @@ __attribute__((no_sanitize("undefined"))) const barriers::TypeKey* base_key() {
 template <class T>
 [[gnu::cold]] void register_type() {
   std::vector<std::size_t> slots;
+  std::vector<abi::FieldName> names;
   if constexpr (IsArray<T>) {
     using Element = typename T::value_type;
     static_assert(
@@ -181,7 +222,13 @@ template <class T>
     static_assert(!HasRefMember<Element>,
                   "a Ref cannot be an element of a managed array or container: write Field<T>");
     list_slots<Element>(0, slots);
-    abi::register_type(type_key<T>, {name_of<T>(), 0, {}, sizeof(Element), slots});
+    list_names<Element>(0, names);
+    abi::register_type(type_key<T>, {.name = name_of<T>(),
+                                     .bytes = 0,
+                                     .slots = {},
+                                     .element_bytes = sizeof(Element),
+                                     .element_slots = slots,
+                                     .element_field_names = names});
   } else {
     static_assert(
         std::is_trivially_destructible_v<T> || Destructs<T> || std::has_virtual_destructor_v<T>,
@@ -192,7 +239,14 @@ template <class T>
                   "a Ref cannot be a member of a managed type: write Field<T>, and list it in "
                   "`static constexpr auto fields = tessera::fields<Type>(&Type::member)`");
     list_slots<T>(0, slots);
-    abi::register_type(type_key<T>, {name_of<T>(), sizeof(T), slots, 0, {}, base_key<T>()});
+    list_names<T>(0, names);
+    abi::register_type(type_key<T>, {.name = name_of<T>(),
+                                     .bytes = sizeof(T),
+                                     .slots = slots,
+                                     .element_bytes = 0,
+                                     .element_slots = {},
+                                     .base = base_key<T>(),
+                                     .field_names = names});
   }
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tessera/tessera.h>
+#include <unistd.h>
 
 #define CHECK(condition) check(condition, #condition, __LINE__)
 #define FAILS(call, status, cause) \
@@ -462,17 +463,41 @@ static void test_a_scanned_heap(void) {
   tessera_heap_free(other);
 }
 
+static void test_snapshots(void) {
+  const size_t slots[] = {offsetof(struct Cell, next)};
+  const tessera_layout layout = {
+      .name = "Link", .bytes = sizeof(struct Cell), .slots = slots, .slot_count = 1};
+  FAILS(!tessera_define_named(&layout, (const char*[]){NULL}, NULL), TESSERA_INVALID, "name");
+  const tessera_type* const type = tessera_define_named(&layout, (const char*[]){"onward"}, NULL);
+  tessera_ref* const link = tessera_push(m, tessera_new(m, type));
+  tessera_store(&cell(*link)->next, *link);
+
+  FAILS(tessera_write_snapshot(m, NULL), TESSERA_INVALID, "null");
+  FAILS(tessera_write_snapshot(m, "absent/heap"), TESSERA_SYSTEM, "No such file");
+  char path[64];
+  snprintf(path, sizeof path, "c-test-%d.heapsnapshot", (int)getpid());
+  CHECK(tessera_write_snapshot(m, path) == TESSERA_OK);
+  FILE* const file = fopen(path, "r");
+  CHECK(file != NULL && remove(path) == 0);
+  int names = 0;
+  for (char line[256]; fgets(line, sizeof line, file) != NULL;)
+    names += strstr(line, "\"Link\"") != NULL || strstr(line, "\"onward\"") != NULL;
+  fclose(file);
+  CHECK(names == 2);
+}
+
 int main(int argc, char** argv) {
   FAILS(!tessera_heap_new("colector=x"), TESSERA_BAD_OPTION, "colector");
   heap = tessera_heap_new(argv[argc - 1]);
   tessera_scope scope;
   CHECK(tessera_enter(heap, &scope) == TESSERA_OK);
   m = scope.mutator;
-  void (*const tests[])(void) = {
-      define_types,     test_slots,         test_arrays,          test_roots,        test_longjmp,
-      test_references,  test_containers,    test_locks,           test_inline_tests, test_unloading,
-      test_interning,   test_ordered_maps,  test_container_sizes, test_telemetry,    test_numa,
-      test_own_handler, test_a_scanned_heap};
+  void (*const tests[])(void) = {define_types,         test_slots,          test_arrays,
+                                 test_roots,           test_longjmp,        test_references,
+                                 test_containers,      test_locks,          test_inline_tests,
+                                 test_unloading,       test_interning,      test_ordered_maps,
+                                 test_container_sizes, test_telemetry,      test_numa,
+                                 test_own_handler,     test_a_scanned_heap, test_snapshots};
   for (size_t i = 0; i < sizeof tests / sizeof *tests; ++i) {
     tessera_ref* const bottom = tessera_push(m, 0);
     tests[i]();
