@@ -1,5 +1,6 @@
 // What a census and a snapshot of a 1 GB heap cost a thread that goes on working.
 #include <benchmark/benchmark.h>
+#include <unistd.h>
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
@@ -52,8 +53,18 @@ void beside_a_walk(benchmark::State& state) {
   };
   const auto path =
       std::filesystem::temp_directory_path() / ("tessera-micro-" + std::to_string(::getpid()));
+  // The collector has seen nothing die so far.
+  const std::uint64_t warm = heap.statistics().young_collections + 3;
+  work_until([&] { return steps % 4096 == 0 && heap.statistics().young_collections >= warm; });
+  steps = 0;
   state.counters["worst_step_before_ms"] = work_for_seconds();
   state.counters["steps_per_s_before"] = static_cast<double>(std::exchange(steps, 0)) / 2;
+  std::array<double, 2> longest_pauses{};  // Of the walk's own, and of the collections meanwhile.
+  Heap::Subscription subscription = heap.listen([&](const Event& event) {
+    double& longest = longest_pauses[event.cause == "census" ? 0 : 1];
+    if (event.kind == Event::Kind::pause)
+      longest = std::max(longest, Milliseconds(event.duration).count());
+  });
   while (state.KeepRunning()) {
     std::atomic<bool> is_done{false};
     auto walk = std::async(std::launch::async, [&] {
@@ -69,6 +80,9 @@ void beside_a_walk(benchmark::State& state) {
   state.counters["steps"] =
       benchmark::Counter(static_cast<double>(steps), benchmark::Counter::kIsRate);
   state.counters["worst_step_after_ms"] = work_for_seconds();
+  m.blocking([&] { subscription = {}; });
+  state.counters["own_pause_ms"] = longest_pauses[0];
+  state.counters["other_pause_ms"] = longest_pauses[1];
   if (state.range(1) != 0)
     state.counters["file_bytes"] = static_cast<double>(std::filesystem::file_size(path));
   std::filesystem::remove(path);

@@ -70,9 +70,8 @@ void Standstill::walk_alone(HeapWalk& walk, os::FunctionRef<void()> look) {
 void Standstill::begin(HeapWalk& walk) {
   const HeapParts& heap = collector_.parts();
   // The other half is for the next collection to copy into.
-  const std::size_t unused = heap.space.frames.unused();
-  lent_regions_ =
-      static_cast<std::ptrdiff_t>((unused - std::min(unused, heap.allocator.budget())) / 2);
+  const std::size_t half = heap.space.frames.unused() / 2;
+  lent_regions_ = static_cast<std::ptrdiff_t>(half - std::min(half, heap.allocator.budget()));
   heap.allocator.add_to_budget(lent_regions_);
   allowance_ = collector_.standstill_allowance();
   taken_ = 0;
