@@ -62,7 +62,7 @@ TEST(CacheProgram, WritesAHeapSnapshotOnlyWhereItsOperatorHasSaid) {
   EXPECT_EQ(take(), "ok");
   EXPECT_EQ(figure(client, "heap_snapshots_written"), 1U);
   EXPECT_THAT(lines_of(run_tessera({"heap", folder + "/heap"}).out).at(0),
-              HasSubstr("5,001 x (string)"));
+              HasSubstr("holds 5,000 x (string)"));
   EXPECT_EQ(std::filesystem::remove_all(folder), 2U);
 }
 
