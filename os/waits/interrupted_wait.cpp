@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cerrno>
 #include <span>
@@ -73,6 +74,14 @@ static_assert(SYS_rt_sigprocmask == 14 && SIG_SETMASK == 2 && sizeof(SignalSet) 
 
 /// No call's result: one was not made, since a handler of the host's with SA_RESTART is due first.
 constexpr long put_off = -4096;
+
+/// What a signal of the library's own has done to the call that a handler is making.
+enum class Harm : std::uint8_t {
+  none,
+  lost_deadline,  ///< Any handler that returns makes the kernel forget it.
+  interrupted,
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::atomic<Harm> harm{Harm::none};
 
 template <class T>
 const T& object_at(std::uintptr_t address) {
@@ -293,7 +302,24 @@ bool InterruptedWait::transfer_by_socket(std::span<std::byte> rest, timespec* pa
   return true;
 }
 
+void InterruptedWait::note_stray_signal(const ucontext_t& context) noexcept {
+  if (context.uc_mcontext.gregs[REG_RAX] == -EINTR) harm = Harm::interrupted;
+  if (harm == Harm::none) harm = Harm::lost_deadline;
+}
+
 long InterruptedWait::make(const BlockedCall& call) {
+  for (const BlockedCall* next = &call;;) {
+    harm = Harm::none;
+    const long result = make_once(*next);
+    const bool is_restart = next->number == SYS_restart_syscall;
+    if (result != -EINTR || harm == Harm::none || (harm == Harm::lost_deadline && !is_restart))
+      return result;
+    if (is_restart) next = &call_;
+    if (next->number == SYS_restart_syscall) return result;  // To the handler that knows the call.
+  }
+}
+
+long InterruptedWait::make_once(const BlockedCall& call) {
   const bool unmasks = !has_own_mask(call);
   if (const long effect = unmasks ? effect_of_pending(mask_of(context_)) : 0; effect != 0)
     return effect;

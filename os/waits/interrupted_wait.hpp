@@ -36,6 +36,10 @@ class InterruptedWait {
     finish([] {}, [] {});
   }
 
+  /// For a handler that is about to return, having finished nothing. It may have come while another
+  /// handler on the same thread was finishing a wait, which must then go on.
+  static void note_stray_signal(const ucontext_t& context) noexcept;
+
  private:
   enum class Progress : std::uint8_t {
     rewound,  ///< The kernel has arranged for the call to be made again.
@@ -49,6 +53,7 @@ class InterruptedWait {
   void transfer_rest();
   bool transfer_by_socket(std::span<std::byte> rest, timespec* patience);
   long make(const BlockedCall& call);
+  long make_once(const BlockedCall& call);
 
   const BlockedCall call_;
   ucontext_t& context_;

@@ -75,11 +75,30 @@ long number_of(const BlockedCall& call) {
 
 /// For a thread that went on to another call just before the signal was sent. If that has cut the
 /// call short, this finishes it. It is not yet known to last, so the thread is not stopped in it.
-void make_amends(BlockedCall call, ucontext_t& context) {
-  if (static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) != call.returns_to) return;
+bool make_amends(BlockedCall call, ucontext_t& context) {
+  if (static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RIP]) != call.returns_to)
+    return false;
   call.number = number_of(call);
-  if (call.kind() == BlockedCall::Kind::other) return;
+  if (call.kind() == BlockedCall::Kind::other) return false;
   InterruptedWait(call, context).finish();
+  return true;
+}
+
+/// Returns whether it has finished a call.
+bool answer(const siginfo_t& info, ucontext_t& context) {
+  std::optional<BlockedCall> call = call_at(context.uc_mcontext);
+  if (!call) {
+    if (info.si_errno == no_call) computation_handler.load()(context);
+    return false;
+  }
+  call->number = info.si_errno;
+  if (info.si_errno == no_call ||
+      fingerprint(*call) != reinterpret_cast<std::uintptr_t>(info.si_value.sival_ptr))
+    return make_amends(*call, context);
+  InterruptedWait wait(*call, context);
+  if (!wait.is_unfinished()) return false;
+  wait_handler.load()(wait);
+  return true;
 }
 
 void on_wait_signal(int signal, siginfo_t* info, void* raw_context) {
@@ -89,15 +108,7 @@ void on_wait_signal(int signal, siginfo_t* info, void* raw_context) {
   }
   const SavedErrno saved;
   auto& context = *static_cast<ucontext_t*>(raw_context);
-  std::optional<BlockedCall> call = call_at(context.uc_mcontext);
-  if (info->si_errno == no_call)
-    return call ? make_amends(*call, context) : computation_handler.load()(context);
-  if (!call) return;
-  call->number = info->si_errno;
-  if (fingerprint(*call) != reinterpret_cast<std::uintptr_t>(info->si_value.sival_ptr))
-    return make_amends(*call, context);
-  InterruptedWait wait(*call, context);
-  if (wait.is_unfinished()) wait_handler.load()(wait);
+  if (!answer(*info, context)) InterruptedWait::note_stray_signal(context);
 }
 
 /// The C library installs its handler when a thread is first cancelled, so this looks each time.

@@ -88,6 +88,7 @@ bool Graph::reach(Value value, Expected expected, Origin origin) {
 }
 
 void Graph::audit(std::span<Tracked<Local>> locals) {
+  const NotPreempted whole;
   ++audits_;
   const auto reach_root = [&](auto& root) {
     if (reach(root.holder, root.expected, {})) return;

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <string>
 #include <tessera/tessera.hpp>
+#include "os/in_library.hpp"
 
 namespace tessera::stress {
 
@@ -21,6 +22,10 @@ class Mismatch : public std::runtime_error {
 };
 
 using Value = Ref<Tagged<>>;
+
+/// For while a model keeps plain references in memory that is not scanned. Unlike a NoMove scope it
+/// needs no reserve, which a full heap does not have.
+using NotPreempted = os::InLibrary;
 using Stamp = std::int64_t;  ///< Positive, and fits a tagged integer.
 
 struct Node {

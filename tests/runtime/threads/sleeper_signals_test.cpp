@@ -122,6 +122,20 @@ TEST_F(SleepersTest, AThreadThatBlocksEverySignalIsStoppedAndIsGivenNone) {
   ::close(signals);
 }
 
+TEST_F(SleepersTest, SignalsThatWereMeantForAComputationCutNoSleepShort) {
+  const Sleeper sleeper(heap, [](Mutator& /*m*/) {
+    const os::Instant start = os::Clock::now();
+    const timespec length{0, 50'000'000};
+    EXPECT_EQ(::nanosleep(&length, nullptr), 0);
+    EXPECT_GE(os::Clock::now() - start, 50ms);
+  });
+  // Each of the later ones comes just before the rest of the sleep begins, or during it.
+  for (int burst = 0; burst < 3; ++burst) {
+    EXPECT_TRUE(eventually([&] { return sleeper.is_done || os::blocked_call_of(sleeper.id); }));
+    for (int i = 0; i < 3; ++i) os::interrupt_computation(sleeper.id);
+  }
+}
+
 TEST_F(SleepersTest, AFrameThatAHandlerLeftBehindIsNotTakenForALiveOne) {
   const HostHandler handler(take_signal);
   const auto wait_under_a_buffer = [&]() __attribute__((noinline)) {

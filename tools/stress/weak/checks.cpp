@@ -103,6 +103,7 @@ std::vector<Graph::Item> Graph::read_links(Item cell) {
 }
 
 void Graph::compare_all(Reading reading, std::span<const Item> more) {
+  const NotPreempted whole;
   ++audits_;
   model_.survey();
   std::vector<Shadow*> unscanned;
@@ -146,6 +147,7 @@ void Graph::compare_all(Reading reading, std::span<const Item> more) {
 
 void Graph::receive(std::span<const Notice> notices) {
   if (notices.empty()) return;
+  const NotPreempted whole;
   model_.survey();
   std::vector<Cleanup> freeing;
   std::vector<Item> resurrected;

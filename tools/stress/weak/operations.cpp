@@ -173,6 +173,7 @@ void Graph::read_referrer(Mutator& /*mutator*/) {
   const Item cell = pick_cell([](const Shadow& each) { return !each.links.empty(); });
   if (cell.object == nullptr) return;
   model_.survey();
+  const NotPreempted whole;
   const std::vector<Item> given = read_links(cell);
   if (given.empty()) return;
   const Item item = random_.among(given);
