@@ -123,13 +123,13 @@ bool has_kept_deadline(const BlockedCall& call) {
   return call.number == SYS_nanosleep || call.number == SYS_poll;
 }
 
-/// What the signals that are due once the mask is `open` would have made a wait return: -EINTR,
-/// `put_off`, or zero if none has a handler.
+/// What the host's signals that are due once the mask is `open` would have made a wait return:
+/// -EINTR, `put_off`, or zero if none has a handler.
 long effect_of_pending(SignalSet open) {
   SignalSet pending = 0;
   system_call(SYS_rt_sigpending, &pending, sizeof pending);
   long effect = 0;
-  for (pending &= ~open; pending != 0; pending &= pending - 1) {
+  for (pending &= ~(open | set_of(cancel_signal)); pending != 0; pending &= pending - 1) {
     const SignalAction action = SignalAction::of(std::countr_zero(pending) + 1);
     if (!action.has_handler()) continue;
     if ((action.flags & SA_RESTART) == 0) return -EINTR;
