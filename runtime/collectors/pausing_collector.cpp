@@ -87,6 +87,7 @@ void PausingCollector::compact_all(Pause& pause, std::size_t capacity_bytes) {
     statistics.copied_bytes += result.moved_bytes;
     statistics.live_bytes = result.live_bytes;
   });
+  heap_.events.on_live_set(result.live_bytes);
 }
 
 void PausingCollector::stress(MutatorThread& thread) {

@@ -38,6 +38,9 @@ class Events {
   /// When the world has stopped, and when it runs again. Concurrent work is suspended for both.
   virtual void on_stopped() {}
   virtual void on_resumed(PauseRecord&& /*pause*/) {}
+  // In a pause.
+  virtual void on_live_set(std::size_t /*bytes*/) {}
+  virtual void on_judged(const JudgedRegion& /*region*/) {}
 
   /// A phase that ran beside the program has ended.
   virtual void on_concurrent_phase(const Event& /*ended*/) {}
@@ -51,6 +54,8 @@ class Events {
   /// `at_end` is given with its last phase.
   virtual void on_generation_phase(Generation /*which*/, const Event& /*ended*/,
                                    std::optional<Usage> /*at_end*/) {}
+  /// Both generations have been marked from one snapshot, and one's cycle at least goes on.
+  virtual void on_generations_marked(std::size_t /*live_bytes*/) {}
   /// For a pool whose jobs, called `name`, run beside the program. May be empty.
   virtual WorkObserver work_observer(std::string_view /*name*/) { return {}; }
 

@@ -53,6 +53,30 @@ struct PinnedAmount {
   std::size_t bytes = 0;
 };
 
+/// Why an old region gets a remembered set, keeps it, goes without or loses it.
+enum class SetVerdict : std::uint8_t {
+  // At remark.
+  needed,
+  pays,
+  too_full,
+  being_filled,
+  does_not_pay,
+  no_room,
+  too_little_garbage,
+  // At cleanup, and the last two in mixed pauses too.
+  complete,
+  too_little_left,
+  too_slow,
+  outgrown,
+};
+inline constexpr std::size_t set_verdicts = static_cast<std::size_t>(SetVerdict::outgrown) + 1;
+
+struct JudgedRegion {
+  SetVerdict verdict;
+  std::size_t region;
+  std::size_t live_bytes;
+};
+
 struct PauseRecord {
   Event pause;
   os::Instant end;
@@ -64,7 +88,9 @@ struct PauseRecord {
   RegionCounts after;
   std::size_t eden_budget = 0;
   std::optional<Survival> survival;
-  std::optional<PinnedAmount> pinned;  ///< If the pause has looked.
+  std::optional<PinnedAmount> pinned;     ///< If the pause has looked.
+  std::optional<std::size_t> live_bytes;  ///< If it has ended a trace of the whole heap.
+  os::Vector<JudgedRegion> judged;
   os::Vector<Event> phases;
   os::Vector<WorkerSpan> worker_spans;
 };

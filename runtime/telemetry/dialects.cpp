@@ -82,9 +82,9 @@ std::string_view translated(std::span<const Word> words, std::string_view name) 
 
 }  // namespace
 
-Dialect::Pause Dialect::pause(std::string_view name) const {
+std::optional<Dialect::Pause> Dialect::pause(std::string_view name) const {
   const auto found = std::ranges::find(pauses, name, &Pause::ours);
-  return found != pauses.end() ? *found : Pause{name, name, name, ""};
+  return found != pauses.end() ? std::optional(*found) : std::nullopt;
 }
 
 std::string_view Dialect::cause(std::string_view name) { return translated(causes, name); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -25,7 +26,8 @@ struct Dialect {
     std::string_view allocation;
   };
 
-  [[nodiscard]] Pause pause(std::string_view name) const;
+  /// None for a pause that collects nothing.
+  [[nodiscard]] std::optional<Pause> pause(std::string_view name) const;
   [[nodiscard]] static std::string_view cause(std::string_view name);
   [[nodiscard]] std::string_view concurrent_phase(std::string_view name) const;
 

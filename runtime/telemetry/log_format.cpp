@@ -1,5 +1,6 @@
-// The log's lines, which docs/log.md lists. GCViewer reads the tags gc, gc,start and gc,heap,
-// and complains of anything new there, so whatever the JDK does not say has a tag of its own.
+// The log's lines, which docs/log.md lists. GCViewer reads the tags gc, gc,start, gc,heap and
+// gc,phases, and complains of anything new there, so whatever the JDK does not say has a tag of its
+// own. GCToolKit ignores tags, and looks for its patterns anywhere in a line.
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "runtime/telemetry/format.hpp"
 #include "runtime/telemetry/log_lines.hpp"
 #include "runtime/telemetry/paths.hpp"
+#include "runtime/telemetry/tracking_lines.hpp"
 
 namespace tessera::runtime {
 namespace {
@@ -15,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Rises when a line changes its form or meaning. New lines do not change it.
-constexpr std::uint64_t format_version = 1;
+constexpr std::uint64_t format_version = 2;
 
 text::Fixed ms(os::Duration time) { return text::in_units(time, 1ms, 3); }
 text::Fixed ns(os::Duration time) { return text::in_units(time, 1ns, 0); }
@@ -99,7 +101,9 @@ class LogFormat final : public Format {
  private:
   void describe(LogLines& lines, const PauseRecord& record) const {
     const Event& pause = record.pause;
-    const Dialect::Pause words = dialect_.pause(pause.name);
+    const std::optional<Dialect::Pause> known = dialect_.pause(pause.name);
+    if (!known) return describe_other(lines, record);
+    const Dialect::Pause words = *known;
     const std::string_view cause = words.allocation.empty() || pause.cause == "allocation"
                                        ? words.allocation
                                        : Dialect::cause(pause.cause);
@@ -113,18 +117,14 @@ class LogFormat final : public Format {
     if (!is_phase) add_titled({"gc,start"});
 
     lines.at(record.end);
-    std::size_t workers = 1;
-    for (const WorkerSpan& span : record.worker_spans)
-      workers = std::max(workers, index(span.worker) + 1);
-    lines.add({"gc,task"}, "Workers: ", workers, " of ", options_.workers);
-    for (const Event& phase : record.phases) {
-      lines.add({"gc,phases"}, "  ", phase.name, ": ", ms(phase.duration), "ms");
-    }
+    list_work(lines, record);
     if (record.survival) describe(lines, *record.survival);
     if (record.pinned && record.pinned->objects != 0) {
       lines.add({"gc,pin"}, "Pinned: ", record.pinned->objects, " objects, ", record.pinned->bytes,
                 " bytes");
     }
+    list_tracking(lines, record.judged, options_.region);
+    if (record.live_bytes) describe_live_set(lines, *record.live_bytes);
     // The JDK gives no sizes by generation for the pauses inside a cycle.
     if (!cause.empty() && dialect_.sizes == Dialect::Sizes::regions) list_regions(lines, record);
     if (dialect_.sizes == Dialect::Sizes::generations) list_generations(lines, record);
@@ -139,6 +139,34 @@ class LogFormat final : public Format {
     lines.add({"gc,cpu"}, "User=", seconds(record.cpu.total - system), "s Sys=", seconds(system),
               "s Real=", seconds(pause.duration), "s");
     describe_safepoint(lines, record, words.operation);
+  }
+
+  /// Other tools pass over it, as they do a JVM's safepoint that is no collection.
+  void describe_other(LogLines& lines, const PauseRecord& record) const {
+    const Event& pause = record.pause;
+    lines.of_collection(record.number);
+    lines.at(record.end);
+    list_work(lines, record);
+    lines.add({"gc,other"}, "Pause ", pause.name, " ", ms(pause.duration), "ms");
+    describe_safepoint(lines, record, pause.name);
+  }
+
+  void list_work(LogLines& lines, const PauseRecord& record) const {
+    std::size_t workers = 1;
+    for (const WorkerSpan& span : record.worker_spans)
+      workers = std::max(workers, index(span.worker) + 1);
+    lines.add({"gc,task"}, "Workers: ", workers, " of ", options_.workers);
+    for (const Event& phase : record.phases) {
+      lines.add({"gc,steps"}, "  ", phase.name, ": ", ms(phase.duration), "ms");
+    }
+  }
+
+  [[nodiscard]] Share share(std::size_t bytes, std::string_view gap) const {
+    return {bytes / unit_, unit_name_, gap, bytes * 100 / options_.heap};
+  }
+
+  void describe_live_set(LogLines& lines, std::size_t bytes) const {
+    lines.add({"gc,live"}, "Live: ", share(bytes + unit_ / 2, " "));
   }
 
   static void describe_safepoint(LogLines& lines, const PauseRecord& record,
@@ -234,9 +262,6 @@ class LogFormat final : public Format {
   void describe_generation(LogLines& lines, const CycleRecord& record) const {
     const Collected& cycle = *record.collected;
     const std::string_view cause = Dialect::cause(cycle.cause);
-    const auto size = [&](std::size_t bytes, std::string_view gap) {
-      return Share{bytes / unit_, unit_name_, gap, bytes * 100 / options_.heap};
-    };
     if (record.step == CycleRecord::Step::begins) {
       lines.add({"gc,start"}, "Garbage Collection (", cause, ")");
       lines.add({"gc,cycle"},
@@ -245,11 +270,50 @@ class LogFormat final : public Format {
       lines.add({"gc,phases"}, "Concurrent ", dialect_.concurrent_phase(record.phase), " ",
                 ms(record.end - record.start), "ms");
     } else {
-      lines.add({"gc,heap"}, "Capacity: ", size(cycle.committed, " "));
-      lines.add({"gc,cycle"}, "Reclaimed: ", size(cycle.reclaimed + unit_ / 2, " "));
-      lines.add({"gc"}, "Garbage Collection (", cause, ") ", size(cycle.used_before, ""), "->",
-                size(cycle.used_after, ""));
+      recap(lines, record);
+      if (cycle.live_bytes) describe_live_set(lines, *cycle.live_bytes);
+      lines.add({"gc,heap"}, "Capacity: ", share(cycle.committed, " "));
+      lines.add({"gc,cycle"}, "Reclaimed: ", share(cycle.reclaimed + unit_ / 2, " "));
+      lines.add({"gc"}, "Garbage Collection (", cause, ") ", share(cycle.used_before, ""), "->",
+                share(cycle.used_after, ""), cycle.is_unfinished ? " unfinished" : "");
     }
+  }
+
+  /// GCToolKit keeps one cycle in mind, with one pause of each kind: a start clears it, and an end
+  /// counts it. So a cycle that did not have it to itself is told again just before its end, and a
+  /// pause that was repeated is told as a cycle of its own. Other readers skip these lines.
+  void recap(LogLines& lines, const CycleRecord& record) const {
+    if (!record.recap) return;
+    const os::Vector<CyclePart>& told = *record.recap;
+    const auto add = [&](const auto&... parts) {
+      lines.add({"gc,recap"}, "Recap: GC(", record.number, ") ", parts...);
+    };
+    const auto add_title = [&](const auto&... rest) {
+      add("Garbage Collection (", Dialect::cause(record.collected->cause), ")", rest...);
+    };
+    const auto add_part = [&](const CyclePart& part) {
+      const std::optional<Dialect::Pause> pause = dialect_.pause(part.name);
+      add(pause ? "Pause " : "Concurrent ",
+          pause ? pause->title : dialect_.concurrent_phase(part.name), " ", ms(part.duration),
+          "ms");
+    };
+    const auto is_repeated = [&](const CyclePart& part) {
+      const std::span later(&part + 1, told.data() + told.size());
+      return std::ranges::find(later, part.name, &CyclePart::name) != later.end();
+    };
+    const Share used = share(record.collected->used_before, "");
+    lines.of_collection(std::nullopt);
+    for (const CyclePart& part : told) {
+      if (!is_repeated(part)) continue;
+      add_title();
+      add_part(part);
+      add_title(" ", used, "->", used);
+    }
+    add_title();
+    for (const CyclePart& part : told) {
+      if (!is_repeated(part)) add_part(part);
+    }
+    lines.of_collection(record.number);
   }
 
   static void describe(LogLines& lines, const DelayRecord& record) {

@@ -37,7 +37,22 @@ Recorder::Recorder(const Options& options, PhaseCounters& counters, Listeners& l
   }
 }
 
-Recorder::~Recorder() { log_counters(true); }
+Recorder::~Recorder() {
+  end_unfinished_cycles();
+  log_counters(true);
+}
+
+/// Other tools count a cycle's pauses only once they have seen its end.
+void Recorder::end_unfinished_cycles() {
+  const os::Instant now = os::Clock::now();
+  advance_cycle(std::nullopt, now, Step::is_aborted);
+  for (const Generation generation : {Generation::young, Generation::old}) {
+    std::optional<GenerationCycle>& cycle = generations_[index(generation)];
+    if (!cycle) continue;
+    cycle->start.collected->is_unfinished = true;
+    end_generation(generation, now, last_usage_);
+  }
+}
 
 std::uint64_t Recorder::dropped_lines() const {
   return (log_ ? log_->dropped_lines() : 0) + (trace_ ? trace_->dropped_lines() : 0);
@@ -73,13 +88,23 @@ void Recorder::on_resumed(PauseRecord&& record) {
   record.end = record.pause.start + record.pause.duration;
   record.worker_spans = std::exchange(worker_spans_, {});
   for (const WorkerSpan& span : record.worker_spans) record.cpu += span.helper_cpu;
-  const auto cycle = cycle_of(record.pause);
-  record.number = cycle ? *cycle : collections_++;
+  record.live_bytes = std::exchange(live_bytes_, std::nullopt);
+  record.judged = std::exchange(judged_, {});
+  record.number = file_under_cycle(record.pause);
+  last_usage_ = {record.pause.used_after, record.pause.committed};
   record.since_last = record.pause.start - std::exchange(last_pause_end_, record.end);
   push(std::move(record));
   for (const auto& phase : deferred_steps_) advance_cycle(phase, last_pause_end_, Step::is_aborted);
   deferred_steps_.clear();
   log_counters(false);
+}
+
+void Recorder::on_live_set(std::size_t bytes) {
+  if (is_in_pause_) live_bytes_ = bytes;
+}
+
+void Recorder::on_judged(const JudgedRegion& region) {
+  if (is_in_pause_) judged_.push_back(region);
 }
 
 void Recorder::on_cycle(std::optional<std::string_view> phase) {
@@ -113,34 +138,68 @@ void Recorder::on_generation_start(Generation generation, std::string_view cause
   if (!wants_detail()) return;
   const os::Instant now = os::Clock::now();
   const Collected collected{generation, cause, usage.used};
-  push(generations_[index(generation)].emplace(
-      CycleRecord{Step::begins, collections_++, {}, now, now, collected}));
+  for (std::optional<GenerationCycle>& other : generations_) {
+    if (other) other->needs_recap = true;
+  }
+  const CycleRecord start{Step::begins, collections_++, {}, now, now, collected};
+  generations_[index(generation)] = GenerationCycle{start};
+  push(start);
 }
 
 void Recorder::on_generation_phase(Generation generation, const Event& ended,
                                    std::optional<Usage> at_end) {
-  std::optional<CycleRecord>& cycle = generations_[index(generation)];
+  const std::optional<GenerationCycle>& cycle = generations_[index(generation)];
   if (!cycle) return;
   const os::Instant now = ended.start + ended.duration;
-  Collected& collected = *cycle->collected;
-  push(CycleRecord{Step::phase_ends, cycle->number, ended.name, ended.start, now, collected});
-  if (!at_end) return;
-  collected.used_after = at_end->used;
-  collected.committed = at_end->committed;
-  const std::int64_t reclaimed =
-      std::max(reclaimed_, static_cast<std::int64_t>(at_end->allocated - collected.used_after));
-  collected.reclaimed = static_cast<std::size_t>(reclaimed - std::exchange(reclaimed_, reclaimed));
-  push(CycleRecord{Step::ends, cycle->number, {}, cycle->start, now, collected});
-  cycle.reset();
+  add_part(generation, {ended.name, ended.duration, false});
+  push(CycleRecord{Step::phase_ends, cycle->start.number, ended.name, ended.start, now,
+                   cycle->start.collected});
+  if (at_end) end_generation(generation, now, *at_end);
 }
 
-/// The JVM gives a pause inside a cycle that cycle's number, and readers rely on that.
-std::optional<std::uint64_t> Recorder::cycle_of(const Event& pause) const {
+void Recorder::on_generations_marked(std::size_t live_bytes) {
+  auto& [young, old] = generations_;
+  if (auto& cycle = old ? old : young) cycle->start.collected->live_bytes = live_bytes;
+}
+
+void Recorder::add_part(Generation generation, CyclePart part) {
+  GenerationCycle& cycle = *generations_[index(generation)];
+  if (auto& other = generations_[1 - index(generation)]) other->needs_recap = true;
+  const auto earlier = std::ranges::find(cycle.parts, part.name, &CyclePart::name);
+  const bool is_repeated = earlier != cycle.parts.end();
+  cycle.needs_recap |= is_repeated;
+  if (is_repeated && !part.is_pause) {
+    earlier->duration += part.duration;
+  } else {
+    cycle.parts.push_back(part);
+  }
+}
+
+void Recorder::end_generation(Generation generation, os::Instant now, Usage usage) {
+  GenerationCycle cycle = *std::exchange(generations_[index(generation)], std::nullopt);
+  if (auto& other = generations_[1 - index(generation)]) other->needs_recap = true;
+  Collected collected = *cycle.start.collected;
+  collected.used_after = usage.used;
+  collected.committed = usage.committed;
+  const std::int64_t reclaimed =
+      std::max(reclaimed_, static_cast<std::int64_t>(usage.allocated - usage.used));
+  collected.reclaimed = static_cast<std::size_t>(reclaimed - std::exchange(reclaimed_, reclaimed));
+  CycleRecord end{Step::ends, cycle.start.number, {}, cycle.start.start, now, collected};
+  if (cycle.needs_recap) end.recap = std::move(cycle.parts);
+  push(std::move(end));
+}
+
+/// Returns its number. The JVM gives a pause inside a cycle that cycle's, and readers rely on that.
+std::uint64_t Recorder::file_under_cycle(const Event& pause) {
   if (cycle_ && (pause.name == "remark" || pause.name == "cleanup")) return cycle_->number;
   const Generation generation =
       pause.name.starts_with("young") ? Generation::young : Generation::old;
   const auto& cycle = generations_[index(generation)];
-  return cycle && pause.name != "census" ? std::optional(cycle->number) : std::nullopt;
+  const bool is_step = pause.name.ends_with("mark start") || pause.name.ends_with("mark end") ||
+                       pause.name.ends_with("relocate start");
+  if (!cycle || !is_step) return collections_++;
+  add_part(generation, {pause.name, pause.duration, true});
+  return cycle->start.number;
 }
 
 void Recorder::on_time_lost(os::Duration lost) {

@@ -22,6 +22,15 @@ struct Collected {
   std::size_t used_after = 0;
   std::size_t committed = 0;
   std::size_t reclaimed = 0;  ///< Since any cycle last ended, so that overlaps count once.
+  std::optional<std::size_t> live_bytes{};  ///< Of both generations.
+  bool is_unfinished = false;               ///< The heap has ended first.
+};
+
+/// A pause of a generation's cycle, or all the time that it has spent in a concurrent phase.
+struct CyclePart {
+  std::string_view name;
+  os::Duration duration;
+  bool is_pause;
 };
 
 struct CycleRecord {
@@ -33,6 +42,8 @@ struct CycleRecord {
   os::Instant start;
   os::Instant end;
   std::optional<Collected> collected{};
+  /// At the end of a generation's cycle that overlapped another or repeated a pause: all its parts.
+  std::optional<os::Vector<CyclePart>> recap{};
 };
 
 /// Time that allocations lost, outside pauses, to helping the collector or waiting for it.

@@ -126,8 +126,10 @@ class TraceFormat final : public Format {
 
   void describe(std::string& out, const CycleRecord& record) {
     if (!is_shown(record)) return;
+    const bool is_whole = record.step == CycleRecord::Step::ends &&
+                          !(record.collected && record.collected->is_unfinished);
     const std::string_view name = record.step == CycleRecord::Step::phase_ends ? record.phase
-                                  : record.step == CycleRecord::Step::ends     ? "cycle"
+                                  : is_whole                                   ? "cycle"
                                                                                : "aborted cycle";
     const bool is_old = record.collected && record.collected->generation == Generation::old;
     slice(out, name,

@@ -82,6 +82,7 @@ Event parse_pause(string_view text, Generation generation) {
 }
 
 Event parse_cycle(Cycle::Kind kind, string_view text) {
+  if (text.ends_with(" unfinished")) return {};
   Scanner in(text);
   if (const auto cause = in.until(") ")) {
     const auto heap = parse_change(in.rest());

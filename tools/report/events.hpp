@@ -28,7 +28,7 @@ struct TesseraBanner {
 };
 /// Of Tessera's log.
 struct FormatVersion {
-  static constexpr double newest_known = 1;
+  static constexpr double newest_known = 2;
   double version;
 };
 struct DroppedLines {

@@ -48,11 +48,13 @@ void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
     cycle.cause = cause;
     cycle.aim = aim;
     cycle.is_in_survey = major;
+    cycle.adds_to_major = major;
     cycle.id = heap_.events.totals().pauses;
     heap_.events.on_generation_start(generation, cause, heap_.usage());
   };
   begin(Generation::young);
   if (major) begin(Generation::old);
+  if (major) live_at_major_ = 0;
   const auto flip = [&] {
     heap_.allocator.close_eden();
     const bool thaws =
@@ -127,6 +129,11 @@ void Cycles::select(Generation generation, const Team& team) {
   cycle.selection = selector_.select(generation, cycle.aim);
   build_forwarding_tables(space_, cycle.selection.moves, team);
   cycle.live_bytes = cycle.selection.live_bytes;
+  if (std::exchange(cycle.adds_to_major, false)) {
+    live_at_major_ += cycle.live_bytes;
+    if (std::ranges::none_of(cycles_, &Cycle::adds_to_major))
+      heap_.events.on_generations_marked(live_at_major_);
+  }
   {
     const Suspension::Member member(heap_.suspension);
     if (generation == Generation::young) heap_.roots.end_scan();

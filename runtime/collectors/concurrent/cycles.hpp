@@ -51,6 +51,8 @@ class Cycles {
     os::Instant step_start;
     MarkTermination termination{most_flushes};
     std::size_t live_bytes = 0;
+    bool adds_to_major =
+        false;  ///< It is half of a major cycle, and has yet to count what is live.
     Selector::Selection selection;
   };
 
@@ -75,6 +77,7 @@ class Cycles {
   Marking marking_;
   Selector selector_;
   std::array<Cycle, 2> cycles_;
+  std::size_t live_at_major_ = 0;  ///< In both generations, when the last major cycle began.
 };
 
 }  // namespace tessera::runtime::concurrent

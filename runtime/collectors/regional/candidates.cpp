@@ -5,16 +5,19 @@ namespace tessera::runtime::regional {
 void Candidates::choose(const CycleBalance& balance) {
   const double slots_per_byte = slots_per_live_byte_.get();
   space_.for_each_region([&](RegionIndex at, const Region& region) {
-    if (region.kind != RegionKind::old || space_.open_old[region.node] == at) return;
+    if (region.kind != RegionKind::old) return;
     const double live = real(region.live);
-    regions_.push_back(
-        {at, live, real(space_.geometry.region_bytes()) - live, cost(live, live * slots_per_byte)});
+    const Candidate candidate{at, live, real(space_.geometry.region_bytes()) - live,
+                              cost(live, live * slots_per_byte)};
+    if (space_.open_old[region.node] == at) return report(candidate, SetVerdict::being_filled);
+    regions_.push_back(candidate);
   });
   // Their sets should fit, but however wrong the estimate, a heap must be able to try.
   constexpr double set_share = 0.75;  // Of the limit. The young set may take the rest.
   const double fitting =
       set_share * real(sets_.limit()) / (sizeof(std::uint32_t) * std::max(slots_per_byte, 1e-6));
-  choose_candidates(regions_, balance, std::max(fitting, 2 * real(space_.geometry.region_bytes())));
+  choose_candidates(regions_, balance, std::max(fitting, 2 * real(space_.geometry.region_bytes())),
+                    [&](const Candidate& each, SetVerdict verdict) { report(each, verdict); });
 
   os::Vector<RegionIndex> chosen;
   for (const Candidate& each : regions_) chosen.push_back(each.region);
@@ -28,12 +31,16 @@ void Candidates::settle(double goal, double tolerated) {
   double slots = 0;
   double garbage = 0;
   for (Candidate& each : regions_) {
-    if (!sets_.is_tracked(each.region)) continue;
+    if (!sets_.is_tracked(each.region)) {
+      report(each, SetVerdict::outgrown);
+      continue;
+    }
     const double own_slots = real(sets_.of(each.region).slots());
     live += each.live;
     slots += own_slots;
     each.seconds = cost(each.live, own_slots);
     if (each.seconds > longest_) {
+      report(each, SetVerdict::too_slow);
       sets_.untrack(each.region);
     } else {
       garbage += each.garbage;
@@ -43,7 +50,10 @@ void Candidates::settle(double goal, double tolerated) {
   std::erase_if(regions_, [&](const Candidate& each) { return !sets_.is_tracked(each.region); });
   std::ranges::sort(regions_, std::greater(), &Candidate::efficiency);
   sets_.complete();
-  if (garbage <= tolerated) drop_all();
+  const bool is_worth_it = garbage > tolerated;
+  for (const Candidate& each : regions_)
+    report(each, is_worth_it ? SetVerdict::complete : SetVerdict::too_little_left);
+  if (!is_worth_it) drop_all();
 }
 
 void Candidates::drop_all() {
@@ -55,8 +65,12 @@ void Candidates::take(Budget budget, EvacuationPlan& plan, Work& work) {
   auto next = regions_.begin();
   for (; next != regions_.end(); ++next) {
     const double slots = real(sets_.of(next->region).slots());
-    if (cost(next->live, slots) > longest_) sets_.untrack(next->region);
-    if (sets_.tracking(next->region) != Tracking::complete) continue;
+    const bool is_too_slow = cost(next->live, slots) > longest_;
+    if (is_too_slow) sets_.untrack(next->region);
+    if (sets_.tracking(next->region) != Tracking::complete) {
+      report(*next, is_too_slow ? SetVerdict::too_slow : SetVerdict::outgrown);
+      continue;
+    }
     budget.seconds -= cost(next->live, slots);
     budget.bytes -= next->live;
     if (!std::exchange(budget.at_least_one, false) && (budget.seconds < 0 || budget.bytes < 0))

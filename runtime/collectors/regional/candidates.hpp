@@ -2,6 +2,7 @@
 
 #include "runtime/collectors/regional/policy.hpp"
 #include "runtime/collectors/regional/predictor.hpp"
+#include "runtime/events/events.hpp"
 #include "runtime/trace/evacuation/plan.hpp"
 #include "runtime/trace/remembered/remembered_sets.hpp"
 
@@ -11,8 +12,8 @@ namespace tessera::runtime::regional {
 /// holder of the turn to read.
 class Candidates {
  public:
-  Candidates(const Space& space, RememberedSets& sets, const Predictor& predictor)
-      : space_(space), sets_(sets), predictor_(predictor) {}
+  Candidates(const Space& space, RememberedSets& sets, const Predictor& predictor, Events& events)
+      : space_(space), sets_(sets), predictor_(predictor), events_(events) {}
 
   /// At remark: chooses among the old regions, and starts their remembered sets.
   void choose(const CycleBalance& balance);
@@ -39,9 +40,14 @@ class Candidates {
     return predictor_.predict({.regions = 1, .slots = slots, .old_bytes_copied = live});
   }
 
+  void report(const Candidate& candidate, SetVerdict verdict) const {
+    events_.on_judged({verdict, index(candidate.region), static_cast<std::size_t>(candidate.live)});
+  }
+
   const Space& space_;
   RememberedSets& sets_;
   const Predictor& predictor_;
+  Events& events_;
   os::Vector<Candidate> regions_;
   double longest_ = 0;                  ///< A candidate that would take longer is dropped.
   Rate slots_per_live_byte_{1.0 / 48};  ///< At first, one for each small object.

@@ -7,6 +7,7 @@
 
 #include "os/clock.hpp"
 #include "os/metadata.hpp"
+#include "runtime/events/records.hpp"
 #include "runtime/memory/address.hpp"
 #include "runtime/policy/rates.hpp"
 
@@ -35,26 +36,42 @@ inline constexpr double small_share = 1.0 / 8;
 
 /// Sorts `regions` by garbage reclaimed per unit of time, and keeps those worth evacuating: as many
 /// as are needed, and then each that yields more for its time than the whole cycle does.
-/// Together they hold at most `most_live`.
-inline void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance,
-                              double most_live) {
-  std::erase_if(regions, [](const Candidate& each) {
-    return each.live > live_threshold * (each.live + each.garbage);
+/// Together they hold at most `most_live`. Each region goes to `judged(Candidate, SetVerdict)`.
+template <class Judged>
+void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance, double most_live,
+                       Judged&& judged) {
+  std::erase_if(regions, [&](const Candidate& each) {
+    const bool is_full = each.live > live_threshold * (each.live + each.garbage);
+    if (is_full) judged(each, SetVerdict::too_full);
+    return is_full;
   });
   std::ranges::sort(regions, std::greater(), &Candidate::efficiency);
   std::size_t count = 0;
+  std::size_t needed = 0;
   double garbage = 0;
+  SetVerdict of_the_rest = SetVerdict::does_not_pay;
   for (const Candidate& each : regions) {
     const double reclaimed = balance.reclaimed + garbage;
-    const bool pays = reclaimed < balance.needed || each.efficiency() * balance.seconds > reclaimed;
-    if (!pays || (most_live -= each.live) < 0) break;
+    const bool is_needed = reclaimed < balance.needed;
+    if (!is_needed && !(each.efficiency() * balance.seconds > reclaimed)) break;
+    if ((most_live -= each.live) < 0) {
+      of_the_rest = SetVerdict::no_room;
+      break;
+    }
     balance.seconds += each.seconds;
     garbage += each.garbage;
+    needed += is_needed ? 1 : 0;
     ++count;
   }
-  regions.erase(
-      regions.begin() + (garbage > balance.tolerated ? static_cast<std::ptrdiff_t>(count) : 0),
-      regions.end());
+  const bool is_worth_it = garbage > balance.tolerated;
+  for (std::size_t rank = 0; rank < regions.size(); ++rank) {
+    judged(regions[rank], rank >= count   ? of_the_rest
+                          : !is_worth_it  ? SetVerdict::too_little_garbage
+                          : rank < needed ? SetVerdict::needed
+                                          : SetVerdict::pays);
+  }
+  regions.erase(regions.begin() + (is_worth_it ? static_cast<std::ptrdiff_t>(count) : 0),
+                regions.end());
 }
 
 /// What the next pause would cost if it came now, beyond what no choice of its time can change.

@@ -77,7 +77,7 @@ RegionalCollector::RegionalCollector(const HeapParts& heap)
       planner_(space_, static_cast<unsigned>(heap.options.tenuring)),
       spacing_(heap.options.pause),
       old_(heap.options, space_),
-      candidates_(space_, heap.remembered, predictor_),
+      candidates_(space_, heap.remembered, predictor_, heap.events),
       refinement_(heap, divide_up(heap.options.workers, 2)),
       gauge_(space_, heap.remembered, refinement_),
       cycle_(*this, *this, concurrent_threads(heap.options.workers)),
@@ -273,6 +273,11 @@ void RegionalCollector::consider_marking(Pause& pause) {
     cycle_start_ = os::Clock::now();
     cycle_seconds_ = old_.books.cycle_seconds(old_.bytes());
     helped_before_ = pacer_.helped();
+    young_at_cycle_start_ = 0;
+    space_.for_each_region([&](RegionIndex /*at*/, const Region& region) {
+      if (region.is_young())
+        young_at_cycle_start_ += region.live != 0 ? region.live : region.used.load();
+    });
     cycle_.start(pause);
   }
 }
@@ -280,9 +285,13 @@ void RegionalCollector::consider_marking(Pause& pause) {
 void RegionalCollector::on_marked(std::size_t reclaimed) {
   old_.on_traced();
   std::size_t live = 0;
+  std::size_t untraced = 0;
   space_.for_each_region([&](RegionIndex /*at*/, const Region& region) {
-    if (region.is_old()) live += region.live;
+    if (!region.is_old()) return;
+    live += region.live;
+    untraced += region.used - region.mark_top;
   });
+  heap_.events.on_live_set(young_at_cycle_start_ + live - untraced);
   heap_.events.update([&](Statistics& statistics) {
     ++statistics.marking_cycles;
     statistics.live_bytes = live;

@@ -86,6 +86,7 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   std::size_t weak_entries_ = 0;  ///< That the last evacuation left young.
   Rate cards_per_survivor_byte_;
   double fixed_seconds_ = 0;
+  std::size_t young_at_cycle_start_ = 0;  ///< The bytes that survived that pause.
   bool put_off_candidates_ = false;
   os::Instant last_pause_end_ = os::Clock::now();
   os::Instant last_evacuation_ = last_pause_end_;

@@ -51,7 +51,7 @@ TEST_F(LogFiles, RotationKeepsTheNewestAndEachFileStandsAlone) {
     const std::string log = text_of(folder / name);
     EXPECT_LT(log.size(), 20 * kib);
     EXPECT_THAT(lines_with(log).front(), EndsWith("Using G1"));
-    EXPECT_THAT(log, HasSubstr("] Log format: 1\n"));
+    EXPECT_THAT(log, HasSubstr("] Log format: 2\n"));
     EXPECT_EQ(lines_with(log, "[gc,start").size(), pauses_in(log));
     all += log;
   }

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <locale>
 #include <numeric>
+#include <set>
 
 #include "runtime/telemetry/text.hpp"
+#include "tests/runtime/collectors/concurrent/held_cycles.hpp"
 #include "tests/runtime/telemetry/files.hpp"
 
 namespace tessera::test {
@@ -62,13 +64,13 @@ void keep_a_list(Heap& /*heap*/, Mutator& m) {
 TEST_F(Log, RegionalWritesAPauseAsG1Does) {
   const std::string log = log_of("collector=regional,heap=64M,stacks=precise", keep_a_list);
   EXPECT_THAT(lines_with(log).front(), EndsWith("] Using G1"));
-  EXPECT_THAT(log, ContainsRegex("] Tessera [0-9.]+, collector regional\n.*] Log format: 1\n"));
+  EXPECT_THAT(log, ContainsRegex("] Tessera [0-9.]+, collector regional\n.*] Log format: 2\n"));
   EXPECT_THAT(log, HasSubstr("] Heap region size: 2M\n"));
   EXPECT_THAT(
       shapes(log, "GC(0)"),
       ElementsAre("gc,start GC(N) Pause Young (Normal) (System.gc())",
-                  "gc,task GC(N) Workers: N of N", "gc,phases GC(N)   merge remembered sets: N.Nms",
-                  "gc,phases GC(N)   evacuate: N.Nms", "gc,phases GC(N)   free regions: N.Nms",
+                  "gc,task GC(N) Workers: N of N", "gc,steps GC(N)   merge remembered sets: N.Nms",
+                  "gc,steps GC(N)   evacuate: N.Nms", "gc,steps GC(N)   free regions: N.Nms",
                   "gc,age GC(N) Desired survivor size N bytes, new threshold N (max threshold N)",
                   "gc,age GC(N) - age N: N bytes, N total",
                   "gc,promotion GC(N) Evacuation: N bytes copied, N bytes promoted",
@@ -104,7 +106,8 @@ TEST_F(Log, ConcurrentWritesEachGenerationsCycleAsZgcDoes) {
   EXPECT_THAT(log, HasSubstr("GC(2) Generation: old\n"));
   Lines cycle = shapes(log, "GC(2)");
   std::erase_if(cycle, [](const std::string& line) {
-    return line.starts_with("gc,cpu") || line.starts_with("gc,task");
+    return line.starts_with("gc,cpu") || line.starts_with("gc,task") ||
+           line.starts_with("gc,recap") || line.starts_with("gc,live");
   });
   EXPECT_THAT(
       cycle,
@@ -167,6 +170,69 @@ TEST_F(Log, ACycleHasItsOwnNumberAndItsPhasesInOrder) {
   EXPECT_LT(log.find("GC(1) User="), log.find("GC(2) Concurrent Cycle"));
   EXPECT_LT(log.find("GC(3) Pause Young (Normal)"), log.find("GC(2) Pause Remark"));
   EXPECT_TRUE(std::ranges::is_sorted(numbers_after(log, "+0000][")));
+}
+
+TEST_F(Log, GivesTheLiveSetOfBothGenerationsAndNoGarbage) {
+  constexpr std::size_t nodes = mib / node_bytes;
+  for (const std::string_view collector : collectors) {
+    const std::string log = log_of("young=8M,stacks=precise,collector=" + std::string(collector),
+                                   [&](Heap& heap, Mutator& m) {
+                                     const Local<Node> kept(m, make_list(m, 2 * nodes));
+                                     Local<Node> dropped(m, make_list(m, 2 * nodes));
+                                     m.collect();
+                                     dropped = make_list(m, nodes / 4);
+                                     if (collector != "regional") return m.collect();
+                                     hold_cycle(heap, m, Phase::marking);
+                                     finish_cycle(heap, m);
+                                   });
+    const auto live = numbers_after(log, " Live: ");
+    ASSERT_GE(live.size(), 2U) << collector;
+    EXPECT_THAT(live, testing::Contains(4 * kib)) << collector;
+    EXPECT_NEAR(live.back(), 2.25 * kib, 16) << collector;
+    EXPECT_THAT(lines_with(log, " Live: ").back(), EndsWith("K (14%)"));
+  }
+}
+
+TEST_F(Log, SaysWhichRegionsGetRememberedSetsAndWhy) {
+  const std::string log =
+      log_of("region=64K,young=8M,pause=10s,stacks=precise", [](Heap& heap, Mutator& m) {
+        const Local<Table> dense(m, make_dense(m));
+        std::vector<Root<Table>> sparse;
+        for (int i = 0; i < 32; ++i) sparse.emplace_back(m, make_dense(m));
+        m.collect();
+        for (const Root<Table>& table : sparse) {
+          for (std::size_t i = 0; i < table_size; ++i) {
+            if (i % 16 != 0) table[i].store(nullptr);
+          }
+        }
+        hold_cycle(heap, m, Phase::marking);
+        finish_cycle(heap, m);
+      });
+  const auto regions = [&](const std::string& action) {
+    std::set<int> numbers;
+    for (const std::string& line : lines_with(log, ") " + action + " ")) {
+      EXPECT_THAT(
+          line,
+          ContainsRegex(
+              R"(\[debug]\[gc,remset,tracking] GC.* regions \([a-z ]+\), [0-9]+K live of [0-9]+K:)"));
+      const std::size_t before = numbers.size();
+      std::istringstream runs(line.substr(line.rfind(':') + 1));
+      for (int first = 0, last = 0; runs >> first;) {
+        if (last = first; runs.peek() == '-') runs.ignore() >> last;
+        while (first <= last) numbers.insert(first++);
+      }
+      EXPECT_EQ(numbers.size() - before, numbers_after(line, action).at(0)) << line;
+    }
+    return numbers;
+  };
+  const std::set<int> rebuilt = regions("Rebuild");
+  EXPECT_FALSE(rebuilt.empty());
+  EXPECT_THAT(log, HasSubstr(" regions (too full), "));
+  for (const int region : regions("Skip")) EXPECT_FALSE(rebuilt.contains(region)) << region;
+  std::set<int> settled = regions("Keep");
+  settled.merge(regions("Drop"));
+  EXPECT_EQ(settled, rebuilt);
+  EXPECT_LT(log.find(") Rebuild "), log.find(") Concurrent Rebuild"));
 }
 
 TEST_F(Log, AFullCollectionAbortsACycle) {

@@ -39,6 +39,8 @@ TEST_F(Report, FiguresFromARotatedLogEqualTheHeapsOwn) {
     EXPECT_EQ(log["collector"], collector);
     EXPECT_EQ(log["pauses"], heap.pauses);
     EXPECT_EQ(log["safepoints"], heap.pauses);
+    EXPECT_EQ(log["live_measured"], true);
+    EXPECT_NEAR(log["live_last_mib"], static_cast<double>(heap.live_bytes) / mib, 0.1);
     EXPECT_EQ(log["full_collections"], heap.full_collections);
     EXPECT_NEAR(log["pause_total_ms"], ms(heap.pause_total), rounding);
     EXPECT_NEAR(log["safepoint_total_ms"], ms(heap.pause_total), 0.001);
@@ -59,6 +61,8 @@ TEST_F(Report, FiguresOfTheConcurrentCollectorEqualTheHeapsOwn) {
   const Json log = of_files({folder / "gc"});
   EXPECT_EQ(log["collector"], "concurrent");
   EXPECT_EQ(log["heap_capacity_mib"], 8);
+  EXPECT_EQ(log["live_measured"], true);
+  EXPECT_NEAR(log["live_last_mib"], static_cast<double>(heap.live_bytes) / mib, 0.5);
   EXPECT_EQ(log["pauses"], heap.pauses);
   EXPECT_EQ(log["collections"], heap.young_collections + heap.marking_cycles);
   EXPECT_NEAR(log["safepoint_total_ms"], ms(heap.pause_total), 0.001);
@@ -163,6 +167,9 @@ TEST_F(Report, ReadsTesserasFormat1) {
   ASSERT_EQ(expected.size(), 4U);
   for (const auto& log : expected.items()) {
     const Json actual = of_files({recorded("tessera-1/" + log.key())});
+    EXPECT_EQ(actual["notes"], Json::array()) << log.key();
+    EXPECT_EQ(actual["pauses"],
+              lines_with(read(recorded("tessera-1/" + log.key())), "] Safepoint ").size());
     for (const auto& figure : log.value().items()) {
       EXPECT_EQ(actual[figure.key()], figure.value()) << log.key() << ' ' << figure.key();
     }
@@ -172,7 +179,7 @@ TEST_F(Report, ReadsTesserasFormat1) {
 TEST_F(Report, AdviceForTesseraNamesOnlyOptionsThatExist) {
   const Json log = of_text(R"([0.000s][info][gc] Using G1
 [0.000s][info][gc,init] Tessera 9.0.0, collector regional
-[0.000s][info][gc,init] Log format: 2
+[0.000s][info][gc,init] Log format: 3
 [1.000s][info][gc] GC(0) To-space exhausted
 [1.000s][info][gc] GC(0) Pause Young (Normal) (G1 Humongous Allocation) 9M->8M(9M) 300.000ms
 [1.000s][info][safepoint] Safepoint "G1CollectForAllocation", Time since last: 1 ns, Reaching safepoint: 20000000 ns, At safepoint: 1 ns, Total: 20000001 ns, Last thread: io 3 (tid 7)

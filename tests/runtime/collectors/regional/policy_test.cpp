@@ -80,7 +80,15 @@ RC_GTEST_PROP(Candidates, AreTheMostEfficientSparseRegionsWithinTheLimits, ()) {
   const CycleBalance balance{amount(1), amount(1e8), amount(1e8), amount(1e7)};
   const double most_live = real(pick(0, 20)) * one_region;
   os::Vector<Candidate> chosen = all;
-  choose_candidates(chosen, balance, most_live);
+  std::size_t judged = 0;
+  std::size_t rebuilt = 0;
+  choose_candidates(chosen, balance, most_live, [&](const Candidate& each, SetVerdict verdict) {
+    ++judged;
+    rebuilt += verdict == SetVerdict::needed || verdict == SetVerdict::pays ? 1 : 0;
+    RC_ASSERT((verdict == SetVerdict::too_full) != is_sparse(each));
+  });
+  RC_ASSERT(judged == all.size());
+  RC_ASSERT(rebuilt == chosen.size());
   if (chosen.empty()) return;
 
   RC_ASSERT(std::ranges::all_of(chosen, is_sparse));
@@ -98,14 +106,20 @@ RC_GTEST_PROP(Candidates, YieldWhatIsNeededHoweverSlowly, ()) {
   std::erase_if(regions, [](const Candidate& each) { return !is_sparse(each); });
   const double reclaimed = amount(1e9);
   const double wanted = total(regions, &Candidate::garbage) * real(pick(0, 99)) / 100;
-  choose_candidates(regions, {0, reclaimed, reclaimed + wanted, 0}, 1e12);
+  choose_candidates(regions, {0, reclaimed, reclaimed + wanted, 0}, 1e12,
+                    [](const Candidate&, SetVerdict) {});
   RC_ASSERT(total(regions, &Candidate::garbage) >= wanted - 1);
 }
 
 TEST(Candidates, LeaveOutWhatIsNeitherNeededNorCheap) {
   os::Vector<Candidate> regions{{RegionIndex{0}, one_region / 2, one_region / 2, 1},
                                 {RegionIndex{1}, 8, one_region - 8, 1e-6}};
-  choose_candidates(regions, {1e-3, 10 * one_region, 0, 0}, 1e12);
+  std::array<SetVerdict, 2> verdicts{};
+  choose_candidates(regions, {1e-3, 10 * one_region, 0, 0}, 1e12,
+                    [&](const Candidate& each, SetVerdict verdict) {
+                      verdicts.at(index(each.region)) = verdict;
+                    });
+  EXPECT_EQ(verdicts, (std::array{SetVerdict::does_not_pay, SetVerdict::pays}));
   ASSERT_EQ(regions.size(), 1U);
   EXPECT_EQ(regions.front().region, RegionIndex{1});
 }
