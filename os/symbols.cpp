@@ -5,6 +5,7 @@
 #include <link.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -59,6 +60,11 @@ std::string hexadecimal(std::uintptr_t number) {
          std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), number, 16).ptr);
 }
 
+std::filesystem::path path_of(const char* module) {
+  std::error_code unreadable;
+  return *module != '\0' ? module : std::filesystem::read_symlink(own_program, unreadable);
+}
+
 std::string place_of(std::uintptr_t address) {
   struct Search {
     std::uintptr_t address;
@@ -75,11 +81,7 @@ std::string place_of(std::uintptr_t address) {
     return 0;
   };
   if (::dl_iterate_phdr(look_in, &search) == 0) return hexadecimal(address);
-  std::error_code unreadable;
-  const std::filesystem::path path = *search.module != '\0'
-                                         ? search.module
-                                         : std::filesystem::read_symlink(own_program, unreadable);
-  return path.filename().string() + '+' + hexadecimal(search.address);
+  return path_of(search.module).filename().string() + '+' + hexadecimal(search.address);
 }
 
 }  // namespace
@@ -118,6 +120,63 @@ Symbols::Symbols() {
 std::string Symbols::name_of(std::uintptr_t address) const {
   const char* const name = look_up(state_, address).name;
   return name != nullptr ? name : place_of(address);
+}
+
+std::vector<SourceFrame> Symbols::frames_at(std::uintptr_t address) const {
+  // Nothing may be thrown through libbacktrace, whose strings last as long as its state.
+  struct Found : Lookup {
+    struct Frame {
+      const char* function;
+      const char* file;
+      int line;
+    };
+    std::array<Frame, 64> frames{};
+    std::size_t count = 0;
+  } found;
+  const auto note = [](void* lookup, std::uintptr_t /*address*/, const char* file, int line,
+                       const char* function) {
+    auto& all = static_cast<Found&>(*static_cast<Lookup*>(lookup));
+    all.count = std::min(all.count + 1, all.frames.size());
+    all.frames[all.count - 1] = {function, file, line};
+    return 0;
+  };
+  if (state_ != nullptr)
+    ::backtrace_pcinfo(state_, address, note, note_error, static_cast<Lookup*>(&found));
+
+  std::vector<SourceFrame> frames;
+  for (const auto& [function, file, line] :
+       std::span(found.frames).first(std::max<std::size_t>(found.count, 1))) {
+    frames.push_back({function != nullptr ? function : "[inlined]", file != nullptr ? file : "",
+                      static_cast<std::uint64_t>(line)});
+  }
+  // A symbol says more than the debugging information's name, which may lack its scopes.
+  const bool is_described = found.count != 0 && found.frames[found.count - 1].function != nullptr;
+  if (!is_described || look_up(state_, address).name != nullptr)
+    frames.back().symbol = name_of(address);
+  return frames;
+}
+
+std::vector<CodeSegment> code_segments() {
+  struct Listing {
+    std::vector<CodeSegment> segments;
+    bool lacked_memory = false;
+  } listing;
+  // Nothing may be thrown through the loader.
+  const auto list = [](dl_phdr_info* info, std::size_t /*size*/, void* argument) {
+    auto& [segments, lacked_memory] = *static_cast<Listing*>(argument);
+    try {
+      for (const Elf64_Phdr& each : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
+        if (each.p_type != PT_LOAD || (each.p_flags & PF_X) == 0) continue;
+        const std::uintptr_t begin = info->dlpi_addr + each.p_vaddr;
+        segments.push_back({path_of(info->dlpi_name), begin, begin + each.p_memsz, each.p_offset});
+      }
+    } catch (const std::bad_alloc&) {
+      lacked_memory = true;
+    }
+    return lacked_memory ? 1 : 0;
+  };
+  if (::dl_iterate_phdr(list, &listing) != 0) throw std::bad_alloc();
+  return std::move(listing.segments);
 }
 
 std::string demangled(const std::string& name) {

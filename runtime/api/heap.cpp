@@ -12,6 +12,7 @@
 #include "runtime/api/options/resolve.hpp"
 #include "runtime/api/options/table.hpp"
 #include "runtime/api/runtime.hpp"
+#include "runtime/telemetry/pprof.hpp"
 #include "tessera/signals.hpp"
 
 namespace tessera::inline v1 {
@@ -96,6 +97,20 @@ std::string Heap::allocation_profile() const {
   const os::HostState host;
   const os::MayFail may_fail;
   return runtime::Runtime::of(*this).profile.folded();
+}
+
+std::string Heap::pprof_profile() const {
+  const os::HostState host;
+  const os::MayFail may_fail;
+  runtime::Runtime& own = runtime::Runtime::of(*this);
+  const auto live = [&] {
+    const runtime::MutatorThread* const thread = runtime::MutatorThread::current();
+    if (thread != nullptr && thread->heap == &own) return own.live_samples.shares();
+    const runtime::Safepoints::Turn turn = own.safepoints.take_turn();
+    return own.live_samples.shares();
+  }();
+  // Second, so that it has every live sample.
+  return runtime::to_pprof(own.profile.allocated(), live, own.options.sample_interval);
 }
 
 Heap::Subscription Heap::listen(std::function<void(const Event&)> listener) {

@@ -28,6 +28,19 @@ void poll(MutatorThread& thread) {
 /// A thread that is preempted may be in a constructor, so its objects' slots must start out null.
 bool can_preempt(const Runtime& runtime) { return runtime.options.preempt != os::Duration::zero(); }
 
+void sample(MutatorThread& thread, const Type& type, Address object, std::size_t bytes) noexcept {
+  Runtime& runtime = Runtime::of(thread);
+  const auto weight = thread.sample_point.count(bytes, runtime.options.sample_interval);
+  if (!weight) return;
+  const Profile::Amount amount{*weight / static_cast<double>(bytes), *weight};
+  try {
+    const Profile::Site& site = runtime.profile.add_sample(lasting_name(type), amount);
+    runtime.live_samples.add(thread, object, {&site, amount});
+  } catch (const std::bad_alloc&) {
+    // The program has its object, and a lost sample is no reason to take that away.
+  }
+}
+
 std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::size_t bytes) {
   Runtime& runtime = Runtime::of(thread);
   thread.sample_point.catch_up(thread.top);
@@ -37,10 +50,7 @@ std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::si
   Word limit = thread.stack ? std::min(thread.buffer_end, thread.top + Landmarks::spacing)
                             : thread.buffer_end;
   if (runtime.options.sampling) {
-    const auto weight =
-        object ? thread.sample_point.count(bytes, runtime.options.sample_interval) : std::nullopt;
-    const os::MayFail losing_the_sample;
-    if (weight) runtime.profile.add_sample(lasting_name(type), *weight);
+    if (object) sample(thread, type, *object, bytes);
     limit = thread.sample_point.limit_in(thread.top, limit);
   }
   if (can_preempt(runtime)) {

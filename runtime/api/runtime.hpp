@@ -7,6 +7,7 @@
 
 #include "numa/topology.hpp"
 #include "os/fatal.hpp"
+#include "runtime/api/live_samples.hpp"
 #include "runtime/api/options/resolve.hpp"
 #include "runtime/api/traps.hpp"
 #include "runtime/collectors/collector.hpp"
@@ -60,6 +61,7 @@ class Runtime final : public os::Metadata, public HeapOwner, private Cleaner::Ho
   RememberedSets remembered{space};
   RootTable roots;
   References references{options, space, recorder, *this};
+  LiveSamples live_samples{references};
   Safepoints safepoints{this, recorder, space.barrier_masks(), options, topology};
   Pinning pinning{space, safepoints, options};
   Suspension suspension;

@@ -10,36 +10,42 @@
 namespace tessera::runtime {
 namespace {
 
-/// Whether a mangled name is of the frames between the program's call and the sample.
-bool is_ours(std::string_view symbol) {
-  return symbol.starts_with("_ZN7tessera2v1") || symbol.starts_with("_ZN7tessera7runtime") ||
-         symbol.starts_with("_ZN7tessera2os");
-}
-
 text::Escaped frame(std::string_view name) { return {name, ";"}; }
 
 }  // namespace
 
-void Profile::add_sample(std::string_view type, double bytes) noexcept {
+bool is_librarys(std::string_view symbol) {
+  // The shared library's own functions have no symbols once it is stripped.
+  if (symbol.starts_with("tessera_") || symbol.starts_with("libtessera.so")) return true;
+  if (!symbol.starts_with("_Z")) return false;
+  // Past the marks of a local, nested or const name, and the length of the outermost.
+  symbol.remove_prefix(std::min(symbol.size(), symbol.find_first_not_of("_ZNKL0123456789")));
+  return std::ranges::any_of(
+      std::array{"tessera2v1", "tessera7runtime", "tessera2os", "tessera1c", "tessera_detail_"},
+      [&](const char* scope) { return symbol.starts_with(scope); });
+}
+
+const Profile::Site& Profile::add_sample(std::string_view type, Amount amount) {
+  const os::MayFail may_fail;
   std::array<std::uintptr_t, max_frames> room{};
   const auto frames = os::capture_stack(room);
-  try {
-    Key key{type, {frames.begin(), frames.end()}};
-    const std::scoped_lock lock(mutex_);
-    if (bytes_.size() >= max_stacks && !bytes_.contains(key)) key.second.clear();
-    bytes_[std::move(key)] += bytes;
-  } catch (const std::bad_alloc&) {
-    // The program has its object, and a lost sample is no reason to take that away.
-  }
+  Site site{type, {frames.begin(), frames.end()}};
+  const std::scoped_lock lock(mutex_);
+  if (sites_.size() >= max_stacks && !sites_.contains(site)) site.frames.clear();
+  auto& [kept, total] = *sites_.try_emplace(std::move(site)).first;
+  total += amount;
+  return kept;
+}
+
+os::Vector<Profile::Share> Profile::allocated() const {
+  os::Vector<Share> shares;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [site, amount] : sites_) shares.push_back({&site, amount});
+  return shares;
 }
 
 std::string Profile::folded() const {
-  // A key is never changed or removed, so it can be read without the lock.
-  os::Vector<std::pair<const Key*, double>> samples;
-  {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [key, bytes] : bytes_) samples.emplace_back(&key, bytes);
-  }
+  const os::Vector<Share> samples = allocated();
   if (samples.empty()) return {};
 
   struct Name {
@@ -52,14 +58,14 @@ std::string Profile::folded() const {
     const auto [place, fresh] = names.try_emplace(address);
     if (fresh) {
       const std::string symbol = symbols.name_of(address);
-      place->second = {is_ours(symbol), os::demangled(symbol)};
+      place->second = {is_librarys(symbol), os::demangled(symbol)};
     }
     return place->second;
   };
 
   std::map<std::string, double> stacks;  // Calls from one function are merged.
-  for (const auto& [key, bytes] : samples) {
-    const auto& [type, frames] = *key;
+  for (const auto& [site, amount] : samples) {
+    const auto& frames = site->frames;
     std::string stack = frames.empty()                ? "[other stacks];"
                         : frames.size() == max_frames ? "[deeper];"
                                                       : "";
@@ -67,8 +73,8 @@ std::string Profile::folded() const {
         std::ranges::find_if(frames, [&](std::uintptr_t each) { return !name_of(each).is_ours; });
     for (auto at = frames.end(); at != innermost;)
       text::append(stack, frame(name_of(*--at).text), ";");
-    text::append(stack, frame(type));
-    stacks[stack] += bytes;
+    text::append(stack, frame(site->type));
+    stacks[stack] += amount.bytes;
   }
   std::string out;
   for (const auto& [stack, bytes] : stacks) {

@@ -1,8 +1,10 @@
 // The C API's statistics, performance counters, events and census.
+#include <cstdlib>
 #include <deque>
 #include <string>
 #include <vector>
 
+#include "os/in_library.hpp"
 #include "runtime/api/c/boundary.hpp"
 #include "tessera/counters.hpp"
 
@@ -165,4 +167,16 @@ void tessera_census_free(const tessera_census* census) { c::destroy<c::CensusCop
 size_t tessera_heap_folded_profile(const tessera_heap* heap, char* text, size_t size) {
   return c::in_library(
       [&] { return c::write_text(c::heap(heap).allocation_profile(), text, size); });
+}
+
+void* tessera_heap_pprof_profile(const tessera_heap* heap, size_t* size) {
+  const os::InLibrary inside;
+  return c::guarded([&] {
+    c::require(size != nullptr, "the size is null");
+    const std::string profile = c::heap(heap).pprof_profile();
+    void* const bytes = std::malloc(profile.size());
+    if (bytes == nullptr) throw std::bad_alloc();
+    *size = profile.copy(static_cast<char*>(bytes), profile.size());
+    return bytes;
+  });
 }

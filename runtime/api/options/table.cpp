@@ -111,7 +111,7 @@ constexpr std::array table{
     OptionSpec{"log-files", count(&Options::log_files, 1, 1000),
                "How many earlier files of the log, and of the trace, are kept."},
     OptionSpec{"sampling", choice<&Options::sampling>(switch_names),
-               "Samples the call stacks of allocations, for `Heap::allocation_profile`."},
+               "Samples the call stacks of allocations, for allocation profiles."},
     OptionSpec{"sample-interval", size(&Options::sample_interval, kib, gib),
                "How much a thread allocates between samples, on average."},
     OptionSpec{

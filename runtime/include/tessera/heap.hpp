@@ -72,6 +72,9 @@ class Heap {
   /// format of flame graphs. Empty unless the option `sampling` is on. It reads the program's files
   /// for names, so a thread with a Mutator calls it inside `blocking`.
   [[nodiscard]] std::string allocation_profile() const;
+  /// The same samples as the bytes of a file for pprof, which also says how much of each stack's
+  /// allocation no collection has yet found dead. Call it inside `blocking` too.
+  [[nodiscard]] std::string pprof_profile() const;
 
  private:
   friend runtime::Runtime;

@@ -82,11 +82,14 @@ Word References::load_key(MutatorThread& thread, WeakEntry& entry) const {
 
 Word References::take_finalized(MutatorThread& thread, WeakEntry& entry) {
   const Word object = load_slot(thread, entry.key);
+  remove(entry);
+  return object;
+}
 
+void References::remove(WeakEntry& entry) {
   WeakChunk& chunk = WeakChunk::of(entry);
   const std::scoped_lock lock(chunk.mutex);
   table.remove(chunk, WeakChunk::bit(entry));
-  return object;
 }
 
 bool References::without_soft(os::FunctionRef<bool()> collect) {

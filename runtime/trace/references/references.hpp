@@ -24,6 +24,8 @@ class References {
   Word load_key(MutatorThread& thread, WeakEntry& entry) const;
   /// Ends the entry of a finalizer that is about to run, and returns its object.
   Word take_finalized(MutatorThread& thread, WeakEntry& entry);
+  /// Ends an entry that has no owner.
+  void remove(WeakEntry& entry);
   /// How many free regions a thread that is not in a cleanup must leave for finalizers.
   [[nodiscard]] std::size_t regions_for_finalizers() const;
   /// Calls `collect`, and has the traces that begin meanwhile clear every soft reference.

@@ -132,4 +132,7 @@ void tessera_census_free(const tessera_census* census);
 /// format of flame graphs, and returns their length. It is empty unless the option `sampling` is
 /// on. It reads the program's files for names, so a running thread calls it while blocking.
 size_t tessera_heap_folded_profile(const tessera_heap* heap, char* text, size_t size);
+/// The same samples, and how much of them is still live, as the bytes of a file for pprof. Sets
+/// `size`, and returns memory to be given to `free`.
+void* tessera_heap_pprof_profile(const tessera_heap* heap, size_t* size);
 // NOLINTEND(readability-identifier-naming)
