@@ -8,6 +8,7 @@ install(TARGETS tessera tessera_shared EXPORT tessera INCLUDES DESTINATION ${CMA
 install(DIRECTORY barriers/include/ runtime/include/ TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+install(FILES ${TESSERA_GDB_PYTHON} tools/tessera.gdb DESTINATION ${CMAKE_INSTALL_DATADIR}/tessera)
 if(TESSERA_BUILD_TOOLS)
   install(TARGETS tessera_cli tessera-cache)
 endif()

@@ -17,7 +17,8 @@ configure_file(${TESSERA_BACKTRACE_HEADER} backtrace/backtrace.h COPYONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS os/*.cpp numa/*.cpp runtime/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/os/allocators/[^/]*$")
-add_library(tessera STATIC ${sources} os/allocators/${static_allocator}.cpp)
+include(${CMAKE_CURRENT_LIST_DIR}/gdb.cmake)
+add_library(tessera STATIC ${sources} ${TESSERA_GDB_SECTION} os/allocators/${static_allocator}.cpp)
 tessera_batch_by_folder(tessera)
 # The shared library replaces the first. A liburing that was built on an older system clashes with
 # <linux/futex.h>, which only the second includes. The third has a weak definition, which must come

@@ -54,6 +54,7 @@ void open_to_threads(Runtime& runtime) {
   const os::ProcessLock lock;
   polling_pages.add(lock, runtime.safepoints.polling_pages());
   runtime.next = std::exchange(open_heaps, &runtime);
+  show_to_debugger(lock, runtime);
 }
 
 void close_to_threads(Runtime& runtime) noexcept {
@@ -61,6 +62,7 @@ void close_to_threads(Runtime& runtime) noexcept {
   Runtime** link = &open_heaps;
   while (*link != &runtime) link = &(*link)->next;
   *link = runtime.next;
+  hide_from_debugger(lock, runtime);
   forget_closed_heaps(lock);
   polling_pages.remove(lock, runtime.safepoints.polling_pages());
   for (const MutatorThread* thread : runtime.safepoints.threads()) {

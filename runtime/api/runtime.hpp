@@ -7,6 +7,7 @@
 
 #include "numa/topology.hpp"
 #include "os/fatal.hpp"
+#include "runtime/api/debugger.hpp"
 #include "runtime/api/live_samples.hpp"
 #include "runtime/api/options/resolve.hpp"
 #include "runtime/api/traps.hpp"
@@ -50,6 +51,7 @@ class Runtime final : public os::Metadata, public HeapOwner, private Cleaner::Ho
   const pid_t process = ::getpid();
   bool is_inherited = false;  ///< This is a forked child's copy.
   Runtime* next = nullptr;    ///< In the process's list of heaps.
+  DebuggerRecord debugger;
   const Options options;
   const numa::Topology topology;
   TypeSurveys types;

@@ -32,3 +32,8 @@ add_executable(large_snapshot EXCLUDE_FROM_ALL heap/large_snapshot.cpp)
 target_include_directories(large_snapshot PRIVATE ${PROJECT_SOURCE_DIR})
 
 add_test(NAME Layers.AreKeptAndChecked COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh)
+
+# A sanitizer would fight gdb for the process.
+if(NOT TESSERA_SANITIZE)
+  add_subdirectory(gdb)
+endif()

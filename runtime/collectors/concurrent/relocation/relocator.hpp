@@ -124,6 +124,14 @@ class Relocator {
   void set_unsettled(RegionIndex region) { unsettled_[index(region)] = true; }
   [[nodiscard]] bool has_stale(Generation generation) const { return side(generation).has_stale; }
 
+  // For a debugger, which resolves references without running the program.
+  [[nodiscard]] const bool& stale_flag(Generation generation) const {
+    return side(generation).has_stale;
+  }
+  [[nodiscard]] const os::Vector<const Move*>& moves_by_region(Generation generation) const {
+    return side(generation).by_region;
+  }
+
  private:
   using Place = Forwarding::Place;
   struct Task {

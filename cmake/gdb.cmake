@@ -1,0 +1,16 @@
+# Puts gdb's scripts together as TESSERA_GDB_PYTHON, and writes TESSERA_GDB_SECTION, a source that
+# embeds that file where gdb looks for one.
+set(TESSERA_GDB_PYTHON ${PROJECT_BINARY_DIR}/gdb/tessera-gdb.py)
+set(TESSERA_GDB_SECTION ${PROJECT_BINARY_DIR}/gdb/section.cpp)
+block()
+  set(tools ${PROJECT_SOURCE_DIR}/tools)
+  foreach(module heap values printers methods polls)
+    file(READ ${tools}/gdb/${module}.py ${module})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tools}/gdb/${module}.py)
+  endforeach()
+  file(READ ${tools}/tessera.gdb poll_commands)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tools}/tessera.gdb)
+  configure_file(${tools}/gdb/tessera-gdb.py.in ${TESSERA_GDB_PYTHON} @ONLY)
+  file(SHA1 ${TESSERA_GDB_PYTHON} version)
+  configure_file(${tools}/gdb/section.cpp.in ${TESSERA_GDB_SECTION} @ONLY)
+endblock()
