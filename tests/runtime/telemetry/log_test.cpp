@@ -194,11 +194,11 @@ TEST_F(Log, GivesTheLiveSetOfBothGenerationsAndNoGarbage) {
 }
 
 TEST_F(Log, SaysWhichRegionsGetRememberedSetsAndWhy) {
-  const std::string log =
+  std::string log =
       log_of("region=64K,young=8M,pause=10s,stacks=precise", [](Heap& heap, Mutator& m) {
         const Local<Table> dense(m, make_dense(m));
-        std::vector<Root<Table>> sparse;
-        for (int i = 0; i < 32; ++i) sparse.emplace_back(m, make_dense(m));
+        std::vector<Root<Table>> sparse(32);
+        for (Root<Table>& table : sparse) table = make_dense(m);
         m.collect();
         for (const Root<Table>& table : sparse) {
           for (std::size_t i = 0; i < table_size; ++i) {
@@ -208,6 +208,7 @@ TEST_F(Log, SaysWhichRegionsGetRememberedSetsAndWhy) {
         hold_cycle(heap, m, Phase::marking);
         finish_cycle(heap, m);
       });
+  log.erase(0, log.rfind("Pause Full"));  // A cycle may have run while the tables were made.
   const auto regions = [&](const std::string& action) {
     std::set<int> numbers;
     for (const std::string& line : lines_with(log, ") " + action + " ")) {
