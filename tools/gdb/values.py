@@ -56,12 +56,21 @@ def forget_types(_event=None):
     _types.clear()
 
 
+def _spellings(name):
+    name = name.replace("{anonymous}", "(anonymous namespace)")
+    yield from (name, "struct " + name)
+    # Clang leaves inline namespaces out of the names that it gives the heap.
+    for variant in ("fast_page", "checked_page", "fast_flag", "checked_flag"):
+        full = re.sub(r"\btessera::(?=[A-Z])", "tessera::v1::%s_all::" % variant, name)
+        if full != name:
+            yield full
+
+
 def lookup(name):
     """The type that the program's debugging information has by that name, or None."""
     if name not in _types:
         _types[name] = None
-        spelt = name.replace("{anonymous}", "(anonymous namespace)")
-        for each in (spelt, "struct " + spelt):
+        for each in _spellings(name):
             try:
                 _types[name] = gdb.lookup_type(each)
                 break

@@ -1,7 +1,7 @@
 # Each host is run in gdb by check.py.
 function(add_gdb_test name source)
   add_executable(gdb_${name} ${source})
-  target_compile_options(gdb_${name} PRIVATE -O0 -g)
+  target_compile_options(gdb_${name} PRIVATE -O0 -g $<$<CXX_COMPILER_ID:Clang>:-fstandalone-debug>)
   target_include_directories(gdb_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(gdb_${name} PRIVATE ${ARGN})
   set_target_properties(gdb_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
