@@ -1,5 +1,6 @@
 // Counting the live objects by type.
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "os/host_state.hpp"
@@ -14,24 +15,20 @@ namespace {
   const os::HostState host;
   Runtime& runtime = Runtime::of(thread);
   const SafeScope safe(runtime.safepoints, thread);
-  const TypeHold until_named;
   os::Vector<TypeCount> counts;  // By type index.
   const auto walk = HeapWalk::make(runtime.parts, runtime.collector->moving_heap());
   runtime.collector->standstill.run(*walk, [&] {
     walk->for_each_object([&](const Object& object, Place /*place*/) {
       const auto type = static_cast<std::size_t>(Header::of(object.address).type());
       if (type >= counts.size()) counts.resize(type + 1);
-      ++counts[type].objects;
+      // The type may be unloaded once the walk has ended.
+      if (counts[type].objects++ == 0) counts[type].type = lasting_name(*object.type);
       counts[type].bytes += object.bytes;
     });
   });
 
   std::vector<TypeCount> census;
-  for (std::size_t type = 0; type < counts.size(); ++type) {
-    const TypeCount& row = counts[type];
-    if (row.objects != 0)
-      census.push_back({lasting_name(type_table[type]), row.objects, row.bytes});
-  }
+  std::ranges::copy_if(counts, std::back_inserter(census), &TypeCount::objects);
   std::ranges::sort(census, [](const TypeCount& a, const TypeCount& b) {
     return std::tie(b.bytes, a.type) < std::tie(a.bytes, b.type);
   });

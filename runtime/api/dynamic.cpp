@@ -64,10 +64,14 @@ void check_layout(const Layout& layout) {
 }
 
 std::vector<abi::FieldName> names_of_slots(std::span<const std::size_t> slots,
-                                           std::span<const std::string_view> names) {
+                                           std::span<const std::string> names) {
   std::vector<abi::FieldName> fields;
   for (std::size_t i = 0; i < names.size(); ++i) fields.push_back({slots[i], word_bytes, names[i]});
   return fields;
+}
+
+std::vector<std::string> copy_of(std::span<const std::string_view> names) {
+  return {names.begin(), names.end()};
 }
 
 }  // namespace
@@ -80,8 +84,15 @@ using namespace runtime;
 const DynamicType& DynamicType::define(const Layout& layout) {
   const os::HostState host;
   check_layout(layout);
+  // Everything is copied first, since it may lie in objects that are about to move.
+  const std::string name(layout.name);
+  const std::size_t element_bytes = layout.element_bytes;
+  const std::vector<std::size_t> element_slots(layout.element_slots.begin(),
+                                               layout.element_slots.end());
+  const std::vector<std::string> slot_names = copy_of(layout.slot_names);
+  const std::vector<std::string> element_slot_names = copy_of(layout.element_slot_names);
   // The runtime counts the length as part of the header.
-  const std::size_t length = layout.element_bytes != 0 ? word_bytes : 0;
+  const std::size_t length = element_bytes != 0 ? word_bytes : 0;
   std::vector<std::size_t> slots(layout.slots.begin(), layout.slots.end());
   for (std::size_t& slot : slots) slot -= length;
 
@@ -89,16 +100,15 @@ const DynamicType& DynamicType::define(const Layout& layout) {
   std::unique_ptr<void, void (*)(void*)> owner(memory, os::free_metadata);
   DynamicType& type = *new (memory) DynamicType;
   type.data_ = layout.data;
-  add_dynamic_type(type.key_,
-                   {layout.name, layout.bytes - length, slots, layout.element_bytes,
-                    layout.element_slots, layout.base != nullptr ? &layout.base->key() : nullptr,
-                    &type, names_of_slots(layout.slots, layout.slot_names),
-                    names_of_slots(layout.element_slots, layout.element_slot_names)});
-  type.element_bytes_ = layout.element_bytes;
+  add_dynamic_type(type.key_, {name, layout.bytes - length, slots, element_bytes, element_slots,
+                               layout.base != nullptr ? &layout.base->key() : nullptr, &type,
+                               names_of_slots(layout.slots, slot_names),
+                               names_of_slots(element_slots, element_slot_names)});
+  type.element_bytes_ = element_bytes;
   if (const std::size_t fixed = type.key_.bytes; fixed <= barriers::always_young_bytes) {
     if (length == 0) type.inline_bytes_ = fixed;
     if (length != 0)
-      type.inline_lengths_ = (barriers::always_young_bytes - fixed) / layout.element_bytes + 1;
+      type.inline_lengths_ = (barriers::always_young_bytes - fixed) / element_bytes + 1;
   }
   return *static_cast<const DynamicType*>(owner.release());
 }

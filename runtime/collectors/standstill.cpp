@@ -76,6 +76,7 @@ void Standstill::begin(HeapWalk& walk) {
   allowance_ = collector_.standstill_allowance();
   taken_ = 0;
   ++begun_;
+  heap.references.cleaner.excuse_finalizers();
   frozen_ = &walk.frozen;
   heap.space.is_frozen = true;
   heap.safepoints.set_masks(heap.space.barrier_masks());
@@ -90,6 +91,7 @@ void Standstill::end() {
   heap.space.is_frozen = false;
   heap.safepoints.set_masks(turn, heap.space.barrier_masks());
   counts_on_barrier_ = false;
+  heap.references.cleaner.expect_finalizers();
 }
 
 void Standstill::pass(Safepoints::Turn& turn) {

@@ -85,11 +85,11 @@ void unload(const os::ProcessLock& lock, const TypeDetails& type) {
 
 void stamp_type(const Type& type) noexcept { need_until(*type.details, survey_clock); }
 
-TypeSurveys::TypeSurveys(bool clears_past) {
+TypeSurveys::TypeSurveys() {
   os::watch_forks(nullptr);
   const os::ProcessLock lock;
   begin();
-  if (clears_past) end();
+  end();
   next_ = std::exchange(all_surveys, this);
 }
 

@@ -36,7 +36,7 @@ inline bool is_released(const Type& type) {
 class TypeSurveys {
  public:
   /// For a heap that is still empty. Throws std::system_error.
-  TypeSurveys() : TypeSurveys(true) {}
+  TypeSurveys();
   TypeSurveys(const TypeSurveys&) = delete;
   TypeSurveys& operator=(const TypeSurveys&) = delete;
   ~TypeSurveys() { withdraw(); }
@@ -61,21 +61,11 @@ class TypeSurveys {
   /// For a forked child, which never reads its parent's heaps.
   static void withdraw_all(const os::ProcessLock& lock) noexcept;
 
- protected:
-  explicit TypeSurveys(bool clears_past);
-
  private:
   TypeSurveys* next_ = nullptr;
   std::uint64_t begun_at_ = 0;
   std::atomic<std::uint64_t> cleared_before_{0};
   std::atomic<std::uint64_t> defined_before_{0};
-};
-
-/// No type is unloaded while one exists. It is for code that takes types from headers in a pause,
-/// and looks at them afterwards.
-class TypeHold : TypeSurveys {
- public:
-  TypeHold() : TypeSurveys(false) {}
 };
 
 /// `on_unload`, if there is one, is called with the type's data once it has gone.

@@ -91,6 +91,9 @@ class Cleaner {
   bool await_due();
   /// The same for the finalizers, and with a longer timeout.
   bool await_finalizers();
+  /// Around a time in which a finalizer that needs a collection must wait for it.
+  void excuse_finalizers() { finalizers_.queue.stop_clock(); }
+  void expect_finalizers() { finalizers_.queue.start_clock(); }
 
   // For the end of the heap, which waits for as long as cleanups are making progress.
 

@@ -47,19 +47,29 @@ std::uint64_t CleanupQueue::claim_turn(std::size_t count) {
   return claimed_ = std::min(std::max(claimed_, finished()) + count, added());
 }
 
-os::Instant CleanupQueue::last_progress() {
+void CleanupQueue::stop_clock() {
   const std::scoped_lock lock(mutex_);
+  clock_stopped_at_ = os::Clock::now();
+}
+
+void CleanupQueue::start_clock() {
+  const std::scoped_lock lock(mutex_);
+  const os::Instant now = os::Clock::now();
+  seen_at_ += now - std::exchange(clock_stopped_at_, std::nullopt).value_or(now);
+}
+
+os::Duration CleanupQueue::time_without_progress() {
+  const std::scoped_lock lock(mutex_);
+  const os::Instant now = clock_stopped_at_.value_or(os::Clock::now());
   const std::uint64_t count = progress();
-  if (std::exchange(seen_, count) != count) seen_at_ = os::Clock::now();
-  return seen_at_;
+  if (std::exchange(seen_, count) != count) seen_at_ = now;
+  return now - seen_at_;
 }
 
 bool CleanupQueue::await(os::FunctionRef<bool()> ready, os::Duration timeout) {
   while (!ready()) {
-    const os::Instant deadline = last_progress() + timeout;
-    const os::Instant now = os::Clock::now();
-    if (now >= deadline) return ready();
-    progressed.await_until(ready, now + look_interval);
+    if (time_without_progress() >= timeout) return ready();
+    progressed.await_until(ready, os::Clock::now() + look_interval);
   }
   return true;
 }

@@ -46,10 +46,14 @@ class CleanupQueue {
   /// on from earlier waits, so a queue that is known to be stuck is not waited for again.
   bool await(os::FunctionRef<bool()> ready, os::Duration timeout);
 
+  /// Between these, the heap itself may be what blocks a cleanup, so no timeout runs.
+  void stop_clock();
+  void start_clock();
+
   os::Notifier progressed;  ///< Notified now and then as jobs end, and when the last does.
 
  private:
-  os::Instant last_progress();
+  os::Duration time_without_progress();
 
   std::mutex mutex_;
   os::Deque<CleanupJob> jobs_;
@@ -62,6 +66,7 @@ class CleanupQueue {
   // What a waiting thread last saw of the progress, and when that changed.
   std::optional<std::uint64_t> seen_;
   os::Instant seen_at_;
+  std::optional<os::Instant> clock_stopped_at_;
 };
 
 }  // namespace tessera::runtime

@@ -28,5 +28,16 @@ TEST(CleanupQueue, TimeWithNothingToDoDoesNotCountAsStandingStill) {
   EXPECT_GE(os::Clock::now() - start, patience);
 }
 
+TEST(CleanupQueue, NorDoesTimeWhileItsClockIsStopped) {
+  using namespace std::chrono_literals;
+  CleanupQueue queue;
+  queue.add(std::array{CleanupJob{}});
+  queue.stop_clock();
+  const os::Instant start = os::Clock::now();
+  EXPECT_TRUE(queue.await([&] { return os::Clock::now() - start > 20ms; }, 1ms));
+  queue.start_clock();
+  EXPECT_FALSE(queue.await([] { return false; }, 1ms));
+}
+
 }  // namespace
 }  // namespace tessera::runtime

@@ -5,10 +5,11 @@
 #include <random>
 #include <tessera/cleanup.hpp>
 #include <tessera/dynamic.hpp>
+#include <tessera/string.hpp>
 #include <thread>
 #include <vector>
 
-#include "tests/support/lists.hpp"
+#include "tests/support/neighbours.hpp"
 #include "tests/support/suite.hpp"
 
 namespace tessera::test {
@@ -226,6 +227,21 @@ TEST_P(Unloading, NamesInACensusAndAProfileOutlastTheirTypes) {
   EXPECT_EQ(census.at(0).type, "text");
   EXPECT_NE(m.blocking([&] { return heap.allocation_profile(); }).find(";text "),
             std::string::npos);
+}
+
+TEST_P(Unloading, ATypeMayBeNamedByAStringThatMovesAsItIsDefined) {
+  Heap heap(precise());
+  const std::jthread other = keep_collecting(heap);
+  Mutator m(heap);
+  DynamicType::define({.name = "first", .bytes = 8}).release();
+  for (int i = 0; i < 20; ++i) {
+    const Local<String> name(m, String::make(m, "class " + std::to_string(i)));
+    while (!barriers::poll_flag(detail::block_of(m))) std::this_thread::yield();
+    const DynamicType& type = DynamicType::define({.name = name->view(), .bytes = 8});
+    const Local<DynamicObject> object(m, DynamicObject::make(m, type));
+    const std::vector<TypeCount> census = m.census();
+    EXPECT_EQ(std::ranges::count(census, name->view(), &TypeCount::type), 1);
+  }
 }
 
 TEST_P(Unloading, TypesThatTheirClassesReleaseNeverRunOut) {
