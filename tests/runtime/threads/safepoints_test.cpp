@@ -201,7 +201,7 @@ TEST_F(SafepointsTest, ARequestEndsTheBufferOfARunningThreadAndLosesNoneOfIt) {
   wait_for([&] { return __atomic_load_n(&self.limit, __ATOMIC_RELAXED) == 0; });
   m.make_array<Word>(std::size_t{1});
   EXPECT_TRUE(served);
-  EXPECT_EQ(self.limit, end);
+  EXPECT_EQ(__atomic_load_n(&self.limit, __ATOMIC_RELAXED), end);
 }
 
 }  // namespace

@@ -304,7 +304,7 @@ TEST_P(Unloading, ThreadsDefineUseAndReleaseTypesAtOnce) {
 TEST_P(Unloading, MistakesAreNamed) {
   const auto use_after_release = [] {
     const Heap uncollected(precise());  // Keeps the type loaded.
-    Heap heap(precise("verify=on"));
+    Heap heap(Options::parse("verify=on", precise()));
     Mutator m(heap);
     const DynamicType& type = DynamicType::define({.name = "gone", .bytes = 8});
     type.release();
