@@ -41,8 +41,13 @@ void use_a_heap(const Options& options) {
   const Root<Node> list(m, make_list(m, 1000));
   const Pin pin(m, m.make_array<char>(mib));
   // Made by another thread, so that no stale word here keeps it alive.
-  m.blocking([&] { std::thread([&] { Mutator(heap).make_array<char>(4 * mib); }).join(); });
-  const std::size_t committed = heap.statistics().committed_bytes;
+  std::size_t committed = 0;
+  const auto make_large = [&] {
+    Mutator other(heap);
+    const Local<Array<char>> large(other, other.make_array<char>(4 * mib));
+    committed = heap.statistics().committed_bytes;  // A concurrent cycle may soon free it.
+  };
+  m.blocking([&] { std::thread(make_large).join(); });
   m.collect();
   EXPECT_TRUE(eventually([&] { return heap.statistics().committed_bytes < committed; }));
   EXPECT_GT(mappings("memfd:tessera"), 0U);

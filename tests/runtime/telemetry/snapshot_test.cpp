@@ -23,11 +23,12 @@ struct Titled {
   Field<String> title;
   static constexpr auto fields = tessera::fields<Titled>(&Titled::title);
 };
+using ShelfIndex = HashMap<Field<String>, Field<Node>>;
 struct Shelf : Titled {
   Ends ends;
   std::array<Field<Node>, 2> spares;
   Field<Array<Field<Node>>> rows;
-  HashMap<Field<String>, Field<Node>> index;
+  Field<ShelfIndex> index;
   static constexpr auto fields =
       tessera::extends<Shelf, Titled>(&Shelf::ends, &Shelf::spares, &Shelf::rows, &Shelf::index);
 };
@@ -67,25 +68,26 @@ TEST_P(Snapshot, NamesTypesAndFields) {
   shelf->spares[1] = list;
   shelf->rows = rows;
   shelf->rows[99'999] = list;
-  shelf->index.put(m, "key", list);
+  const Local<ShelfIndex> index(m, m.make<ShelfIndex>());
+  ShelfIndex::put(m, index, "key", list);
+  shelf->index = index;
   shake(m);
 
   const SnapshotFile file = snapshot_of(m);
   const SnapshotFile::Object& found = file.group("(Roots)")["[0]"];
   EXPECT_EQ(found.name, "tessera::test::Shelf");
   EXPECT_EQ(found.bytes, 8 + sizeof(Shelf));
-  EXPECT_THAT(found.edge_names(),
-              ElementsAre("ends.last", "index.table_", "rows", "spares", "title"));
+  EXPECT_THAT(found.edge_names(), ElementsAre("ends.last", "index", "rows", "spares", "title"));
   EXPECT_EQ(found["title"].type, "string");
   EXPECT_EQ(found["title"].name, "tools");
   EXPECT_EQ(found["rows"].type, "array");
   EXPECT_THAT(found["rows"].name,
               testing::StartsWith("tessera::Array<tessera::Field<tessera::test::Node>"));
   EXPECT_EQ(&found["rows"]["[99999]"], &found["spares"]);
-  EXPECT_EQ(found["index.table_"]["key_"].name, "key");
-  EXPECT_THAT(found["index.table_"]["value"]["next"]["next"].edges, IsEmpty());
+  EXPECT_EQ(found["index"]["table_"]["key_"].name, "key");
+  EXPECT_THAT(found["index"]["table_"]["value"]["next"]["next"].edges, IsEmpty());
   EXPECT_EQ(file.count(node_name), 3U);
-  EXPECT_EQ(file.objects.size(), 3 + 8U);  // The root and two groups, and no garbage.
+  EXPECT_EQ(file.objects.size(), 3 + 9U);  // The root and two groups, and no garbage.
 }
 
 TEST_P(Snapshot, NamesTheSlotsOfTypesThatAreDefinedAtRunTime) {
