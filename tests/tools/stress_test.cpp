@@ -20,8 +20,8 @@ using ::testing::HasSubstr;
 using ::testing::Values;
 using ::testing::ValuesIn;
 
-/// ThreadSanitizer, the one single-view build, makes these runs some twenty times slower.
-constexpr std::uint64_t scale_down = barriers::single_view ? 4 : 1;
+/// A sanitizer makes these runs some five to twenty times slower.
+constexpr std::uint64_t scale_down = sanitized ? 4 : 1;
 
 stress::Outcome run_stress(Heap& heap, std::uint64_t seed, std::uint64_t operations) {
   return stress::run(heap, {seed, 3, operations, std::nullopt}, [](std::uint64_t /*done*/) {});

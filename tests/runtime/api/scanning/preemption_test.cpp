@@ -148,7 +148,7 @@ class Stepper {
   void try_each_instruction(const Code& prepare, const Code& sequence, const Code& check) {
     for (const bool stops_before : {false, true}) {
       stops_ = 0;
-      for (std::size_t first = 0; !::testing::Test::HasFailure(); first += sanitized ? 7 : 1) {
+      for (std::size_t first = 0; !::testing::Test::HasFailure(); first += sanitized ? 23 : 1) {
         prepare();
         wipe_dead_frames();
         const bool was_reached = run(first, stops_before, sequence);
