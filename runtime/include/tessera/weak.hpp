@@ -16,7 +16,7 @@ class Referrer {
   static Ref<Self> make(Mutator& mutator, Ref<K> key, Ref<Tagged<>> value) {
     const Local<K> held_key(mutator, key);
     const Local<Tagged<>> held_value(mutator, value);
-    const Ref<Self> self = mutator.make<Self>();
+    Ref<Self> self = mutator.make<Self>();
     self->entry_ =
         abi::add_weak(strength, Raw::word(self), Raw::word(held_key), Raw::word(held_value));
     return self;

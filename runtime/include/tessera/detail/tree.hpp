@@ -87,7 +87,7 @@ class Tree {
 
   /// Lifts the child on `side` into the place of `node`, and returns it.
   Ref<Node> lift(Ref<Node> node, bool side) noexcept {
-    const Ref<Node> child = node->children_[side];
+    Ref<Node> child = node->children_[side];
     replace(node, child);
     adopt(node, side, child->children_[!side]);
     adopt(child, !side, node);
