@@ -6,7 +6,7 @@ if(NOT TESSERA_SANITIZE STREQUAL thread)
 endif()
 # Nor do sanitizers see more in these.
 if(NOT TESSERA_SANITIZE)
-  list(APPEND sources program_test.cpp)
+  list(APPEND sources comparison_test.cpp program_test.cpp)
 endif()
 tessera_add_tests(cache_tests
   SOURCES ${sources}

@@ -3,7 +3,6 @@
 
 #include <csignal>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "tests/cache/support.hpp"
 #include "tests/tools/run_tessera.hpp"
@@ -93,23 +92,6 @@ TEST(CacheProgram, NamesWhatIsWrong) {
   const compare::ServerProcess server(cache_program());
   expect_error(cli::run_process({TESSERA_CACHE, "--port", std::to_string(server.port())}), 1,
                "Address already in use");
-  expect_error(run_tessera({"compare", "--server", "trees"}), 2, "WORKLOAD");
-  expect_error(run_tessera({"compare", "--keys", "5"}), 2, "--server");
-  expect_error(run_tessera({"compare", "--server"}, {{"PATH", ""}}), 1, "redis-tools");
-}
-
-TEST(CacheProgram, CompareDrivesBothServers) {
-  const auto result = run_tessera(
-      {"compare", "--server", "--keys", "2000", "--seconds", "0.1", "--repeat", "1", "--json"});
-  ASSERT_EQ(result.status, 0) << result.err;
-  const auto lines = lines_of(result.out);
-  ASSERT_EQ(lines.size(), 5U);
-  const auto ours = nlohmann::json::parse(lines[2]);
-  const auto redis = nlohmann::json::parse(lines[3]);
-  EXPECT_EQ(redis["contender"], "redis-server");
-  EXPECT_DOUBLE_EQ(ours["fixed_rate"], double{redis["requests_per_second"]} / 2);
-  EXPECT_DOUBLE_EQ(nlohmann::json::parse(lines[4])["p999_ms"],
-                   double{ours["p999_ms"]} / double{redis["p999_ms"]});
 }
 
 // A generator that waited for each reply would see one slow request on each connection.

@@ -26,7 +26,7 @@ struct Request {
   std::vector<std::string> collectors;
   std::vector<std::string> heaps;
   std::vector<std::string> threads;
-  int repeat = 3;
+  int repeat = 0;  ///< Zero for the usual number.
   std::string pause = "10ms";
   std::vector<std::string> peers;
   bool sweep = false;
@@ -36,6 +36,11 @@ struct Request {
 };
 
 std::vector<std::string> usual_peers() { return {"jdk", "go", "boehm", "jemalloc"}; }
+
+std::size_t rounds_of(const Request& request) {
+  if (request.repeat != 0) return static_cast<std::size_t>(request.repeat);
+  return request.server.chosen ? 5 : 3;
+}
 
 std::chrono::milliseconds pause_goal(std::string_view text) {
   int count = 0;
@@ -124,7 +129,7 @@ std::vector<Group> run_groups(const Request& request, const Lineup& lineup,
                               const std::vector<std::vector<Case>>& workloads) {
   std::vector<Group> groups(workloads.front().size());
   for (const std::vector<Case>& cases : workloads) {
-    const std::vector results = lineup.run(cases, static_cast<std::size_t>(request.repeat));
+    const std::vector results = lineup.run(cases, rounds_of(request));
     for (std::size_t i = 0; i < results.size(); ++i) {
       // Times of different work must not be set side by side.
       if (const auto conflict = checksum_conflict(results[i])) throw std::runtime_error(*conflict);
@@ -177,23 +182,27 @@ cli::ExitStatus compare_workloads(const Request& request) {
 cli::ExitStatus run_request(const Request& request) {
   if (!request.server.chosen) {
     if (request.server != ServerRequest())
-      throw cli::UsageError("--keys, --seconds and --rate need --server");
+      throw cli::UsageError(
+          "--measures, --only, --keys, --seconds, --rate, --requests, --idle and --share-cpus need "
+          "--server");
     return compare_workloads(request);
   }
   if (!request.peers.empty() || request.pause != Request().pause) {
     throw cli::UsageError("--server takes no --peers or --pause");
   }
-  if (request.sweep || !request.html.empty() || !request.svg.empty()) {
-    throw cli::UsageError("--server takes no --sweep, --html or --svg");
-  }
+  if (request.sweep) throw cli::UsageError("--server takes no --sweep");
   if (request.collectors.size() > 1 || request.heaps.size() > 1 || request.threads.size() > 1) {
     throw cli::UsageError("--server takes one value each for --collector, --heap and --threads");
   }
   bench::Selection selection = request.selection;
   if (!request.collectors.empty()) selection.collector = request.collectors.front();
   if (!request.heaps.empty()) selection.heap = request.heaps.front();
-  selection.threads = thread_counts(request).front();
-  return compare_servers(request.server, selection, request.repeat);
+  selection.threads = request.threads.empty() ? 0 : thread_counts(request).front();
+  if (!request.threads.empty() && selection.threads < 1)
+    throw cli::UsageError("--threads: the server needs at least 1");
+  check_writable(request.html);
+  check_writable(request.svg);
+  return compare_servers(request.server, selection, rounds_of(request), request.html, request.svg);
 }
 
 }  // namespace
@@ -215,7 +224,8 @@ cli::Command command() {
   std::ranges::move(jdk_peer_names(), std::back_inserter(peers));
   arguments.insert(
       arguments.end(),
-      {{"--repeat", &request->repeat, "Rounds; every contender runs once in each",
+      {{"--repeat", &request->repeat,
+        "Rounds; every contender runs once in each (default: 3, or 5 with --server)",
         cli::Range{1, 1000}},
        {"--pause", &request->pause, "The pause goal, for each collector that has one"},
        {"--peers",
@@ -224,8 +234,10 @@ cli::Command command() {
         {},
         peers},
        {"--sweep", &request->sweep, "Run in heaps of 1.5 to 6 times each workload's live set"},
-       {"--html", &request->html, "Also write a page that plots the sweep to this file"},
-       {"--svg", &request->svg, "Also write a picture of the sweep's mean time to this file"}});
+       {"--html", &request->html,
+        "Also write a page that plots the sweep, or the servers, to this file"},
+       {"--svg", &request->svg,
+        "Also write a picture of the sweep's mean time, or the servers' latency, to this file"}});
   std::ranges::move(request->server.arguments(), std::back_inserter(arguments));
   return {"compare",
           "Run the workloads beside the JDK, Go, Boehm and jemalloc, or the cache beside Redis",

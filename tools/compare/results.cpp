@@ -5,14 +5,11 @@
 #include <cmath>
 
 namespace tessera::compare {
-namespace {
 
 double median_of(std::vector<double> values) {
   std::ranges::sort(values);
   return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;
 }
-
-}  // namespace
 
 double median(const Series& series, Figure figure) {
   std::vector<double> values;

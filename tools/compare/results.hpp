@@ -31,6 +31,9 @@ using Group = std::vector<CaseResult>;
 using Figure = double Sample::*;
 using OptionalFigure = std::optional<double> Sample::*;
 
+/// There must be a value.
+double median_of(std::vector<double> values);
+
 /// The series must not have failed.
 double median(const Series& series, Figure figure);
 /// Empty unless every round gave the figure.

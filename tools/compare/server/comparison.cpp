@@ -3,188 +3,245 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <deque>
 #include <tessera/errors.hpp>
 
-#include "tools/cli/output.hpp"
 #include "tools/compare/contender.hpp"
-#include "tools/compare/server/load.hpp"
-#include "tools/compare/server/server_process.hpp"
+#include "tools/compare/server/latency_plot.hpp"
+#include "tools/compare/server/report.hpp"
+#include "tools/compare/server/steps.hpp"
+#include "tools/compare/server/trial.hpp"
 
 namespace tessera::compare {
 namespace {
 
-constexpr std::size_t pipeline_depth = 16;
+/// The client keeps two floats for each request that it times.
+constexpr double most_timed_requests = 1e9;
+/// Of --seconds, for finding a peak rate, and the most seconds for that.
+constexpr double peak_share = 0.3;
+constexpr double longest_peak = 3;
 
-struct ServerRun {
-  double rate;
-  double pipelined_rate;
-  double p50;
-  double p99;
-  double p999;
-  double max;
-  double collections;  ///< While the rate was fixed.
-  double peak_mebibytes;
-};
-
-struct Measure {
-  const char* key;
-  const char* title;
-  int decimals;
-  double ServerRun::*figure;
-};
-
-constexpr std::array measures{
-    Measure{"requests_per_second", "requests/s", 0, &ServerRun::rate},
-    Measure{"pipelined_per_second", "pipelined/s", 0, &ServerRun::pipelined_rate},
-    Measure{"p50_ms", "p50 ms", 3, &ServerRun::p50},
-    Measure{"p99_ms", "p99 ms", 3, &ServerRun::p99},
-    Measure{"p999_ms", "p99.9 ms", 3, &ServerRun::p999},
-    Measure{"max_ms", "max ms", 3, &ServerRun::max},
-    Measure{"collections", "collections", 0, &ServerRun::collections},
-    Measure{"peak_mib", "peak MiB", 0, &ServerRun::peak_mebibytes},
-};
-
-struct Side {
-  std::string name;
-  ServerCommand command;
-  std::vector<ServerRun> runs{};
-};
-
+/// The server's defaults, but for what was asked for.
 ServerCommand cache_command(const bench::Selection& selection) {
-  if (!selection.names.empty() || selection.scale != bench::Selection().scale ||
-      selection.live != bench::Selection().live) {
-    throw cli::UsageError("--server takes no WORKLOAD, --scale or --live");
-  }
+  ServerCommand command{peers_folder().parent_path() / "tessera-cache", {"tessera-cache"}};
+  const auto add = [&](const std::string& flag, const std::string& value) {
+    command.arguments.insert(command.arguments.end(), {flag, value});
+  };
   std::string options = "collector=concurrent," + selection.options;
   if (!selection.collector.empty()) options += ",collector=" + selection.collector;
   if (!selection.heap.empty()) options += ",heap=" + selection.heap;
   try {
-    Options::parse(options);
+    // The server would evict keys at half of a small heap.
+    if (Options::parse(options).heap != 0) add("--maxmemory", "0");
   } catch (const OptionError& error) {
     throw cli::UsageError(error.what());
   }
-  return {peers_folder().parent_path() / "tessera-cache",
-          {"tessera-cache", "--threads", std::to_string(selection.threads), "--maxmemory", "0",
-           "--options", options}};
+  add("--options", options);
+  if (selection.threads != 0) add("--threads", std::to_string(selection.threads));
+  return command;
 }
 
-/// Confines this thread to its last CPU, and returns the others, if there are any.
-cpu_set_t split_cpus() {
-  cpu_set_t others{};
-  ::sched_getaffinity(0, sizeof others, &others);
-  if (CPU_COUNT(&others) < 2) return others;
-  std::size_t last = CPU_SETSIZE - 1;
-  while (!CPU_ISSET(last, &others)) --last;
-  cpu_set_t own{};
-  CPU_SET(last, &own);
-  CPU_CLR(last, &others);
-  ::sched_setaffinity(0, sizeof own, &own);
-  return others;
-}
-
-/// A `fixed_rate` of zero is set to half this server's peak.
-ServerRun run_server(const Side& side, const ServerRequest& request, const cpu_set_t& cpus,
-                     double& fixed_rate) {
-  const auto time = std::chrono::duration_cast<Load::Clock::duration>(
-      std::chrono::duration<double>(request.seconds));
-  const ServerProcess server(side.command, &cpus);
-  Client control(server.port());
-  const auto collections = [&] { return std::stod('0' + control.info("gc_young_collections")); };
-  Load load(server.port(), static_cast<std::size_t>(request.keys));
-  load.fill();
-  const auto burst = std::min<Load::Clock::duration>(time / 5, std::chrono::seconds(3));
-  const double pipelined_rate = load.peak_rate(pipeline_depth, burst);
-  const double rate = load.peak_rate(1, burst);
-  if (fixed_rate == 0) fixed_rate = rate / 2;
-  const double before = collections();
-  const Latency latency = load.at_rate(fixed_rate, time);
-  if (control.call({"DBSIZE"}) != fmt::format(":{}\r\n", request.keys)) {
-    throw std::runtime_error(side.name + " does not hold every key");
+/// Says which server an error is from.
+template <class Action>
+void on_side(const Side& side, Action action) {
+  try {
+    action();
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(side.name + ": " + error.what());
   }
-  return {rate,
-          pipelined_rate,
-          latency.p50,
-          latency.p99,
-          latency.p999,
-          latency.max,
-          collections() - before,
-          static_cast<double>(server.peak_bytes() >> 20)};
 }
 
-/// Over the rounds, of a figure, or of its ratio to `base`'s.
-double median_of(const Side& side, const Measure& measure, const Side* base) {
-  std::vector<double> values(side.runs.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] =
-        side.runs[i].*measure.figure / (base != nullptr ? base->runs[i].*measure.figure : 1);
-  }
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
-void print_servers(const Side& ours, const Side& redis, double fixed_rate, bool json) {
-  std::vector<cli::Column> columns{{"server", cli::Align::left}};
-  for (const Measure& measure : measures) columns.push_back({measure.title});
-  cli::Table table(columns);
-  const auto add = [&](const Side& side, const Side* base) {
-    cli::Record record{{"kind", base != nullptr ? "server_ratio" : "server"},
-                       {"contender", side.name},
-                       {"fixed_rate", fixed_rate}};
-    std::vector<std::string> cells{base != nullptr ? "ratio" : side.name};
-    for (const Measure& measure : measures) {
-      cells.emplace_back();
-      if (measure.figure == &ServerRun::collections && (base != nullptr || &side == &redis))
-        continue;
-      const double value = median_of(side, measure, base);
-      record.emplace_back(measure.key, value);
-      cells.back() = fmt::format("{:.{}f}", value, base != nullptr ? 2 : measure.decimals);
+class ServerComparison {
+ public:
+  ServerComparison(const ServerRequest& request, const bench::Selection& selection,
+                   ServerReport& report)
+      : request_(request), report_(report), placement_(request.shares_cpus) {
+    if (request.only != "redis") {
+      sides_.push_back({"tessera-cache"});
+      commands_.push_back(cache_command(selection));
     }
-    json ? cli::print_json_line(record) : table.add_row(cells);
+    if (request.only != "tessera") {
+      const auto redis = find_redis();
+      if (!redis) throw std::runtime_error("no redis-server in PATH; Debian's redis-tools will do");
+      sides_.push_back({"redis-server"});
+      commands_.push_back(*redis);
+    }
+    for (const Mix& mix : mixes) {
+      if (request.takes(mix.name)) paces_.push_back({mix, static_cast<double>(request.rate)});
+    }
+  }
+
+  std::vector<Side> run(std::size_t rounds) {
+    if (request_.rate == 0 && !paces_.empty()) find_rates();
+    describe(rounds);
+    for (std::size_t round = 1; round <= rounds; ++round) run_round(fmt::format("round {}", round));
+    report_.servers(sides_);
+    return sides_;
+  }
+
+ private:
+  struct Pace {
+    Mix mix;
+    double rate;
+    std::string peaks{};
   };
-  add(ours, nullptr);
-  add(redis, nullptr);
-  add(ours, &redis);
-  if (json) return;
-  table.print();
-  fmt::print("Latency and collections are at {:.0f} requests/s.\n", fixed_rate);
+
+  [[nodiscard]] std::size_t keys() const { return static_cast<std::size_t>(request_.keys); }
+  [[nodiscard]] std::size_t pipelined_requests() const {
+    return request_.requests != 0 ? static_cast<std::size_t>(request_.requests) : keys();
+  }
+
+  /// Half of the slower server's peak, for each mix.
+  void find_rates() {
+    const double seconds = std::min(request_.seconds * peak_share, longest_peak);
+    for (std::size_t i = 0; i < sides_.size(); ++i) {
+      on_side(sides_[i], [&] {
+        progress_.show("the peak rate of " + sides_[i].name);
+        Trial trial(commands_[i], placement_, keys());
+        progress_.clear();
+        for (Pace& pace : paces_) {
+          const double peak = trial.peak_rate(pace.mix, seconds);
+          pace.rate = i == 0 ? peak / 2 : std::min(pace.rate, peak / 2);
+          pace.peaks += fmt::format(" The peak of {} is {:.0f}.", sides_[i].name, peak);
+          report_.record({{"kind", "server_peak"},
+                          {"contender", sides_[i].name},
+                          {"measure", pace.mix.name},
+                          {"requests_per_second", peak}});
+        }
+      });
+    }
+  }
+
+  void describe(std::size_t rounds) {
+    report_.note(fmt::format(
+        "{} {} over {} keys. {}", rounds, rounds == 1 ? "round" : "rounds", keys(),
+        placement_.is_shared() ? "The client shares the server's CPUs."
+                               : fmt::format("The client has 1 CPU and the server has {}.",
+                                             CPU_COUNT(&placement_.servers()))));
+    for (const Pace& pace : paces_) {
+      report_.note(fmt::format("With {}: {:g} s at {:.0f} requests/s.{}", pace.mix.title,
+                               request_.seconds, pace.rate, pace.peaks));
+      report_.record(
+          {{"kind", "server_rate"}, {"measure", pace.mix.name}, {"fixed_rate", pace.rate}});
+    }
+    if (request_.takes("pipelined"))
+      report_.note(fmt::format("Pipelined: {} requests of each mix.", pipelined_requests()));
+    if (request_.takes("deletion"))
+      report_.note(fmt::format("Deletion: nine keys in ten, then {:g} s idle.", request_.idle));
+  }
+
+  void take_timings(Trial& trial) const {
+    for (const Pace& pace : paces_) trial.measure_latency(pace.mix, pace.rate, request_.seconds);
+    if (!request_.takes("pipelined")) return;
+    for (const Mix& mix : mixes) trial.measure_pipelined(mix, pipelined_requests());
+  }
+
+  /// The servers are timed one at a time, but sit out the wait after the deletion together. Redis
+  /// goes first and is suspended meanwhile, because a heap would take that for idle time.
+  void run_round(const std::string& title) {
+    std::deque<Trial> trials;
+    for (std::size_t i = sides_.size(); i-- > 0;) {
+      progress_.show(title + ": " + sides_[i].name);
+      if (!trials.empty()) trials.front().server().suspend();
+      on_side(sides_[i],
+              [&] { take_timings(trials.emplace_front(commands_[i], placement_, keys())); });
+    }
+    const auto on_each = [&](const auto& action) {
+      for (std::size_t i = 0; i < sides_.size(); ++i)
+        on_side(sides_[i], [&] { action(trials[i], sides_[i]); });
+    };
+    if (request_.takes("deletion")) {
+      progress_.show(title + ": deletion");
+      on_each([](Trial& trial, Side& /*side*/) {
+        trial.server().resume();
+        trial.delete_most();
+      });
+      on_each([&](Trial& trial, Side& /*side*/) { trial.measure_idle(request_.idle); });
+    }
+    progress_.clear();
+    on_each([&](Trial& trial, Side& side) {
+      side.rounds.push_back(trial.finish());
+      report_.round(side);
+    });
+  }
+
+  const ServerRequest& request_;
+  ServerReport& report_;
+  Placement placement_;
+  cli::Progress progress_;
+  std::vector<Side> sides_;              ///< Tessera's is the first.
+  std::vector<ServerCommand> commands_;  ///< For each side.
+  std::vector<Pace> paces_;
+};
+
+bool takes_latency(const ServerRequest& request) {
+  return std::ranges::any_of(mixes, [&](const Mix& mix) { return request.takes(mix.name); });
+}
+
+/// The workloads run as one copy in heaps of their own sizes, under the server's collector.
+bench::Selection for_steps(bench::Selection selection) {
+  selection.threads = 1;
+  selection.options = "collector=concurrent," + selection.options;
+  return selection;
 }
 
 }  // namespace
 
 std::vector<cli::Argument> ServerRequest::arguments() {
   return {{"--server", &chosen, "Compare tessera-cache with redis-server instead"},
-          {"--keys", &keys, "With --server: the keys that are overwritten", cli::Range{1, 1e9}},
+          {"--measures",
+           &measures,
+           "With --server: which to take (default: all)",
+           {},
+           {mixes[0].name, mixes[1].name, "pipelined", "deletion", "steps"}},
+          {"--only", &only, "With --server: run just this one", {}, {"tessera", "redis"}},
+          {"--keys", &keys, "With --server: the number of keys", cli::Range{1, 1e9}},
           {"--seconds", cli::Seconds{&seconds},
-           "With --server: how long the rate is fixed in each run", cli::Range{0.01, 3600}},
-          {"--rate", &rate, "With --server: that rate (default: half redis-server's peak)",
-           cli::Range{1, 1e7}}};
+           "With --server: how long latency is measured for each mix in each round",
+           cli::Range{0.01, 3600}},
+          {"--rate", &rate,
+           "With --server: requests a second meanwhile (default: half the slower server's peak)",
+           cli::Range{1, 1e7}},
+          {"--requests", &requests,
+           "With --server: pipelined requests of each mix (default: as many as keys)",
+           cli::Range{1, 1e9}},
+          {"--idle", cli::Seconds{&idle},
+           "With --server: how long after the deletion memory is read", cli::Range{0, 3600}},
+          {"--share-cpus", &shares_cpus,
+           "With --server: pin nothing to a CPU, and let the client sleep between requests"}};
+}
+
+bool ServerRequest::takes(std::string_view measure) const {
+  if (measures.empty()) return measure != "steps" || only != "redis";
+  return std::ranges::count(measures, measure) != 0;
 }
 
 cli::ExitStatus compare_servers(const ServerRequest& request, const bench::Selection& selection,
-                                int rounds) {
-  Side ours{"tessera-cache", cache_command(selection)};
-  const auto found = find_redis();
-  if (!found) throw std::runtime_error("no redis-server in PATH; Debian's redis-tools will do");
-  Side redis{"redis-server", *found};
-
-  const cpu_set_t cpus = split_cpus();
-  double fixed_rate = request.rate;
-  cli::Progress progress;
-  for (int round = 0; round < rounds; ++round) {
-    for (Side* side : round % 2 == 0 ? std::array{&redis, &ours} : std::array{&ours, &redis}) {
-      progress.show(fmt::format("round {} of {}: {}", round + 1, rounds, side->name));
-      side->runs.push_back(run_server(*side, request, cpus, fixed_rate));
-      if (!selection.json) continue;
-      cli::Record record{{"kind", "server_run"}, {"contender", side->name}};
-      for (const Measure& each : measures)
-        record.emplace_back(each.key, side->runs.back().*each.figure);
-      progress.clear();
-      cli::print_json_line(record);
-    }
+                                std::size_t rounds, const std::string& html,
+                                const std::string& svg) {
+  const bench::Selection usual;
+  if (!request.takes("steps") && (!selection.names.empty() || selection.scale != usual.scale ||
+                                  selection.live != usual.live)) {
+    throw cli::UsageError("WORKLOAD, --scale and --live need the measure steps");
   }
-  progress.clear();
-  print_servers(ours, redis, fixed_rate, selection.json);
+  if (!svg.empty() && !takes_latency(request))
+    throw cli::UsageError("--svg needs the measure mixed or writes");
+  if (request.rate * request.seconds > most_timed_requests)
+    throw cli::UsageError("--rate times --seconds is more than a billion requests");
+
+  ServerReport report(selection.json);
+  const auto save_page = [&] {
+    if (!html.empty()) html::save(html, report.page());
+  };
+  if (takes_latency(request) || request.takes("pipelined") || request.takes("deletion")) {
+    const std::vector<Side> sides = ServerComparison(request, selection, report).run(rounds);
+    if (!svg.empty()) html::save(svg, latency_picture(sides));
+    save_page();  // Now too, in case a workload fails.
+  }
+  if (request.takes("steps")) {
+    compare_steps(for_steps(selection), rounds, report);
+    save_page();
+  }
   return cli::ExitStatus::success;
 }
 

@@ -1,26 +1,91 @@
 #include "tools/compare/server/load.hpp"
 
+#include <poll.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <optional>
+#include <utility>
 
 namespace tessera::compare {
 namespace {
 
+using Seconds = std::chrono::duration<double>;
+
 constexpr std::size_t key_digits = 12;
-constexpr std::string_view expected_reply = "+OK\r\n";
+constexpr std::chrono::seconds break_interval{1};
+/// A server that takes longer to answer what is under way is behind, and gets no break.
+constexpr std::chrono::milliseconds break_patience{1};
+
+/// A request or a reply, in which each run of # stands for a key's digits.
+class Form {
+ public:
+  explicit Form(std::string text) : text_(std::move(text)) {
+    for (std::size_t at = 0; (at = text_.find('#', at)) != std::string::npos; at += key_digits) {
+      blanks_.push_back(at);
+    }
+  }
+
+  /// Good until the next call.
+  std::string_view of(std::uint32_t key) {
+    for (const std::size_t blank : blanks_) {
+      std::uint32_t rest = key;
+      for (std::size_t i = key_digits; i-- > 0; rest /= 10) {
+        text_[blank + i] = static_cast<char>('0' + rest % 10);
+      }
+    }
+    return text_;
+  }
+
+ private:
+  std::string text_;
+  std::vector<std::size_t> blanks_;
+};
+
+struct Exchange {
+  const char* name;
+  Form request;
+  Form reply;
+};
+
+/// In the order of Load::Verb.
+std::array<Exchange, 3> make_exchanges() {
+  const std::string digits(key_digits, '#');
+  const std::string key = "key:" + digits;
+  const std::string value = digits + std::string(Load::value_bytes - key_digits, 'v');
+  const std::string bulk = '$' + std::to_string(value.size()) + "\r\n" + value + "\r\n";
+  return {{{"GET", Form(encode({"GET", key})), Form(bulk)},
+           {"SET", Form(encode({"SET", key, value})), Form("+OK\r\n")},
+           {"DEL", Form(encode({"DEL", key})), Form(":1\r\n")}}};
+}
+
+Exchange& exchange_of(auto verb) {
+  thread_local std::array exchanges = make_exchanges();
+  return exchanges[static_cast<std::size_t>(verb)];
+}
+
+float milliseconds_of(Load::Clock::duration time) {
+  return std::chrono::duration<float, std::milli>(time).count();
+}
+
+Latency summarise(std::vector<float> taken, std::vector<float> late) {
+  std::ranges::sort(taken);
+  std::ranges::sort(late);
+  const auto all_but = [](const std::vector<float>& sorted, std::size_t one_in) {
+    return sorted[sorted.size() - 1 - sorted.size() / one_in];
+  };
+  return {all_but(taken, 2),      all_but(taken, 10), all_but(taken, 100), all_but(taken, 1000),
+          all_but(taken, 10'000), taken.back(),       all_but(late, 1000), late.back()};
+}
 
 }  // namespace
 
-Load::Load(std::uint16_t port, std::size_t keys)
-    : keys_(keys),
-      epoll_(cache::must(::epoll_create1(EPOLL_CLOEXEC), "epoll")),
-      request_(
-          encode({"SET", "key:" + std::string(key_digits, '0'), std::string(value_bytes, 'v')})),
-      key_end_(request_.find(':') + 1 + key_digits) {
+Load::Load(std::uint16_t port, std::size_t keys, Waiting waiting)
+    : keys_(keys), waiting_(waiting), epoll_(cache::must(::epoll_create1(EPOLL_CLOEXEC), "epoll")) {
   lines_.reserve(connections);
   while (lines_.size() < connections) {
     Line& line = lines_.emplace_back(Line{Client(port)});
@@ -29,13 +94,15 @@ Load::Load(std::uint16_t port, std::size_t keys)
   }
 }
 
-void Load::queue(Line& line, std::size_t key, Clock::time_point due) {
-  for (std::size_t i = 1; i <= key_digits; ++i, key /= 10) {
-    request_[key_end_ - i] = static_cast<char>('0' + key % 10);
-  }
-  line.unsent += request_;
-  line.due.push_back(due);
-  if (unanswered_++ == 0) last_progress_ = due;
+Load::Request Load::random_request() {
+  return {is_write_(random_) ? Verb::set : Verb::get,
+          static_cast<std::uint32_t>(random_() % keys_)};
+}
+
+void Load::queue(Line& line, const Request& request) {
+  line.unsent += exchange_of(request.verb).request.of(request.key);
+  line.unanswered.push_back(request);
+  if (unanswered_++ == 0) last_progress_ = Clock::now();
 }
 
 /// What the socket has no room for waits for the next reply.
@@ -47,11 +114,22 @@ void Load::flush(Line& line) {
   line.unsent.erase(0, static_cast<std::size_t>(cache::must(sent, "writing to the server")));
 }
 
-/// Calls `on_reply(Line&, due, now)` for each reply that has come.
+/// Sleeps until a reply comes, but not past `limit` nor for long.
+void Load::wait(Clock::time_point limit) const {
+  const std::chrono::nanoseconds time =
+      std::min<Clock::duration>(limit - Clock::now(), std::chrono::milliseconds(100));
+  if (time.count() <= 0) return;
+  const timespec timeout{0, time.count()};
+  pollfd replies{epoll_.get(), POLLIN, 0};
+  ::ppoll(&replies, 1, &timeout, nullptr);
+}
+
+/// Calls `on_reply(Line&, due, now)` for each reply that has come. Returns by `limit`.
 template <class OnReply>
-void Load::collect(OnReply on_reply) {
+void Load::collect(Clock::time_point limit, OnReply on_reply) {
   std::array<epoll_event, connections> events;
-  std::array<char, 4096> bytes;
+  std::array<char, 16384> bytes;
+  if (waiting_ == Waiting::sleep) wait(limit);
   const int ready = ::epoll_wait(epoll_.get(), events.data(), connections, 0);
   if (ready <= 0 && unanswered_ != 0 && Clock::now() - last_progress_ > std::chrono::minutes(1)) {
     throw std::runtime_error("the server has stopped answering");
@@ -60,83 +138,139 @@ void Load::collect(OnReply on_reply) {
     Line& line = *static_cast<Line*>(events[static_cast<std::size_t>(i)].data.ptr);
     const ssize_t size = ::recv(line.client.socket(), bytes.data(), bytes.size(), MSG_DONTWAIT);
     if (size <= 0) throw std::runtime_error("the server closed a connection");
-    last_progress_ = Clock::now();
-    const std::string_view replies(bytes.data(), static_cast<std::size_t>(size));
-    for (std::size_t at = 0; at < replies.size(); ++at) {
-      if (line.due.empty() || replies[at] != expected_reply[line.partial]) {
-        throw std::runtime_error("the server answered SET with " +
-                                 std::string(replies.substr(at, replies.find('\r', at) - at)));
+    const Clock::time_point now = last_progress_ = Clock::now();
+    for (std::string_view rest(bytes.data(), static_cast<std::size_t>(size)); !rest.empty();) {
+      if (line.unanswered.empty()) throw std::runtime_error("the server answered no request");
+      const Request request = line.unanswered.front();
+      Exchange& exchange = exchange_of(request.verb);
+      const std::string_view reply = exchange.reply.of(request.key);
+      const std::string_view piece = reply.substr(line.partial, rest.size());
+      if (!rest.starts_with(piece)) {
+        throw std::runtime_error(std::string("the server answered ") + exchange.name + " of key " +
+                                 std::to_string(request.key) + " with " +
+                                 std::string(rest.substr(0, value_bytes)));
       }
-      if (++line.partial < expected_reply.size()) continue;
-      const Clock::time_point due = line.due.front();
-      line.due.pop_front();
+      rest.remove_prefix(piece.size());
+      if ((line.partial += piece.size()) < reply.size()) break;
+      line.unanswered.pop_front();
       line.partial = 0;
       --unanswered_;
-      on_reply(line, due, last_progress_);
+      on_reply(line, request.due, now);
     }
     flush(line);
   }
 }
 
-/// Goes on until `next_key(now)` gives none, and returns how many it gave.
-template <class NextKey>
-std::size_t Load::saturate(std::size_t depth, NextKey next_key) {
+/// Goes on until `next(now)` gives no request, and returns how many it gave.
+template <class Next>
+std::size_t Load::saturate(std::size_t depth, Next next) {
   std::size_t sent = 0;
   const auto refill = [&](Line& line, Clock::time_point /*due*/, Clock::time_point now) {
-    if (!line.due.empty()) return;
-    for (std::optional<std::size_t> key; line.due.size() < depth && (key = next_key(now)); ++sent) {
-      queue(line, *key, now);
+    if (!line.unanswered.empty()) return;
+    for (; line.unanswered.size() < depth; ++sent) {
+      const std::optional<Request> request = next(now);
+      if (!request) return;
+      queue(line, *request);
     }
   };
   for (Line& line : lines_) {
     refill(line, {}, Clock::now());
     flush(line);
   }
-  while (unanswered_ != 0) collect(refill);
+  while (unanswered_ != 0) collect(Clock::time_point::max(), refill);
   return sent;
 }
 
-void Load::fill() {
+/// Sends `make(i)` for each i below `count`.
+template <class Make>
+void Load::pipeline(std::size_t count, Make make) {
   std::size_t next = 0;
-  saturate(16, [&](Clock::time_point /*now*/) {
-    return next < keys_ ? std::optional(next++) : std::nullopt;
+  saturate(pipeline_depth, [&](Clock::time_point /*now*/) {
+    return next < count ? std::optional<Request>(make(next++)) : std::nullopt;
   });
 }
 
-double Load::peak_rate(std::size_t depth, Clock::duration time) {
-  const Clock::time_point start = Clock::now();
-  const std::size_t sent = saturate(depth, [&](Clock::time_point now) {
-    return now < start + time ? std::optional(random_() % keys_) : std::nullopt;
-  });
-  return static_cast<double>(sent) / std::chrono::duration<double>(Clock::now() - start).count();
+void Load::fill() {
+  pipeline(keys_, [](std::size_t i) { return Request{Verb::set, static_cast<std::uint32_t>(i)}; });
 }
 
-Latency Load::at_rate(double rate, Clock::duration time) {
-  using Seconds = std::chrono::duration<double>;
-  std::vector<float> taken(static_cast<std::size_t>(rate * Seconds(time).count()) + 1);
+double Load::peak_rate(Clock::duration time) {
   const Clock::time_point start = Clock::now();
-  const auto due_at = [&](std::size_t index) {
+  bool is_first = true;  // So that the rate is never zero.
+  const std::size_t sent = saturate(1, [&](Clock::time_point now) {
+    const bool goes_on = std::exchange(is_first, false) || now < start + time;
+    return goes_on ? std::optional(random_request()) : std::nullopt;
+  });
+  return static_cast<double>(sent) / Seconds(Clock::now() - start).count();
+}
+
+double Load::pipelined(std::size_t requests) {
+  const Clock::time_point start = Clock::now();
+  pipeline(requests, [&](std::size_t /*i*/) { return random_request(); });
+  return Seconds(Clock::now() - start).count();
+}
+
+Latency Load::at_rate(double rate, Clock::duration time, const std::function<void()>& on_break) {
+  const std::size_t count = static_cast<std::size_t>(rate * Seconds(time).count()) + 1;
+  // Filled now, so that the client takes no page faults for them later.
+  std::vector<float> taken(count, 1);
+  std::vector<float> late(count, 1);
+  std::size_t sent = 0;
+  std::size_t answered = 0;
+  Clock::time_point start = Clock::now();
+  const auto next_due = [&] {
+    if (sent == count) return Clock::time_point::max();
     return start +
-           std::chrono::duration_cast<Clock::duration>(Seconds(static_cast<double>(index) / rate));
+           std::chrono::duration_cast<Clock::duration>(Seconds(static_cast<double>(sent) / rate));
   };
-  for (std::size_t sent = 0, answered = 0; answered < taken.size();) {
+  const auto record = [&](Line& /*line*/, Clock::time_point due, Clock::time_point now) {
+    taken[answered++] = milliseconds_of(now - due);
+  };
+  const auto try_break = [&] {
+    const Clock::time_point limit = next_due() + break_patience;
+    while (unanswered_ != 0 && Clock::now() < limit) collect(limit, record);
+    if (Clock::now() >= limit) return;
+    on_break();
+    start += std::max(Clock::now() - next_due(), Clock::duration());
+  };
+
+  ::prctl(PR_SET_TIMERSLACK, 1UL);  // By default a sleep overruns by 50 microseconds.
+  Clock::time_point next_break = start + break_interval;
+  while (sent < count || unanswered_ != 0) {
+    const Clock::time_point now = Clock::now();
+    if (on_break && now >= next_break && sent < count) {
+      try_break();
+      next_break = Clock::now() + break_interval;
+      continue;
+    }
     // Behind its schedule, it catches up with one write to each connection.
     const std::size_t first = sent;
-    for (const Clock::time_point now = Clock::now(); sent < taken.size() && due_at(sent) <= now;
-         ++sent) {
-      queue(lines_[sent % connections], random_() % keys_, due_at(sent));
+    for (; next_due() <= now; ++sent) {
+      Request request = random_request();
+      request.due = next_due();
+      late[sent] = milliseconds_of(now - request.due);
+      queue(lines_[sent % connections], request);
     }
     for (std::size_t i = first; i < std::min(sent, first + connections); ++i)
       flush(lines_[i % connections]);
-    collect([&](Line& /*line*/, Clock::time_point due, Clock::time_point now) {
-      taken[answered++] = std::chrono::duration<float, std::milli>(now - due).count();
-    });
+    collect(next_due(), record);
   }
-  std::ranges::sort(taken);
-  const auto quantile = [&](std::size_t thousandths) {
-    return taken[(taken.size() * thousandths + 999) / 1000 - 1];
-  };
-  return {quantile(500), quantile(990), quantile(999), taken.back()};
+  ::prctl(PR_SET_TIMERSLACK, 0UL);  // The default again, which the next server inherits.
+  return summarise(std::move(taken), std::move(late));
+}
+
+std::vector<std::uint32_t> Load::delete_all_but(std::size_t kept) {
+  std::vector<std::uint32_t> keys(keys_);
+  std::iota(keys.begin(), keys.end(), 0U);
+  // A generator of its own, so that every server loses the same keys.
+  std::shuffle(keys.begin(), keys.end(), std::mt19937_64(1));
+  pipeline(keys_ - kept, [&](std::size_t i) { return Request{Verb::del, keys[kept + i]}; });
+  keys.resize(kept);
+  return keys;
+}
+
+void Load::read(std::span<const std::uint32_t> keys) {
+  pipeline(keys.size(), [&](std::size_t i) { return Request{Verb::get, keys[i]}; });
 }
 
 }  // namespace tessera::compare

@@ -86,19 +86,29 @@ void ServerProcess::await_answer(const std::string& name) {
   throw std::runtime_error(name + " does not answer on port " + std::to_string(port_));
 }
 
-std::uint64_t ServerProcess::peak_bytes() const {
-  std::ifstream status("/proc/" + std::to_string(child_) + "/status");
-  std::uint64_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kibibytes;
+double ServerProcess::kernel_mib(const std::string& file, const std::string& label) const {
+  const std::string path = "/proc/" + std::to_string(child_) + '/' + file;
+  std::ifstream words(path);
+  double kibibytes = 0;
+  for (std::string word; words >> word;) {
+    if (word == label && words >> kibibytes) return kibibytes / 1024;
   }
-  return kibibytes << 10;
+  throw std::runtime_error("cannot read the server's memory from " + path);
+}
+
+void ServerProcess::suspend() const {
+  if (child_ != 0) ::kill(child_, SIGSTOP);
+}
+
+void ServerProcess::resume() const {
+  if (child_ != 0) ::kill(child_, SIGCONT);
 }
 
 int ServerProcess::stop() {
   int status = 0;
   if (child_ == 0) return status;
   ::kill(child_, SIGTERM);
+  resume();
   while (::waitpid(child_, &status, 0) < 0 && errno == EINTR) {
   }
   child_ = 0;

@@ -30,14 +30,23 @@ class ServerProcess {
   ~ServerProcess() { stop(); }
 
   [[nodiscard]] std::uint16_t port() const { return port_; }
-  /// The most that it has had resident.
-  [[nodiscard]] std::uint64_t peak_bytes() const;
+
+  /// What is resident, with a page that is mapped n times counted as 1/n each time. The kernel
+  /// walks the server's page tables for this, which takes milliseconds and can hold the server up.
+  [[nodiscard]] double pss_mib() const { return kernel_mib("smaps_rollup", "Pss:"); }
+  [[nodiscard]] double rss_mib() const { return kernel_mib("status", "VmRSS:"); }
+  [[nodiscard]] double peak_rss_mib() const { return kernel_mib("status", "VmHWM:"); }
+
+  /// Keeps it off the CPUs until `resume` or `stop`.
+  void suspend() const;
+  void resume() const;
 
   /// Sends SIGTERM and returns the status as `waitpid` does.
   int stop();
 
  private:
   void await_answer(const std::string& name);
+  [[nodiscard]] double kernel_mib(const std::string& file, const std::string& label) const;
 
   pid_t child_ = 0;
   std::uint16_t port_ = 0;
