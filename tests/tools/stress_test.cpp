@@ -23,8 +23,16 @@ using ::testing::ValuesIn;
 /// A sanitizer makes these runs some five to twenty times slower.
 constexpr std::uint64_t scale_down = sanitized ? 4 : 1;
 
+/// The heap is filled once at most. A sanitized verifier would take a minute over the collections
+/// of that, so there it is left to the runs with no verifier, and to SurvivesRunningOutOfMemory.
 stress::Outcome run_stress(Heap& heap, std::uint64_t seed, std::uint64_t operations) {
-  return stress::run(heap, {seed, 3, operations, std::nullopt}, [](std::uint64_t /*done*/) {});
+  const bool is_slow = sanitized && heap.options().verify != Verify::off;
+  const stress::Plan plan{.seed = seed,
+                          .threads = 3,
+                          .operations = operations,
+                          .time = {},
+                          .most_squeezes = is_slow ? 0U : 1U};
+  return stress::run(heap, plan, [](std::uint64_t /*done*/) {});
 }
 
 using Setup = std::tuple<std::string_view, std::string_view, int>;
@@ -41,9 +49,7 @@ TEST_P(StressModel, AgreesWithTheHeap) {
   Heap heap(Options::parse(fmt::format(
       "collector={},heap=6M,region=64K,verify={},workers={},stress-interval=50,stacks={}",
       collector, verify, workers, stacks)));
-  // Seed 1 soon fills the heap, and a sanitized verifier takes a minute over the hundred full
-  // collections of that. Such a run still comes with no verifier, and with no sanitizer.
-  const std::uint64_t seed = workers == 1 && !(sanitized && verify == "on") ? 1 : 3;
+  const std::uint64_t seed = workers == 1 ? 1 : 3;  // Seed 1 soon fills the heap.
   const stress::Outcome outcome = run_stress(heap, seed, operations);
   EXPECT_EQ(outcome.operations, operations);
   EXPECT_GT(outcome.objects_compared, operations / 10);

@@ -54,6 +54,7 @@ class Run {
   Run(Mutator& mutator, Heap& heap, const Plan& plan)
       : heap_(heap),
         has_deadlines_(plan.has_deadlines && heap.options().stacks == Stacks::precise),
+        most_squeezes_(plan.most_squeezes),
         visits_per_heap_(heap.options().heap / bytes_per_visit),
         ballast_(heap.options()),
         board_(mutator, plan.threads) {
@@ -244,14 +245,20 @@ class Run {
     return turn;
   }
 
+  bool claim_squeeze() {
+    const std::scoped_lock lock(mutex_);
+    if (squeezes_ == most_squeezes_) return false;
+    ++squeezes_;
+    return true;
+  }
+
   /// Rarely enough that most collections, and whole cycles of them, are the collector's own idea.
   void disturb(Mutator& mutator, Lane& lane) {
     if (lane.random.one_in(2 * visits_per_heap_)) mutator.collect(Collection::young);
     if (lane.random.one_in(24 * visits_per_heap_) && collects_on_request())
       collect_with_deadline(mutator, weak::Softs::may_stay, [&] { mutator.collect(); });
-    if (lane.random.one_in(24 * visits_per_heap_) && collects()) {
+    if (lane.random.one_in(24 * visits_per_heap_) && collects() && claim_squeeze()) {
       collect_with_deadline(mutator, weak::Softs::must_go, [&] { ballast_.fill(mutator); });
-      ++squeezes_;
       for (std::size_t i = 0; i < visits_per_squeeze && visit(mutator, lane); ++i) {
       }
       ballast_.clear(mutator);
@@ -260,6 +267,7 @@ class Run {
 
   Heap& heap_;
   const bool has_deadlines_;
+  const std::uint64_t most_squeezes_;
   const std::size_t visits_per_heap_;
   Ballast ballast_;
   Board board_;

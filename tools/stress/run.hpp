@@ -24,6 +24,9 @@ struct Plan {
   bool has_deadlines = true;
   /// Whether to hold plain pointers across collections. By default, if stacks are scanned.
   std::optional<bool> holds_pointers{};
+  /// How often the heap may be filled until memory runs out. Each time can cost a hundred full
+  /// collections, and how many fall in a run depends on how its threads are scheduled.
+  std::uint64_t most_squeezes = UINT64_MAX;
 
   /// One more than the threads, so that a thread's next graph is never its last.
   [[nodiscard]] std::size_t graphs() const { return threads + 1; }
