@@ -1,4 +1,7 @@
+#include <map>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
 
 #include "bench/harness/plan.hpp"
 #include "tests/tools/run_tessera.hpp"
@@ -17,28 +20,28 @@ void expect_cpu_time_is_split(const nlohmann::json& record) {
   EXPECT_NEAR(mutator + collector, record.at("cpu_seconds").get<double>(), 1e-5) << record;
 }
 
-class EveryPort : public ::testing::TestWithParam<WorkloadSpec> {};
-
-TEST_P(EveryPort, AgreesWithJavaOnTwoThreadsWithALargerLiveSet) {
+// One run of the command, which compiles the ports each time.
+TEST(EveryPort, AgreesWithJavaOnTwoThreadsWithALargerLiveSet) {
   const cli::ProcessResult result =
-      test::run_tessera({"compare", std::string(GetParam().name), "--scale=0.005", "--live=2",
-                         "--threads=2", "--heap=tight", "--repeat=1", "--json"});
+      test::run_tessera({"compare", "--scale=0.005", "--live=2", "--threads=2", "--heap=tight",
+                         "--repeat=1", "--json"});
   ASSERT_EQ(result.status, 0) << result.err;
-  std::vector<std::int64_t> checksums;
+  std::map<std::string, std::vector<std::int64_t>> checksums;
   for (const std::string& line : test::lines_of(result.out)) {
     const auto record = nlohmann::json::parse(line);
-    if (record.at("kind") == "result") expect_cpu_time_is_split(record);
-    if (record.at("kind") == "result") checksums.push_back(record.at("checksum"));
+    if (record.at("kind") != "result") continue;
+    expect_cpu_time_is_split(record);
+    checksums[record.at("workload")].push_back(record.at("checksum"));
   }
   // Debian 12's Go is too old for the port, so the tests do not install it.
   const bool has_go = !::testing::Value(
       result.err, ::testing::ContainsRegex("no go on PATH|package slices is not in"));
-  ASSERT_EQ(checksums.size(), has_go ? 5U : 4U) << result.err;
-  EXPECT_THAT(checksums, ::testing::Each(checksums.front()));
+  EXPECT_EQ(checksums.size(), workloads.size());
+  for (const auto& [workload, sums] : checksums) {
+    EXPECT_EQ(sums.size(), has_go ? 5U : 4U) << workload << ": " << result.err;
+    EXPECT_THAT(sums, ::testing::Each(sums.front())) << workload;
+  }
 }
-
-INSTANTIATE_TEST_SUITE_P(, EveryPort, ::testing::ValuesIn(workloads),
-                         [](const auto& test) { return std::string(test.param.name); });
 
 TEST(Peers, OneThatRunsOutOfMemoryIsNamed) {
   const cli::ProcessResult result =

@@ -26,6 +26,6 @@ if(NOT TESSERA_SANITIZE)
                                 TESSERA_ODD_HOST="$<TARGET_FILE:odd_host>"
                                 TESSERA_MALLOC_HOST="$<TARGET_FILE:malloc_host>"
                                 TESSERA_GDB_SCRIPT="${PROJECT_SOURCE_DIR}/tools/tessera.gdb")
-  target_link_options(plain_guest_tests PRIVATE LINKER:--wrap=tessera_je_mallocx)
+  target_link_options(plain_guest_tests PRIVATE LINKER:--wrap=tessera_je_mallocx,--wrap=open)
   add_dependencies(plain_guest_tests asan_host odd_host malloc_host)
 endif()

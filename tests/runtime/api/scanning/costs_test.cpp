@@ -82,7 +82,7 @@ TEST_P(PinnedObjects, OneThatManyOldObjectsReferToMovesAndDiesOnceItIsLetGo) {
 TEST_P(PinnedObjects, ThoseThatWereLetGoAreFreedWithNoExplicitCollection) {
   Heap heap(pinning_options(GetParam(), "young=512K"));
   Mutator m(heap);
-  for (int round = 0; round < 24; ++round) {  // Over three times the heap in all.
+  for (int round = 0; round < (sanitized ? 12 : 24); ++round) {  // The heap holds seven.
     [&]() __attribute__((noinline)) {
       const Ref<World> world = m.make<World>();
       for (std::size_t i = 0; i < population; ++i)
@@ -143,8 +143,10 @@ TEST_P(PinnedObjects, TheRoomBetweenOldOnesIsFilled) {
   std::deque<Pin> pins;
   on_a_passing_thread(heap, [&](Mutator& m) { pins = pin_all_over_the_old_generation(m); });
   Mutator m(heap);
-  constexpr std::size_t length = 6 * mib / node_bytes;
-  EXPECT_TRUE(is_list(make_list(m, length), length));
+  const Root world(m, m.make<World>());
+  constexpr std::size_t count = 6 * mib / (8 + sizeof(Citizen));
+  for (std::size_t i = 0; i < count; ++i) world->citizens = m.make<Citizen>(world, world->citizens);
+  EXPECT_EQ(count_loyal(world), count);
   EXPECT_TRUE(are_whole(pins));
 }
 

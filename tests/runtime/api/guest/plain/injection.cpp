@@ -17,6 +17,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <new>
+#include <string_view>
 #include <utility>
 
 namespace tessera::test {
@@ -204,6 +205,15 @@ extern "C" [[gnu::weak]] void* __real_tessera_je_mallocx(std::size_t bytes, int 
 extern "C" void* __wrap_tessera_je_mallocx(std::size_t bytes, int flags) {
   return tessera::test::allocation_should_fail() ? nullptr
                                                  : __real_tessera_je_mallocx(bytes, flags);
+}
+
+// It sends libbacktrace's calls of `open` here. Where the C library's debugging information is
+// installed, unpacking it again in each child would take most of the time.
+extern "C" int __real_open(const char* path, int flags, ...);
+extern "C" int __wrap_open(const char* path, int flags, mode_t mode) {
+  const bool hides =
+      tessera::test::places != nullptr && std::string_view(path).starts_with("/usr/lib/debug/");
+  return __real_open(hides ? "" : path, flags, mode);
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
