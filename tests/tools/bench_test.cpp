@@ -51,9 +51,10 @@ TEST(Bench, APausesWorkOnAMutatorThreadIsTheCollectors) {
 
 TEST(Bench, PausesBeforeTheTimedPartAreNotCounted) {
   // Building the live set fills the young generation several times; twelve steps fill it once at
-  // most.
-  const json record =
-      test::json_of("bench", {"trees", "--scale=0.0001", "--options=young=8M"}).at(0);
+  // most. This collector has no cycle that could go on into them.
+  const json record = test::json_of("bench", {"trees", "--scale=0.0001", "--collector=parallel",
+                                              "--options=young=8M"})
+                          .at(0);
   EXPECT_LE(record.at("pauses"), 1);
 }
 

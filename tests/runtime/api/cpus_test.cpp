@@ -2,7 +2,8 @@
 
 #include <filesystem>
 #include <fstream>
-#include <set>
+#include <map>
+#include <vector>
 
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
@@ -18,6 +19,20 @@ cpu_set_t cpus_of(pid_t thread) {
   return cpus;
 }
 
+/// The CPUs of each, by name.
+std::map<std::string, std::vector<cpu_set_t>> threads_of_the_heap() {
+  std::map<std::string, std::vector<cpu_set_t>> threads;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::getline(std::ifstream(task.path() / "comm"), name);
+    const bool is_ours = name.starts_with("tessera-") || name.starts_with("iou-wrk");
+    const cpu_set_t cpus = cpus_of(std::stoi(task.path().filename()));
+    const bool has_ended = CPU_COUNT(&cpus) == 0;
+    if (is_ours && name != "tessera-start" && !has_ended) threads[name].push_back(cpus);
+  }
+  return threads;
+}
+
 TEST_P(GcCpus, HoldEveryThreadOfTheHeapAndNotItsMaker) {
   in_new_process([] {
     const cpu_set_t before = cpus_of(0);
@@ -30,17 +45,12 @@ TEST_P(GcCpus, HoldEveryThreadOfTheHeapAndNotItsMaker) {
     const Local<Node> list(m, make_list(m, 1000));
     shake(m);
 
-    std::set<std::string> names;
-    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-      std::string name;
-      std::getline(std::ifstream(task.path() / "comm"), name);
-      const bool is_ours = name.starts_with("tessera-") || name.starts_with("iou-wrk");
-      if (!is_ours || name == "tessera-start") continue;
-      names.insert(name);
-      const cpu_set_t cpus = cpus_of(std::stoi(task.path().filename()));
-      EXPECT_TRUE(CPU_COUNT(&cpus) == 1 && CPU_ISSET(cpu, &cpus)) << name;
+    // A thread takes its name when it first runs.
+    EXPECT_TRUE(eventually([] { return threads_of_the_heap().size() >= 3; }));
+    for (const auto& [name, threads] : threads_of_the_heap()) {
+      for (const cpu_set_t& cpus : threads)
+        EXPECT_TRUE(CPU_COUNT(&cpus) == 1 && CPU_ISSET(cpu, &cpus)) << name;
     }
-    EXPECT_GE(names.size(), 3U);
     const cpu_set_t after = cpus_of(0);
     EXPECT_TRUE(CPU_EQUAL(&before, &after));
   });

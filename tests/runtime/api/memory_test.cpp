@@ -1,5 +1,6 @@
 // How much memory a heap takes, and gives back.
 
+#include "tests/support/background.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/process_memory.hpp"
 #include "tests/support/suite.hpp"
@@ -72,9 +73,12 @@ TEST_P(Memory, StaysUnderTheSoftLimitUnlessTheLiveSetNeedsMore) {
   const auto settles_under_limit = [&] {
     return m.blocking([] { return eventually([] { return heap_file_bytes() <= 32 * mib; }); });
   };
-  const Local<Blocks> blocks(m, make_live(m, 16 * mib));
-  for (int i = 0; i < 6; ++i) {
-    renew(m, blocks);
+  const Local<Blocks> blocks(m, m.make_array<Field<Array<char>>>(16 * mib / block_bytes));
+  for (int round = 0; round < 7; ++round) {
+    for (std::size_t i = 0; i < blocks->size(); ++i) {
+      blocks[i] = m.make_array<char>(block_bytes - 16);
+      if (i % (mib / block_bytes) == 0) await_collector(heap, m);
+    }
     // It is a goal, which a collection may overshoot.
     EXPECT_LE(heap.statistics().used_bytes, 40 * mib);
   }
@@ -100,7 +104,7 @@ TEST_P(Memory, ResidentMemoryIsBoundedUnderLoadAndCountedOnceWhenIdle) {
     Mutator m(heap);
     const std::size_t views = heap.statistics().huge_page_bytes == 64 * mib ? 2 : 4;
     const Local<Blocks> blocks(m, make_live(m, 20 * mib));
-    for (int round = 0; round < 12; ++round) {
+    for (int round = 0; round < (sanitized ? 4 : 12); ++round) {
       renew(m, blocks);
       EXPECT_LE(resident_file_bytes(), views * 64 * mib) << pages;
     }
@@ -114,7 +118,7 @@ TEST_P(Memory, ResidentMemoryIsBoundedUnderLoadAndCountedOnceWhenIdle) {
 TEST_P(Memory, HugePagesCanBeTurnedOff) {
   Heap heap(options("heap=64M,huge-pages=off"));
   Mutator m(heap);
-  make_garbage(m, 4 * mib);
+  const Local<Blocks> blocks(m, make_live(m, 4 * mib));
   EXPECT_GE(heap.statistics().committed_bytes, 4 * mib);
   EXPECT_EQ(heap.statistics().huge_page_bytes, 0U);
 }

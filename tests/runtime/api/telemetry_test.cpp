@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "tests/support/background.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 
@@ -28,6 +29,14 @@ std::vector<Event> events_of(Heap& heap, Action action) {
 std::vector<Event> pauses_among(std::vector<Event> events) {
   std::erase_if(events, [](const Event& event) { return event.kind != Event::Kind::pause; });
   return events;
+}
+
+/// Leaves the first collection to the collector's rules, and never to a full heap.
+void allocate_until_a_pause(Heap& heap, Mutator& m) {
+  while (heap.statistics().pauses == 0) {
+    make_garbage(m, 64 * kib);
+    await_collector(heap, m);
+  }
 }
 
 /// What a collector calls things.
@@ -81,8 +90,9 @@ TEST_P(Listeners, StatisticsCountWhatHappened) {
 TEST_P(Listeners, EveryPauseComesAfterItsPhasesAndSpansThem) {
   const Words words = words_of(is_concurrent());
   Heap heap(precise());
-  const std::vector<Event> events = events_of(heap, [](Mutator& m) {
+  const std::vector<Event> events = events_of(heap, [&](Mutator& m) {
     const Local<Node> list(m, make_list(m, 1000));
+    allocate_until_a_pause(heap, m);
     make_garbage(m, 32 * mib);
     m.collect(Collection::young);
     m.collect();
@@ -148,7 +158,7 @@ TEST_P(Listeners, AStuckListenerHoldsUpNoCollection) {
 }
 
 TEST_P(Listeners, StatisticsDoNotWaitForAPause) {
-  Heap heap(options());
+  Heap heap(precise());  // Or a signal could stop this thread in one of its sleeps.
   Mutator m(heap);
   std::thread other([&] { Mutator(heap).collect(); });
   // The pause cannot end, since this thread does not poll.
@@ -165,7 +175,7 @@ TEST_P(Listeners, ExplicitCollectionCanBeTurnedOff) {
     m.collect();
     m.collect(Collection::young);
     EXPECT_EQ(heap.statistics().pauses, 0U);
-    make_garbage(m, 32 * mib);
+    allocate_until_a_pause(heap, m);
   }));
   ASSERT_FALSE(pauses.empty());
   EXPECT_EQ(pauses[0].cause, words.first_cause);

@@ -130,7 +130,7 @@ TEST_P(Threads, SeveralHeapsCollectAtOnce) {
 
 TEST_P(Threads, ConcurrentRequestsForACollectionMerge) {
   constexpr std::size_t count = 8;
-  Heap heap(options());
+  Heap heap(precise());  // Or a signal could stop a thread at the latch, before it has asked.
   // A cycle has begun before its first pause has, so those who ask after that share a second one.
   const std::uint64_t most = is_concurrent() ? 2 : 1;
   for (int round = 0; round < 5; ++round) {

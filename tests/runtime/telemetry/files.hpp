@@ -115,7 +115,8 @@ inline void pause_behind(Heap& heap, Mutator& m, const char* name) {
     ::pthread_setname_np(::pthread_self(), name);
     const runtime::MutatorThread& self = *runtime::MutatorThread::current();
     running = true;
-    EXPECT_TRUE(eventually([&] { return (self.flags & runtime::MutatorThread::stop) != 0; }));
+    // In a sleep, a signal could stop it for the whole pause.
+    while ((self.flags & runtime::MutatorThread::stop) == 0) std::this_thread::yield();
     own.poll();
   });
   m.blocking([&] { EXPECT_TRUE(eventually([&] { return running.load(); })); });

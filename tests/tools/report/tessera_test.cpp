@@ -74,10 +74,12 @@ TEST_F(Report, PacingInTheLogEqualsTheHeapsOwn) {
   const Folder folder;
   const Statistics heap = run_heap("heap=8M,log=" + folder / "gc", [](Heap& own, Mutator& m) {
     hold_cycle(own, m, runtime::regional::Phase::marking);
-    Local<Node> list(m);
+    Local<Array<Field<Any>>> list(m);  // Of arrays, since a slow thread is never paced.
     while (own.statistics().paced < std::chrono::milliseconds(1) &&
            own.statistics().full_collections == 0) {
-      for (int i = 0; i < 100; ++i) list = m.make<Node>(list, 0U);
+      const Ref<Array<Field<Any>>> longer = m.make_array<Field<Any>>(500);
+      longer[0] = list.get();
+      list = longer;
     }
   });
   const Json log = of_files({folder / "gc"});

@@ -421,6 +421,7 @@ static void on_fault(int signal, siginfo_t* info, void* context) {
 }
 
 static void test_own_handler(void) {
+  tessera_collect(m, true);  // A cycle that came later would put the heap's handler back.
   struct sigaction own = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
   struct sigaction before;
   CHECK(sigaction(SIGSEGV, &own, &before) == 0);

@@ -3,6 +3,7 @@
 #include <tessera/cleanup.hpp>
 #include <tessera/weak_map.hpp>
 
+#include "tests/support/background.hpp"
 #include "tests/support/lists.hpp"
 #include "tests/support/suite.hpp"
 
@@ -214,7 +215,7 @@ TEST_P(Cleanups, FinalizersMayAllocateHoweverManyThreadsOutrunThem) {
     for (int thread = 0; thread < count; ++thread) {
       threads.emplace_back([&] {
         Mutator m(heap);
-        for (int i = 0; i < 1600 / count; ++i) {
+        for (int i = 0; i < (sanitized ? 800 : 1600) / count; ++i) {
           const Ref<Array<char>> garbage = m.try_make_array<char>(50 * kib);
           ASSERT_TRUE(garbage);
           add_finalizer(m, garbage, allocate_in_finalizer);
@@ -281,10 +282,12 @@ TEST_P(Cleanups, ThreadsThatAddThemFasterThanTheyRunAreHeldBack) {
       while (std::chrono::steady_clock::now() < end) {
       }
     });
-    if (i % 1000 == 0) most = std::max(most, heap.statistics().pending_cleanups);
+    if (i % 1000 != 0) continue;
+    await_collector(heap, m);
+    most = std::max(most, heap.statistics().pending_cleanups);
   }
-  // The backlog that is allowed, and what the young generation holds, when a cycle lags behind.
-  EXPECT_LT(most, is_concurrent() ? 120'000U : 60'000U);
+  // The backlog that is allowed, and what the young generation holds.
+  EXPECT_LT(most, 60'000U);
 }
 
 TEST_P(Cleanups, DeclaredNativeMemoryStartsCollectionsOfBothGenerations) {

@@ -259,15 +259,16 @@ TEST(LargeObjects, ThatWasteHalfOfTheirRegionsStartNoFutileCycle) {
   EXPECT_EQ(rig.cycle.phase(), Phase::idle);
 }
 
-/// Adds live cells until `done()`, or a full collection.
+/// Adds live cells until `done()`, or a full collection. It adds many between looks, since a thread
+/// that is slow enough is never paced.
 template <class Done>
 void grow_until(Rig& rig, Done done) {
   Local<Cell> chain(rig.m);
   const std::uint64_t before = rig.statistics().full_collections;
   while (!done() && rig.statistics().full_collections == before) {
-    const Ref<Cell> cell = rig.make_cell();
-    cell->link = chain;
-    chain = cell;
+    const Ref<Cell> cells = rig.make_chain(64);
+    cells->other = chain;
+    chain = cells;
   }
 }
 

@@ -103,12 +103,12 @@ void expect_memory_back(const Options& options, Press press) {
 
 TEST_P(HostCgroups, AnIdleHeapGivesMemoryBackWhenItsGroupIsNearlyFull) {
   const FakeGroups groups(GetParam() != "parallel", "pod");
-  expect_memory_back(options("heap=200M,uncommit-delay=1h"), [&] { groups.set_usage(256 * mib); });
+  expect_memory_back(precise("heap=200M,uncommit-delay=1h"), [&] { groups.set_usage(256 * mib); });
 }
 
 TEST_P(HostCgroups, OrIsStallingForMemory) {
   const FakeGroups groups(true, "pod/app");
-  expect_memory_back(options("heap=200M,uncommit-delay=50ms"), [&] { groups.start_stalling(); });
+  expect_memory_back(precise("heap=200M,uncommit-delay=50ms"), [&] { groups.start_stalling(); });
 }
 
 TEST_P(HostCgroups, ABusyHeapWorksInLessRoomUnderPressure) {

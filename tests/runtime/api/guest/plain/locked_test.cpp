@@ -87,7 +87,7 @@ struct SideTables {
 };
 
 TEST_P(HostMemory, SideTablesFollowLargeObjectsWithoutPilingUp) {
-  Heap heap(options("heap=64M,region=256K,workers=1,uncommit-delay=20ms"));
+  Heap heap(precise("heap=64M,region=256K,workers=1,uncommit-delay=20ms"));
   Mutator m(heap);
   std::vector<Root<Array<Field<Node>>>> kept(23);
   for (std::size_t round = 0; round < 150; ++round) {
