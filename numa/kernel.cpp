@@ -9,6 +9,7 @@
 #include <array>
 
 #include "numa/node_mask.hpp"
+#include "os/system_call.hpp"
 #include "os/thread.hpp"
 
 namespace tessera::numa {
@@ -59,20 +60,20 @@ void Kernel::prefer(os::Range range, int node, std::span<const int> fence) const
   NodeMask mask;
   mask.add(node);
   for (const int other : fence) mask.add(other);
-  ::mbind(range.data(), range.bytes, fence.empty() ? MPOL_PREFERRED : MPOL_BIND, mask.data(),
-          NodeMask::length, 0);
+  os::system_call(SYS_mbind, range.data(), range.bytes, fence.empty() ? MPOL_PREFERRED : MPOL_BIND,
+                  mask.data(), NodeMask::length, 0);
   // Without this, a binding starts from the node of the CPU that commits the memory.
   if (!fence.empty())
     ::syscall(sys_set_mempolicy_home_node, range.begin, range.bytes, static_cast<long>(node), 0L);
 }
 
 void Kernel::forget_preference(os::Range range) const noexcept {
-  ::mbind(range.data(), range.bytes, MPOL_DEFAULT, nullptr, 0, 0);
+  os::system_call(SYS_mbind, range.data(), range.bytes, MPOL_DEFAULT, nullptr, 0, 0);
 }
 
 std::optional<int> Kernel::node_of(const void* page) const noexcept {
   int node = 0;
-  if (::get_mempolicy(&node, nullptr, 0, const_cast<void*>(page), MPOL_F_NODE | MPOL_F_ADDR) != 0)
+  if (os::system_call(SYS_get_mempolicy, &node, nullptr, 0, page, MPOL_F_NODE | MPOL_F_ADDR) != 0)
     return std::nullopt;
   return node;
 }
@@ -80,7 +81,7 @@ std::optional<int> Kernel::node_of(const void* page) const noexcept {
 void Kernel::locate(os::Range range, std::span<int> nodes) const noexcept {
   std::ranges::fill(nodes, -1);
   in_batches(range, [&](std::size_t first, std::span<void*> pages) {
-    ::move_pages(0, pages.size(), pages.data(), nullptr, &nodes[first], 0);
+    os::system_call(SYS_move_pages, 0, pages.size(), pages.data(), nullptr, &nodes[first], 0);
   });
 }
 
@@ -89,7 +90,8 @@ void Kernel::move(os::Range range, int node) const noexcept {
   std::array<int, pages_per_call> results{};
   targets.fill(node);
   in_batches(range, [&](std::size_t /*first*/, std::span<void*> pages) {
-    ::move_pages(0, pages.size(), pages.data(), targets.data(), results.data(), MPOL_MF_MOVE);
+    os::system_call(SYS_move_pages, 0, pages.size(), pages.data(), targets.data(), results.data(),
+                    MPOL_MF_MOVE);
   });
 }
 

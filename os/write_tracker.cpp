@@ -52,6 +52,11 @@ bool register_for_protection(int faults, Range range) {
   return system_call(SYS_ioctl, faults, UFFDIO_REGISTER, &registration) == 0;
 }
 
+bool write_protect(int faults, Range range) {
+  uffdio_writeprotect protection{{range.begin, range.bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
+  return system_call(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &protection) == 0;
+}
+
 }  // namespace
 
 WriteTracker::WriteTracker() {
@@ -84,17 +89,21 @@ void WriteTracker::close() noexcept {
   });
 }
 
-void WriteTracker::watch(Range range) const noexcept {
-  thread_.run([&] { register_for_protection(faults_.get(), range); });
+bool WriteTracker::watch(Range range) const noexcept {
+  return thread_.ask([&] { return register_for_protection(faults_.get(), range); });
 }
 
 bool WriteTracker::protect(Range range) const noexcept {
+  // Mapping over a range drops its registration.
   return thread_.ask([&] {
-    const int faults = faults_.get();
-    uffdio_writeprotect protection{{range.begin, range.bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
-    // Mapping over a range drops its registration.
-    return register_for_protection(faults, range) &&
-           system_call(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &protection) == 0;
+    return register_for_protection(faults_.get(), range) && write_protect(faults_.get(), range);
+  });
+}
+
+void WriteTracker::protect_watched(std::span<const Range> ranges) const noexcept {
+  if (ranges.empty()) return;
+  thread_.run([&] {
+    for (const Range range : ranges) write_protect(faults_.get(), range);
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "os/descriptor.hpp"
 #include "os/file_thread.hpp"
 #include "os/function_ref.hpp"
@@ -17,12 +19,15 @@ class WriteTracker {
   ~WriteTracker() { close(); }
 
   /// Registers `range` ahead of `protect`, which would otherwise split its mapping to do so.
-  void watch(Range range) const noexcept;
+  /// Returns false if the kernel refuses.
+  bool watch(Range range) const noexcept;
 
   /// Makes the pages of `range` unwritten. Any that the kernel will not protect stay written.
   /// Returns false if it refuses, as it does for pages that another tracker has. What
   /// `for_each_written` says of such pages means nothing.
   bool protect(Range range) const noexcept;
+  /// The same for many ranges, all of which are watched and have not been mapped over since.
+  void protect_watched(std::span<const Range> ranges) const noexcept;
 
   /// Calls `visit` for each run of pages in `range` that may have been written since they were
   /// protected, in ascending order.

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cerrno>
@@ -33,6 +34,7 @@ extern "C" [[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
 extern "C" [[gnu::visibility("hidden")]] long tessera_call_unmasked(
     long number, const std::uintptr_t* arguments, void* open, const tessera::os::SignalSet* held,
     std::uintptr_t site);
+extern "C" [[gnu::visibility("hidden")]] const char tessera_call_unmasked_end[];
 
 asm(R"(
   .pushsection .text
@@ -63,6 +65,9 @@ tessera_call_unmasked:
   syscall
   ret
   .cfi_endproc
+  .globl tessera_call_unmasked_end
+  .hidden tessera_call_unmasked_end
+tessera_call_unmasked_end:
   .size tessera_call_unmasked, . - tessera_call_unmasked
   .popsection
 )");
@@ -80,6 +85,7 @@ enum class Harm : std::uint8_t {
   none,
   lost_deadline,  ///< Any handler that returns makes the kernel forget it.
   interrupted,
+  stopped,  ///< Interrupted, and the host's signals have been held since.
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::atomic<Harm> harm{Harm::none};
 
@@ -121,6 +127,59 @@ bool has_kept_deadline(const BlockedCall& call) {
   if (call.number == SYS_clock_nanosleep) return (call.arguments[1] & TIMER_ABSTIME) == 0;
   if (call.number == SYS_futex) return call.arguments[3] != 0;
   return call.number == SYS_nanosleep || call.number == SYS_poll;
+}
+
+constexpr std::uint8_t return_instruction = 0xC3;
+
+timespec less(timespec time, Duration spent) {
+  time.tv_sec -= spent.count() / std::nano::den;
+  time.tv_nsec -= spent.count() % std::nano::den;
+  if (time.tv_nsec < 0) time = {time.tv_sec - 1, time.tv_nsec + std::nano::den};
+  return time.tv_sec < 0 ? timespec{} : time;
+}
+
+/// `call` with what is left of its timeout after `spent`, which is put in `room` if need be. A call
+/// that is interrupted again and again would otherwise never time out.
+BlockedCall with_time_left(BlockedCall call, Duration spent, timespec& room) {
+  const auto in_milliseconds = [&](std::uintptr_t& argument) {
+    const long passed = std::chrono::duration_cast<std::chrono::milliseconds>(spent).count();
+    if (const int timeout = static_cast<int>(argument); timeout > 0)
+      argument = static_cast<std::uintptr_t>(std::max(timeout - passed, 0L));
+  };
+  // The kernel keeps `remainder` up to date.
+  const auto by_address = [&](std::uintptr_t& argument, std::uintptr_t remainder = 0) {
+    if (argument == 0) return;
+    room = remainder != 0 ? object_at<timespec>(remainder)
+                          : less(object_at<timespec>(argument), spent);
+    argument = address_of(&room);
+  };
+  auto& arguments = call.arguments;
+  constexpr std::uintptr_t futex_bitset = 8;  // Such a wait's time is absolute.
+  if (call.number == SYS_poll) in_milliseconds(arguments[2]);
+  if (call.number == SYS_epoll_wait || call.number == SYS_epoll_pwait)
+    in_milliseconds(arguments[3]);
+  if (call.number == SYS_nanosleep) by_address(arguments[0], arguments[1]);
+  if (call.number == SYS_clock_nanosleep && has_kept_deadline(call))
+    by_address(arguments[2], arguments[3]);
+  if (call.number == SYS_rt_sigtimedwait) by_address(arguments[2]);
+  if (call.number == SYS_semtimedop || call.number == sys_epoll_pwait2 ||
+      (call.number == SYS_futex && (arguments[1] & futex_bitset) == 0))
+    by_address(arguments[3]);
+  return call;
+}
+
+/// Whether `call` is on a socket that has a timeout of less than `spent`.
+bool has_timed_out(const BlockedCall& call, Duration spent) {
+  constexpr auto receivers = std::to_array<long>(
+      {SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_accept, SYS_accept4});
+  const bool sends = call.sends() || call.number == SYS_connect;
+  if (!sends && std::ranges::find(receivers, call.number) == receivers.end()) return false;
+  timeval timeout{};
+  socklen_t bytes = sizeof timeout;
+  system_call(SYS_getsockopt, call.arguments[0], SOL_SOCKET, sends ? SO_SNDTIMEO : SO_RCVTIMEO,
+              &timeout, &bytes);
+  const timespec left = less({timeout.tv_sec, timeout.tv_usec * 1000}, spent);
+  return (timeout.tv_sec != 0 || timeout.tv_usec != 0) && left.tv_sec == 0 && left.tv_nsec == 0;
 }
 
 /// What the host's signals that are due once the mask is `open` would have made a wait return:
@@ -307,15 +366,45 @@ void InterruptedWait::note_stray_signal(const ucontext_t& context) noexcept {
   if (harm == Harm::none) harm = Harm::lost_deadline;
 }
 
+bool InterruptedWait::note_stop(ucontext_t& context) noexcept {
+  const auto is_own = [](std::uintptr_t code) {
+    return code >= reinterpret_cast<std::uintptr_t>(&tessera_call_unmasked) &&
+           code < address_of(tessera_call_unmasked_end);
+  };
+  const greg_t* const registers = context.uc_mcontext.gregs;
+  const auto next = static_cast<std::uintptr_t>(registers[REG_RIP]);
+  const bool has_failed = registers[REG_RAX] == -EINTR;
+  const bool is_at_hosts_site =
+      has_failed && registers[REG_RIP] == registers[REG_RCX] &&
+      object_at<std::uint8_t>(next) == return_instruction &&
+      is_own(object_at<std::uintptr_t>(static_cast<std::uintptr_t>(registers[REG_RSP])));
+  if (!is_own(next) && !is_at_hosts_site) return false;
+  harm = has_failed ? Harm::stopped : Harm::lost_deadline;
+  // A signal that came during the stop stays pending, so that `make_once` finds it.
+  if (has_failed) context.uc_sigmask.__val[0] = held_signals;
+  return true;
+}
+
+bool InterruptedWait::is_for_signals(const BlockedCall& call) noexcept {
+  return call.number == SYS_pause || call.number == SYS_io_uring_enter || has_own_mask(call);
+}
+
 long InterruptedWait::make(const BlockedCall& call) {
-  for (const BlockedCall* next = &call;;) {
+  const Instant began = Clock::now();
+  const SignalSet open = mask_of(context_);
+  const BlockedCall& whole = call.number == SYS_restart_syscall ? call_ : call;
+  timespec time_left{};
+  for (BlockedCall next = call;;) {
     harm = Harm::none;
-    const long result = make_once(*next);
-    const bool is_restart = next->number == SYS_restart_syscall;
+    const long result = make_once(next);
+    if (harm == Harm::stopped) context_.uc_sigmask.__val[0] = open;
+    const bool is_restart = next.number == SYS_restart_syscall;
     if (result != -EINTR || harm == Harm::none || (harm == Harm::lost_deadline && !is_restart))
       return result;
-    if (is_restart) next = &call_;
-    if (next->number == SYS_restart_syscall) return result;  // To the handler that knows the call.
+    if (whole.number == SYS_restart_syscall) return result;  // To the handler that knows the call.
+    const Duration spent = Clock::now() - began;
+    if (has_timed_out(whole, spent)) return whole.number == SYS_connect ? -EINPROGRESS : -EAGAIN;
+    next = with_time_left(whole, spent, time_left);
   }
 }
 
@@ -324,9 +413,9 @@ long InterruptedWait::make_once(const BlockedCall& call) {
   if (const long effect = unmasks ? effect_of_pending(mask_of(context_)) : 0; effect != 0)
     return effect;
   // From version 2.41, the C library cancels a wait only at its own `syscall`, before a `ret`.
-  constexpr std::uint8_t ret = 0xC3;
-  const std::uintptr_t site =
-      object_at<std::uint8_t>(call.returns_to) == ret ? call.returns_to - system_call_bytes : 0;
+  const std::uintptr_t site = object_at<std::uint8_t>(call.returns_to) == return_instruction
+                                  ? call.returns_to - system_call_bytes
+                                  : 0;
   return tessera_call_unmasked(call.number, call.arguments.data(),
                                unmasks ? &context_.uc_sigmask : nullptr, &held_signals, site);
 }

@@ -40,6 +40,13 @@ class InterruptedWait {
   /// handler on the same thread was finishing a wait, which must then go on.
   static void note_stray_signal(const ucontext_t& context) noexcept;
 
+  /// The same for a handler that has held its thread for long. Returns whether it came while
+  /// another was finishing a wait.
+  static bool note_stop(ucontext_t& context) noexcept;
+
+  /// Whether the host may be relying on a signal of its own to end `call`, and to miss none.
+  static bool is_for_signals(const BlockedCall& call) noexcept;
+
  private:
   enum class Progress : std::uint8_t {
     rewound,  ///< The kernel has arranged for the call to be made again.

@@ -12,10 +12,12 @@ namespace {
 
 constinit std::atomic<WaitHandler> wait_handler{nullptr};
 constinit std::atomic<ComputationHandler> computation_handler{nullptr};
+constinit std::atomic<ComputationHandler> stop_handler{nullptr};
 constinit std::atomic<SignalAction::Handler> cancellation_handler{nullptr};
 
 /// In a signal, for the number of the call that its thread was seen in.
 constexpr int no_call = -1;
+constexpr int any_call = -2;
 
 /// Tells a call from any other that its thread may have gone on to. It goes with the signal, which
 /// may arrive after the heap has ended. An event loop's next wait differs only in its timeout.
@@ -101,6 +103,16 @@ bool answer(const siginfo_t& info, ucontext_t& context) {
   return true;
 }
 
+/// The host's signals wait while the thread is stopped, and any of them may be what ends its call.
+void stop(ucontext_t& context) {
+  stop_handler.load()(context);
+  if (InterruptedWait::note_stop(context)) return;
+  std::optional<BlockedCall> call = call_at(context.uc_mcontext);
+  if (!call) return;
+  call->number = number_of(*call);
+  if (!InterruptedWait::is_for_signals(*call)) make_amends(*call, context);
+}
+
 void on_wait_signal(int signal, siginfo_t* info, void* raw_context) {
   if (info->si_code != SI_QUEUE) {
     if (const auto handler = cancellation_handler.load()) handler(signal, info, raw_context);
@@ -108,6 +120,7 @@ void on_wait_signal(int signal, siginfo_t* info, void* raw_context) {
   }
   const SavedErrno saved;
   auto& context = *static_cast<ucontext_t*>(raw_context);
+  if (info->si_errno == any_call) return stop(context);
   if (!answer(*info, context)) InterruptedWait::note_stray_signal(context);
 }
 
@@ -160,6 +173,14 @@ siginfo_t message(long call, std::uintptr_t print) {
 
 void handle_waits(WaitHandler handler) noexcept { wait_handler = handler; }
 void handle_computations(ComputationHandler handler) noexcept { computation_handler = handler; }
+void handle_stops(ComputationHandler handler) noexcept { stop_handler = handler; }
+
+int interrupt_anywhere(pid_t thread) noexcept {
+  if (!keep_handling_waits()) return EBUSY;
+  const siginfo_t info = message(any_call, 0);
+  return system_call(SYS_rt_tgsigqueueinfo, ::getpid(), thread, cancel_signal, &info) == 0 ? 0
+                                                                                           : errno;
+}
 
 bool interrupt_computation(pid_t thread) noexcept {
   if (computation_handler == nullptr || !keep_handling_waits()) return false;

@@ -24,6 +24,12 @@ using ComputationHandler = void (*)(const ucontext_t& context);
 // These name the process's handlers. Nothing is installed until a thread is interrupted.
 void handle_waits(WaitHandler handler) noexcept;
 void handle_computations(ComputationHandler handler) noexcept;
+void handle_stops(ComputationHandler handler) noexcept;
+
+/// Signals `thread`, whatever it is doing, for the handler of stops. A wait that this cuts short
+/// goes on afterwards, unless it is a wait for a signal. Returns zero or an error number, which is
+/// EBUSY if another copy of the library has the signal.
+int interrupt_anywhere(pid_t thread) noexcept;
 
 /// Signals `thread`, which has just been seen computing, and returns whether it did.
 bool interrupt_computation(pid_t thread) noexcept;

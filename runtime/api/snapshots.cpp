@@ -25,7 +25,8 @@ namespace {
   }();
   const auto walk = HeapWalk::make(runtime.parts, runtime.collector->moving_heap());
   runtime.collector->standstill.run(*walk, [&] { recording.record(*walk); });
-  snapshot::write_for_devtools(*walk, recording, file);
+  snapshot::write_for_devtools({walk->roots(), walk->reached(), walk->frozen.places()}, recording,
+                               file);
   file.publish();
 }
 

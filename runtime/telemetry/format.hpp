@@ -27,11 +27,13 @@ class Format {
 };
 
 /// The JVM's unified logging format. Uptimes count from `origin`. The banner says which
-/// counters are `unavailable`, if any are.
+/// counters are `unavailable`, if any are. `collector` names one that no option does.
 std::unique_ptr<Format> make_log_format(const Options& options, os::Instant origin,
-                                        std::string unavailable = {});
+                                        std::string unavailable = {},
+                                        std::string_view collector = {});
 
 /// Chrome's trace events, as a JSON array.
-std::unique_ptr<Format> make_trace_format(const Options& options, os::Instant origin);
+std::unique_ptr<Format> make_trace_format(const Options& options, os::Instant origin,
+                                          std::string_view collector = {});
 
 }  // namespace tessera::runtime

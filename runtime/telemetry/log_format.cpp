@@ -44,8 +44,10 @@ void put(std::string& out, const Share& size) {
 
 class LogFormat final : public Format {
  public:
-  LogFormat(const Options& options, os::Instant origin, std::string unavailable)
+  LogFormat(const Options& options, os::Instant origin, std::string unavailable,
+            std::string_view collector)
       : options_(options),
+        collector_(collector.empty() ? to_string(options.collector) : collector),
         unavailable_(std::move(unavailable)),
         dialect_(dialect_of(options.collector)),
         unit_(options.region < mib ? kib : mib),
@@ -58,11 +60,12 @@ class LogFormat final : public Format {
     lines.at(pause != nullptr ? pause->pause.start : timeline_.latest);
     lines.add({dialect_.announcement.starts_with("Using") ? "gc" : "gc,init"},
               dialect_.announcement);
-    lines.add({"gc,init"}, "Tessera " TESSERA_VERSION ", collector ",
-              to_string(options_.collector));
+    lines.add({"gc,init"}, "Tessera " TESSERA_VERSION ", collector ", collector_);
     lines.add({"gc,init"}, "Log format: ", format_version);
     lines.add({"gc,init"}, "Process: ", static_cast<std::uint64_t>(::getpid()));
-    lines.add({"gc,init"}, "Options: ", without_words(to_string(options_)));
+    std::string options = to_string(options_);
+    options.replace(0, options.find(','), "collector=" + std::string(collector_));
+    lines.add({"gc,init"}, "Options: ", without_words(options));
     lines.add({"gc,init"}, "Max Capacity: ", options_.heap / unit_, unit_name_);
     if (!unavailable_.empty()) {
       lines.add({"counters", "warning"}, "Unavailable: ", without_marks(unavailable_), ".");
@@ -353,6 +356,7 @@ class LogFormat final : public Format {
   static void describe(LogLines& /*lines*/, const WorkRecord& /*record*/) {}
 
   const Options options_;
+  const std::string_view collector_;
   const std::string unavailable_;
   const Dialect& dialect_;
   const std::size_t unit_;  ///< Of sizes that are whole regions, which it keeps exact.
@@ -363,8 +367,8 @@ class LogFormat final : public Format {
 }  // namespace
 
 std::unique_ptr<Format> make_log_format(const Options& options, os::Instant origin,
-                                        std::string unavailable) {
-  return std::make_unique<LogFormat>(options, origin, std::move(unavailable));
+                                        std::string unavailable, std::string_view collector) {
+  return std::make_unique<LogFormat>(options, origin, std::move(unavailable), collector);
 }
 
 }  // namespace tessera::runtime

@@ -24,16 +24,17 @@ constinit thread_local os::Duration unrecorded_loss{};
 
 }  // namespace
 
-Recorder::Recorder(const Options& options, PhaseCounters& counters, Listeners& listeners)
+Recorder::Recorder(const Options& options, PhaseCounters& counters, Listeners& listeners,
+                   std::string_view collector)
     : counters_(counters), listeners_(listeners) {
   counts_phases_ = counters.is_on();
   if (!options.log.empty()) {
     log_.emplace("tessera-log", settings_for(options.log, options),
-                 make_log_format(options, origin_, counters.unavailable()));
+                 make_log_format(options, origin_, counters.unavailable(), collector));
   }
   if (!options.trace.empty()) {
     trace_.emplace("tessera-trace", settings_for(options.trace, options),
-                   make_trace_format(options, origin_));
+                   make_trace_format(options, origin_, collector));
   }
 }
 

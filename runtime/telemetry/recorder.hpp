@@ -15,8 +15,9 @@ namespace tessera::runtime {
 /// Receives a heap's events, and hands them to its listeners, its counters, its log and its trace.
 class Recorder final : public Events {
  public:
-  /// Throws std::system_error.
-  Recorder(const Options& options, PhaseCounters& counters, Listeners& listeners);
+  /// Throws std::system_error. `collector` names one that no option does, and lasts for good.
+  Recorder(const Options& options, PhaseCounters& counters, Listeners& listeners,
+           std::string_view collector = {});
   ~Recorder() override;
 
   [[nodiscard]] bool wants_detail() const override { return log_ || trace_; }

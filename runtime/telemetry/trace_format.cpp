@@ -34,13 +34,13 @@ std::string_view phase_at(const PauseRecord& record, os::Instant time) {
 
 class TraceFormat final : public Format {
  public:
-  TraceFormat(CollectorKind collector, os::Instant origin)
+  TraceFormat(std::string_view collector, os::Instant origin)
       : collector_(collector), origin_(origin), latest_(origin) {}
 
   void begin_file(std::string& out, const Record* /*first*/) override {
     named_.clear();
     text::append(out, R"([{"ph":"M","name":"process_name","pid":)", process_,
-                 R"(,"args":{"name":"Tessera )", to_string(collector_), "\"}}");
+                 R"(,"args":{"name":"Tessera )", collector_, "\"}}");
   }
 
   void write(std::string& out, const Record& record) override {
@@ -150,7 +150,7 @@ class TraceFormat final : public Format {
     slice(out, record.name, track_of(out, record.thread), record.start, record.end - record.start);
   }
 
-  const CollectorKind collector_;
+  const std::string_view collector_;
   const os::Instant origin_;
   const std::uint64_t process_ = static_cast<std::uint64_t>(::getpid());
   os::Instant latest_;
@@ -159,8 +159,10 @@ class TraceFormat final : public Format {
 
 }  // namespace
 
-std::unique_ptr<Format> make_trace_format(const Options& options, os::Instant origin) {
-  return std::make_unique<TraceFormat>(options.collector, origin);
+std::unique_ptr<Format> make_trace_format(const Options& options, os::Instant origin,
+                                          std::string_view collector) {
+  return std::make_unique<TraceFormat>(collector.empty() ? to_string(options.collector) : collector,
+                                       origin);
 }
 
 }  // namespace tessera::runtime

@@ -48,6 +48,13 @@ void WorkerPool::start_helpers(Invitation invitation) {
   }
 }
 
+std::size_t WorkerPool::start_all() {
+  start_helpers({0, static_cast<std::uint16_t>(limit_), 0});
+  std::size_t workers = 1;
+  while (workers < limit_ && helpers_[workers]) ++workers;
+  return workers;
+}
+
 void WorkerPool::work(Job job, WorkerId worker) const {
   if (!observer_) return job(worker);
   const auto cpu = [&] {

@@ -39,6 +39,10 @@ class WorkerPool {
   /// How many workers a job merits that would take one of them `work`.
   [[nodiscard]] std::size_t merited(os::Duration work) const;
 
+  /// Starts every helper now, for a caller that cannot start one in a job. Returns how many workers
+  /// a job on one node can then have without starting any.
+  std::size_t start_all();
+
   /// Runs `job` on this thread, and on up to `workers` - 1 others if they wake before it returns
   /// here. So a job must get finished by whichever workers turn up, and a short one waits for no
   /// thread to be scheduled. Returns when all that joined have left.

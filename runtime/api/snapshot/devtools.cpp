@@ -51,13 +51,13 @@ std::size_t edges_of(const HeapWalk::Roots& group) {
 
 class Writer {
  public:
-  Writer(const HeapWalk& walk, Recording& recording, os::PrivateFile& file)
-      : walk_(walk), groups_(walk.roots()), recording_(recording), file_(file) {
+  Writer(const Found& found, Recording& recording, os::PrivateFile& file)
+      : objects_(found.objects), groups_(found.roots), recording_(recording), file_(file) {
     std::size_t count = 1 + groups_.size();
-    before_word_.resize(walk.frozen.places() / PlaceSet::word_bits);
+    before_word_.resize(found.places / PlaceSet::word_bits);
     for (std::size_t word = 0; word < before_word_.size(); ++word) {
       before_word_[word] = count;
-      count += static_cast<unsigned>(std::popcount(walk.reached().word(word)));
+      count += static_cast<unsigned>(std::popcount(objects_.word(word)));
     }
   }
 
@@ -115,7 +115,7 @@ class Writer {
     text::append(out_, "\"", text::InJson{bytes}, "\"\n");
   }
   [[nodiscard]] std::size_t node_at(Place place) const {
-    return before_word_[index(place) / PlaceSet::word_bits] + walk_.reached().before_in_word(place);
+    return before_word_[index(place) / PlaceSet::word_bits] + objects_.before_in_word(place);
   }
 
   void write_nodes() {
@@ -166,7 +166,7 @@ class Writer {
     out_ += ']';
   }
 
-  const HeapWalk& walk_;
+  const PlaceSet& objects_;
   const std::span<const HeapWalk::Roots> groups_;
   Recording& recording_;
   os::PrivateFile& file_;
@@ -180,9 +180,9 @@ class Writer {
 
 }  // namespace
 
-void write_for_devtools(const HeapWalk& walk, Recording& recording, os::PrivateFile& file) {
+void write_for_devtools(const Found& found, Recording& recording, os::PrivateFile& file) {
   const os::MayFail may_fail;
-  Writer(walk, recording, file).write();
+  Writer(found, recording, file).write();
 }
 
 }  // namespace tessera::runtime::snapshot

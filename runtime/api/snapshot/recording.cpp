@@ -24,21 +24,13 @@ void Recording::record(const HeapWalk& walk) {
   auto link = links.begin();
   walk.for_each_object([&](const Object& object, Place place) {
     const TypeNames& type = names.of(Header::of(object.address).type());
-    spool_.put(type.name * types + static_cast<std::uint64_t>(type.node_type));
-    spool_.put(object.bytes);
+    begin_node(type.node_type, type.name, object.bytes);
     if (type.node_type == NodeType::string) spool_.put_text(start_of_string(object));
     put_slots(walk, object, place, type);
     for (; link != links.end() && link->from == place; ++link) put_link(*link);
-    spool_.put(0);
-    ++nodes_;
+    end_node();
   });
-  spool_.end_writing();
-}
-
-void Recording::put_edge(EdgeType type, std::size_t name_or_index, Place to) {
-  spool_.put(name_or_index * types + static_cast<std::uint64_t>(type));
-  spool_.put(index(to));
-  ++edges_;
+  end_nodes();
 }
 
 void Recording::put_slots(const HeapWalk& walk, const Object& object, Place place,

@@ -29,6 +29,23 @@ class Recording {
   /// While the heap is frozen. It never calls the host's allocator.
   void record(const HeapWalk& walk);
 
+  // For a heap that has no HeapWalk. Objects go in the order of their places.
+  /// A String's text must follow.
+  void begin_node(NodeType type, std::size_t name, std::size_t bytes) {
+    spool_.put(name * types + static_cast<std::uint64_t>(type));
+    spool_.put(bytes);
+  }
+  void put_edge(EdgeType type, std::size_t name_or_index, Place to) {
+    spool_.put(name_or_index * types + static_cast<std::uint64_t>(type));
+    spool_.put(index(to));
+    ++edges_;
+  }
+  void end_node() {
+    spool_.put(0);
+    ++nodes_;
+  }
+  void end_nodes() { spool_.end_writing(); }
+
   /// For each object in order, calls `on_edge(const Edge&)` for its references, and then
   /// `on_node(const Node&)`.
   template <class OnEdge, class OnNode>
@@ -57,7 +74,6 @@ class Recording {
   /// More than any recorded node's or edge's type, which shares a number with its name.
   static constexpr std::uint64_t types = 8;
 
-  void put_edge(EdgeType type, std::size_t name_or_index, Place to);
   void put_slots(const HeapWalk& walk, const Object& object, Place place, const TypeNames& type);
   void put_link(const HeapWalk::Link& link);
 
