@@ -36,6 +36,7 @@ endif()
 include(cmake/batches.cmake)
 find_package(Threads REQUIRED)
 include(cmake/library.cmake)
+include(cmake/libgc.cmake)
 include(cmake/variants.cmake)
 add_compile_options(-masm=att) # Valgrind's header, which the benchmarks use, has no other dialect.
 

@@ -16,7 +16,7 @@ find_file(TESSERA_BACKTRACE_HEADER backtrace.h PATHS ${gcc_folders} PATH_SUFFIXE
 configure_file(${TESSERA_BACKTRACE_HEADER} backtrace/backtrace.h COPYONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS os/*.cpp numa/*.cpp runtime/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/os/allocators/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(os/allocators|runtime/libgc|runtime/collectors/marksweep)/[^/]*$")
 include(${CMAKE_CURRENT_LIST_DIR}/gdb.cmake)
 add_library(tessera STATIC ${sources} ${TESSERA_GDB_SECTION} os/allocators/${static_allocator}.cpp)
 tessera_batch_by_folder(tessera)

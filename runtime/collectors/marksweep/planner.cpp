@@ -1,0 +1,123 @@
+#include "runtime/collectors/marksweep/planner.hpp"
+
+#include "runtime/policy/spare_room.hpp"
+
+namespace tessera::runtime::marksweep {
+namespace {
+
+/// What a protected page's first write costs the program.
+constexpr double fault_seconds = 1e-6;
+
+/// A major collection begins when old objects have taken this part of the spare room.
+constexpr std::size_t trigger_divisor = 2;
+/// The young objects have at least this part of it, even while a cycle runs late.
+constexpr std::size_t least_budget_divisor = 4;
+
+}  // namespace
+
+double Planner::full_seconds(Amount old) const {
+  return fixed_seconds_ + seconds_per_byte_.get() * real(old.scanned);
+}
+
+void Planner::learn_pause(const Report& report) {
+  constexpr std::size_t telling_bytes = 256 * kib;  // A shorter marking is all cache misses.
+  if (report.scanned >= telling_bytes)
+    seconds_per_byte_.add(os::seconds(report.marking), real(report.scanned));
+  fixed_seconds_ = os::seconds(report.pause - report.marking);
+  allocation_rate_.add(real(report.allocated), os::seconds(report.running));
+  has_filled_floor_ |= report.old.total() + report.allocated >= floor_;
+}
+
+void Planner::learn_young(const Report& report, const Wishes& wishes) {
+  learn_pause(report);
+  ++young_collections_;
+  allocated_ += report.allocated;
+
+  // Everything may survive the next one. Even then it should keep the goal, or be a small part of
+  // a full one, or no more than double what any pause costs.
+  constexpr double share_of_full = 1.0 / 8;
+  const double full = full_seconds(report.old);
+  const double idle = os::seconds(report.pause) - seconds_per_byte_.get() * real(report.promoted);
+  const double allowed = std::max({os::seconds(wishes.pause), share_of_full * full, idle});
+  longest_budget_ =
+      std::max(least_spare, static_cast<std::size_t>(allowed / seconds_per_byte_.get()));
+  paced_budget_ = std::max(least_spare, static_cast<std::size_t>(os::seconds(wishes.pause) / 2 /
+                                                                 seconds_per_byte_.get()));
+
+  // What is promoted brings the next major collection nearer.
+  const double majors = real(trigger_divisor * report.promoted) / real(spare_);
+  young_cost_.add(os::seconds(report.pause) + fault_seconds * real(report.protected_pages) +
+                      (is_full_short(report.old, wishes) ? majors * full : 0),
+                  real(report.allocated));
+  constexpr std::size_t fair_trial = 3;
+  constexpr std::size_t long_success = 16;
+  constexpr std::size_t longest_abstinence = 32;
+  constexpr double nearly = 0.75;
+  if (++young_trials_ == long_success) next_abstinence_ = 2;
+  if (young_trials_ < fair_trial || young_cost_.get() <= full / real(spare_)) return;
+  young_was_long_ = os::seconds(report.pause) > nearly * full;
+  if (!young_was_long_ && !is_full_short(report.old, wishes)) return;
+  fulls_to_go_ =
+      std::exchange(next_abstinence_, std::min(2 * next_abstinence_, longest_abstinence));
+  young_trials_ = 0;
+  young_cost_ = Rate();
+}
+
+void Planner::learn_major(const Report& report, bool was_concurrent, const Wishes& wishes) {
+  if (!was_concurrent) learn_pause(report);
+  if (fulls_to_go_ != 0) --fulls_to_go_;
+  young_collections_ = allocated_ = 0;
+  finalizers_ = report.finalizers;
+  live_ = report.old.total();
+
+  // These programs were sized for libgc, so its own rule, which its divisor sets, is a ceiling.
+  constexpr std::size_t atomic_discount = 2;
+  const std::size_t ceiling =
+      (2 * report.old.scanned + report.old.atomic / atomic_discount + report.root_bytes) /
+      wishes.space_divisor;
+  const double in_flight = allocation_rate_.get() * full_seconds(report.old);
+  const auto worthwhile = static_cast<std::size_t>(spare_room(real(live_), in_flight));
+  spare_ = least_spare + (wishes.grows ? std::min(worthwhile, ceiling) : 0);
+  if (live_ < wishes.most_bytes) {
+    // Near the limit, some room is left for the spans' unused parts.
+    spare_ = std::min(spare_, std::max((wishes.most_bytes - live_) / 4 * 3, os::page_bytes));
+  }
+  std::shift_right(capacities_.begin(), capacities_.end(), 1);
+  capacities_.front() = capacity();
+}
+
+std::size_t Planner::budget(Amount old, bool is_young, const Wishes& wishes) const {
+  if (wishes.fixed_budget != 0) return wishes.fixed_budget;
+  const std::size_t room = capacity() - std::min(capacity(), old.total());
+  std::size_t bytes = std::max(room, spare_ / least_budget_divisor);
+  if (is_young && has_filled_floor_) bytes = std::min(bytes, longest_budget_);
+  if (is_young && is_behind(old)) bytes = std::min(bytes, paced_budget_);
+  return std::max(bytes, wishes.least_budget);
+}
+
+bool Planner::prefers_young(Amount old, const Wishes& wishes) const {
+  return fulls_to_go_ == 0 || !(young_was_long_ || is_full_short(old, wishes));
+}
+
+bool Planner::is_major_due(Amount old, std::size_t finalizers, const Wishes& wishes) const {
+  // Old garbage that nothing pushes out may still hold descriptors, or have links to be cleared.
+  constexpr std::size_t turnovers = 32;
+  // A program that is building up a stock of finalizers does not need them run.
+  const std::size_t usual_finalizers = finalizers_ + finalizers_ / 2;
+  const std::size_t native =
+      (finalizers - std::min(finalizers, usual_finalizers)) * wishes.bytes_per_finalizer;
+  return old.total() + native >= live_ + (capacity() - live_) / trigger_divisor ||
+         allocated_ >= turnovers * capacity() || young_collections_ >= wishes.most_young;
+}
+
+bool Planner::is_full_short(Amount old, const Wishes& wishes) const {
+  return full_seconds(old) < os::seconds(wishes.pause) / 2;
+}
+
+std::size_t Planner::retained_bytes() const {
+  constexpr std::size_t slack_divisor = 4;  // For the unused parts of spans.
+  const std::size_t most = std::max(capacity(), std::ranges::max(capacities_));
+  return most + most / slack_divisor + first_spare;
+}
+
+}  // namespace tessera::runtime::marksweep

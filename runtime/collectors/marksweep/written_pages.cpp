@@ -1,0 +1,68 @@
+#include "runtime/collectors/marksweep/written_pages.hpp"
+
+namespace tessera::runtime::marksweep {
+
+bool WrittenPages::watch() {
+  const Layout& layout = space_.layout();
+  const std::size_t known = std::exchange(watched_bytes_, layout.bytes);
+  return known == layout.bytes || tracker_.watch({layout.base + known, layout.bytes - known});
+}
+
+std::span<const PageRun> WrittenPages::read() {
+  const Layout& layout = space_.layout();
+  written_.clear();
+  tracker_.for_each_written(layout.range_of(space_.pages.extent()), [&](os::Range range) {
+    const std::size_t first = (range.begin - layout.base) / os::page_bytes;
+    written_.push_back({first, first + range.bytes / os::page_bytes});
+  });
+  return written_;
+}
+
+/// A page that is about to be allocated in would only take a fault and be written again.
+bool WrittenPages::is_worth_protecting(Page page, std::size_t number, Field survivors) const {
+  const Bits* const bits = space_.layout().bits_of(page.span);
+  if (page.size == SizeClass::large) return bits->*survivors != 0;
+  const Shape shape = shape_of(page.size);
+  const std::size_t offset = (number - page.span) * os::page_bytes;
+  const std::size_t first = shape.slot_at(offset) / 64;
+  const std::size_t last =
+      std::min(shape.slot_at(offset + os::page_bytes - 1) / 64, shape.groups() - 1);
+  bool has_survivors = false;
+  bool has_room = false;
+  for (std::size_t group = first; group <= last; ++group) {
+    const std::uint64_t kept = bits[group].*survivors;
+    has_survivors |= kept != 0;
+    has_room |= usable_slots({kept, 0, 0}, shape.slots_in(group)) != 0;
+  }
+  const Span& span = space_.layout().spans[page.span];
+  return has_survivors && !(has_room && (span.is_recent != 0 || span.state == Span::State::owned));
+}
+
+std::size_t WrittenPages::protect(Field survivors) {
+  // Going over this many pages that are protected already costs about as much as another call.
+  constexpr std::size_t longest_gap = 32 * os::page_bytes;
+  const Layout& layout = space_.layout();
+  std::size_t count = 0;
+  bool can_extend = false;  // No page since the last range is to stay open.
+  ranges_.clear();
+  for (const PageRun run : written_) {
+    for (std::size_t number = run.begin; number < run.end; ++number) {
+      const Page page = layout.page(number);
+      const bool protects = page.scan != Scan::none && !space_.kinds[index(page.kind)].calls_host &&
+                            is_worth_protecting(page, number, survivors);
+      const Word address = layout.address_of(number);
+      if (protects && can_extend &&
+          address - ranges_.back().begin - ranges_.back().bytes <= longest_gap) {
+        ranges_.back().bytes = address + os::page_bytes - ranges_.back().begin;
+      } else if (protects) {
+        ranges_.push_back({address, os::page_bytes});
+      }
+      can_extend = protects;
+      count += protects ? 1 : 0;
+    }
+  }
+  tracker_.protect_watched(ranges_);
+  return count;
+}
+
+}  // namespace tessera::runtime::marksweep

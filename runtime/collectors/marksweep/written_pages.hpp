@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+
+#include "os/write_tracker.hpp"
+#include "runtime/collectors/marksweep/space.hpp"
+
+namespace tessera::runtime::marksweep {
+
+/// The kernel's record of the pages that have been written, which stands in for a write barrier. A
+/// page that is not protected always counts as written.
+class WrittenPages {
+ public:
+  /// Throws std::system_error where the kernel keeps no such record.
+  explicit WrittenPages(const Space& space) : space_(space) {}
+
+  /// Before a pause. Returns false if the kernel will not watch what the heap has grown by.
+  bool watch();
+
+  // In a pause.
+  /// The result lasts until the next call.
+  std::span<const PageRun> read();
+  /// Protects those of the pages just read that have `survivors` worth not scanning again. Returns
+  /// how many that is.
+  std::size_t protect(Field survivors);
+
+ private:
+  [[nodiscard]] bool is_worth_protecting(Page page, std::size_t number, Field survivors) const;
+
+  const Space& space_;
+  os::WriteTracker tracker_;
+  std::size_t watched_bytes_ = 0;
+  os::Vector<PageRun> written_;
+  os::Vector<os::Range> ranges_;
+};
+
+}  // namespace tessera::runtime::marksweep
