@@ -17,7 +17,6 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
-using ::testing::Values;
 using ::testing::ValuesIn;
 
 /// A sanitizer makes these runs some five to twenty times slower.
@@ -59,14 +58,23 @@ TEST_P(StressModel, AgreesWithTheHeap) {
   EXPECT_EQ(outcome.stacks.decoys > operations / 40, stacks == "scanned");
 }
 
-INSTANTIATE_TEST_SUITE_P(Every, StressModel,
-                         ::testing::Combine(ValuesIn(collectors), Values("off", "on", "stress"),
-                                            Values(1, 3)),
-                         [](const auto& each) {
-                           const Setup setup = each.param;
-                           return fmt::format("{}_verify_{}_workers_{}", std::get<0>(setup),
-                                              std::get<1>(setup), std::get<2>(setup));
-                         });
+std::vector<Setup> setups() {
+  std::vector<Setup> all;
+  for (const std::string_view collector : collectors) {
+    for (const std::string_view verify : {"off", "on", "stress"}) {
+      all.emplace_back(collector, verify, 1);
+      // The other runs show ThreadSanitizer both the verifier and several workers.
+      if (verify != "on" || !barriers::single_view) all.emplace_back(collector, verify, 3);
+    }
+  }
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, StressModel, ValuesIn(setups()), [](const auto& each) {
+  const Setup setup = each.param;
+  return fmt::format("{}_verify_{}_workers_{}", std::get<0>(setup), std::get<1>(setup),
+                     std::get<2>(setup));
+});
 
 TEST(StressModelWithKernelBarrier, AgreesWithTheHeap) {
   try {
