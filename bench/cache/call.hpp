@@ -1,49 +1,27 @@
 // What a command is written against.
 #pragma once
 
-#include <span>
-#include <string>
-
-#include "bench/cache/reply.hpp"
-#include "bench/cache/state.hpp"
+#include "bench/cache/session.hpp"
+#include "bench/cache/words.hpp"
 
 namespace tessera::cache {
 
-/// Becomes the command's whole reply.
-struct Refusal {
-  std::string text;
-};
-
-[[noreturn]] void refuse(std::string_view why);
-[[noreturn]] void refuse_syntax();
-[[noreturn]] void refuse_type();
-[[noreturn]] void refuse_arity(std::string_view command);
-
-/// Whether `word` is `lower`, in any case.
-bool is_word(std::string_view word, std::string_view lower);
-/// As much of a client's word as an error shows.
-std::string excerpt(std::string_view word, std::size_t most = 128);
-/// Redis's patterns: `*`, `?`, `[a-z]`, `[^a]` and `\`.
-bool matches_glob(std::string_view pattern, std::string_view text);
-
-std::int64_t integer_of(std::string_view word);
-std::size_t count_of(std::string_view word);
-std::int64_t checked_sum(std::int64_t a, std::int64_t b);
-
 /// One command in progress, with the locks of its keys held.
 struct Call {
+  Session& session;
   Worker& worker;
   Mutator& m;
   Keyspace& keyspace;
+  Database& db;
   std::string_view name;  ///< In lower case.
-  std::span<const std::string_view> words;
+  WordSpan words;
   std::span<const HashedText> keys;
-  Reply reply;
+  Reply& reply;
   Instant now;
 
   /// The key's item, which this counts as a use of, or null.
   Item* use(const HashedText& key) {
-    Item* const item = keyspace.find(key, now);
+    Item* const item = db.find(key, now);
     if (item != nullptr) item->used = now.nanoseconds;
     return item;
   }
@@ -57,104 +35,112 @@ struct Call {
     if (!object) refuse_type();
     return object;
   }
+  Text find_text(const HashedText& key) {
+    const Item* const item = use(key);
+    if (item == nullptr) return std::nullopt;
+    const Text text = text_of(item->object);
+    if (!text) refuse_type();
+    return text;
+  }
 
-  /// The same, for a command that only reads.
+  // The same, for a command that only reads.
   template <class T>
   Ref<T> read(const HashedText& key) {
     const Ref<T> object = find<T>(key);
     ++(object ? worker.counters.hits : worker.counters.misses);
     return object;
   }
+  Text read_text(const HashedText& key) {
+    const Text text = find_text(key);
+    ++(text ? worker.counters.hits : worker.counters.misses);
+    return text;
+  }
+
+  /// The text of a key that holds no collection, with zeros after it up to `least` bytes. Note any
+  /// change to it. If memory runs out, the key holds what it did.
+  std::span<char> writable_text(const HashedText& key, std::size_t least);
+  [[nodiscard]] std::size_t longest_text() const { return worker.state.config.client_buffer; }
+  void check_text_size(std::size_t size) const;
+
+  /// Refuses to add bytes that the request's own size did not foretell, if they are too many.
+  void admit(std::size_t bytes) const {
+    if (!keyspace.can_overdraw(bytes)) refuse_memory();
+  }
+
+  /// Gives the key a new collection, or removes it if that is empty, and answers with the size.
+  template <class T>
+  void store(const HashedText& key, Ref<T> collection) {
+    if (collection->size() == 0) {
+      db.erase(key, now);
+    } else {
+      admit(collection->cost);
+      db.replace(m, key, collection, now);
+    }
+    reply.integer(collection->size());
+  }
 
   void reply_text(Ref<String> text) { text ? reply.bulk(text->view()) : reply.null(); }
+  void reply_with(Text text) { text ? reply.bulk(*text) : reply.null(); }
+
+  /// Refuses an index that there is not.
+  [[nodiscard]] Database& database(int index) const;
 
   /// `amount` of `unit` milliseconds after `base`. Refuses an overflow.
   [[nodiscard]] Time time_of(std::int64_t amount, std::int64_t unit, Time base) const;
   [[noreturn]] void refuse_time() const;
 };
 
-/// The collection at the first key, which a command is changing. However the command ends, an empty
-/// collection is not left behind.
+struct RepeatedKey {
+  const HashedText* key;
+  std::size_t times;
+};
+
+/// Each once, so that naming a large key many times costs little.
+std::vector<RepeatedKey> distinct(std::span<const HashedText> keys);
+
+/// The collection at a key, which a command may change. However the command ends, the change is
+/// noted, and an empty collection is not left behind.
 template <class T>
 class Change {
  public:
-  explicit Change(Call& call) : object(call.find<T>(call.keys[0])), call_(call) {}
+  Change(Call& call, const HashedText& key)
+      : call_(call), key_(key), object_(call.find<T>(key)), cost_(object_ ? object_->cost : 0) {}
+  explicit Change(Call& call) : Change(call, call.keys[0]) {}
   Change(const Change&) = delete;
   Change& operator=(const Change&) = delete;
   ~Change() {
-    if (object && object->size() == 0) call_.keyspace.erase(call_.keys[0], call_.now);
+    if (!is_edited_) return;
+    call_.db.note_change(key_, object_->cost - cost_);
+    if (object_->size() == 0) call_.db.erase(key_, call_.now);
   }
 
-  /// Adds the key if it is not there.
-  void create() {
-    if (object) return;
-    object = call_.m.make<T>();
-    call_.keyspace.put(call_.m, call_.keys[0], object, call_.now);
-  }
+  /// To read. Null if there is no such key.
+  [[nodiscard]] Ref<T> get() const { return object_; }
 
-  /// The collection's map, which is made if need be, as the key is.
-  auto map() {
-    create();
-    if (!object->map) object->map = call_.m.make<typename T::Map>();
-    return object->map.get();
+  /// To change. Adds the key if it is not there.
+  Ref<T> edit() {
+    if (!object_) {
+      const Ref<T> object = call_.m.make<T>();
+      call_.db.put(call_.m, key_, object, call_.now);
+      object_ = object;
+      cost_ = object->cost;
+    }
+    is_edited_ = true;
+    return object_;
   }
-
-  void charge(std::size_t bytes) {
-    object->cost += bytes;
-    call_.keyspace.charge(bytes);
-  }
-  void refund(std::size_t bytes) { charge(0 - bytes); }
-
-  Ref<T> object;
 
  private:
   Call& call_;
+  const HashedText& key_;
+  Ref<T> object_;
+  std::size_t cost_;
+  bool is_edited_ = false;
 };
 
 /// Answers with the size of the collection at the first key.
 template <class T>
 void reply_size(Call& call) {
-  const Ref<T> object = call.read<T>(call.keys[0]);
-  call.reply.integer(object ? object->size() : 0);
+  call.reply.integer(size_of(call.read<T>(call.keys[0])));
 }
-
-/// Removes the members that the words after the key name, each by `remove(change, entry)`.
-template <class T, auto remove>
-void remove_members(Call& call) {
-  Change<T> change(call);
-  if (!change.object) return call.reply.integer(0);
-  const Ref<typename T::Map> map = change.object->map;
-  const std::size_t before = map->size();
-  for (const std::string_view word : call.words.subspan(2)) {
-    if (auto* const entry = map->find(word)) remove(change, *entry);
-    call.m.poll();
-  }
-  trim(call.m, map);
-  call.reply.integer(before - map->size());
-}
-
-struct Command {
-  /// Which words are keys.
-  enum class Keys : std::uint8_t { none, first, rest, alternate, whole_keyspace };
-  enum class Memory : bool { keeps, takes };
-
-  std::string_view name;
-  int arity;  ///< Words, with the name. A negative number is the least.
-  Keys keys;
-  void (*run)(Call&);
-  Memory memory = Memory::keeps;
-};
-
-std::span<const Command> hash_commands();
-std::span<const Command> key_commands();
-std::span<const Command> list_commands();
-std::span<const Command> server_commands();
-std::span<const Command> set_commands();
-std::span<const Command> sorted_set_commands();
-std::span<const Command> string_commands();
-
-/// Answers the worker's request, which has at least one word. Returns whether the connection is to
-/// stay open. Throws Overflow.
-bool execute(Worker& worker, Buffer& out);
 
 }  // namespace tessera::cache

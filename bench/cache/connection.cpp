@@ -1,6 +1,6 @@
 #include "bench/cache/connection.hpp"
 
-#include "bench/cache/call.hpp"
+#include "bench/cache/execute.hpp"
 
 namespace tessera::cache {
 namespace {
@@ -12,13 +12,14 @@ bool is_transient(long result) { return result == -EAGAIN || result == -EINTR; }
 
 }  // namespace
 
-Connection::Connection(State& state, int socket)
-    : state_(state),
+Connection::Connection(Worker& worker, int socket)
+    : state_(worker.state),
       socket_(socket),
-      parser_(state.config.client_buffer),
-      requests_(state.buffers),
-      replies_(state.buffers),
-      writing_(state.buffers) {
+      session_(worker, socket),
+      parser_(state_.config.client_buffer),
+      requests_(state_.buffers),
+      replies_(state_.buffers),
+      writing_(state_.buffers) {
   try {
     room_ = requests_.room(1);
   } catch (const Overflow&) {
@@ -50,14 +51,17 @@ bool Connection::answer(Worker& worker) {
   for (std::size_t done = 0;; done += request.bytes) {
     switch (parser_.parse(requests_.view().substr(done), request)) {
       case Parser::Result::complete:
-        if (!request.words.empty() && !execute(worker, replies_)) return false;
+        if (request.words.empty()) break;
+        execute(session_, requests_.view().substr(done, request.bytes), replies_);
+        if (session_.has_quit) return false;
         worker.m.poll();
         break;
       case Parser::Result::incomplete:
         requests_.drop_front(done);
+        if (done != 0) worker.forget_long_request();
         return true;
       case Parser::Result::malformed:
-        Reply(replies_).error("ERR Protocol error: " + request.text);
+        Reply(replies_, session_.protocol).error("ERR Protocol error: " + request.text);
         return false;
     }
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/cache/descriptor.hpp"
-#include "bench/cache/state.hpp"
+#include "bench/cache/session.hpp"
 
 namespace tessera::cache {
 
@@ -9,7 +9,7 @@ namespace tessera::cache {
 class Connection {
  public:
   /// Takes over a socket that is counted in `state.clients`.
-  Connection(State& state, int socket);
+  Connection(Worker& worker, int socket);
   ~Connection() { --state_.clients; }
 
   [[nodiscard]] int socket() const noexcept { return socket_.get(); }
@@ -34,6 +34,7 @@ class Connection {
 
   State& state_;
   Descriptor socket_;
+  Session session_;
   Parser parser_;
   Buffer requests_;
   Buffer replies_;

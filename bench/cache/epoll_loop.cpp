@@ -47,7 +47,7 @@ class EpollLoop final : public Loop {
 
   bool take_arrivals() {
     return read_arrivals(arrivals_, [&](int socket) {
-      watch(clients_.try_emplace(socket, worker_.state, socket).first->second);
+      watch(clients_.try_emplace(socket, worker_, socket).first->second);
     });
   }
 

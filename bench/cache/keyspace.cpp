@@ -4,31 +4,6 @@
 #include <chrono>
 
 namespace tessera::cache {
-namespace {
-
-std::size_t cost_of(Ref<Any> object) {
-  if (const auto text = object.as<String>()) return cost_of_text(text->size());
-  if (const auto text = object.as<GrowingText>()) return cost_of_text(text->capacity());
-  if (const auto list = object.as<List>()) return list->cost;
-  if (const auto hash = object.as<Hash>()) return hash->cost;
-  if (const auto set = object.as<Set>()) return set->cost;
-  return object.as<SortedSet>()->cost;
-}
-
-}  // namespace
-
-Instant Instant::now() noexcept {
-  const std::chrono::nanoseconds since = std::chrono::system_clock::now().time_since_epoch();
-  return {since.count() / 1'000'000, since.count()};
-}
-
-std::string_view type_name(Ref<Any> object) {
-  return text_of(object)     ? "string"
-         : object.as<List>() ? "list"
-         : object.as<Hash>() ? "hash"
-         : object.as<Set>()  ? "set"
-                             : "zset";
-}
 
 Keyspace::Hold::Hold(Mutator& m, Keyspace& keyspace, Locks locks)
     : keyspace_(keyspace), locks_(locks) {
@@ -43,75 +18,36 @@ Keyspace::Hold::~Hold() {
   }
 }
 
-Keyspace::Keyspace(Mutator& m) : shards_(m, m.make_array<Field<Shard>>(shard_count)) {
-  for (std::size_t i = 0; i < shard_count; ++i) {
-    shards_[i] = m.make<Shard>();
-    due_[i] = not_due;
+Keyspace::Keyspace(Mutator& m, std::size_t limit, bool may_evict)
+    : max_memory(limit), evicts(may_evict) {
+  for (auto& each : databases_) each = std::make_unique<Database>(m, totals_);
+}
+
+bool Keyspace::can_overdraw(std::size_t bytes) const {
+  const std::size_t limit = max_memory;
+  return limit == 0 || (bytes <= limit && totals_.used_bytes + bytes <= limit + limit / 2);
+}
+
+[[gnu::noinline]] bool Keyspace::evict_for(Mutator& m, std::minstd_rand& random,
+                                           std::size_t bytes) {
+  // A request evicts more than it can add, and leaves the rest of a large excess to `tidy`.
+  constexpr std::size_t most_cost_of_a_byte = 64;
+  if (!evicts || bytes > max_memory) return false;
+  for (std::size_t freed = 0; !fits(bytes) && freed <= most_cost_of_a_byte * bytes;) {
+    const std::optional<std::size_t> cost = evict(m, random);
+    if (!cost) return fits(bytes);
+    freed += *cost;
   }
+  return true;
 }
 
-Item* Keyspace::find(const HashedText& key, Instant now) {
-  Shard::Entry* const entry = shards_[shard_of(key)]->find(key);
-  if (entry == nullptr) return nullptr;
-  if (!has_expired(entry->value, now.time)) return &entry->value;
-  remove(shard_of(key), *entry);
-  ++expired_;
-  return nullptr;
-}
-
-Item& Keyspace::put(Mutator& m, const HashedText& key, Ref<Any> object, Instant now) {
-  Item& item = shards_[shard_of(key)]->emplace(m, key).value;
-  std::size_t growth = cost_of(object);
-  if (item.object) {
-    growth -= cost_of(item.object);
-  } else {
-    growth += cost_of_entry<Shard>(key.text());
-    ++keys_;
-  }
-  if (growth != 0) charge(growth);
-  item.object = object;
-  item.used = now.nanoseconds;
-  return item;
-}
-
-void Keyspace::set_expiry(const HashedText& key, Item& item, Time expires) {
-  if ((item.expires == never) != (expires == never)) expires == never ? --expiring_ : ++expiring_;
-  item.expires = expires;
-  if (std::atomic<Time>& due = due_[shard_of(key)]; expires != never && expires < due)
-    due = expires;
-}
-
-bool Keyspace::erase(const HashedText& key, Instant now) {
-  Shard::Entry* const entry = shards_[shard_of(key)]->find(key);
-  if (entry == nullptr) return false;
-  const bool was_live = !has_expired(entry->value, now.time);
-  if (!was_live) ++expired_;
-  remove(shard_of(key), *entry);
-  return was_live;
-}
-
-void Keyspace::remove(std::size_t shard, Shard::Entry& entry) {
-  used_bytes_ -= cost_of_entry<Shard>(entry.key()->view()) + cost_of(entry.value.object);
-  --keys_;
-  if (entry.value.expires != never) --expiring_;
-  Shard& map = *shards_[shard];
-  map.erase(entry);
-  if (map.empty()) {
-    map.clear();
-  } else if (map.size() < map.positions() / 8) {
-    due_[shard] = 0;
-  }
-}
-
-void Keyspace::clear() {
-  for (const Field<Shard>& map : *shards_) map->clear();
-  used_bytes_ = keys_ = expiring_ = 0;
-}
-
-bool Keyspace::evict(Mutator& m, std::minstd_rand& random) {
+/// Removes the least recently used of a sample of keys, and returns its cost. None if there is
+/// none.
+std::optional<std::size_t> Keyspace::evict(Mutator& m, std::minstd_rand& random) {
   constexpr std::size_t sample = 16;
   constexpr std::size_t from_each = 4;
   struct {
+    Database* database = nullptr;
     std::size_t shard = 0;
     std::size_t position = 0;
     std::int64_t used = std::numeric_limits<std::int64_t>::max();
@@ -121,53 +57,57 @@ bool Keyspace::evict(Mutator& m, std::minstd_rand& random) {
   for (std::size_t i = random(), end = i + shard_count; i < end && seen < sample; ++i) {
     const std::size_t index = i % shard_count;
     const Hold hold(m, *this, lock_of(index));
-    const Shard& map = *shards_[index];
-    std::size_t at = map.empty() ? 0 : random() % map.positions();
-    for (std::size_t left = std::min(from_each, map.size()); left != 0; --left, ++seen) {
-      const Shard::Entry* entry = map.next(at);
-      if (entry == nullptr) entry = map.next(at = 0);
-      if (entry->value.used < oldest.used) oldest = {index, at - 1, entry->value.used};
+    for (const auto& each : databases_) {
+      const Ref<Shard> shard = each->keys() != 0 ? each->shard(index) : nullptr;
+      if (!shard || shard->map.empty()) continue;
+      const Shard::Map& map = shard->map;
+      std::size_t at = random() % map.positions();
+      for (std::size_t left = std::min(from_each, map.size()); left != 0; --left, ++seen) {
+        const Shard::Map::Entry* entry = map.next(at);
+        if (entry == nullptr) entry = map.next(at = 0);
+        if (entry->value.used < oldest.used)
+          oldest = {each.get(), index, at - 1, entry->value.used};
+      }
     }
   }
-  if (seen == 0) return false;
+  if (oldest.database == nullptr) return std::nullopt;
 
   // If another thread has used or removed it since, the caller tries again.
   const Hold hold(m, *this, lock_of(oldest.shard));
-  Shard::Entry* const entry = shards_[oldest.shard]->next(oldest.position);
-  if (entry != nullptr && entry->value.used == oldest.used) {
-    remove(oldest.shard, *entry);
-    ++evicted_;
-  }
-  return true;
+  const Ref<Shard> shard = oldest.database->shard(oldest.shard);
+  Shard::Map::Entry* const entry = shard ? shard->map.next(oldest.position) : nullptr;
+  if (entry == nullptr || entry->value.used != oldest.used) return 0;
+  ++totals_.evicted;
+  return oldest.database->remove(oldest.shard, *entry);
 }
 
-void Keyspace::tidy(Mutator& m) {
+bool Keyspace::tidy(Mutator& m) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(1);
+  // Requests see to a small excess themselves.
+  const std::size_t limit = max_memory;
+  while (evicts && limit != 0 && totals_.used_bytes > limit + limit / 64 && evict(m, random_)) {
+    if (Clock::now() > deadline) return true;
+  }
+
   const Time now = Instant::now().time;
-  std::size_t allowed = 64;  // Sweeps that find little to do.
-  for (std::size_t i = 0; i < shard_count && allowed != 0; ++i) {
-    const std::size_t index = next_sweep_++ % shard_count;
-    if (now > due_[index] && !sweep(m, index, now)) --allowed;
-  }
-}
-
-/// Returns whether a good part of the keys had expired.
-bool Keyspace::sweep(Mutator& m, std::size_t index, Time now) {
-  const Hold hold(m, *this, lock_of(index));
-  const Ref<Shard> map = shards_[index];
-  const std::size_t before = map->size();
-  Time due = not_due;
-  for (std::size_t at = 0; Shard::Entry* const entry = map->next(at); m.poll()) {
-    if (has_expired(entry->value, now)) {
-      remove(index, *entry);
-      ++expired_;
-      --at;  // Another entry may have taken its place.
-    } else if (entry->value.expires != never) {
-      due = std::min(due, entry->value.expires);
+  bool found_much = false;
+  for (std::size_t begun = 0; begun <= database_count;) {
+    Database& swept = database(swept_database_);
+    if (sweep_.position == 0 && swept.keys() == 0) sweep_.shard = shard_count - 1;
+    const bool works = sweep_.position != 0 || swept.needs_sweep(sweep_.shard, now);
+    if (works) {
+      const Hold hold(m, *this, lock_of(sweep_.shard));
+      found_much |= swept.sweep_slice(m, sweep_, now);
     }
+    if (sweep_.position == 0 && ++sweep_.shard == shard_count) {
+      sweep_.shard = 0;
+      swept_database_ = (swept_database_ + 1) % database_count;
+      ++begun;
+    }
+    if (works && Clock::now() > deadline) return found_much;
   }
-  trim(m, map);
-  due_[index] = due;
-  return before - map->size() > before / 8;
+  return false;
 }
 
 }  // namespace tessera::cache

@@ -85,23 +85,46 @@ Result Parser::find_end(std::string_view input, char mark, std::size_t after,
   return searched_ + after < input.size() ? Result::complete : Result::incomplete;
 }
 
-Result Parser::parse_array(std::string_view input, Request& request) {
+/// Reads the line at `done_`, if it is whole and is `kind` and then a short positive number, and
+/// leaves `searched_` as `find_end` does. Otherwise returns zero. Nearly every line is of this
+/// form.
+inline std::size_t Parser::read_usual_line(std::string_view input, char kind) {
+  constexpr std::size_t longest = 10;
+  const std::size_t end = std::min(input.size() - 1, done_ + longest);
+  if (done_ + 1 >= end || input[done_] != kind || input[done_ + 1] == '0') return 0;
+  std::size_t value = 0;
+  std::size_t at = done_ + 1;
+  for (; at < end && input[at] >= '0' && input[at] <= '9'; ++at) {
+    value = 10 * value + static_cast<std::size_t>(input[at] - '0');
+  }
+  if (at == end || input[at] != '\r') return 0;
+  searched_ = at;
+  return value;
+}
+
+[[gnu::flatten]] Result Parser::parse_array(std::string_view input, Request& request) {
   const auto number = [&] { return parse_integer(input.substr(done_ + 1, searched_ - done_ - 1)); };
   if (done_ == 0) {
-    const Result line = find_end(input, '\r', 1, "too big mbulk count string", request);
-    if (line != Result::complete) return line;
-    const auto count = number();
-    if (!count || *count > max_words) return malformed(request, "invalid multibulk length");
-    words_left_ = *count;
+    auto count = static_cast<std::int64_t>(read_usual_line(input, '*'));
+    if (count == 0) {
+      const Result line = find_end(input, '\r', 1, "too big mbulk count string", request);
+      if (line != Result::complete) return line;
+      count = number().value_or(max_words + 1);
+    }
+    if (count > max_words) return malformed(request, "invalid multibulk length");
+    words_left_ = count;
     done_ = searched_ + 2;
   }
   for (; words_left_ > 0; --words_left_) {
-    const Result line = find_end(input, '\r', 1, "too big bulk count string", request);
-    if (line != Result::complete) return line;
-    if (input[done_] != '$') {
-      return malformed(request, std::string("expected '$', got '") + input[done_] + '\'');
+    std::size_t length = read_usual_line(input, '$');
+    if (length == 0) {
+      const Result line = find_end(input, '\r', 1, "too big bulk count string", request);
+      if (line != Result::complete) return line;
+      if (input[done_] != '$') {
+        return malformed(request, std::string("expected '$', got '") + input[done_] + '\'');
+      }
+      length = static_cast<std::size_t>(number().value_or(-1));
     }
-    const auto length = static_cast<std::size_t>(number().value_or(-1));
     if (length > max_bytes_) return malformed(request, "invalid bulk length");
     const std::size_t begin = searched_ + 2;
     if (begin + length + 2 > input.size()) return Result::incomplete;

@@ -38,6 +38,7 @@ class Parser {
  private:
   Result parse_array(std::string_view input, Request& request);
   Result parse_line(std::string_view input, Request& request);
+  std::size_t read_usual_line(std::string_view input, char kind);
   Result find_end(std::string_view input, char mark, std::size_t after, std::string_view too_big,
                   Request& request);
 

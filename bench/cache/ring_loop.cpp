@@ -89,7 +89,7 @@ class RingLoop final : public Loop {
 
   void on_arrivals() {
     const auto adopt = [&](int socket) {
-      advance(clients_.try_emplace(socket, worker_.state, socket).first->second);
+      advance(clients_.try_emplace(socket, worker_, socket).first->second);
     };
     if (read_arrivals(arrivals_, adopt)) return await_arrivals();
     is_stopping_ = true;

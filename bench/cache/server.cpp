@@ -16,6 +16,8 @@ namespace tessera::cache {
 namespace {
 
 constexpr std::chrono::milliseconds tidy_interval{100};
+/// Between turns while there is much to tidy, which so takes about a quarter of a core.
+constexpr std::chrono::milliseconds tidy_rest{3};
 
 void turn_on(int socket, int level, int option) {
   const int on = 1;
@@ -105,7 +107,7 @@ class Server::Threads {
   explicit Threads(const Config& config) : state(config), listener_(listen_on(state.config)) {
     if (state.heap.options().stacks != Stacks::scanned)
       throw OptionError("the cache server needs stacks=scanned");
-    if (state.max_memory > state.heap.options().heap) {
+    if (state.keyspace.max_memory > state.heap.options().heap) {
       throw OptionError("--maxmemory is more than the heap's " +
                         std::to_string(state.heap.options().heap) + " bytes; raise --heap");
     }
@@ -117,15 +119,17 @@ class Server::Threads {
 
  private:
   void accept_until(const std::stop_token& stop) {
+    using Clock = std::chrono::steady_clock;
     ::pthread_setname_np(::pthread_self(), "cache accept");
     const std::stop_callback wake(stop, [this] { ::shutdown(listener_.get(), SHUT_RDWR); });
     for (auto due = state.start; !stop.stop_requested();) {
       pollfd waiting{listener_.get(), POLLIN, 0};
-      if (::poll(&waiting, 1, tidy_interval.count()) > 0) accept_one();
-      if (const auto now = std::chrono::steady_clock::now(); now >= due) {
+      const auto wait = std::chrono::ceil<std::chrono::milliseconds>(due - Clock::now());
+      if (::poll(&waiting, 1, std::max(0, static_cast<int>(wait.count()))) > 0) accept_one();
+      if (Clock::now() >= due) {
         Heap::Enter m(state.heap);
-        state.keyspace.tidy(m);
-        due = now + tidy_interval;
+        const bool is_behind = state.keyspace.tidy(m);
+        due = Clock::now() + (is_behind ? tidy_rest : tidy_interval);
       }
     }
   }
@@ -165,7 +169,7 @@ std::string Server::description() const {
          (state.uses_epoll ? "epoll" : "io_uring") + ", threads " +
          std::to_string(state.config.threads) + ", collector " +
          std::string(to_string(state.heap.options().collector)) + ", maxmemory " +
-         std::to_string(state.max_memory);
+         std::to_string(state.keyspace.max_memory);
 }
 
 }  // namespace tessera::cache

@@ -1,64 +1,96 @@
 #include <unistd.h>
 
-#include <utility>
-
-#include "bench/cache/call.hpp"
+#include "bench/cache/commands.hpp"
 
 namespace tessera::cache {
 namespace {
 
-void ping(Call& call) {
-  if (call.words.size() > 2) refuse_arity(call.name);
-  call.words.size() == 2 ? call.reply.bulk(call.words[1]) : call.reply.status("PONG");
-}
-
-void echo(Call& call) { call.reply.bulk(call.words[1]); }
-
-void quit(Call& call) { call.reply.ok(); }
-
-void select_database(Call& call) {
-  const std::int64_t index = integer_of(call.words[1]);
-  if (!std::in_range<int>(index)) {
-    refuse("value is out of range, value must between -2147483648 and 2147483647");
-  }
-  if (index != 0) refuse("DB index is out of range");
-  call.reply.ok();
-}
-
 std::string policy_of(const State& state) {
-  return state.config.evicts ? "allkeys-lru" : "noeviction";
+  return state.keyspace.evicts ? "allkeys-lru" : "noeviction";
 }
 
-void config(Call& call) {
-  if (!is_word(call.words[1], "get")) {
-    refuse("unknown subcommand '" + excerpt(call.words[1]) + "'. Try CONFIG HELP.");
-  }
-  if (call.words.size() < 3) refuse_arity("config|get");
+void config_get(Call& call) {
   const State& state = call.worker.state;
   const auto settings = std::to_array<std::pair<std::string_view, std::string>>({
       {"appendonly", "no"},
       {"bind", state.config.bind},
-      {"databases", "1"},
+      {"databases", std::to_string(Keyspace::database_count)},
       {"maxclients", std::to_string(state.config.max_clients)},
-      {"maxmemory", std::to_string(state.max_memory)},
+      {"maxmemory", std::to_string(state.keyspace.max_memory)},
       {"maxmemory-policy", policy_of(state)},
       {"port", std::to_string(state.config.port)},
+      {"proto-max-bulk-len", std::to_string(call.longest_text())},
       {"save", ""},
   });
-  const auto patterns = call.words.subspan(2);
-  call.reply.array_of([&] {
-    std::size_t count = 0;
-    for (const auto& setting : settings) {
-      const auto found = std::ranges::find_if(patterns, [&](std::string_view pattern) {
-        return is_word(pattern, setting.first) || matches_glob(pattern, setting.first);
-      });
-      if (found == patterns.end()) continue;
-      call.reply.bulk(is_word(*found, setting.first) ? *found : setting.first);
-      call.reply.bulk(setting.second);
-      count += 2;
+  std::array<Text, std::tuple_size_v<decltype(settings)>> names;  // Of those that are asked for.
+  for (const std::string_view word : call.words.subspan(2)) {
+    Glob pattern(word);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (names[i]) continue;
+      if (is_word(word, settings[i].first)) {
+        names[i] = word;
+      } else if (pattern.matches(settings[i].first)) {
+        names[i] = settings[i].first;
+      }
     }
-    return count;
-  });
+    call.m.poll();
+  }
+  call.reply.map(names.size() - static_cast<std::size_t>(std::ranges::count(names, Text())));
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!names[i]) continue;
+    call.reply_with(names[i]);
+    call.reply.bulk(settings[i].second);
+  }
+}
+
+/// In Redis's units, where 1k is 1000 and 1kb is 1024.
+std::optional<std::size_t> bytes_of(std::string_view word) {
+  static constexpr auto units =
+      std::to_array<std::pair<std::string_view, std::size_t>>({{"", 1},
+                                                               {"b", 1},
+                                                               {"k", 1000},
+                                                               {"kb", 1 << 10},
+                                                               {"m", 1'000'000},
+                                                               {"mb", 1 << 20},
+                                                               {"g", 1'000'000'000},
+                                                               {"gb", 1 << 30}});
+  std::size_t bytes = 0;
+  const auto [rest, error] = std::from_chars(word.begin(), word.end(), bytes);
+  for (const auto& [name, unit] : units) {
+    if (error == std::errc{} && is_word({rest, word.end()}, name) &&
+        !__builtin_mul_overflow(bytes, unit, &bytes)) {
+      return bytes;
+    }
+  }
+  return std::nullopt;
+}
+
+void config_set(Call& call) {
+  if (call.words.size() % 2 != 0) refuse_syntax();
+  std::optional<std::size_t> limit;
+  std::optional<bool> evicts;
+  for (std::size_t i = 2; i < call.words.size(); i += 2) {
+    const std::string_view name = call.words[i];
+    const std::string_view value = call.words[i + 1];
+    const auto fail = [&](const std::string& why) {
+      refuse("CONFIG SET failed (possibly related to argument '" + excerpt(name) + "') - " + why);
+    };
+    if (is_word(name, "maxmemory")) {
+      limit = bytes_of(value);
+      if (!limit) fail("argument must be a memory value");
+      if (limit > call.worker.state.heap.options().heap) fail("argument is more than the heap");
+    } else if (is_word(name, "maxmemory-policy")) {
+      evicts = is_word(value, "allkeys-lru");
+      if (!*evicts && !is_word(value, "noeviction")) {
+        fail("argument(s) must be one of the following: allkeys-lru, noeviction");
+      }
+    } else {
+      refuse("Unknown option or number of arguments for CONFIG SET - '" + excerpt(name) + "'");
+    }
+  }
+  if (evicts) call.keyspace.evicts = *evicts;
+  if (limit) call.keyspace.max_memory = *limit;
+  call.reply.ok();
 }
 
 void heap_snapshot(Call& call) {
@@ -132,7 +164,7 @@ void info(Call& call) {
   };
   Report report(call.words.subspan(1));
   report.section("server", "Server");
-  report.add("redis_version", "7.0.0");  // Clients choose their commands by it.
+  report.add("redis_version", redis_version);
   report.add("tessera_version", TESSERA_VERSION);
   report.add("redis_mode", "standalone");
   report.add("multiplexing_api", state.uses_epoll ? "epoll" : "io_uring");
@@ -145,16 +177,18 @@ void info(Call& call) {
   report.add("connected_clients", state.clients.load());
   report.add("maxclients", state.config.max_clients);
   report.section("memory", "Memory");
-  report.add("used_memory", keyspace.used_bytes());
-  report.add("maxmemory", state.max_memory);
+  report.add("used_memory", keyspace.totals().used_bytes.load());
+  report.add("maxmemory", keyspace.max_memory.load());
   report.add("maxmemory_policy", policy_of(state));
   report.add("mem_clients_normal", state.buffers.taken.load());
+  report.section("persistence", "Persistence");
+  report.add("loading", 0);  // Some clients wait for this.
   report.section("stats", "Stats");
   report.add("total_connections_received", state.accepted.get());
   report.add("total_commands_processed", total(&Counters::commands));
   report.add("rejected_connections", state.rejected.get());
-  report.add("expired_keys", keyspace.expired());
-  report.add("evicted_keys", keyspace.evicted());
+  report.add("expired_keys", keyspace.totals().expired.load());
+  report.add("evicted_keys", keyspace.totals().evicted.load());
   report.add("evicted_clients", total(&Counters::overflows));
   report.add("keyspace_hits", total(&Counters::hits));
   report.add("keyspace_misses", total(&Counters::misses));
@@ -165,27 +199,39 @@ void info(Call& call) {
   report.add("heap_snapshot_last_status",
              snapshots.last_error.empty() ? "ok" : snapshots.last_error);
   report.section("keyspace", "Keyspace");
-  if (const std::size_t keys = keyspace.keys(); keys != 0) {
-    report.add("db0", "keys=" + std::to_string(keys) +
-                          ",expires=" + std::to_string(keyspace.expiring()) + ",avg_ttl=0");
+  for (std::size_t i = 0; i < Keyspace::database_count; ++i) {
+    const Database& database = keyspace.database(i);
+    if (const std::size_t keys = database.keys(); keys != 0) {
+      report.add("db" + std::to_string(i), "keys=" + std::to_string(keys) + ",expires=" +
+                                               std::to_string(database.expiring()) + ",avg_ttl=0");
+    }
   }
-  call.reply.bulk(report.text);
+  call.reply.verbatim(report.text);
+}
+
+void server_time(Call& call) {
+  constexpr std::int64_t million = 1'000'000;
+  const std::int64_t microseconds = call.now.nanoseconds / 1000;
+  call.reply.array(2);
+  call.reply.bulk(std::to_string(microseconds / million));
+  call.reply.bulk(std::to_string(microseconds % million));
 }
 
 }  // namespace
 
-std::span<const Command> server_commands() {
-  using enum Command::Keys;
+CommandGroup server_commands() {
+  using namespace key_words;
+  using enum Effect;
   static constexpr auto commands = std::to_array<Command>({
-      {"config", -2, none, config},
-      {"echo", 2, none, echo},
-      {"heapsnapshot", 1, none, heap_snapshot},
+      {"config", -2, none, nullptr},
+      {"config|get", -3, none, config_get},
+      {"config|help", 2, none, list_subcommands},
+      {"config|set", -4, none, config_set, adjusts},
+      {"heapsnapshot", 1, none, heap_snapshot, adjusts},
       {"info", -1, none, info},
-      {"ping", -1, none, ping},
-      {"quit", -1, none, quit},
-      {"select", 2, none, select_database},
+      {"time", 1, none, server_time},
   });
-  return commands;
+  return {"server", commands};
 }
 
 }  // namespace tessera::cache

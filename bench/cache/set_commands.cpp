@@ -1,44 +1,40 @@
-#include "bench/cache/call.hpp"
+#include "bench/cache/commands.hpp"
+#include "bench/cache/members.hpp"
 
 namespace tessera::cache {
 namespace {
 
-bool has_member(Ref<Set> set, const HashedText& member) {
-  return set && set->map->find(member) != nullptr;
-}
-
-void remove_member(Change<Set>& change, Set::Map::Entry& entry) {
-  change.refund(cost_of_entry<Set::Map>(entry.key()->view()));
-  change.object->map->erase(entry);
-}
+using Member = Ref<Set::Node>;
 
 void sadd(Call& call) {
   Change<Set> change(call);
-  const Ref<Set::Map> map = change.map();
-  const std::size_t before = map->size();
-  for (const std::string_view word : call.words.subspan(2)) {
-    if (map->put(call.m, word, true)) change.charge(cost_of_entry<Set::Map>(word));
+  const std::size_t before = size_of(change.get());
+  for (const HashedText member : call.words.subspan(2)) {
+    if (!member_of(change.get(), member)) change.edit()->add(call.m, member);
     call.m.poll();
   }
-  call.reply.integer(map->size() - before);
+  call.reply.integer(change.get()->size() - before);
 }
 
 void sismember(Call& call) {
   const Ref<Set> set = call.read<Set>(call.keys[0]);
   if (call.name == "smismember") call.reply.array(call.words.size() - 2);
   for (const std::string_view word : call.words.subspan(2)) {
-    call.reply.integer(has_member(set, word));
+    call.reply.integer(member_of(set, word) != nullptr);
     call.m.poll();
   }
 }
 
-/// Each is as likely as any other. The map is not empty.
-Set::Map::Entry& random_member(const Set::Map& map, std::minstd_rand& random) {
-  for (;;) {
-    const std::size_t chosen = random() % map.positions();
-    std::size_t at = chosen;
-    if (auto* const entry = map.next(at); entry != nullptr && at == chosen + 1) return *entry;
+void smove(Call& call) {
+  Change<Set> source(call);
+  if (!source.get()) return call.reply.integer(0);
+  Change<Set> target(call, call.keys[1]);
+  const Member member = member_of(source.get(), call.words[3]);
+  if (member && source.get() != target.get()) {
+    if (!target.get() || !target.get()->has(member)) target.edit()->add(call.m, member);
+    source.edit()->remove(call.m, member);
   }
+  call.reply.integer(member != nullptr);
 }
 
 void spop(Call& call) {
@@ -46,126 +42,158 @@ void spop(Call& call) {
   const bool counted = call.words.size() == 3;
   std::size_t count = counted ? count_of(call.words[2]) : 1;
   Change<Set> change(call);
-  if (!change.object) return counted ? call.reply.array(0) : call.reply.null();
-  const Ref<Set::Map> map = change.object->map;
-  count = std::min(count, map->size());
-  if (counted) call.reply.array(count);
+  if (!change.get() && !counted) return call.reply.null();
+  count = std::min(count, size_of(change.get()));
+  if (counted) call.reply.set(count);
   for (; count != 0; --count, call.m.poll()) {
-    Set::Map::Entry& entry = random_member(*map, call.worker.random);
-    call.reply_text(entry.key());
-    remove_member(change, entry);
-    trim(call.m, map);
+    const Member member = change.get()->members.pick(call.worker.random);
+    call.reply_text(member->key);
+    change.edit()->remove(call.m, member);
   }
 }
 
+void srandmember(Call& call) {
+  if (call.words.size() > 3) refuse_syntax();
+  if (call.words.size() == 2) {
+    const Ref<Set> set = call.read<Set>(call.keys[0]);
+    return set ? call.reply_text(set->members.pick(call.worker.random)->key) : call.reply.null();
+  }
+  const std::int64_t count = integer_in(call.words[2], -max_integer, max_integer);
+  sample_members(
+      call, call.read<Set>(call.keys[0]), count, [&](std::size_t size) { call.reply.array(size); },
+      [&](Member member) { call.reply_text(member->key); });
+}
+
+void reply_members(Call& call, Ref<Set> set) {
+  call.reply.set(size_of(set));
+  if (set) set->members.for_each(call.m, [&](Member member) { call.reply_text(member->key); });
+}
+
+void smembers(Call& call) { reply_members(call, call.read<Set>(call.keys[0])); }
+
+using KeySpan = std::span<const HashedText>;
 using Sets = Array<Field<Set>>;
 
-/// Null for each key that is not there.
-Ref<Sets> read_sets(Call& call) {
-  const Ref<Sets> sets = call.m.make_array<Field<Set>>(call.keys.size());
-  for (std::size_t i = 0; i < call.keys.size(); ++i, call.m.poll()) {
-    sets[i] = call.read<Set>(call.keys[i]);
+/// Each once, and null for a key that is not there.
+Ref<Sets> read_sets(Call& call, KeySpan keys) {
+  const std::vector<RepeatedKey> each = distinct(keys);
+  const Ref<Sets> sets = call.m.make_array<Field<Set>>(each.size());
+  for (std::size_t i = 0; i < each.size(); ++i, call.m.poll()) {
+    sets[i] = call.read<Set>(*each[i].key);
   }
   return sets;
 }
 
-/// Writes the members of a set that `passes`, and returns how many did.
-template <class Passes>
-std::size_t list_members(Call& call, Ref<Set> source, Passes passes) {
-  if (!source) return 0;
-  std::size_t count = 0;
-  for (const auto& entry : *source->map) {
-    call.m.poll();
-    if (!passes(HashedText(entry.key()->view()))) continue;
-    call.reply_text(entry.key());
-    ++count;
-  }
-  return count;
+/// Stops when `visit` returns false.
+template <class Visit>
+void for_each_common(Call& call, KeySpan keys, Visit visit) {
+  const Ref<Sets> sets = read_sets(call, keys);
+  const Ref<Set> smallest = *std::ranges::min_element(*sets, {}, size_of<Set>);
+  if (!smallest) return;
+  smallest->members.for_each_while(call.m, [&](Member member) {
+    const auto has = [&](Ref<Set> set) { return set == smallest || set->has(member); };
+    return !std::ranges::all_of(*sets, has) || visit(member);
+  });
 }
 
-std::size_t size_of(Ref<Set> set) { return set ? set->size() : 0; }
+Ref<Set> intersection_of(Call& call, KeySpan keys) {
+  const Ref<Set> result = call.m.make<Set>();
+  for_each_common(call, keys, [&](Member member) { return result->add(call.m, member), true; });
+  return result;
+}
 
-/// Writes the members of the first set that all the others have, or that all lack.
-void filter_first(Call& call, Ref<Sets> sets, bool wanted) {
-  call.reply.array_of([&] {
-    return list_members(call, sets[0], [&](const HashedText& member) {
-      return std::all_of(sets->begin() + 1, sets->end(),
-                         [&](const Field<Set>& set) { return has_member(set, member) == wanted; });
+Ref<Set> union_of(Call& call, KeySpan keys) {
+  const Ref<Sets> sets = read_sets(call, keys);
+  const Ref<Set> result = call.m.make<Set>();
+  for (std::size_t i = 0; i < sets->size(); ++i) {
+    if (!sets[i]) continue;
+    sets[i]->members.for_each(call.m, [&](Member member) {
+      if (!result->has(member)) result->add(call.m, member);
     });
+  }
+  return result;
+}
+
+/// For each other set, this walks the smaller of it and the first.
+Ref<Set> difference_of(Call& call, KeySpan keys) {
+  const Ref<Set> source = call.read<Set>(keys[0]);
+  const Ref<Sets> others = read_sets(call, keys.subspan(1));
+  const Ref<Set> result = call.m.make<Set>();
+  if (!source) return result;
+  const auto is_large = [&](Ref<Set> set) { return size_of(set) >= source->size(); };
+  std::vector<Ref<Set>> large;
+  std::ranges::copy_if(*others, std::back_inserter(large), is_large);
+  source->members.for_each(call.m, [&](Member member) {
+    if (std::ranges::none_of(large, [&](Ref<Set> set) { return set->has(member); })) {
+      result->add(call.m, member);
+    }
   });
+  for (std::size_t i = 0; i < others->size(); ++i) {
+    if (!others[i] || is_large(others[i])) continue;
+    others[i]->members.for_each(call.m, [&](Member other) {
+      if (const Member member = result->members.find(other->key->view(), other->hash)) {
+        result->remove(call.m, member);
+      }
+    });
+  }
+  return result;
+}
+
+template <Ref<Set> (*operation)(Call&, KeySpan)>
+void reply_result(Call& call) {
+  reply_members(call, operation(call, call.keys));
+}
+
+template <Ref<Set> (*operation)(Call&, KeySpan)>
+void store_result(Call& call) {
+  call.store(call.keys[0], operation(call, call.keys.subspan(1)));
 }
 
 void sinter(Call& call) {
-  const Ref<Sets> sets = read_sets(call);
-  Field<Set>& smallest = *std::ranges::min_element(*sets, {}, size_of);
-  const Ref<Set> other = sets[0];
-  sets[0] = smallest;
-  smallest = other;
-  filter_first(call, sets, true);
+  std::size_t count = 0;
+  const auto write = [&](Member member) { return call.reply_text(member->key), ++count, true; };
+  call.reply.backfill([&] { for_each_common(call, call.keys, write); },
+                      [&] { call.reply.set(count); });
 }
 
-void sdiff(Call& call) {
-  constexpr std::size_t finds_per_put = 4;  // Roughly, in time.
-  const Ref<Sets> sets = read_sets(call);
-  std::size_t members = 0;
-  for (const Field<Set>& set : *sets) members += size_of(set);
-  if (size_of(sets[0]) * (sets->size() - 1) <= finds_per_put * members)
-    return filter_first(call, sets, false);
-
-  // Asking each of many small sets about each member would cost more than uniting them.
-  const Ref<Set::Map> others = call.m.make<Set::Map>();
-  for (std::size_t i = 1; i < sets->size(); ++i, call.m.poll()) {
-    list_members(call, sets[i], [&](const HashedText& member) {
-      others->put(call.m, member, true);
-      return false;
-    });
+void sintercard(Call& call) {
+  const std::size_t keys = count_of(call.words[1], 1, "numkeys should be greater than 0");
+  if (keys + 2 > call.words.size()) refuse("Number of keys can't be greater than number of args");
+  std::size_t limit = 0;
+  for (OptionReader options(call.words, keys + 2); options.has_more();) {
+    if (!options.take("limit", 1)) refuse_syntax();
+    limit = count_of(options.next(), 0, "LIMIT can't be negative");
   }
-  call.reply.array_of([&] {
-    return list_members(call, sets[0],
-                        [&](const HashedText& member) { return others->find(member) == nullptr; });
-  });
-}
-
-void sunion(Call& call) {
-  const Ref<Sets> sets = read_sets(call);
-  const Ref<Set::Map> seen = call.m.make<Set::Map>();
-  call.reply.array_of([&] {
-    for (std::size_t i = 0; i < sets->size(); ++i) {
-      list_members(call, sets[i],
-                   [&](const HashedText& member) { return seen->put(call.m, member, true); });
-    }
-    return seen->size();
-  });
-}
-
-void smembers(Call& call) {
-  const Ref<Set> set = call.read<Set>(call.keys[0]);
-  if (!set) return call.reply.array(0);
-  call.reply.array(set->size());
-  for (const auto& entry : *set->map) {
-    call.reply_text(entry.key());
-    call.m.poll();
-  }
+  std::size_t count = 0;
+  for_each_common(call, call.keys, [&](Member /*member*/) { return ++count != limit; });
+  call.reply.integer(count);
 }
 
 }  // namespace
 
-std::span<const Command> set_commands() {
-  using enum Command::Keys;
-  using enum Command::Memory;
+CommandGroup set_commands() {
+  using namespace key_words;
+  using enum Effect;
   static constexpr auto commands = std::to_array<Command>({
-      {"sadd", -3, first, sadd, takes},
+      {"sadd", -3, first, sadd, grows},
       {"scard", 2, first, reply_size<Set>},
-      {"sdiff", -2, rest, sdiff},
+      {"sdiff", -2, rest, reply_result<difference_of>},
+      {"sdiffstore", -3, rest, store_result<difference_of>, grows},
       {"sinter", -2, rest, sinter},
+      {"sintercard", -3, counted, sintercard},
+      {"sinterstore", -3, rest, store_result<intersection_of>, grows},
       {"sismember", 3, first, sismember},
       {"smembers", 2, first, smembers},
       {"smismember", -3, first, sismember},
-      {"spop", -2, first, spop},
-      {"srem", -3, first, remove_members<Set, remove_member>},
-      {"sunion", -2, rest, sunion},
+      {"smove", 4, first_two, smove, writes},
+      {"spop", -2, first, spop, writes},
+      {"srandmember", -2, first, srandmember},
+      {"srem", -3, first, remove_members<Set>, writes},
+      {"sscan", -3, first, scan_members<Set>},
+      {"sunion", -2, rest, reply_result<union_of>},
+      {"sunionstore", -3, rest, store_result<union_of>, grows},
   });
-  return commands;
+  return {"set", commands};
 }
 
 }  // namespace tessera::cache

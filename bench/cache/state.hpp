@@ -37,19 +37,18 @@ struct State {
         heap(config.heap),
         keyspace([&] {
           Mutator m(heap);
-          return Keyspace(m);
+          return Keyspace(m, config.max_memory.value_or(heap.options().heap / 2), config.evicts);
         }()),
-        max_memory(config.max_memory.value_or(heap.options().heap / 2)),
         buffers{config.client_buffer, config.all_buffers},
         counters(config.threads) {}
 
   Config config;  ///< Once the server has started, with the port that it really has.
   Heap heap;
   Keyspace keyspace;
-  const std::size_t max_memory;
   BufferLimits buffers;
   std::deque<Counters> counters;  ///< For each thread.
   std::atomic<std::size_t> clients{0};
+  std::atomic<std::uint64_t> last_client_id{0};
   std::atomic<bool> uses_epoll{false};
   Counter accepted;
   Counter rejected;
@@ -61,6 +60,14 @@ struct State {
 struct Worker {
   Worker(State& shared, std::size_t index)
       : state(shared), counters(shared.counters[index]), m(shared.heap) {}
+
+  /// Gives up the room that a request of very many words took.
+  void forget_long_request() {
+    constexpr std::size_t most_kept = 4096;
+    if (std::max(request.words.capacity(), keys.capacity()) <= most_kept) return;
+    request = Request();
+    keys = std::vector<HashedText>();
+  }
 
   State& state;
   Counters& counters;

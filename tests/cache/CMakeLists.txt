@@ -1,12 +1,12 @@
 find_library(TESSERA_SECCOMP seccomp REQUIRED)
-set(sources server_test.cpp)
+set(sources server_test.cpp transactions_test.cpp)
 # These have no threads that share anything.
 if(NOT TESSERA_SANITIZE STREQUAL thread)
   list(APPEND sources commands_test.cpp)
 endif()
 # Nor do sanitizers see more in these.
 if(NOT TESSERA_SANITIZE)
-  list(APPEND sources comparison_test.cpp program_test.cpp)
+  list(APPEND sources clients_test.cpp comparison_test.cpp program_test.cpp proportion_test.cpp)
 endif()
 tessera_add_tests(cache_tests
   SOURCES ${sources}
@@ -14,7 +14,12 @@ tessera_add_tests(cache_tests
   DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_CACHE="$<TARGET_FILE:tessera-cache>")
 
 if(NOT TESSERA_SANITIZE)
-  add_dependencies(cache_tests tessera_cli)
+  find_library(TESSERA_HIREDIS hiredis REQUIRED)
+  add_executable(hiredis_client clients/hiredis_client.c)
+  target_link_libraries(hiredis_client PRIVATE ${TESSERA_HIREDIS})
+  target_compile_definitions(cache_tests PRIVATE
+    TESSERA_CLIENTS="${CMAKE_CURRENT_SOURCE_DIR}/clients" TESSERA_HIREDIS_CLIENT="$<TARGET_FILE:hiredis_client>")
+  add_dependencies(cache_tests tessera_cli hiredis_client)
 
   # libFuzzer comes with Clang, whatever builds the rest. This has its own sanitizers.
   find_program(TESSERA_CLANG clang++ REQUIRED)

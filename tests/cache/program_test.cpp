@@ -61,7 +61,7 @@ TEST(CacheProgram, WritesAHeapSnapshotOnlyWhereItsOperatorHasSaid) {
   EXPECT_EQ(take(), "ok");
   EXPECT_EQ(figure(client, "heap_snapshots_written"), 1U);
   EXPECT_THAT(lines_of(run_tessera({"heap", folder + "/heap"}).out).at(0),
-              HasSubstr("holds 5,000 x (string)"));
+              testing::AllOf(HasSubstr("cache::List at"), HasSubstr("holds 20 x")));  // Its blocks.
   EXPECT_EQ(std::filesystem::remove_all(folder), 2U);
 }
 

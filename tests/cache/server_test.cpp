@@ -24,12 +24,6 @@ cache::Config small_buffers(cache::Io io) {
   return config;
 }
 
-std::string repeated(const std::string& text, std::size_t count) {
-  std::string all;
-  while (count-- != 0) all += text;
-  return all;
-}
-
 TEST_P(Cache, ThreadsShareOneKeyspaceAndCommandsAreAtomic) {
   cache::Config config = config_with(options("heap=4M,young=256K"));
   config.threads = 3;

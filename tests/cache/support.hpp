@@ -28,6 +28,11 @@ inline std::string bulk(const std::string& text) { return encode({text}).substr(
 inline std::string integer(std::integral auto value) {
   return ':' + std::to_string(value) + "\r\n";
 }
+inline std::string repeated(const std::string& text, std::size_t count) {
+  std::string all;
+  while (count-- != 0) all += text;
+  return all;
+}
 inline std::size_t figure(Client& client, std::string_view name) {
   return std::stoul(client.info(name));
 }
