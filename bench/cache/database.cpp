@@ -54,6 +54,7 @@ Item& Database::put(Mutator& m, const HashedText& key, Ref<Any> object, Instant 
   std::size_t growth = cost_of(object);
   if (item.object) {
     growth -= cost_of(item.object);
+    dismantle(item.object);
   } else {
     growth += cost_of_key(key.text());
     ++home->turnover;
@@ -95,7 +96,21 @@ bool Database::erase(const HashedText& key, Instant now) {
   return was_live;
 }
 
+void Database::move(Mutator& m, const HashedText& key, Database& to, const HashedText& new_key,
+                    Instant now) {
+  const Item& item = entry_of(key)->value;
+  to.replace(m, new_key, item.object, now, item.expires);
+  unlink(shard_of(key), *entry_of(key));
+}
+
 std::size_t Database::remove(std::size_t index, Shard::Map::Entry& entry) {
+  const Ref<Any> object = entry.value.object;
+  const std::size_t cost = unlink(index, entry);
+  dismantle(object);
+  return cost;
+}
+
+std::size_t Database::unlink(std::size_t index, Shard::Map::Entry& entry) {
   const Ref<Shard> home = shard(index);
   const std::size_t cost = cost_of_key(entry.key()->view()) + cost_of(entry.value.object);
   touch(index, entry.key()->view());

@@ -98,6 +98,9 @@ class Database {
     return item;
   }
   bool erase(const HashedText& key, Instant now);
+  /// For a key that is there, and is not the new one.
+  void move(Mutator& m, const HashedText& key, Database& to, const HashedText& new_key,
+            Instant now);
   /// Notes a change within a key's object, which has grown, or by wrapping round, shrunk.
   void note_change(const HashedText& key, std::size_t growth);
 
@@ -133,6 +136,7 @@ class Database {
   static constexpr Time not_due = std::numeric_limits<Time>::max();
 
   [[nodiscard]] Shard::Map::Entry* entry_of(const HashedText& key) const;
+  std::size_t unlink(std::size_t index, Shard::Map::Entry& entry);
   void touch(std::size_t index, std::string_view key);
   void sweep_by(std::size_t index, Time due);
 

@@ -63,6 +63,20 @@ class Deque {
       block_of(place) = nullptr;
   }
 
+  /// A stale word on a stack may still point at this, at its index or into a block, most likely at
+  /// an end. After this, it keeps at most one block's elements alive.
+  void dismantle() noexcept {
+    for (std::size_t i = 0; i < std::min(size_, 2 * block_length); ++i) {
+      from(i % 2 == 0 ? End::left : End::right, i / 2) = nullptr;
+    }
+    if (const Ref<Index> index = index_) {
+      for (Field<Block>& block : *index) block = nullptr;
+    }
+    ring_ = nullptr;
+    index_ = nullptr;
+    size_ = 0;
+  }
+
   /// Gives up room after pops. A full heap must not stop a deletion, so this is only tried.
   void trim(Mutator& m) noexcept {
     if (size_ == 0) return;

@@ -30,20 +30,12 @@ void touch_keys(Call& call) {
   }));
 }
 
-/// Moves the first key's item.
-void transfer(Call& call, const Item& item, Database& to, const HashedText& key) {
-  to.replace(call.m, key, item.object, call.now, item.expires);
-  call.db.erase(call.keys[0], call.now);
-}
-
 template <bool if_absent>
 void rename_key(Call& call) {
-  // This comes first, since removing an expired key moves others.
-  const bool is_taken = call.db.find(call.keys[1], call.now) != nullptr;
-  const Item* const item = call.use(call.keys[0]);
-  if (item == nullptr) refuse("no such key");
-  const bool renames = if_absent ? !is_taken : call.words[1] != call.words[2];
-  if (renames) transfer(call, *item, call.db, call.keys[1]);
+  if (call.use(call.keys[0]) == nullptr) refuse("no such key");
+  const bool renames =
+      if_absent ? call.use(call.keys[1]) == nullptr : call.words[1] != call.words[2];
+  if (renames) call.db.move(call.m, call.keys[0], call.db, call.keys[1], call.now);
   if_absent ? call.reply.integer(renames) : call.reply.ok();
 }
 
@@ -52,9 +44,9 @@ void rename_key(Call& call) {
 void move_key(Call& call) {
   Database& to = call.database(int_of(call.words[2]));
   if (&to == &call.db) refuse_same();
-  const Item* const item = call.use(call.keys[0]);
-  const bool moves = item != nullptr && to.find(call.keys[0], call.now) == nullptr;
-  if (moves) transfer(call, *item, to, call.keys[0]);
+  const bool moves =
+      call.use(call.keys[0]) != nullptr && to.find(call.keys[0], call.now) == nullptr;
+  if (moves) call.db.move(call.m, call.keys[0], to, call.keys[0], call.now);
   call.reply.integer(moves);
 }
 

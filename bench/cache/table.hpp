@@ -55,6 +55,11 @@ class Table {
     buckets_.trim(m);
   }
 
+  void dismantle() noexcept {
+    buckets_.dismantle();
+    size_ = 0;
+  }
+
   /// No key may come or go meanwhile. Stops when `visit` returns false.
   template <class Visit>
   void for_each_while(Mutator& m, Visit visit) const {

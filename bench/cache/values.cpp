@@ -132,6 +132,17 @@ std::string_view type_name(Ref<Any> object) {
                              : "zset";
 }
 
+void dismantle(Ref<Any> object) {
+  if (object.as<String>()) return;
+  if (const auto list = object.as<List>()) list->elements.dismantle();
+  if (const auto hash = object.as<Hash>()) hash->members.dismantle();
+  if (const auto set = object.as<Set>()) set->members.dismantle();
+  if (const auto sorted = object.as<SortedSet>()) {
+    sorted->members.dismantle();
+    sorted->queue.dismantle();
+  }
+}
+
 Ref<Any> copy_of(Mutator& m, Ref<Any> object) {
   if (object.as<String>()) return object;
   if (const Text text = text_of(object)) return String::make(m, *text);

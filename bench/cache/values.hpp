@@ -118,6 +118,8 @@ Ref<typename T::Node> member_of(Ref<T> collection, const HashedText& key) {
 std::size_t cost_of(Ref<Any> object);
 /// "string", "list", "hash", "set" or "zset".
 std::string_view type_name(Ref<Any> object);
+/// For a value that no key holds any more, so that a stale word on a stack cannot keep all of it.
+void dismantle(Ref<Any> object);
 /// The two may share Strings, which never change.
 Ref<Any> copy_of(Mutator& m, Ref<Any> object);
 
