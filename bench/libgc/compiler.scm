@@ -1,0 +1,26 @@
+;;; Writes a module of arithmetic procedures, has Guile's optimising compiler compile it, and runs it.
+(use-modules (system base compile))
+
+(define seed 1)
+(define (draw limit)
+  (set! seed (modulo (* seed 48271) 2147483647))
+  (modulo seed limit))
+
+(define (expression depth names)
+  (define (part) (expression (- depth 1) names))
+  (if (zero? depth)
+      (if (zero? (draw 4)) (draw 100) (list-ref names (draw (length names))))
+      (let ((name (string->symbol (format #f "v~a" depth))))
+        (case (draw 5)
+          ((0) `(+ ,(part) ,(part)))
+          ((1) `(modulo (* ,(part) ,(part)) 1009))
+          ((2) `(if (< ,(part) ,(part)) ,(part) ,(draw 100)))
+          ((3) `(let ((,name ,(part))) ,(expression (- depth 1) (cons name names))))
+          (else `(let loop ((i 0) (,name ,(part)))
+                   (if (= i 3) ,name (loop (+ i 1) ,(expression (- depth 1) (cons name names))))))))))
+
+(do ((unit 0 (+ unit 1))) ((= unit 8))
+  (let* ((source `(list ,@(map (lambda (_) `(lambda (x y) ,(expression 4 '(x y)))) (iota 8))))
+         (procedures (compile source #:env (current-module))))
+    (write (map (lambda (procedure) (procedure unit 7)) procedures))
+    (newline)))
