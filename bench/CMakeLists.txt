@@ -45,6 +45,7 @@ endfunction()
 if(NOT TESSERA_SANITIZE)
   tessera_add_peer(boehm libgc.a)
   tessera_add_peer(jemalloc libjemalloc_pic.a)
+  add_subdirectory(libgc)
 endif()
 
 # A sanitizer's instructions would drown those of any barrier.

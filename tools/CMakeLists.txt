@@ -8,7 +8,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
 # These only start other code and print, and optimising them would triple their compile time.
 set(light_sources ${sources})
-list(FILTER light_sources INCLUDE REGEX "/(barriers|bench|cli|compare|doctor|html|numa)/[^/]*$|/heap/(command|render)\\.cpp$")
+list(FILTER light_sources INCLUDE REGEX "/(barriers|bench|cli|compare|doctor|html|launch|libgc|numa)/[^/]*$|/heap/(command|render)\\.cpp$")
 list(REMOVE_ITEM sources ${light_sources})
 add_library(tessera_light_commands OBJECT ${light_sources})
 tessera_batch_by_folder(tessera_light_commands)

@@ -1,5 +1,5 @@
 find_library(TESSERA_SECCOMP seccomp REQUIRED)
-set(sources *_test.cpp */*_test.cpp)
+set(sources *_test.cpp heap/*_test.cpp report/*_test.cpp)
 # Of these, only the stress tests have threads that share anything.
 if(TESSERA_SANITIZE STREQUAL thread)
   set(sources *stress_test.cpp)
@@ -36,4 +36,7 @@ add_test(NAME Layers.AreKeptAndChecked COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layer
 # A sanitizer would fight gdb for the process.
 if(NOT TESSERA_SANITIZE)
   add_subdirectory(gdb)
+endif()
+if(TARGET tessera_gc)
+  add_subdirectory(launch)
 endif()

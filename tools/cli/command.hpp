@@ -52,6 +52,9 @@ struct Command {
   std::vector<Argument> arguments;
   /// Called once the targets are filled in. It owns them, through a captured shared_ptr.
   std::function<ExitStatus()> run;
+  /// For a command whose arguments are all flags. Receives another program's command line, word
+  /// for word: all that follows "--", or all from the first word that is not a flag.
+  std::vector<std::string>* command_line = nullptr;
 };
 
 }  // namespace tessera::cli

@@ -7,6 +7,7 @@
 #include "tools/compare/command.hpp"
 #include "tools/doctor/command.hpp"
 #include "tools/heap/command.hpp"
+#include "tools/launch/command.hpp"
 #include "tools/numa/command.hpp"
 #include "tools/report/command.hpp"
 #include "tools/stress/command.hpp"
@@ -21,6 +22,7 @@ int main(int argc, char** argv) {
   commands.push_back(leaks::command());
   commands.push_back(scaling::command());
   commands.push_back(report::command());
+  commands.push_back(launch::command());
   commands.push_back(stress::command());
   return static_cast<int>(cli::run_program(commands, {argv, static_cast<std::size_t>(argc)}));
 }

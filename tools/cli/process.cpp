@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <string_view>
 #include <system_error>
 
@@ -66,6 +67,12 @@ std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
 }
 
 }  // namespace
+
+std::string variable(const std::string& name) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing here changes the environment
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? value : "";
+}
 
 ProcessResult run_process(const std::vector<std::string>& argv, const Environment& overrides) {
   const Capture out;

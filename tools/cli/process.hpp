@@ -8,6 +8,9 @@ namespace tessera::cli {
 
 using Environment = std::map<std::string, std::string>;
 
+/// From this process's environment. Empty if it is not set.
+std::string variable(const std::string& name);
+
 struct ProcessResult {
   /// The exit status, or 128 plus the signal that ended the process.
   int status = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
 #include <type_traits>
 
@@ -95,11 +96,28 @@ bool parse(CLI::App& program, std::span<const char* const> argv) {
   return true;
 }
 
+/// Returns the words before it. CLI11 would take "[a,b]" among the rest for a list.
+std::span<const char* const> take_command_line(std::span<const char* const> argv,
+                                               std::vector<std::string>& command_line) {
+  const auto end = std::find_if(argv.begin() + 2, argv.end(), [](std::string_view word) {
+    return word == "--" || !word.starts_with('-');
+  });
+  const bool is_marked = end != argv.end() && std::string_view(*end) == "--";
+  command_line.assign(is_marked ? end + 1 : end, argv.end());
+  return {argv.begin(), end};
+}
+
 ExitStatus parse_and_run(std::span<const Command> commands, std::span<const char* const> argv) {
   CLI::App program("A moving, garbage-collected heap for Linux", "tessera");
   program.require_subcommand(0, 1);
   for (const Command& command : commands) {
-    add_arguments(*program.add_subcommand(command.name, command.summary), command);
+    CLI::App& app = *program.add_subcommand(command.name, command.summary);
+    add_arguments(app, command);
+    if (command.command_line == nullptr) continue;
+    app.footer("After the options: -- PROGRAM [ARGUMENT...]");
+    if (argv.size() > 1 && argv[1] == command.name) {
+      argv = take_command_line(argv, *command.command_line);
+    }
   }
   if (!parse(program, argv)) return ExitStatus::success;
   for (const Command& command : commands) {

@@ -11,6 +11,7 @@
 #include "tools/bench/selection.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/compare/heaps.hpp"
+#include "tools/compare/libgc/comparison.hpp"
 #include "tools/compare/lineup.hpp"
 #include "tools/compare/plot.hpp"
 #include "tools/compare/print.hpp"
@@ -33,6 +34,8 @@ struct Request {
   std::string html;
   std::string svg;
   ServerRequest server;
+  bool libgc = false;
+  std::vector<std::string> programs;
 };
 
 std::vector<std::string> usual_peers() { return {"jdk", "go", "boehm", "jemalloc"}; }
@@ -179,7 +182,22 @@ cli::ExitStatus compare_workloads(const Request& request) {
   return failed ? cli::ExitStatus::failure : cli::ExitStatus::success;
 }
 
+bool suits_libgc(const Request& request) {
+  const bench::Selection& selection = request.selection;
+  return request.collectors.empty() && request.heaps.empty() && request.threads.empty() &&
+         request.peers.empty() && request.pause == Request().pause && !request.sweep &&
+         request.html.empty() && request.svg.empty() && request.server == ServerRequest() &&
+         selection.names.empty() && selection.options.empty() && selection.scale == 1 &&
+         selection.live == 1;
+}
+
 cli::ExitStatus run_request(const Request& request) {
+  if (request.libgc) {
+    if (!suits_libgc(request))
+      throw cli::UsageError("--libgc takes only --programs, --repeat and --json");
+    return libgc::compare(request.programs, rounds_of(request), request.selection.json);
+  }
+  if (!request.programs.empty()) throw cli::UsageError("--programs needs --libgc");
   if (!request.server.chosen) {
     if (request.server != ServerRequest())
       throw cli::UsageError(
@@ -237,7 +255,11 @@ cli::Command command() {
        {"--html", &request->html,
         "Also write a page that plots the sweep, or the servers, to this file"},
        {"--svg", &request->svg,
-        "Also write a picture of the sweep's mean time, or the servers' latency, to this file"}});
+        "Also write a picture of the sweep's mean time, or the servers' latency, to this file"},
+       {"--libgc", &request->libgc,
+        "Run programs for Guile, ECL, Neko and w3m on Tessera's libgc and the system's instead"},
+       {"--programs", &request->programs,
+        "With --libgc: those to run, such as guile,neko-routes (default: all)"}});
   std::ranges::move(request->server.arguments(), std::back_inserter(arguments));
   return {"compare",
           "Run the workloads beside the JDK, Go, Boehm and jemalloc, or the cache beside Redis",

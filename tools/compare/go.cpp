@@ -1,4 +1,5 @@
 #include "tools/compare/go.hpp"
+#include "tools/compare/toolchain.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/compare/contender.hpp"
-#include "tools/compare/toolchain.hpp"
+#include "tools/files/temporary_folder.hpp"
 
 namespace tessera::compare {
 
@@ -15,7 +15,7 @@ class Go {
   [[nodiscard]] Contender contender() const;
 
  private:
-  TemporaryFolder folder_;
+  files::TemporaryFolder folder_;
 };
 
 }  // namespace tessera::compare

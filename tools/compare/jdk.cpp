@@ -1,4 +1,5 @@
 #include "tools/compare/jdk.hpp"
+#include "tools/compare/toolchain.hpp"
 
 #include <fmt/format.h>
 #include <algorithm>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tools/compare/contender.hpp"
-#include "tools/compare/toolchain.hpp"
+#include "tools/files/temporary_folder.hpp"
 
 namespace tessera::compare {
 
@@ -30,7 +30,7 @@ class Jdk {
 
  private:
   std::filesystem::path tools_;
-  TemporaryFolder classes_;
+  files::TemporaryFolder classes_;
 };
 
 }  // namespace tessera::compare

@@ -11,6 +11,7 @@
 
 #include "tools/bench/selection.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/process.hpp"
 #include "tools/html/page.hpp"
 #include "tools/numa/render.hpp"
 #include "tools/numa/trial.hpp"
@@ -29,11 +30,6 @@ struct Request {
   std::string exec;
   std::string html;
 };
-
-std::string from_environment(const char* name) {
-  const char* const value = ::secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 Options parse_for(std::string_view flag, const std::string& text, const Options& base = {}) {
   try {
@@ -81,7 +77,7 @@ std::string find_program(const std::string& name) {
   const auto runs = [](const std::filesystem::path& path) {
     return ::access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path);
   };
-  std::istringstream folders(name.find('/') == std::string::npos ? from_environment("PATH") : "");
+  std::istringstream folders(name.find('/') == std::string::npos ? cli::variable("PATH") : "");
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (const auto path = std::filesystem::path(folder) / name; runs(path)) return path;
   }
@@ -127,7 +123,7 @@ Sweep::Sweep(const Request& request)
       threads_(counts_in("--threads", request.threads, false)),
       workers_(counts_in("--workers", request.workers, true)) {
   reject_swept_options("--options", selection_.options);
-  reject_swept_options("TESSERA_OPTIONS", from_environment("TESSERA_OPTIONS"));
+  reject_swept_options("TESSERA_OPTIONS", cli::variable("TESSERA_OPTIONS"));
   [[maybe_unused]] const Options checked = selection_.heap_options({}, selection_.heap);
   if (request.exec.empty()) {
     try {
@@ -176,7 +172,7 @@ void Sweep::sweep_workload(std::size_t workload) {
   const std::string name(spec.name);
   const bool fits_itself = selection_.heap.empty() &&
                            Options::parse(selection_.options).heap == 0 &&
-                           Options::parse(from_environment("TESSERA_OPTIONS")).heap == 0;
+                           Options::parse(cli::variable("TESSERA_OPTIONS")).heap == 0;
   const std::size_t room = fits_itself ? copies_that_fit(host_, spec) : bench::Plan::max_threads;
   const Axes fitting = axes(room);
   if (room < axes(bench::Plan::max_threads).threads.back()) {
@@ -207,8 +203,7 @@ void Sweep::sweep_program() {
   std::string common;
   for (const std::string& part :
        {selection_.options, selection_.collector.empty() ? "" : "collector=" + selection_.collector,
-        selection_.heap.empty() ? "" : "heap=" + selection_.heap,
-        from_environment("TESSERA_OPTIONS")})
+        selection_.heap.empty() ? "" : "heap=" + selection_.heap, cli::variable("TESSERA_OPTIONS")})
     common += part.empty() ? "" : part + ',';
   sweep(request_.exec, axes(bench::Plan::max_threads), [&](Result& result) {
     const Point& point = result.point;

@@ -1,0 +1,2 @@
+# For timing start-up.
+BEGIN { print "<html></html>" }

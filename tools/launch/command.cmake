@@ -1,0 +1,6 @@
+include(GNUInstallDirs)
+file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(SOURCE launch/library.cpp PROPERTY COMPILE_DEFINITIONS TESSERA_BIN_TO_LIB="${libraries}")
+if(TARGET tessera_gc)
+  add_dependencies(tessera_cli tessera_gc)
+endif()
