@@ -5,6 +5,16 @@ include(CMakePackageConfigHelpers)
 set_target_properties(tessera PROPERTIES EXPORT_NAME static)
 set_target_properties(tessera_shared PROPERTIES EXPORT_NAME shared)
 install(TARGETS tessera tessera_shared EXPORT tessera INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# In a folder that the loader does not search, so that it never shadows the system's libgc.
+if(TARGET tessera_gc)
+  set_target_properties(tessera_gc PROPERTIES EXPORT_NAME gc)
+  install(TARGETS tessera_gc EXPORT tessera LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tessera NAMELINK_SKIP)
+  # CMake takes its own RPATH out of a program that it installs, which would then get the system's.
+  target_link_options(tessera_gc INTERFACE
+    $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/tessera>)
+  configure_file(cmake/tessera-gc.pc.in package/tessera-gc.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/tessera-gc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()
 install(DIRECTORY barriers/include/ runtime/include/ TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

@@ -44,3 +44,8 @@ foreach(target tessera_gc tessera_gc_parts)
                         VISIBILITY_INLINES_HIDDEN ON)
   tessera_batch_by_folder(${target})
 endforeach()
+
+add_library(tessera::gc ALIAS tessera_gc)
+if(NOT TESSERA_INSTALL)
+  set_target_properties(tessera_gc tessera_gc_parts PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

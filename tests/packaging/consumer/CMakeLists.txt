@@ -12,6 +12,10 @@ if(REPOSITORY)
   target_link_options(plugin PRIVATE LINKER:-z,nodelete)
 else()
   find_package(tessera 0.1 REQUIRED)
+
+  add_executable(in_boehm boehm.c)
+  target_link_libraries(in_boehm PRIVATE tessera::gc)
+  install(TARGETS in_boehm)
 endif()
 
 add_executable(host host.c)
