@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <exception>
+#include <utility>
 
 #include "os/system_call.hpp"
 
@@ -14,7 +15,7 @@ constexpr unsigned close_range_unshare = 2;
 
 }  // namespace
 
-FileThread::FileThread(int kept) noexcept {
+FileThread::FileThread(int kept, Cpu cpu) noexcept : cpu_(cpu) {
   try {
     thread_.emplace(
         "tessera-files", [this, kept] { serve(kept); }, Thread::Stack::small);
@@ -32,7 +33,7 @@ void FileThread::serve(int kept) {
   has_own_table_ = system_call(sys_close_range, kept + 1, ~0U, close_range_unshare) == 0;
   if (has_own_table_ && kept > 0) system_call(sys_close_range, 0, kept - 1, 0);
   for (;;) {
-    changed_.await([&] { return job_ != nullptr || stopping_; });
+    changed_.await([&] { return job_ != nullptr || stopping_; }, spin());
     if (stopping_) return;
     (*job_)();
     error_ = errno;
@@ -41,12 +42,20 @@ void FileThread::serve(int kept) {
   }
 }
 
+void FileThread::follow_caller() const {
+  const int cpu = ::sched_getcpu();
+  if (cpu < 0 || std::exchange(bound_to_, cpu) == cpu) return;
+  const auto number = static_cast<unsigned>(cpu);
+  thread_->run_on(CpuSet::of({&number, 1}));
+}
+
 void FileThread::run(FunctionRef<void()> job) const noexcept {
   const std::scoped_lock lock(turn_);
   if (!thread_) return job();
+  if (cpu_ == Cpu::callers) follow_caller();
   job_ = &job;
   changed_.notify_all();
-  changed_.await([&] { return job_ == nullptr; });
+  changed_.await([&] { return job_ == nullptr; }, spin());
   errno = error_;
 }
 

@@ -16,9 +16,13 @@ namespace tessera::os {
 /// Where the kernel refuses such a table (before Linux 5.9) or a thread, jobs use the host's table.
 class FileThread {
  public:
+  /// A job on its caller's CPU wakes no other, and what it does to page tables interrupts none.
+  enum class Cpu : bool { any, callers };
+
   FileThread() noexcept : FileThread(-1) {}
+  explicit FileThread(Cpu cpu) noexcept : FileThread(-1, cpu) {}
   /// Its table starts with a copy of the host's descriptor `kept`, at the same number.
-  explicit FileThread(int kept) noexcept;
+  explicit FileThread(int kept, Cpu cpu = Cpu::any) noexcept;
   ~FileThread();
 
   /// Runs `job` there, waits for it, and takes over its errno. A job makes only system calls: any
@@ -38,7 +42,13 @@ class FileThread {
 
  private:
   void serve(int kept);
+  void follow_caller() const;
+  [[nodiscard]] Duration spin() const {
+    return cpu_ == Cpu::any ? Notifier::default_spin : Duration::zero();
+  }
 
+  const Cpu cpu_;
+  mutable int bound_to_ = -1;
   mutable std::mutex turn_;
   mutable std::atomic<const FunctionRef<void()>*> job_{nullptr};
   mutable Notifier changed_;

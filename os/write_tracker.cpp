@@ -21,6 +21,7 @@ constexpr std::uint64_t feature_asynchronous_protection = 1 << 15;
 
 constexpr std::uint64_t page_is_watched = 1 << 0;
 constexpr std::uint64_t page_is_written = 1 << 1;
+constexpr std::uint64_t page_is_of_file = 1 << 2;
 constexpr std::uint64_t page_is_present = 1 << 3;
 constexpr std::uint64_t page_is_swapped = 1 << 4;  // Also a mere marker of protection.
 
@@ -57,9 +58,34 @@ bool write_protect(int faults, Range range) {
   return system_call(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &protection) == 0;
 }
 
+void for_each_unprotected(Range range, const PageScan& unwritten_pages,
+                          FunctionRef<long(PageScan&)> ask, FunctionRef<void(Range)> visit) {
+  // Asking for written pages would miss one whose page table has since been dropped, as reclaim
+  // does. So this asks for those that are still protected, and reports the gaps between them.
+  std::array<PageRun, 256> runs{};
+  const std::uintptr_t end = range.begin + range.bytes;
+  std::uintptr_t done = range.begin;
+  for (std::uintptr_t from = range.begin; from < end;) {
+    PageScan scan = unwritten_pages;
+    scan.begin = from;
+    scan.end = end;
+    scan.runs = runs.data();
+    scan.run_count = runs.size();
+    scan.returned = page_is_watched;
+    const long found = ask(scan);
+    if (found < 0) break;
+    for (const PageRun& unwritten : std::span(runs.data(), static_cast<std::size_t>(found))) {
+      if (done < unwritten.begin) visit({done, unwritten.begin - done});
+      done = unwritten.end;
+    }
+    from = std::max(scan.walk_end, done);
+  }
+  if (done < end) visit({done, end - done});
+}
+
 }  // namespace
 
-WriteTracker::WriteTracker() {
+WriteTracker::WriteTracker(FileThread::Cpu cpu) : thread_(cpu) {
   const char* const failed = thread_.ask([&] { return open(); });
   if (failed == nullptr) return;
   const int error = errno;
@@ -108,30 +134,39 @@ void WriteTracker::protect_watched(std::span<const Range> ranges) const noexcept
 }
 
 void WriteTracker::for_each_written(Range range, FunctionRef<void(Range)> visit) const {
-  // Asking for written pages would miss one whose page table has since been dropped, as reclaim
-  // does. So this asks for those that are still protected, and reports the gaps between them.
-  std::array<PageRun, 256> runs{};
-  const std::uintptr_t end = range.begin + range.bytes;
-  std::uintptr_t done = range.begin;
-  for (std::uintptr_t from = range.begin; from < end;) {
-    PageScan scan{.begin = from,
-                  .end = end,
-                  .runs = runs.data(),
-                  .run_count = runs.size(),
-                  .inverted = page_is_written,
-                  .all_of = page_is_written | page_is_watched,
-                  .any_of = page_is_present | page_is_swapped,
-                  .returned = page_is_watched};
-    const long found =
-        thread_.ask([&] { return system_call(SYS_ioctl, pagemap_.get(), pagemap_scan, &scan); });
-    if (found < 0) break;
-    for (const PageRun& unwritten : std::span(runs.data(), static_cast<std::size_t>(found))) {
-      if (done < unwritten.begin) visit({done, unwritten.begin - done});
-      done = unwritten.end;
+  for_each_unprotected(
+      range,
+      {.inverted = page_is_written,
+       .all_of = page_is_written | page_is_watched,
+       .any_of = page_is_present | page_is_swapped},
+      [&](PageScan& scan) {
+        return thread_.ask(
+            [&] { return system_call(SYS_ioctl, pagemap_.get(), pagemap_scan, &scan); });
+      },
+      visit);
+}
+
+void WriteTracker::renew(std::span<const Range> ranges, FunctionRef<void(Range)> visit) const {
+  // A file's page may be written through another mapping, so only private copies are trusted.
+  const PageScan unwritten{
+      .inverted = page_is_written | page_is_of_file,
+      .all_of = page_is_written | page_is_of_file | page_is_watched | page_is_present};
+  const auto ask = [&](PageScan& scan) {
+    return system_call(SYS_ioctl, pagemap_.get(), pagemap_scan, &scan);
+  };
+  if (ranges.empty()) return;
+  thread_.run([&] {
+    for (const Range range : ranges) {
+      if (!register_for_protection(faults_.get(), range)) {
+        visit(range);
+        continue;
+      }
+      for_each_unprotected(range, unwritten, ask, [&](Range written) {
+        write_protect(faults_.get(), written);
+        visit(written);
+      });
     }
-    from = std::max(scan.walk_end, done);
-  }
-  if (done < end) visit({done, end - done});
+  });
 }
 
 }  // namespace tessera::os

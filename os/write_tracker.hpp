@@ -15,7 +15,7 @@ namespace tessera::os {
 class WriteTracker {
  public:
   /// Throws std::system_error, which names what the kernel lacks or refuses.
-  WriteTracker();
+  explicit WriteTracker(FileThread::Cpu cpu = FileThread::Cpu::any);
   ~WriteTracker() { close(); }
 
   /// Registers `range` ahead of `protect`, which would otherwise split its mapping to do so.
@@ -32,6 +32,10 @@ class WriteTracker {
   /// Calls `visit` for each run of pages in `range` that may have been written since they were
   /// protected, in ascending order.
   void for_each_written(Range range, FunctionRef<void(Range)> visit) const;
+
+  /// For memory that the host has mapped, however it has. Calls `visit`, on another thread, for
+  /// each run that may have been written since the last call, and protects it.
+  void renew(std::span<const Range> ranges, FunctionRef<void(Range)> visit) const;
 
  private:
   /// Returns what failed, or null.

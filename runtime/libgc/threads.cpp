@@ -11,13 +11,7 @@
 
 #include "os/host_state.hpp"
 #include "os/stacks.hpp"
-#include "os/waits/allocator_locks.hpp"
 #include "runtime/libgc/library.hpp"
-
-// A thread is stopped here wherever it is, so the allocator's locks need no care. These stand in
-// for os/waits/allocator_locks.cpp, whose searches at load time would slow every program's start.
-bool tessera::os::is_allocators_call(const BlockedCall& /*call*/) noexcept { return false; }
-bool tessera::os::is_allocators_mutex(const BlockedCall& /*call*/) noexcept { return false; }
 
 namespace tessera::libgc {
 namespace {

@@ -42,6 +42,10 @@ void* Collector::allocate(Cursors* own, std::size_t bytes, KindIndex kind, int (
     space.finish_sweeping();
     object = try_allocate(cursor, bytes, kind);
   }
+  if (space.pages.committed_bytes() > committed) {
+    if (const os::Range ahead = space.pages.take_pages_ahead(); ahead.bytes != 0)
+      crew().fill(ahead);
+  }
   // A large object that fits no gap makes the heap grow, however much of that is free.
   needs_release_ |= cursor == nullptr && space.pages.committed_bytes() > committed;
   if (needs_release_ && !space.is_sweeping()) release_memory();
@@ -66,8 +70,10 @@ void Collector::tidy(bool keeps_nothing) {
 }
 
 void Collector::free(const Object& object) {
-  if (cycle_ && object.is(&Bits::old)) return cycle_->freed.push_back(object.begin);
-  space.free(object);
+  if (!cycle_ || !object.is(&Bits::old)) return space.free(object);
+  // Its descriptor, or its procedure, may lead to memory that the host is about to free too.
+  if (object.page.scan == Scan::described) std::memset(object.data(), 0, object.bytes);
+  cycle_->freed.push_back(object.begin);
 }
 
 void Collector::remove(Thread& thread) {

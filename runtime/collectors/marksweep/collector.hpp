@@ -102,6 +102,8 @@ class Collector {
   std::optional<Cycle> cycle_;
   pid_t process_ = ::getpid();
   bool is_tracked_ = false;  ///< `sticky` holds, so the next collection can be young.
+  /// Some object with a procedure is old only because a finalizer was to see it.
+  bool has_revived_procedures_ = false;
   bool needs_release_ = false;
   std::size_t put_off_ = 0;  ///< Added to the budget, since the host gave a collection up.
   os::Instant last_pause_end_ = os::Clock::now();

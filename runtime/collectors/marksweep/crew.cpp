@@ -1,5 +1,6 @@
 #include "runtime/collectors/marksweep/crew.hpp"
 
+#include "os/host_state.hpp"
 #include "os/thread.hpp"
 
 namespace tessera::runtime::marksweep {
@@ -44,6 +45,28 @@ bool Crew::start_marker() try {
 void Crew::wake_marker() {
   has_run_dry_ = false;
   marker_->wake();
+}
+
+void Crew::fill(os::Range pages) {
+  if (gang_.limit() == 1) return;
+  const os::HostState host;
+  try {
+    if (!filler_) filler_.emplace("tessera-memory", [this] { return fill_some(); });
+  } catch (const std::exception&) {
+    return;  // The program takes the faults itself.
+  }
+  // Whatever is still to be filled is kept, unless the heap has leapt past it.
+  if (pages.begin != fill_to_) fill_from_ = pages.begin;
+  fill_to_ = pages.begin + pages.bytes;
+  filler_->wake();
+}
+
+bool Crew::fill_some() {
+  filled_ = std::max<Word>(filled_, fill_from_);
+  if (filled_ >= fill_to_) return false;
+  os::advise({filled_, os::huge_page_bytes}, os::Advice::populate);
+  filled_ += os::huge_page_bytes;
+  return true;
 }
 
 bool Crew::mark() {

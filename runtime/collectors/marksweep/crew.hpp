@@ -31,6 +31,10 @@ class Crew : public os::Metadata {
   /// Returns false if the thread cannot be started.
   bool start_marker();
 
+  /// Outside a pause: has another CPU, if there is one, clear the pages that the heap is growing
+  /// into. The kernel would otherwise do so in the program's page faults.
+  void fill(os::Range pages);
+
   [[nodiscard]] Markers markers() { return {gang_, workers_}; }
 
   /// Has the marker go on with `cycle`, once the suspension ends.
@@ -46,6 +50,7 @@ class Crew : public os::Metadata {
 
  private:
   bool mark();
+  bool fill_some();
 
   const Space& space_;
   Gang gang_;
@@ -55,6 +60,10 @@ class Crew : public os::Metadata {
   std::optional<WrittenPages> written_;
   std::atomic<bool> has_run_dry_{true};
   std::optional<BackgroundThread> marker_;
+  std::atomic<Word> fill_from_{0};
+  std::atomic<Word> fill_to_{0};
+  Word filled_ = 0;  ///< The filler's own.
+  std::optional<BackgroundThread> filler_;
 };
 
 }  // namespace tessera::runtime::marksweep

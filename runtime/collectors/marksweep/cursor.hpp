@@ -63,7 +63,7 @@ struct Cursor {
       const std::uint64_t slots = usable_slots(bits, shape.slots_in(group));
       base = layout.address_of(span) + 64 * group * bytes;
       if (slots == 0) continue;
-      if (clears) clear(slots);
+      clears ? clear(slots) : prefetch();
       signal_fence();
       free = slots;
       std::atomic_ref(bits.allocated).fetch_or(slots);
@@ -86,6 +86,14 @@ struct Cursor {
   bool clears = false;
 
  private:
+  /// The program is about to write there, and is unlikely to have the lines.
+  void prefetch() const {
+    constexpr std::size_t most_bytes = kib;
+    for (Word at = 0; at < std::min<std::size_t>(most_bytes, 64 * Word{bytes});
+         at += os::cache_line_bytes)
+      __builtin_prefetch(reinterpret_cast<void*>(base + at), 1);
+  }
+
   void clear(std::uint64_t slots) const {
     while (slots != 0) {
       const auto first = static_cast<unsigned>(std::countr_zero(slots));

@@ -30,7 +30,7 @@ struct alignas(8) Page {
   SizeClass size = SizeClass::large;
   KindIndex kind = KindIndex::atomic;
   Scan scan = Scan::none;
-  std::uint8_t unused = 0;
+  bool may_be_young = false;  ///< Its span is owned or recent. This saves a look at the bits.
 };
 
 /// Three bits for each of 64 slots of a span.

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t most_pages = PageHeap::most_bytes / os::page_bytes;
 
 /// A small program stays in small pages, since a huge one would add a tenth to its memory.
-constexpr std::size_t small_paged_bytes = 8 * mib;
+constexpr std::size_t small_paged_bytes = 16 * mib;
 /// A program that does next to nothing touches only a page of each span.
 constexpr std::size_t unpopulated_bytes = 256 * kib;
 
@@ -85,8 +85,7 @@ bool PageHeap::map_more(std::size_t bytes) {
 
   free_.grow_to(added.end);
   touched_.grow_to(added.end);
-  free_.assign(added, true);
-  lowest_freed_ = std::min(lowest_freed_, added.begin);
+  make_free(added);
   __atomic_store_n(&layout_.bytes, layout_.bytes + bytes, __ATOMIC_RELEASE);
   return true;
 }
@@ -115,20 +114,42 @@ PageNumber PageHeap::search(std::size_t count) {
   return at + count <= end ? static_cast<PageNumber>(at) : 0;
 }
 
-PageHeap::Taken PageHeap::take(std::size_t count, bool clears) {
-  if (count >= most_pages) return {};
-  PageNumber first = search(count);
-  if (first == 0) {
-    if (!grow(count)) blacklist({});
-    if ((first = search(count)) == 0) return {};
+void PageHeap::make_free(PageRun run) {
+  if (free_.assign(run, true) != 0) lowest_freed_ = std::min(lowest_freed_, run.begin);
+}
+
+void PageHeap::close_lanes() {
+  for (PageRun& lane : lanes_) make_free(std::exchange(lane, {}));
+}
+
+PageNumber PageHeap::find_run(std::size_t count, Lane lane) {
+  PageRun own;
+  PageRun& rest = lane != Lane::none ? lanes_[static_cast<std::size_t>(lane)] : own;
+  if (rest.size() < count) {
+    make_free(std::exchange(rest, {}));
+    PageNumber first = search(count);
+    if (first == 0 && !grow(count)) blacklist({});
+    if (first == 0 && (first = search(count)) == 0) return 0;
+    // In a small heap, what the other lane holds would be too large a part.
+    constexpr std::size_t longest_lane = 64;
+    constexpr std::size_t share_divisor = 32;
+    const std::size_t wanted =
+        lane != Lane::none ? std::max(count, std::min(longest_lane, top_ / share_divisor)) : count;
+    rest = {first, free_.find({first, std::min(first + wanted, mapped_pages())}, false)};
+    free_.assign(rest, false);
   }
+  return static_cast<PageNumber>(std::exchange(rest.begin, rest.begin + count));
+}
+
+PageHeap::Taken PageHeap::take(std::size_t count, Lane lane, bool clears) {
+  const PageNumber first = count < most_pages ? find_run(count, lane) : 0;
+  if (first == 0) return {};
   const PageRun run{first, first + count};
   if (clears) {
     touched_.for_each_run(run, [&](PageRun stale) {
       std::memset(layout_.range_of(stale).data(), 0, layout_.range_of(stale).bytes);
     });
   }
-  free_.assign(run, false);
   const std::size_t untouched = touched_.assign(run, true);
   committed_ += untouched;
   used_ += count;
@@ -137,9 +158,8 @@ PageHeap::Taken PageHeap::take(std::size_t count, bool clears) {
 }
 
 void PageHeap::give_back(PageRun run) {
-  free_.assign(run, true);
+  make_free(run);
   used_ -= run.size();
-  lowest_freed_ = std::min(lowest_freed_, run.begin);
 }
 
 void PageHeap::populate(PageRun run) const {
@@ -150,11 +170,22 @@ void PageHeap::populate(PageRun run) const {
   os::advise(layout_.range_of(run), os::Advice::populate);
 }
 
+os::Range PageHeap::take_pages_ahead() {
+  constexpr std::size_t share_divisor = 20;
+  constexpr std::size_t most = 3 * os::huge_page_bytes;
+  const std::size_t top = round_up(top_ * os::page_bytes, os::huge_page_bytes);
+  const std::size_t lead =
+      std::min(most, committed_bytes() / share_divisor) / os::huge_page_bytes * os::huge_page_bytes;
+  const std::size_t begin = std::max(top, ahead_bytes_);
+  const std::size_t end = std::min(top + lead, layout_.bytes);
+  if (begin >= end || !settings_.has_huge_pages) return {};
+  ahead_bytes_ = end;
+  return {layout_.base + begin, end - begin};
+}
+
 void PageHeap::blacklist(std::span<const PageNumber> suspects) {
-  for (const PageNumber page : blacklisted_) {
-    free_.assign({page, page + 1U}, true);
-    lowest_freed_ = std::min<std::size_t>(lowest_freed_, page);
-  }
+  for (const PageNumber page : blacklisted_) make_free({page, page + 1U});
+  close_lanes();
   blacklisted_.clear();
   // Each may spoil a span's worth of its neighbours, so they are held to a small share.
   constexpr std::size_t few = 16;
@@ -181,6 +212,12 @@ void PageHeap::release_down_to(std::size_t bytes) {
   const std::size_t wanted = std::max(used_, bytes / os::page_bytes);
   if (committed_ <= wanted) return;
   const os::SavedErrno saved;
+  const std::size_t top = top_ * os::page_bytes;
+  if (bytes == 0 && top < layout_.bytes) {
+    os::advise({layout_.base + top, layout_.bytes - top}, os::Advice::drop_pages);
+    ahead_bytes_ = 0;
+  }
+  close_lanes();
   os::Vector<PageRun> idle;
   free_.for_each_run(extent(), [&](PageRun run) {
     touched_.for_each_run(run, [&](PageRun part) { idle.push_back(part); });

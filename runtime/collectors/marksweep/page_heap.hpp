@@ -27,10 +27,16 @@ class PageHeap {
     PageNumber first = 0;  ///< None if the kernel has refused.
     bool is_zero = false;
   };
-  Taken take(std::size_t count, bool clears);
+  /// Runs of one lane are kept together, so that the pages to protect come in long runs too.
+  enum class Lane : std::uint8_t { scanned, atomic, none };
+  Taken take(std::size_t count, Lane lane, bool clears);
   void give_back(PageRun run);
   /// Has the kernel fill untouched pages with one call, where that is quicker than their faults.
   void populate(PageRun run) const;
+
+  /// The huge pages just beyond those in use that have not been returned before, if the heap is
+  /// large enough for their memory not to matter.
+  os::Range take_pages_ahead();
 
   /// Keeps those of `suspects` that are free from being used, in place of the last call's.
   void blacklist(std::span<const PageNumber> suspects);
@@ -50,14 +56,21 @@ class PageHeap {
   bool map_more(std::size_t bytes);
   bool grow(std::size_t pages);
   PageNumber search(std::size_t count);
+  PageNumber find_run(std::size_t count, Lane lane);
+  void make_free(PageRun run);
+  void close_lanes();
   void release(PageRun run);
 
   Settings settings_;
   Layout layout_;
   PageSet free_;
   PageSet touched_;  ///< Since the kernel last had them. The others read as zero.
+  // These pages are neither free nor used.
+  std::array<PageRun, 2> lanes_{};
   os::Vector<PageNumber> blacklisted_;
+
   std::size_t top_ = 0;
+  std::size_t ahead_bytes_ = 0;  ///< Where `take_pages_ahead` has got to.
   std::size_t used_ = 0;
   std::size_t committed_ = 0;
   /// No n + 1 free pages in a row start before entry n, but for those around `lowest_freed_`.

@@ -25,6 +25,9 @@ class Collector::Pause : PauseAccount {
     prepare();
     bool has_collected = false;
     with_libraries_still([&] {
+      // A handler's store could fall between the reading of the written pages and their protection.
+      std::optional<os::BlockedSignals> blocked;
+      if (!is_full_) blocked.emplace();
       stop();
       has_collected = work();
       resume();
@@ -40,6 +43,7 @@ class Collector::Pause : PauseAccount {
   void gather_roots();
   bool mark();
   void process(Trace& trace);
+  void give_roots_to_cycle(Entries which);
   void begin_cycle();
   void advance_cycle();
   void end_cycle();
@@ -50,8 +54,14 @@ class Collector::Pause : PauseAccount {
   bool finish(Trace& trace, GoOn go_on) {
     collector_.marking_ = &trace;
     return trace.finish(crew_.markers(), go_on, [&](Word object, Word descriptor) {
+      ++procedure_calls_;
       host_.call_procedure(object, descriptor);
     });
+  }
+  [[nodiscard]] bool is_asked_for_cycle() const { return request_.depth == Request::Depth::cycle; }
+  [[nodiscard]] bool wants_major(Amount old) const {
+    return is_asked_for_cycle() ||
+           planner_.is_major_due(old, finalization_.finalizers.size(), wishes_);
   }
   [[nodiscard]] RegionCounts regions() const;
 
@@ -70,8 +80,9 @@ class Collector::Pause : PauseAccount {
   WrittenPages* tracker_ = nullptr;
   std::span<const PageRun> written_;
   bool is_full_ = false;
-  bool begins_cycle_ = false;
+  bool may_begin_cycle_ = false;
   bool has_ended_cycle_ = false;
+  std::size_t procedure_calls_ = 0;
   os::Duration cycle_time_{};
   os::CpuTime cpu_before_;
   Planner::Report report_;
@@ -86,17 +97,17 @@ void Collector::Pause::prepare() {
   space_.finish_sweeping();
   collector_.central_.for_each([&](Cursor& cursor) { space_.retire(cursor); });
   if (wishes_.tracks_writes && !space_.on_leak &&
-      (collector_.collections >= untracked_collections || request_.depth == Request::Depth::cycle))
+      (collector_.collections >= untracked_collections || is_asked_for_cycle()))
     tracker_ = crew_.track_writes();
 
   is_full_ =
       request_.depth == Request::Depth::full || tracker_ == nullptr || !collector_.is_tracked_;
   if (!is_full_ && !cycle_) {
-    const bool is_asked = request_.depth == Request::Depth::cycle;
-    if (is_asked || planner_.is_major_due(old, finalization_.finalizers.size(), wishes_)) {
-      begins_cycle_ = (is_asked || !planner_.is_full_short(old, wishes_)) && crew_.start_marker();
-      is_full_ = !begins_cycle_;
-    }
+    const bool is_long = is_asked_for_cycle() || !planner_.is_full_short(old, wishes_);
+    // Whether one is due will be known when the survivors have been counted.
+    const Amount at_most{old.scanned + space_.counts.young, old.atomic};
+    may_begin_cycle_ = is_long && wants_major(at_most) && crew_.start_marker();
+    is_full_ = !may_begin_cycle_ && wants_major(old);
   }
   crew_.suspension.begin();
   if (old.scanned + space_.counts.young >= parallel_bytes) crew_.start_workers();
@@ -111,7 +122,7 @@ RegionCounts Collector::Pause::regions() const {
 
 void Collector::Pause::stop() {
   Event& event = record_.pause;
-  name_as(is_full_ ? "full" : begins_cycle_ ? "concurrent start" : "young");
+  name_as(is_full_ ? "full" : "young");
   event.cause = request_.cause;
   event.id = collector_.collections;
   event.used_before = space_.counts.old.total() + space_.counts.young;
@@ -129,7 +140,6 @@ bool Collector::Pause::work() {
   host_.on(Step::mark_start);
   trace_.begin(is_full_ ? Aim::full : Aim::young);
   collector_.marking_ = &trace_;
-  const bool was_dry = crew_.has_run_dry();
   phase("roots", [&] { gather_roots(); });
   if (!is_full_) phase("written pages", [&] { written_ = tracker_->read(); });
   bool is_marked = false;
@@ -140,6 +150,7 @@ bool Collector::Pause::work() {
     return false;
   }
   ++collector_.collections;
+  if (is_full_ && due_before_ == 0) collector_.has_revived_procedures_ = false;
   host_.on(Step::mark_end);
   phase("references", [&] { process(trace_); });
   if (request_.inspect) (*request_.inspect)();
@@ -148,20 +159,18 @@ bool Collector::Pause::work() {
   report_.scanned += trace_.marked().scanned;
   if (is_full_) space_.counts.old = {};
   space_.counts.old += trace_.marked();
-  if (begins_cycle_) begin_cycle();
   if (cycle_) {
     cycle_time_ = phase("cycle", [&] {
       cycle_->written.grow_to(space_.pages.extent().end);
-      for (const PageRun run : begins_cycle_ ? std::span<const PageRun>() : written_)
-        cycle_->written.assign(run, true);
-      crew_.cycle.shade_roots(collector_.roots_.words());
-      for (std::size_t i = due_before_; i < finalization_.due.size(); ++i)
-        crew_.cycle.shade_root(finalization_.due[i].key);
-      if (!begins_cycle_ && (was_dry || planner_.is_behind(space_.counts.old))) advance_cycle();
+      for (const PageRun run : written_) cycle_->written.assign(run, true);
+      give_roots_to_cycle(Entries::recent);
+      if (crew_.has_run_dry() || planner_.is_behind(space_.counts.old)) advance_cycle();
     });
+  } else if (may_begin_cycle_ && wants_major(space_.counts.old)) {
+    cycle_time_ = phase("cycle", [&] { begin_cycle(); });
   }
   collector_.marking_ = nullptr;
-  phase("protect", [&] { protect_and_sweep(); });
+  report_.protecting = phase("protect", [&] { protect_and_sweep(); });
   return true;
 }
 
@@ -169,7 +178,16 @@ void Collector::Pause::gather_roots() {
   RootWords& roots = collector_.roots_;
   roots.clear();
   roots.begin_group(RootWords::Source::statics);
-  collector_.statics.for_each(wishes_.scans_libraries, [&](os::Range range) { roots.scan(range); });
+  const auto scan = [&](os::Range range) { roots.scan(range); };
+  const auto for_each_static = [&](WrittenPages::Visit visit) {
+    collector_.statics.for_each(wishes_.scans_libraries, [&](os::Range range) {
+      report_.root_bytes += range.bytes;
+      visit(range);
+    });
+  };
+  // What an unwritten root points at is old already, and has been given to any cycle.
+  is_full_ ? for_each_static(scan) : tracker_->read_roots(for_each_static, scan);
+  const std::size_t static_bytes = roots.scanned_bytes();
   roots.begin_group(RootWords::Source::host);
   collector_.is_gathering_ = true;
   collector_.has_pushed_stacks_ = false;
@@ -177,9 +195,9 @@ void Collector::Pause::gather_roots() {
   if (!collector_.has_pushed_stacks_) collector_.push_stacks();
   collector_.is_gathering_ = false;
   roots.begin_group(RootWords::Source::finalizers);
-  finalization_.for_each_root(is_full_ || begins_cycle_ ? Entries::all : Entries::recent,
+  finalization_.for_each_root(is_full_ ? Entries::all : Entries::recent,
                               [&](Word value) { roots.add(value); });
-  report_.root_bytes = roots.scanned_bytes();
+  report_.root_bytes += roots.scanned_bytes() - static_bytes;
 }
 
 bool Collector::Pause::mark() {
@@ -193,14 +211,28 @@ bool Collector::Pause::mark() {
       trace_, [&] { return gives_up == nullptr || ::pthread_self() != caller || gives_up() == 0; });
 }
 
+/// An object that is kept only for a finalizer becomes old too. Its procedure may not survive being
+/// called once that has run, as a young collection would do.
 void Collector::Pause::process(Trace& trace) {
+  const std::size_t calls = procedure_calls_;
   finalization_.process(trace, [&] { finish(trace, [] { return true; }); });
+  collector_.has_revived_procedures_ |= procedure_calls_ != calls;
+}
+
+/// The entries are read again for the finalizers that this pause has made due.
+void Collector::Pause::give_roots_to_cycle(Entries which) {
+  crew_.cycle.shade_roots(collector_.roots_.words());
+  finalization_.for_each_root(which, [&](Word value) { crew_.cycle.shade_root(value); });
 }
 
 void Collector::Pause::begin_cycle() {
+  name_as("concurrent start");
   cycle_.emplace();
   crew_.cycle.begin(Aim::cycle);
   crew_.cycle.add_special_kinds();
+  RootWords& roots = collector_.roots_;
+  collector_.statics.for_each(wishes_.scans_libraries, [&](os::Range range) { roots.scan(range); });
+  give_roots_to_cycle(Entries::all);
   events_.on_cycle("mark");
 }
 
@@ -248,7 +280,8 @@ void Collector::Pause::end_cycle() {
 
 void Collector::Pause::protect_and_sweep() {
   const bool is_major = is_full_ || has_ended_cycle_;
-  const bool was_intact = is_full_ || collector_.is_tracked_;
+  const bool was_intact =
+      (is_full_ || collector_.is_tracked_) && !collector_.has_revived_procedures_;
   collector_.is_tracked_ = tracker_ != nullptr && was_intact &&
                            (cycle_ || planner_.prefers_young(space_.counts.old, wishes_));
   if (collector_.is_tracked_) {

@@ -10,8 +10,10 @@ constexpr double fault_seconds = 1e-6;
 
 /// A major collection begins when old objects have taken this part of the spare room.
 constexpr std::size_t trigger_divisor = 2;
+/// This part of it is kept for what is promoted during a cycle.
+constexpr std::size_t reserve_divisor = 6;
 /// The young objects have at least this part of it, even while a cycle runs late.
-constexpr std::size_t least_budget_divisor = 4;
+constexpr std::size_t least_budget_divisor = 6;
 
 }  // namespace
 
@@ -23,7 +25,7 @@ void Planner::learn_pause(const Report& report) {
   constexpr std::size_t telling_bytes = 256 * kib;  // A shorter marking is all cache misses.
   if (report.scanned >= telling_bytes)
     seconds_per_byte_.add(os::seconds(report.marking), real(report.scanned));
-  fixed_seconds_ = os::seconds(report.pause - report.marking);
+  fixed_seconds_ = os::seconds(report.pause - report.marking - report.protecting);
   allocation_rate_.add(real(report.allocated), os::seconds(report.running));
   has_filled_floor_ |= report.old.total() + report.allocated >= floor_;
 }
@@ -34,13 +36,17 @@ void Planner::learn_young(const Report& report, const Wishes& wishes) {
   allocated_ += report.allocated;
 
   // Everything may survive the next one. Even then it should keep the goal, or be a small part of
-  // a full one, or no more than double what any pause costs.
+  // a full one. But the work that more frequent pauses would only repeat gets at most half the
+  // time.
   constexpr double share_of_full = 1.0 / 8;
   const double full = full_seconds(report.old);
-  const double idle = os::seconds(report.pause) - seconds_per_byte_.get() * real(report.promoted);
-  const double allowed = std::max({os::seconds(wishes.pause), share_of_full * full, idle});
-  longest_budget_ =
-      std::max(least_spare, static_cast<std::size_t>(allowed / seconds_per_byte_.get()));
+  const double allowed = std::max(os::seconds(wishes.pause), share_of_full * full);
+  young_work_.add(os::seconds(report.marking + report.protecting), real(report.allocated));
+  const double repeated =
+      os::seconds(report.pause) - seconds_per_byte_.get() * real(report.promoted);
+  longest_budget_ = static_cast<std::size_t>(
+      std::max({real(least_spare), allowed / std::max(seconds_per_byte_.get(), young_work_.get()),
+                allocation_rate_.get() * repeated}));
   paced_budget_ = std::max(least_spare, static_cast<std::size_t>(os::seconds(wishes.pause) / 2 /
                                                                  seconds_per_byte_.get()));
 
@@ -69,9 +75,10 @@ void Planner::learn_major(const Report& report, bool was_concurrent, const Wishe
   young_collections_ = allocated_ = 0;
   finalizers_ = report.finalizers;
   live_ = report.old.total();
+  uses_cycles_ = !is_full_short(report.old, wishes);
 
   // These programs were sized for libgc, so its own rule, which its divisor sets, is a ceiling.
-  constexpr std::size_t atomic_discount = 2;
+  constexpr std::size_t atomic_discount = 4;
   const std::size_t ceiling =
       (2 * report.old.scanned + report.old.atomic / atomic_discount + report.root_bytes) /
       wishes.space_divisor;
@@ -88,7 +95,8 @@ void Planner::learn_major(const Report& report, bool was_concurrent, const Wishe
 
 std::size_t Planner::budget(Amount old, bool is_young, const Wishes& wishes) const {
   if (wishes.fixed_budget != 0) return wishes.fixed_budget;
-  const std::size_t room = capacity() - std::min(capacity(), old.total());
+  const std::size_t reserve = is_young && uses_cycles_ ? spare_ / reserve_divisor : 0;
+  const std::size_t room = capacity() - std::min(capacity(), old.total() + reserve);
   std::size_t bytes = std::max(room, spare_ / least_budget_divisor);
   if (is_young && has_filled_floor_) bytes = std::min(bytes, longest_budget_);
   if (is_young && is_behind(old)) bytes = std::min(bytes, paced_budget_);
@@ -111,7 +119,8 @@ bool Planner::is_major_due(Amount old, std::size_t finalizers, const Wishes& wis
 }
 
 bool Planner::is_full_short(Amount old, const Wishes& wishes) const {
-  return full_seconds(old) < os::seconds(wishes.pause) / 2;
+  constexpr double share_of_goal = 0.2;  // About what a cycle's extra pauses come to.
+  return full_seconds(old) < share_of_goal * os::seconds(wishes.pause);
 }
 
 std::size_t Planner::retained_bytes() const {

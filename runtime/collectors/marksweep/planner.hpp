@@ -22,6 +22,7 @@ class Planner {
     std::size_t finalizers = 0;  ///< That are registered after it.
     os::Duration running{};      ///< Of the program, since the last.
     os::Duration marking{};
+    os::Duration protecting{};
     os::Duration pause{};  ///< Less any work on a cycle.
   };
 
@@ -62,6 +63,7 @@ class Planner {
   std::size_t spare_ = first_spare;
   std::size_t floor_ = 0;
   bool has_filled_floor_ = false;
+  bool uses_cycles_ = false;
   std::size_t longest_budget_ = 4 * mib;  ///< That a young pause could mark in good time.
   std::size_t paced_budget_ = 2 * mib;    ///< Less than a pause can mark of a cycle that is behind.
   std::array<std::size_t, 3> capacities_{};  ///< The latest.
@@ -69,7 +71,8 @@ class Planner {
   Rate seconds_per_byte_{1e-9};  ///< Of marking.
   Rate allocation_rate_{500.0 * mib};
   double fixed_seconds_ = 0;  ///< Of a pause.
-  Rate young_cost_;           ///< In seconds for each byte allocated.
+  Rate young_work_;  ///< The part of a young pause that grows with it, for each byte allocated.
+  Rate young_cost_;  ///< In seconds for each byte allocated.
 
   // Since the last major collection.
   std::size_t young_collections_ = 0;

@@ -98,13 +98,21 @@ void RootWords::clear() {
 }
 
 void RootWords::scan(os::Range range) {
+  constexpr std::size_t piece_words = 128;
   scanned_bytes_ += range.bytes;
-  for_each_host_word(range,
-                     [this, base = layout_.base, bytes = layout_.bytes](Word /*at*/, Word value) {
-                       if (value - base < bytes) [[unlikely]] {
-                         words_.push_back(value);
-                       }
-                     });
+  const Word base = layout_.base;
+  const std::size_t bytes = layout_.bytes;
+  const Word end = range.begin + range.bytes;
+  std::array<Word, piece_words> hits;
+  for (Word at = round_up(range.begin, word_bytes); at < end; at += sizeof hits) {
+    // Which words are hits follows no pattern, so this does not branch on it.
+    Word* next = hits.data();
+    for_each_host_word({at, std::min(sizeof hits, end - at)}, [&](Word /*at*/, Word value) {
+      *next = value;
+      next += value - base < bytes ? 1 : 0;
+    });
+    words_.insert(words_.end(), hits.data(), next);
+  }
 }
 
 }  // namespace tessera::runtime::marksweep

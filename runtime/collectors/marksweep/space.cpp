@@ -19,14 +19,18 @@ PageHeap::Taken Space::make_span(KindIndex kind, SizeClass size, std::size_t cou
                                  std::size_t limit) {
   if (pages.used_bytes() + count * os::page_bytes > limit) return {};
   const Kind& rules = kinds[index(kind)];
-  const PageHeap::Taken taken = pages.take(count, size == SizeClass::large && rules.is_cleared);
+  const bool is_large = size == SizeClass::large;
+  const PageHeap::Lane lane = is_large                     ? PageHeap::Lane::none
+                              : rules.scan() == Scan::none ? PageHeap::Lane::atomic
+                                                           : PageHeap::Lane::scanned;
+  const PageHeap::Taken taken = pages.take(count, lane, is_large && rules.is_cleared);
   if (taken.first == 0) return {};
   span_at(taken.first) = {};
   span_at(taken.first).pages = static_cast<std::uint32_t>(count);
   span_at(taken.first).sweeps = sweeps_;
   of_kind_[index(kind)].push_back(layout().spans, taken.first);
   std::fill_n(layout().pages + taken.first, count,
-              std::bit_cast<std::uint64_t>(Page{taken.first, size, kind, rules.scan()}));
+              std::bit_cast<std::uint64_t>(Page{taken.first, size, kind, rules.scan(), true}));
   return taken;
 }
 
@@ -37,6 +41,12 @@ void Space::free_span(PageNumber span) {
   of_kind_[index(layout().page(span).kind)].remove(layout().spans, span);
   std::fill_n(layout().pages + span, count, 0);
   pages.give_back({span, span + count});
+}
+
+void Space::set_may_be_young(PageNumber span, bool value) const {
+  Page page = layout().page(span);
+  if (std::exchange(page.may_be_young, value) != value)
+    std::fill_n(layout().pages + span, span_at(span).pages, std::bit_cast<std::uint64_t>(page));
 }
 
 void Space::count_allocation(std::size_t bytes) {
@@ -86,6 +96,7 @@ bool Space::refill(Cursor& cursor, KindIndex kind, SizeClass size, std::size_t l
   unlist(span);
   set_recent(span, false);
   span_at(span).state = Span::State::owned;
+  set_may_be_young(span, true);
   std::size_t usable = 0;
   for (std::size_t group = 0; group < shape.groups(); ++group)
     usable += count_of(usable_slots(layout().bits_of(span)[group], shape.slots_in(group)));
@@ -189,6 +200,7 @@ void Space::sweep(PageNumber span, Listing listing) {
   // A major sweep has emptied the lists without visiting their spans.
   if (span_at(span).sweeps != sweeps_) span_at(span).state = Span::State::resting;
   sweep_bits(span, nullptr);
+  if (span_at(span).used != 0) set_may_be_young(span, false);
   place(span, listing);
 }
 

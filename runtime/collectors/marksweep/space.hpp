@@ -98,6 +98,7 @@ class Space {
   PageHeap::Taken make_span(KindIndex kind, SizeClass size, std::size_t count, std::size_t limit);
   void free_span(PageNumber span);
   void count_allocation(std::size_t bytes);
+  void set_may_be_young(PageNumber span, bool value) const;
   void set_recent(PageNumber span, bool is_recent);
   void unlist(PageNumber span);
   /// Frees a span that nobody owns if it is empty, and otherwise lists it if it has room.

@@ -6,11 +6,16 @@ namespace tessera::runtime::marksweep {
 namespace {
 
 // A task is an address, under a count of the words to scan there. With no count, it is an object
-// that has to be looked up.
+// that has to be looked up, or with the next bit set, a page whose marked objects are to be
+// scanned.
+constexpr Word whole_page = 1;
 constexpr unsigned count_shift = 48;
 constexpr Word task_address_mask = (Word{1} << count_shift) - 1;
 /// Workers share a long array in such pieces, and look up from their work between them.
-constexpr std::size_t piece_bytes = 2 * kib;
+constexpr std::size_t piece_bytes = os::page_bytes;
+
+/// A longer range is sifted for words that point into the heap before any is followed.
+constexpr std::size_t few_words = 16;
 
 constexpr Word task_for(Word begin, std::size_t bytes) {
   return begin | bytes / word_bytes << count_shift;
@@ -19,6 +24,23 @@ constexpr Word task_for(Word begin, std::size_t bytes) {
 void push_pieces(TaskStack& stack, os::Range range) {
   for (std::size_t at = 0; at < range.bytes; at += piece_bytes)
     stack.push(task_for(range.begin + at, std::min(piece_bytes, range.bytes - at)));
+}
+
+/// Calls `visit(group, slots)` for the slots with that `mark` that overlap the page at `address`.
+template <class Visit>
+void for_each_marked_group(const Layout& layout, Page page, Word address, Field mark,
+                           Visit&& visit) {
+  const Shape shape = shape_of(page.size);
+  const Word offset = address - layout.address_of(page.span);
+  const std::size_t first = shape.slot_at(offset);
+  const std::size_t last =
+      std::min<std::size_t>(shape.slot_at(offset + os::page_bytes - 1), shape.slots - 1U);
+  for (std::size_t group = first / 64; group <= last / 64; ++group) {
+    std::uint64_t slots = racy_load(layout.bits_of(page.span)[group].*mark);
+    if (group == first / 64) slots &= ~std::uint64_t{0} << first % 64;
+    if (group == last / 64) slots &= ~std::uint64_t{0} >> (63 - last % 64);
+    visit(group, slots);
+  }
 }
 
 }  // namespace
@@ -65,6 +87,14 @@ class Trace::Scanner {
     stack_.push(task_for(value - displacement, page.scan == Scan::words && !is_large ? bytes : 0));
   }
 
+  void follow_roots(std::span<const Word> values) {
+    for (const Word value : values) {
+      if (aim != Aim::young || !layout_.contains(value) ||
+          layout_.page((value - layout_.base) / os::page_bytes).may_be_young)
+        follow(value, true);
+    }
+  }
+
   template <class GoOnNow>
   [[gnu::always_inline]] void drain(GoOnNow go_on) {
     stack_.drain(
@@ -72,10 +102,9 @@ class Trace::Scanner {
           __builtin_prefetch(reinterpret_cast<void*>(task & task_address_mask));
         },
         [&](Word task) __attribute__((always_inline)) {
-          if (task <= task_address_mask) [[unlikely]] {
-            return marked += scan_object(trace_, stack_, task);
-          }
-          scan({task & task_address_mask, (task >> count_shift) * word_bytes});
+          const std::size_t words = task >> count_shift;
+          if (words - 1 >= few_words) return marked += run_long_task(trace_, stack_, task);
+          scan({task & task_address_mask, words * word_bytes});
         },
         go_on);
   }
@@ -94,22 +123,87 @@ class Trace::Scanner {
     trace.suspects_[page % trace.suspects_.size()].store(page, std::memory_order_relaxed);
   }
 
-  /// With a scanner of its own, so that the usual one can stay in registers.
-  [[gnu::noinline]] static Amount scan_object(Trace& trace, TaskStack& stack, Word address) {
-    Scanner scanner(trace, stack);
-    const Object object = scanner.layout_.find(address);
-    const Kind& kind = trace.space_.kind_of(object);
+  /// Appends those words that point into the heap. Which they are follows no pattern, so this does
+  /// not branch on it.
+  [[gnu::always_inline]] Word* sift(Word begin, Word end, Word* hits) const {
+    for (Word at = begin; at != end; at += word_bytes) {
+      const Word value = *hits = host_word(at);
+      hits += value - layout_.base < layout_.bytes ? 1 : 0;
+    }
+    return hits;
+  }
+
+  /// Most of what old objects point at is old, and its bits are seldom in the cache.
+  Word* keep_young(Word* hits, const Word* end) const {
+    for (const Word value : std::span<const Word>(hits, end)) {
+      *hits = value;
+      hits += layout_.page((value - layout_.base) / os::page_bytes).may_be_young ? 1 : 0;
+    }
+    return hits;
+  }
+
+  /// Sifts the marked objects' parts of a page. Those that have descriptors become tasks.
+  Word* sift_page(Word address, Word* hits) {
+    const Word end = address + os::page_bytes;
+    const Page page = layout_.page((address - layout_.base) / os::page_bytes);
+    // Any word of a large object will do, since a descriptor only ever leaves words out.
+    if (page.size == SizeClass::large) return sift(address, end, hits);
+    const Word bytes = shape_of(page.size).bytes;
+    for_each_marked_group(
+        layout_, page, address, mark_of(aim), [&](std::size_t group, std::uint64_t slots) {
+          const Word first = layout_.address_of(page.span) + 64 * group * bytes;
+          if (page.scan == Scan::words && slots == ~std::uint64_t{0}) {
+            hits = sift(std::max(first, address), std::min(first + 64 * bytes, end), hits);
+            return;
+          }
+          for (; slots != 0; slots &= slots - 1) {
+            const Word object = first + bytes * static_cast<unsigned>(std::countr_zero(slots));
+            if (page.scan == Scan::words) {
+              hits = sift(std::max(object, address), std::min(object + bytes, end), hits);
+            } else {
+              stack_.push(object);
+            }
+          }
+        });
+    return hits;
+  }
+
+  void scan_object(Word address) {
+    const Object object = layout_.find(address);
+    const Kind& kind = trace_.space_.kind_of(object);
     for_each_part(
         object, kind,
         [&](os::Range range) {
-          range.bytes > piece_bytes ? push_pieces(stack, range) : scanner.scan(range);
+          range.bytes > few_words* word_bytes ? push_pieces(stack_, range) : scan(range);
         },
         [&](Word word) {
           kind.calls_host.store(true, std::memory_order_relaxed);
-          std::unique_lock lock(trace.mutex_, std::defer_lock);
+          std::unique_lock lock(trace_.mutex_, std::defer_lock);
           if (shared) lock.lock();
-          trace.calls_.push_back({address, word});
+          trace_.calls_.push_back({address, word});
         });
+  }
+
+  /// With a scanner of its own, so that the usual one can stay in registers.
+  [[gnu::noinline]] static Amount run_long_task(Trace& trace, TaskStack& stack, Word task) {
+    Scanner scanner(trace, stack);
+    const Word address = task & task_address_mask;
+    Word end = address + (task >> count_shift) * word_bytes;
+    std::array<Word, os::page_bytes / word_bytes + 1> hits;
+    Word* next = hits.data();
+    if (end - address > os::page_bytes) {
+      stack.push(task_for(address + os::page_bytes, end - address - os::page_bytes));
+      end = address + os::page_bytes;
+    }
+    if (end != address) {
+      next = scanner.sift(address, end, next);
+    } else if ((task & whole_page) != 0) {
+      next = scanner.sift_page(address - whole_page, next);
+    } else {
+      scanner.scan_object(address);
+    }
+    if constexpr (aim == Aim::young) next = scanner.keep_young(hits.data(), next);
+    while (next != hits.data()) scanner.follow(*--next);
     return scanner.marked;
   }
 
@@ -146,7 +240,7 @@ void Trace::shade(Word value) {
 
 void Trace::shade_roots(std::span<const Word> values) {
   with_scanner<false>(tasks_, [&](auto scanner) {
-    for (const Word value : values) scanner.follow(value, true);
+    scanner.follow_roots(values);
     return scanner.marked;
   });
 }
@@ -158,40 +252,18 @@ void Trace::add_contents(const Object& object) {
 std::size_t Trace::rescan(PageRun run) {
   const Layout& layout = space_.layout();
   std::size_t total = 0;
-  const auto add = [&](Word begin, Word end) {
-    push_pieces(tasks_, {begin, end - begin});
-    total += end - begin;
-  };
   layout.for_each_span_part(run, [&](Page page, PageRun part) {
     if (page.scan == Scan::none || space_.kinds[index(page.kind)].calls_host) return;
-    const Bits* const bits = layout.bits_of(page.span);
-    const Word span = layout.address_of(page.span);
-    const Word low = layout.address_of(part.begin);
-    const Word high = layout.address_of(part.end);
-    // Any word of a large object will do, since a descriptor only ever leaves words out.
-    if (page.size == SizeClass::large) return bits->*mark_of(aim_) != 0 ? add(low, high) : void();
-
-    const Shape shape = shape_of(page.size);
-    const std::size_t first = shape.slot_at(low - span);
-    const std::size_t last =
-        std::min<std::size_t>(shape.slot_at(high - 1 - span), shape.slots - 1U);
-    for (std::size_t group = first / 64; group <= last / 64; ++group) {
-      std::uint64_t slots = bits[group].*mark_of(aim_);
-      if (group == first / 64) slots &= ~std::uint64_t{0} << first % 64;
-      if (group == last / 64) slots &= ~std::uint64_t{0} >> (63 - last % 64);
-      while (slots != 0) {
-        const auto slot = static_cast<unsigned>(std::countr_zero(slots));
-        const Word begin = span + (64 * group + slot) * shape.bytes;
-        if (page.scan == Scan::words) {
-          const auto count = static_cast<unsigned>(std::countr_one(slots >> slot));
-          add(std::max(begin, low), std::min(begin + Word{count} * shape.bytes, high));
-          slots &= slots + (std::uint64_t{1} << slot);
-        } else {
-          tasks_.push(begin);
-          total += shape.bytes;
-          slots &= slots - 1;
-        }
-      }
+    const std::size_t bytes =
+        page.size == SizeClass::large ? os::page_bytes : shape_of(page.size).bytes;
+    for (std::size_t number = part.begin; number < part.end; ++number) {
+      std::size_t objects = 0;
+      for_each_marked_group(layout, page, layout.address_of(number), mark_of(aim_),
+                            [&](std::size_t /*group*/, std::uint64_t slots) {
+                              objects += static_cast<unsigned>(std::popcount(slots));
+                            });
+      if (objects != 0) tasks_.push(layout.address_of(number) | whole_page);
+      total += std::min(objects * bytes, os::page_bytes);
     }
   });
   return total;
@@ -213,13 +285,21 @@ void Trace::add_special_kinds() {
     if (kind.calls_host) for_each([&](const Bits& bits) { return bits.*mark; }, add);
     if (kind.is_uncollectable)
       for_each(unmarked, [&](const Object& object) { shade_root(object.begin); });
-    if (kind.marks_from_dead) for_each(unmarked, add);
+    if (!kind.marks_from_dead) continue;
+    for_each(unmarked, add);
+    if (aim_ != Aim::cycle) continue;
+    // The young dead may be swept in one sweep with the old, or before a task for them could run.
+    for_each([](const Bits& bits) { return bits.allocated & ~bits.old; },
+             [&](const Object& object) {
+               for (Word at = 0; at < object.bytes; at += word_bytes)
+                 shade(host_word(object.begin + at));
+             });
   }
 }
 
 bool Trace::drain(Markers markers, GoOn go_on) {
-  // Most jobs are over before another thread could have woken, and alone needs no atomics.
-  constexpr os::Duration worth_sharing = std::chrono::microseconds(200);
+  // Waking another thread, and the atomics that sharing needs, only slow a shorter job down.
+  constexpr os::Duration worth_sharing = std::chrono::milliseconds(1);
   constexpr std::size_t fewest_shared = 2;  // Tasks. A list has one at a time.
   if (tasks_.empty()) return true;
   std::optional<os::Instant> began;

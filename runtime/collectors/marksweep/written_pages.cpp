@@ -18,6 +18,22 @@ std::span<const PageRun> WrittenPages::read() {
   return written_;
 }
 
+void WrittenPages::read_roots(os::FunctionRef<void(Visit)> for_each_root, Visit visit) {
+  constexpr std::size_t worth_asking = 32 * kib;  // Scanning it takes as long as the system calls.
+  ranges_.clear();
+  for_each_root([&](os::Range range) {
+    if (range.bytes < worth_asking) return visit(range);
+    // A page at either end may be shared with other roots.
+    const Word end = range.begin + range.bytes;
+    const Word low = round_up(range.begin, os::page_bytes);
+    const Word high = end / os::page_bytes * os::page_bytes;
+    visit({range.begin, low - range.begin});
+    visit({high, end - high});
+    ranges_.push_back({low, high - low});
+  });
+  tracker_.renew(ranges_, visit);
+}
+
 /// A page that is about to be allocated in would only take a fault and be written again.
 bool WrittenPages::is_worth_protecting(Page page, std::size_t number, Field survivors) const {
   const Bits* const bits = space_.layout().bits_of(page.span);

@@ -11,6 +11,8 @@ namespace tessera::runtime::marksweep {
 /// page that is not protected always counts as written.
 class WrittenPages {
  public:
+  using Visit = os::FunctionRef<void(os::Range)>;
+
   /// Throws std::system_error where the kernel keeps no such record.
   explicit WrittenPages(const Space& space) : space_(space) {}
 
@@ -20,6 +22,9 @@ class WrittenPages {
   // In a pause.
   /// The result lasts until the next call.
   std::span<const PageRun> read();
+  /// For roots outside the heap: calls `visit` with at least what has been written since the last
+  /// call. `for_each_root` lists them.
+  void read_roots(os::FunctionRef<void(Visit)> for_each_root, Visit visit);
   /// Protects those of the pages just read that have `survivors` worth not scanning again. Returns
   /// how many that is.
   std::size_t protect(Field survivors);
@@ -28,7 +33,7 @@ class WrittenPages {
   [[nodiscard]] bool is_worth_protecting(Page page, std::size_t number, Field survivors) const;
 
   const Space& space_;
-  os::WriteTracker tracker_;
+  os::WriteTracker tracker_{os::FileThread::Cpu::callers};
   std::size_t watched_bytes_ = 0;
   os::Vector<PageRun> written_;
   os::Vector<os::Range> ranges_;
