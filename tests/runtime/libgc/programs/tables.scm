@@ -1,0 +1,23 @@
+;;; Fills and refills hash tables, some of them weak: in a forked child, and on two threads.
+(use-modules (ice-9 threads) (srfi srfi-1))
+
+(define (work seed)
+  (let ((table (make-hash-table)) (weak (make-weak-key-hash-table)))
+    (do ((i 0 (+ i 1))) ((= i 6000))
+      (let ((entry (map number->string (iota 20 (* i seed)))))
+        (hash-set! table (modulo (* i 7919) 1500) entry)
+        (hashq-set! weak entry (* i 1.5))))
+    (hash-fold (lambda (key entry sum)
+                 (+ sum (string->number (last entry)) (hashq-ref weak entry)))
+               0 table)))
+
+(format #t "~a~%" (work 1))
+(force-output)
+(let ((child (primitive-fork)))
+  (when (zero? child)
+    (format #t "~a~%" (work 2))
+    (force-output)
+    (primitive-_exit 0))
+  (let ((status (cdr (waitpid child))))
+    (format #t "~a~%" (map join-thread (map (lambda (seed) (begin-thread (work seed))) '(3 4))))
+    (format #t "child ~a~%done~%" status)))
