@@ -202,6 +202,7 @@ void GC_free(void* pointer) {
   const ms::Object object = find_object(pointer);
   if (!object) fail("GC_free was given an address that is not in an object");
   if (index(object.page.kind) <= index(ms::KindIndex::normal) &&
+      !ms::racy_load(heap_layout().spans[object.page.span].has_had_links) &&
       own_cursors->peek(object.page.kind, object.page.size).take_back(object)) {
     uncounted_freed += object.bytes;
     return;

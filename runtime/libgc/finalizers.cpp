@@ -47,7 +47,7 @@ int register_link(LinkTable table, void** link, const void* target) {
   const Locked library;
   ms::AddressTable<ms::Link>& links = library->collector.finalization.*table;
   const std::size_t before = links.size();
-  links.put({key, address_of(target)});
+  library->collector.put_link(links, {key, address_of(target)});
   return links.size() == before ? status::duplicate : status::success;
 }
 
@@ -61,7 +61,7 @@ int move_link(LinkTable table, void** from, void** to) {
   if (links.find(key) != nullptr) return status::duplicate;
   const Word target = old->target;
   links.erase(address_of(from));
-  links.put({key, target});
+  library->collector.put_link(links, {key, target});
   return status::success;
 }
 

@@ -25,19 +25,34 @@ constinit std::size_t extra_bytes = 1;
 
 namespace {
 
+/// The host may call the three handlers itself around a `fork` that calls them too.
+[[gnu::tls_model("initial-exec")]] constinit thread_local unsigned fork_depth = 0;
+
 void before_fork() {
+  if (fork_depth++ != 0) return;
   heap_lock.lock();
   Library::get().collector.before_fork();
 }
 
 void after_fork_in_parent() {
+  if (--fork_depth != 0) return;
   Library::existing().collector.after_fork_in_parent();
   heap_lock.unlock();
 }
 
 void after_fork_in_child() {
+  if (--fork_depth != 0) return;
   Library::existing().collector.notice_fork();
-  heap_lock.unlock();
+  std::construct_at(&heap_lock);  // Without its parent's waiters.
+}
+
+/// Ending the files frees metadata, which takes the lock. But the host may exit while it holds
+/// that.
+void finish_files() {
+  if (recorded_events() == nullptr) return;
+  const bool is_locked = heap_lock.try_lock_until(os::Clock::now() + std::chrono::seconds(1));
+  finish_telemetry();
+  if (is_locked) heap_lock.unlock();
 }
 
 [[gnu::destructor]] void at_exit() {
@@ -225,7 +240,7 @@ void Library::after_collecting() {
 void Library::finish() {
   write_snapshot_at_exit();
   if (GC_find_leak != 0) GC_gcollect();
-  finish_telemetry();
+  finish_files();
 }
 
 bool collect_now(StopFunction gives_up, bool unmaps) {
@@ -261,18 +276,12 @@ int GC_is_init_called() { return Library::is_started() ? 1 : 0; }
 void GC_deinit() {
   if (!Library::is_started()) return;
   Locked()->collector.dismiss_crew();
-  finish_telemetry();
+  finish_files();
 }
 
-void GC_atfork_prepare() {
-  if (settings.handles_fork < 0) before_fork();
-}
-void GC_atfork_parent() {
-  if (settings.handles_fork < 0) after_fork_in_parent();
-}
-void GC_atfork_child() {
-  if (settings.handles_fork < 0) after_fork_in_child();
-}
+void GC_atfork_prepare() { before_fork(); }
+void GC_atfork_parent() { after_fork_in_parent(); }
+void GC_atfork_child() { after_fork_in_child(); }
 
 void GC_gcollect() { collect_now(settings.gives_up, settings.unmaps_on_request != 0); }
 void GC_gcollect_and_unmap() { collect_now(nullptr, true); }

@@ -53,6 +53,9 @@ class HeapLock {
       unlocked_.await([&] { return !is_locked_ && !is_locked_.exchange(true); });
     }
   }
+  bool try_lock_until(os::Instant deadline) noexcept {
+    return unlocked_.await_until([&] { return !is_locked_.exchange(true); }, deadline);
+  }
   void unlock() noexcept {
     is_locked_ = false;
     unlocked_.notify_one();

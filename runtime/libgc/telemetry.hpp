@@ -1,4 +1,4 @@
-// TESSERA_OPTIONS, and the log and the trace that it asks for. All but the last need the lock.
+// TESSERA_OPTIONS, and the log and the trace that it asks for. These need the lock.
 #pragma once
 
 #include <string_view>

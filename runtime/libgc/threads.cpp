@@ -95,6 +95,7 @@ void forget_thread(std::uint64_t serial) {
 struct Launch {
   Function function;
   void* argument;
+  bool is_joinable;
   sem_t is_registered{};
 };
 
@@ -104,7 +105,7 @@ void* run_thread(void* launch_address) {
     static constinit std::uint64_t serials = 0;
     const Locked library;
     const pthread_t handle = library->register_caller().handle;
-    library->joinable.push_back({handle, ++serials});
+    if (launch.is_joinable) library->joinable.push_back({handle, ++serials});
   }
   const Function function = launch.function;
   void* const argument = launch.argument;
@@ -267,8 +268,10 @@ int GC_is_thread_suspended(pthread_t handle) {
 int GC_pthread_create(pthread_t* handle, const pthread_attr_t* attributes, Function function,
                       void* argument) {
   expect_threads();
+  int state = PTHREAD_CREATE_JOINABLE;
+  if (attributes != nullptr) ::pthread_attr_getdetachstate(attributes, &state);
   // This frame keeps the argument alive until the new thread can.
-  Launch launch{function, argument};
+  Launch launch{function, argument, state == PTHREAD_CREATE_JOINABLE};
   ::sem_init(&launch.is_registered, 0, 0);
   const int error = ::pthread_create(handle, attributes, run_thread, &launch);
   const tessera::os::HostState host;

@@ -69,7 +69,26 @@ void Collector::tidy(bool keeps_nothing) {
   os::release_free_metadata();
 }
 
+void Collector::put_link(AddressTable<Link>& links, Link link) {
+  links.put(link);
+  if (const Object holder = space.layout().find(link.key))
+    __atomic_store_n(&space.layout().spans[holder.page.span].has_had_links, true, __ATOMIC_RELAXED);
+}
+
+/// No collection may see them before the slot has another owner, whose word they would clear.
+void Collector::drop_links_in(const Object& object) {
+  const os::Range range{object.begin, object.bytes};
+  for (AddressTable<Link>* const links : {&finalization.short_links, &finalization.long_links}) {
+    if (links->size() < range.bytes / word_bytes) {
+      links->erase_if(Entries::all, [&](const Link& link) { return range.contains(link.key); });
+      continue;
+    }
+    for (Word at = 0; at < range.bytes; at += word_bytes) links->erase(range.begin + at);
+  }
+}
+
 void Collector::free(const Object& object) {
+  if (space.layout().spans[object.page.span].has_had_links) drop_links_in(object);
   if (!cycle_ || !object.is(&Bits::old)) return space.free(object);
   // Its descriptor, or its procedure, may lead to memory that the host is about to free too.
   if (object.page.scan == Scan::described) std::memset(object.data(), 0, object.bytes);
@@ -79,6 +98,18 @@ void Collector::free(const Object& object) {
 void Collector::remove(Thread& thread) {
   thread.cursors.for_each([&](Cursor& cursor) { space.retire(cursor); });
   world.remove(thread);
+}
+
+void Collector::take_back_idle_spans() {
+  const auto retire = [&](Cursor& cursor) { space.retire(cursor); };
+  central_.for_each(retire);
+  for (Thread* const thread : os::Vector<Thread*>(world.threads())) {
+    if (thread->has_ended) {
+      remove(*thread);
+    } else if (thread->is_blocking) {
+      thread->cursors.for_each(retire);
+    }
+  }
 }
 
 void Collector::push(os::Range range) {

@@ -37,6 +37,8 @@ class Collector {
   void* allocate(Cursors* own, std::size_t bytes, KindIndex kind, int (*gives_up)() = nullptr);
   void free(const Object& object);
   void remove(Thread& thread);
+  /// Adds or replaces a link in one of the tables.
+  void put_link(AddressTable<Link>& links, Link link);
 
   /// Returns false if it has not collected.
   bool collect(const Request& request);
@@ -90,6 +92,8 @@ class Collector {
 
   void* try_allocate(Cursor* cursor, std::size_t bytes, KindIndex kind);
   void release_memory();
+  void take_back_idle_spans();
+  void drop_links_in(const Object& object);
   [[gnu::noinline]] bool collect_from(Word top, const Request& request);
   void abandon_cycle();
   void drop_cycle();

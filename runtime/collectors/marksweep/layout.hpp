@@ -44,7 +44,7 @@ inline constexpr std::size_t groups_per_page = os::page_bytes / granule_bytes / 
 
 /// A run of pages that holds objects of one kind and size. It is known by its first page.
 struct Span {
-  enum class State : std::uint8_t {
+  enum class State : std::uint16_t {
     resting,
     listed,  ///< As one with room.
     owned,   ///< By a cursor.
@@ -57,7 +57,8 @@ struct Span {
   std::uint32_t pages;
   std::uint16_t used : 12;      ///< Slots, unless it is owned.
   std::uint16_t is_recent : 1;  ///< Has been allocated from since it was swept.
-  State state;
+  State state : 2;
+  bool has_had_links;   ///< Disappearing ones, in its objects. It is read without the lock.
   std::uint8_t sweeps;  ///< The number of the last major sweep that it has had or does not need.
   Links of_kind;
   Links with_room;

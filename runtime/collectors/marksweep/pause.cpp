@@ -95,7 +95,7 @@ void Collector::Pause::prepare() {
   constexpr std::uint64_t untracked_collections = 1;
   const Amount old = space_.counts.old;
   space_.finish_sweeping();
-  collector_.central_.for_each([&](Cursor& cursor) { space_.retire(cursor); });
+  collector_.take_back_idle_spans();
   if (wishes_.tracks_writes && !space_.on_leak &&
       (collector_.collections >= untracked_collections || is_asked_for_cycle()))
     tracker_ = crew_.track_writes();
@@ -286,7 +286,8 @@ void Collector::Pause::protect_and_sweep() {
                            (cycle_ || planner_.prefers_young(space_.counts.old, wishes_));
   if (collector_.is_tracked_) {
     if (is_full_) tracker_->read();
-    report_.protected_pages = tracker_->protect(is_major ? &Bits::traced : &Bits::old);
+    report_.protected_pages =
+        tracker_->protect(is_major ? &Bits::traced : &Bits::old, cycle_.has_value());
   }
   if (is_major) {
     space_.pages.blacklist((is_full_ ? trace_ : crew_.cycle).suspects());

@@ -51,7 +51,7 @@ class Planner {
 
  private:
   /// The least room to allocate in. A program with no live data stays about this small.
-  static constexpr std::size_t least_spare = 1 * mib;
+  static constexpr std::size_t least_spare = 768 * kib;
   /// Most programs start up within this, and so without collecting.
   static constexpr std::size_t first_spare = 2 * mib;
 

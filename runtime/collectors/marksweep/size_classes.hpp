@@ -45,7 +45,7 @@ struct Shape {
 
 inline constexpr auto shapes = [] {
   // Short spans keep a rare class from holding much. Each is the shortest that wastes little.
-  constexpr std::size_t fewest_pages = 4;
+  constexpr std::size_t fewest_pages = 2;
   constexpr std::size_t waste_divisor = 24;
   std::array<Shape, size_classes> all{};
   std::size_t bytes = 0;

@@ -34,7 +34,7 @@ Thread::Thread()
       own_bottom(reinterpret_cast<char*>(end_of(stack))) {}
 
 void Thread::for_each_stack(os::FunctionRef<void(os::Range)> visit) const {
-  if (top == 0) return;  // It has ended without a word.
+  if (has_ended) return;
   const auto cold_end = reinterpret_cast<Word>(*bottom);
   const auto visit_from = [&](Word begin, Word end) { visit({begin, end - begin}); };
   const bool is_in_handler = alternate.contains(top);
@@ -97,12 +97,14 @@ void World::signal(Thread& thread) {
   if (error == EBUSY)
     os::fatal("libgc cannot stop threads: another copy of Tessera in this process has the signal");
   if (error != ESRCH) return;
-  thread.top = 0;
+  thread.has_ended = true;
   thread.state = Thread::State::stopped;
 }
 
 void World::ask(Thread& thread) {
-  if (&thread == current_ || thread.is_blocking || thread.state == Thread::State::stopped) return;
+  if (&thread == current_ || thread.is_blocking || thread.has_ended ||
+      thread.state == Thread::State::stopped)
+    return;
   thread.state = Thread::State::asked;
   signal(thread);
 }

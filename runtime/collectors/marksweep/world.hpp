@@ -51,6 +51,7 @@ struct Thread : os::Metadata {
   char** bottom = &own_bottom;
   Word top = 0;
   bool is_blocking = false;   ///< It has promised to leave the heap alone, and is not signalled.
+  bool has_ended = false;     ///< Without unregistering. Its id may now be another thread's.
   bool is_suspended = false;  ///< The host has asked for it to stay stopped.
   std::atomic<State> state{State::running};
 };

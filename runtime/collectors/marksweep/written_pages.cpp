@@ -54,9 +54,9 @@ bool WrittenPages::is_worth_protecting(Page page, std::size_t number, Field surv
   return has_survivors && !(has_room && (span.is_recent != 0 || span.state == Span::State::owned));
 }
 
-std::size_t WrittenPages::protect(Field survivors) {
+std::size_t WrittenPages::protect(Field survivors, bool is_exact) {
   // Going over this many pages that are protected already costs about as much as another call.
-  constexpr std::size_t longest_gap = 32 * os::page_bytes;
+  const std::size_t longest_gap = is_exact ? 0 : 32 * os::page_bytes;
   const Layout& layout = space_.layout();
   std::size_t count = 0;
   bool can_extend = false;  // No page since the last range is to stay open.

@@ -26,8 +26,8 @@ class WrittenPages {
   /// call. `for_each_root` lists them.
   void read_roots(os::FunctionRef<void(Visit)> for_each_root, Visit visit);
   /// Protects those of the pages just read that have `survivors` worth not scanning again. Returns
-  /// how many that is.
-  std::size_t protect(Field survivors);
+  /// how many that is. Unless `is_exact`, it may forget writes to other pages since they were read.
+  std::size_t protect(Field survivors, bool is_exact);
 
  private:
   [[nodiscard]] bool is_worth_protecting(Page page, std::size_t number, Field survivors) const;

@@ -159,6 +159,17 @@ TEST_P(Finalizers, AnObjectThatWasFinalizedIsNotShownToItsMarkProcedure) {
   });
 }
 
+TEST_P(Finalizers, ALinkGoesWithTheObjectThatHeldIt) {
+  run("", [] {
+    for (const std::size_t bytes : {8U, 100'000U}) {
+      auto** const holder = static_cast<void**>(GC_malloc_atomic(bytes));
+      EXPECT_EQ(GC_general_register_disappearing_link(holder, GC_malloc(8)), GC_SUCCESS);
+      GC_free(holder);
+      EXPECT_EQ(GC_unregister_disappearing_link(holder), 0);
+    }
+  });
+}
+
 TEST_P(Finalizers, AToggleIsAsStrongAsItsFunctionSays) {
   run("", [] {
     static GC_ToggleRefStatus status = GC_TOGGLE_REF_STRONG;

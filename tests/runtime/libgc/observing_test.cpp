@@ -26,6 +26,19 @@ TEST_P(Observing, AProgramThatAllocatesLittleGetsNoThreadAndNoCollection) {
   });
 }
 
+TEST_P(Observing, TwoVariablesKeepTheCollectorFromStartingAnyThread) {
+  run("", [] {
+    set_variable("GC_MARKERS", "1");
+    set_variable("GC_DISABLE_INCREMENTAL", "1");
+    void** list = nullptr;
+    for (int i = 0; i < 50'000; ++i) list = new (GC_malloc(1000)) void*(list);
+    const std::filesystem::directory_iterator threads("/proc/self/task");
+    EXPECT_EQ(std::distance(begin(threads), end(threads)), 1);
+    EXPECT_GT(GC_get_gc_no(), 2U);
+    GC_reachable_here(list);
+  });
+}
+
 TEST_P(Observing, EveryPauseLooksLikeOneWholeCollection) {
   run(busy, [] {
     static std::string seen;

@@ -97,8 +97,8 @@ TEST(Planners, SpareRoomKeepsWithinTheDivisorAndTheLimit) {
     planner.learn_major(report_of(300 * mib, 300ms), false, wishes);
     return planner.budget({300 * mib, 0}, false, wishes) / mib;
   };
-  EXPECT_EQ(spare({}), 201U);
-  EXPECT_EQ(spare({.space_divisor = 6}), 101U);
+  EXPECT_EQ(spare({}), 200U);
+  EXPECT_EQ(spare({.space_divisor = 6}), 100U);
   EXPECT_EQ(spare({.most_bytes = 340 * mib}), 30U);
 }
 
