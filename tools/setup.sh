@@ -7,7 +7,7 @@ build_packages=(g++ cmake ninja-build binutils liburing-dev libnuma-dev libpfm4-
                 zlib1g-dev)
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libseccomp-dev spin
                gdb nodejs openjdk-17-jdk-headless redis-tools clang libclang-rt-dev
-               python3-redis node-redis libhiredis-dev neko)
+               python3-redis node-redis libhiredis-dev neko guile-3.0 ecl w3m)
 packaging_packages=(clang libc++-dev libc++abi-dev dpkg-dev file git pkgconf)
 lint_packages=(clang-format clang-tidy)
 guest_packages=(qemu-system-x86 busybox-static cpio)
