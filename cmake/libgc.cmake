@@ -23,7 +23,7 @@ target_include_directories(tessera_gc_parts PUBLIC ${PROJECT_SOURCE_DIR}
 target_compile_definitions(tessera_gc_parts PRIVATE TESSERA_VERSION="${PROJECT_VERSION}"
   PUBLIC $<$<OR:${tessera_is_checked},$<BOOL:${TESSERA_ASSERTIONS}>>:TESSERA_ASSERTIONS>)
 target_compile_options(tessera_gc_parts PUBLIC -mpopcnt -masm=att -ffunction-sections -fdata-sections
-                       -fno-math-errno)
+                       -fno-math-errno -ftls-model=initial-exec)
 target_link_options(tessera_gc_parts INTERFACE LINKER:--gc-sections)
 find_library(TESSERA_URING_ARCHIVE liburing.a REQUIRED)
 target_link_libraries(tessera_gc_parts PUBLIC Threads::Threads ${TESSERA_URING_ARCHIVE} ${CMAKE_DL_LIBS})

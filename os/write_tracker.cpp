@@ -53,8 +53,10 @@ bool register_for_protection(int faults, Range range) {
   return system_call(SYS_ioctl, faults, UFFDIO_REGISTER, &registration) == 0;
 }
 
-bool write_protect(int faults, Range range) {
-  uffdio_writeprotect protection{{range.begin, range.bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
+bool write_protect(int faults, Range range, bool is_on = true) {
+  uffdio_writeprotect protection{
+      {range.begin, range.bytes},
+      is_on ? UFFDIO_WRITEPROTECT_MODE_WP : UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
   return system_call(SYS_ioctl, faults, UFFDIO_WRITEPROTECT, &protection) == 0;
 }
 
@@ -126,10 +128,10 @@ bool WriteTracker::protect(Range range) const noexcept {
   });
 }
 
-void WriteTracker::protect_watched(std::span<const Range> ranges) const noexcept {
+void WriteTracker::set_all(std::span<const Range> ranges, bool is_protected) const noexcept {
   if (ranges.empty()) return;
   thread_.run([&] {
-    for (const Range range : ranges) write_protect(faults_.get(), range);
+    for (const Range range : ranges) write_protect(faults_.get(), range, is_protected);
   });
 }
 

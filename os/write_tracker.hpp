@@ -27,7 +27,9 @@ class WriteTracker {
   /// `for_each_written` says of such pages means nothing.
   bool protect(Range range) const noexcept;
   /// The same for many ranges, all of which are watched and have not been mapped over since.
-  void protect_watched(std::span<const Range> ranges) const noexcept;
+  void protect_watched(std::span<const Range> ranges) const noexcept { set_all(ranges, true); }
+  /// Makes them written, for much less than their faults would cost.
+  void unprotect(std::span<const Range> ranges) const noexcept { set_all(ranges, false); }
 
   /// Calls `visit` for each run of pages in `range` that may have been written since they were
   /// protected, in ascending order.
@@ -41,6 +43,7 @@ class WriteTracker {
   /// Returns what failed, or null.
   const char* open();
   void close() noexcept;
+  void set_all(std::span<const Range> ranges, bool is_protected) const noexcept;
 
   FileThread thread_;  ///< Only its jobs use or destroy these two.
   Descriptor faults_;

@@ -61,6 +61,7 @@ void open_files(Options options, bool is_child) {
   options.heap = std::max(ms::logged_region_bytes, std::min(wishes.most_bytes, memory));
   options.region = ms::logged_region_bytes;
   options.workers = wishes.workers != 0 ? wishes.workers : ms::Crew::usual_workers();
+  options.tenuring = 0;
   options.collector = CollectorKind::regional;  // Whose words the log uses.
   try {
     files = new Files(options);

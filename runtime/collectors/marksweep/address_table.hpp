@@ -16,6 +16,9 @@ class AddressTable {
  public:
   [[nodiscard]] std::size_t size() const { return size_; }
 
+  /// About how many have been put in since the last collection.
+  [[nodiscard]] std::size_t recent_count() const { return recent_.size(); }
+
   /// The result lasts until the table changes.
   Entry* find(Word key) {
     if (size_ == 0) return nullptr;

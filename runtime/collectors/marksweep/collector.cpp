@@ -16,7 +16,10 @@ bool Collector::is_due(std::size_t bytes) const {
   std::size_t budget = planner.budget(space.counts.old, is_tracked_, wishes);
   if (cycle_ && crew_->has_run_dry()) budget /= haste_divisor;
   budget += put_off_;
-  const std::size_t young = space.counts.young;
+  constexpr std::size_t finalizer_bytes =
+      4 * sizeof(Finalizer);  // In its table, and then in queues.
+  const std::size_t young =
+      space.counts.young + finalization.finalizers.recent_count() * finalizer_bytes;
   return young >= budget || (young >= budget / 2 && bytes >= budget - young);
 }
 
@@ -54,6 +57,12 @@ void* Collector::allocate(Cursors* own, std::size_t bytes, KindIndex kind, int (
 
 void Collector::release_memory() {
   needs_release_ = false;
+  if (std::exchange(needs_opening_, false)) {
+    const os::HostState host;
+    notice_fork();
+    if (WrittenPages* const tracker = crew_ ? crew_->track_writes() : nullptr)
+      tracker->open_free_pages();
+  }
   const Wishes wishes = host_.wishes();
   if (!wishes.releases_memory) return;
   space.pages.release_down_to(

@@ -109,6 +109,8 @@ class Collector {
   /// Some object with a procedure is old only because a finalizer was to see it.
   bool has_revived_procedures_ = false;
   bool needs_release_ = false;
+  bool has_protected_ = false;  ///< Some pages, since the free ones were last opened.
+  bool needs_opening_ = false;
   std::size_t put_off_ = 0;  ///< Added to the budget, since the host gave a collection up.
   os::Instant last_pause_end_ = os::Clock::now();
 

@@ -64,7 +64,10 @@ void Crew::fill(os::Range pages) {
 bool Crew::fill_some() {
   filled_ = std::max<Word>(filled_, fill_from_);
   if (filled_ >= fill_to_) return false;
-  os::advise({filled_, os::huge_page_bytes}, os::Advice::populate);
+  // MADV_POPULATE_WRITE would hold up every change to the process's mappings. These writes change
+  // nothing, even if the program has got there first.
+  for (Word page = filled_; page < filled_ + os::huge_page_bytes; page += os::page_bytes)
+    asm volatile("lock orq $0, (%0)" : : "r"(page) : "cc", "memory");
   filled_ += os::huge_page_bytes;
   return true;
 }

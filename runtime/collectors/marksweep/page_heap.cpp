@@ -219,9 +219,7 @@ void PageHeap::release_down_to(std::size_t bytes) {
   }
   close_lanes();
   os::Vector<PageRun> idle;
-  free_.for_each_run(extent(), [&](PageRun run) {
-    touched_.for_each_run(run, [&](PageRun part) { idle.push_back(part); });
-  });
+  for_each_free_run([&](PageRun run) { idle.push_back(run); });
   for (; !idle.empty() && committed_ > wanted; idle.pop_back()) {
     const PageRun run = idle.back();
     release({run.end - std::min(run.size(), committed_ - wanted), run.end});

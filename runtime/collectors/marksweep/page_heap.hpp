@@ -43,6 +43,12 @@ class PageHeap {
   /// Gives the kernel free pages until no more than `bytes` are committed, or none is left.
   void release_down_to(std::size_t bytes);
 
+  /// Calls `visit(PageRun)` for each run of free pages that has been used, lowest first.
+  template <class Visit>
+  void for_each_free_run(Visit&& visit) const {
+    free_.for_each_run(extent(), [&](PageRun run) { touched_.for_each_run(run, visit); });
+  }
+
   [[nodiscard]] const Layout& layout() const { return layout_; }
   /// The pages that have ever been used.
   [[nodiscard]] PageRun extent() const { return {0, top_}; }

@@ -81,6 +81,7 @@ class Collector::Pause : PauseAccount {
   std::span<const PageRun> written_;
   bool is_full_ = false;
   bool may_begin_cycle_ = false;
+  bool has_begun_cycle_ = false;
   bool has_ended_cycle_ = false;
   std::size_t procedure_calls_ = 0;
   os::Duration cycle_time_{};
@@ -158,6 +159,7 @@ bool Collector::Pause::work() {
   report_.promoted = trace_.marked().total();
   report_.scanned += trace_.marked().scanned;
   if (is_full_) space_.counts.old = {};
+  if (!is_full_) add({.promoted_bytes = report_.promoted});
   space_.counts.old += trace_.marked();
   if (cycle_) {
     cycle_time_ = phase("cycle", [&] {
@@ -227,6 +229,7 @@ void Collector::Pause::give_roots_to_cycle(Entries which) {
 
 void Collector::Pause::begin_cycle() {
   name_as("concurrent start");
+  has_begun_cycle_ = true;
   cycle_.emplace();
   crew_.cycle.begin(Aim::cycle);
   crew_.cycle.add_special_kinds();
@@ -322,10 +325,13 @@ void Collector::Pause::conclude(bool has_collected) {
     space_.sweep_recent();
     finalization_.age();
     if (!is_full_) planner_.learn_young(report_, wishes_);
+    if (has_begun_cycle_) planner_.begin_cycle(report_.old);
     if (is_full_ || has_ended_cycle_) {
       planner_.learn_major(report_, has_ended_cycle_, wishes_);
       collector_.needs_release_ = true;
+      collector_.needs_opening_ = std::exchange(collector_.has_protected_, false);
     }
+    collector_.has_protected_ |= report_.protected_pages != 0;
     collector_.put_off_ = 0;
   }
   if (is_full_) collector_.full_time += event.duration;

@@ -27,6 +27,10 @@ class Planner {
   };
 
   void learn_young(const Report& report, const Wishes& wishes);
+  void begin_cycle(Amount old) {
+    old_at_cycle_ = old.total();
+    promoted_in_cycle_ = 0;
+  }
   /// For a full collection, or with `was_concurrent` the end of a cycle.
   void learn_major(const Report& report, bool was_concurrent, const Wishes& wishes);
   /// The host wants room for this much more without a collection.
@@ -43,7 +47,7 @@ class Planner {
   /// Whether a full collection would be over too soon to be worth doing beside the program.
   [[nodiscard]] bool is_full_short(Amount old, const Wishes& wishes) const;
   /// Whether a cycle has let the heap outgrow its size, so that pauses must help.
-  [[nodiscard]] bool is_behind(Amount old) const { return old.total() > capacity(); }
+  [[nodiscard]] bool is_behind(Amount old) const { return old.total() + spare_ / 8 > capacity(); }
 
   /// The memory that is worth keeping from the kernel.
   [[nodiscard]] std::size_t retained_bytes() const;
@@ -52,37 +56,46 @@ class Planner {
  private:
   /// The least room to allocate in. A program with no live data stays about this small.
   static constexpr std::size_t least_spare = 768 * kib;
-  /// Most programs start up within this, and so without collecting.
-  static constexpr std::size_t first_spare = 2 * mib;
+  static constexpr std::size_t first_spare = 1 * mib;
 
   [[nodiscard]] std::size_t capacity() const { return std::max(floor_, live_ + spare_); }
+  [[nodiscard]] std::size_t trigger() const;
+  [[nodiscard]] bool is_full_bearable(Amount old, const Wishes& wishes) const;
   [[nodiscard]] double full_seconds(Amount old) const;
   void learn_pause(const Report& report);
+  void bound_budgets(const Report& report, double repeated, const Wishes& wishes);
+  void judge_young(const Report& report, double repeated, const Wishes& wishes);
 
   std::size_t live_ = 0;  ///< By the last major collection.
   std::size_t spare_ = first_spare;
   std::size_t floor_ = 0;
   bool has_filled_floor_ = false;
   bool uses_cycles_ = false;
+  std::size_t shortest_budget_ = 0;       ///< That leaves the program half of the time.
   std::size_t longest_budget_ = 4 * mib;  ///< That a young pause could mark in good time.
   std::size_t paced_budget_ = 2 * mib;    ///< Less than a pause can mark of a cycle that is behind.
-  std::array<std::size_t, 3> capacities_{};  ///< The latest.
+  std::array<std::size_t, 3> capacities_{};  ///< That the latest major collections called for.
 
   Rate seconds_per_byte_{1e-9};  ///< Of marking.
   Rate allocation_rate_{500.0 * mib};
   double fixed_seconds_ = 0;  ///< Of a pause.
-  Rate young_work_;  ///< The part of a young pause that grows with it, for each byte allocated.
-  Rate young_cost_;  ///< In seconds for each byte allocated.
+  Rate young_work_;      ///< The part of a young pause that grows with it, for each byte allocated.
+  Rate young_cost_;      ///< In seconds for each byte allocated.
+  Rate young_overhead_;  ///< The part of that which is not the marking of survivors.
 
   // Since the last major collection.
   std::size_t young_collections_ = 0;
   std::size_t allocated_ = 0;
   std::size_t finalizers_ = 0;  ///< At it.
 
+  std::size_t old_at_cycle_ = 0;
+  std::size_t promoted_in_cycle_ = 0;
+  std::size_t surviving_sixteenths_ = 1;  ///< Of the last young collection, and at least one.
+
   std::size_t young_trials_ = 0;  ///< Since they were last given up.
   std::size_t fulls_to_go_ = 0;   ///< Before young collections are tried again.
   std::size_t next_abstinence_ = 2;
-  bool young_was_long_ = false;  ///< Nearly as long as a full one.
+  bool young_is_futile_ = false;  ///< Even though a full collection passes the goal.
 };
 
 }  // namespace tessera::runtime::marksweep

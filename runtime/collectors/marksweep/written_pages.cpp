@@ -81,4 +81,17 @@ std::size_t WrittenPages::protect(Field survivors, bool is_exact) {
   return count;
 }
 
+void WrittenPages::open_free_pages() {
+  constexpr std::size_t fewest_pages = 8;  // Their faults cost a few times what the call does.
+  std::size_t left = 128 * mib / os::page_bytes;  // About two milliseconds' worth.
+  ranges_.clear();
+  space_.pages.for_each_free_run([&](PageRun run) {
+    run.end = std::min(run.end, run.begin + left);
+    if (run.size() < fewest_pages) return;
+    ranges_.push_back(space_.layout().range_of(run));
+    left -= std::min(left, run.size() + 2 * fewest_pages);
+  });
+  tracker_.unprotect(ranges_);
+}
+
 }  // namespace tessera::runtime::marksweep

@@ -29,6 +29,9 @@ class WrittenPages {
   /// how many that is. Unless `is_exact`, it may forget writes to other pages since they were read.
   std::size_t protect(Field survivors, bool is_exact);
 
+  /// After a major sweep: spares the program the faults of the free pages that it will use first.
+  void open_free_pages();
+
  private:
   [[nodiscard]] bool is_worth_protecting(Page page, std::size_t number, Field survivors) const;
 

@@ -237,7 +237,7 @@ TEST_P(Objects, MemoryGoesBackToTheKernel) {
     });
     const std::size_t before = resident();
     held.fill(nullptr);
-    for (int i = 0; i < 4; ++i) GC_gcollect();
+    for (int i = 0; i < 5; ++i) GC_gcollect();
     EXPECT_GT(GC_get_unmapped_bytes(), 30U << 20);
     EXPECT_LT(resident() + (25U << 20), before);
   });
