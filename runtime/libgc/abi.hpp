@@ -77,7 +77,7 @@ void* GC_malloc(std::size_t bytes);
 void* GC_generic_malloc(std::size_t bytes, int kind);
 void* GC_generic_or_special_malloc(std::size_t bytes, int kind);
 void* GC_realloc(void* old, std::size_t bytes);
-void GC_free(void* object);
+void GC_free(void* pointer);
 void* GC_base(void* pointer);
 void GC_gcollect();
 void GC_register_displacement(std::size_t displacement);

@@ -181,6 +181,6 @@ void warn(const char* format, Word argument = 0);
 bool collect_now(StopFunction gives_up, bool unmaps);
 
 /// With the lock.
-ms::KindIndex add_kind(Word descriptor, bool adds_size, bool is_cleared);
+ms::KindIndex add_kind(Word word, bool adds_size, bool is_cleared);
 
 }  // namespace tessera::libgc

@@ -191,7 +191,7 @@ void Collector::set_mark(const Object& object) {
 void Collector::clear_mark(const Object& object) {
   if (marking_ == nullptr) abandon_cycle();
   const Field field =
-      marking_ != nullptr ? mark_of(marking_->aim()) : space.survivors_of(object.page.span);
+      marking_ != nullptr ? mark_of(marking_->present_aim()) : space.survivors_of(object.page.span);
   object.bits->*field &= ~object.bit;
   is_tracked_ = false;
 }

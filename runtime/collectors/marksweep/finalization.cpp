@@ -41,7 +41,7 @@ void Finalization::hold_back_others(const Finalizer& finalizer, Trace& trace) co
 }
 
 void Finalization::process(Trace& trace, os::FunctionRef<void()> finish) {
-  const Entries which = trace.aim() == Aim::young ? Entries::recent : Entries::all;
+  const Entries which = trace.present_aim() == Aim::young ? Entries::recent : Entries::all;
   clear_links(short_links, which, trace);
   std::erase_if(toggles, [&](Toggle toggle) { return is_dead(trace, toggle.object); });
 

@@ -230,7 +230,7 @@ void Collector::Pause::give_roots_to_cycle(Entries which) {
 void Collector::Pause::begin_cycle() {
   name_as("concurrent start");
   has_begun_cycle_ = true;
-  cycle_.emplace();
+  cycle_ = Cycle();
   crew_.cycle.begin(Aim::cycle);
   crew_.cycle.add_special_kinds();
   RootWords& roots = collector_.roots_;

@@ -35,7 +35,7 @@ class Trace {
 
   /// Drops whatever was left of the last.
   void begin(Aim aim);
-  [[nodiscard]] Aim aim() const { return aim_; }
+  [[nodiscard]] Aim present_aim() const { return aim_; }
   [[nodiscard]] bool is_marked(const Object& object) const { return object.is(mark_of(aim_)); }
   [[nodiscard]] Amount marked() const { return marked_; }
 

@@ -48,13 +48,14 @@ class Libgc : public ::testing::TestWithParam<Kernel> {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TESSERA_LIBGC_SUITE(Name)                                                \
   using Name = Libgc;                                                            \
   INSTANTIATE_TEST_SUITE_P(                                                      \
       , Name, ::testing::Values(Kernel::as_it_is, Kernel::refusing_userfaultfd), \
       [](const auto& each) { return each.index == 0 ? "tracked" : "refused"; })
+// NOLINTEND(bugprone-macro-parentheses)
 
-/// Runs `body` on a registered thread, so that none of its words stays on a stack afterwards.
 inline pthread_t start_thread(const std::function<void()>& body) {
   const auto call = [](void* function) -> void* {
     (*static_cast<const std::function<void()>*>(function))();
@@ -65,6 +66,8 @@ inline pthread_t start_thread(const std::function<void()>& body) {
     std::abort();
   return thread;
 }
+
+/// Runs `body` on a registered thread, so that none of its words stays on a stack afterwards.
 inline void apart(const std::function<void()>& body) {
   GC_pthread_join(start_thread(body), nullptr);
 }
