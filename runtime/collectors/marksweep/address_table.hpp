@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "os/metadata.hpp"
 #include "runtime/memory/address.hpp"
