@@ -102,6 +102,7 @@ void Collector::free(const Object& object) {
   // Its descriptor, or its procedure, may lead to memory that the host is about to free too.
   if (object.page.scan == Scan::described) std::memset(object.data(), 0, object.bytes);
   cycle_->freed.push_back(object.begin);
+  space.counts.freed += object.bytes;  // The pause that does free it starts this count again.
 }
 
 void Collector::remove(Thread& thread) {

@@ -204,8 +204,10 @@ TEST_F(Races, AnOldObjectIsNotFreedUnderTheMarker) {
   promote({});
   begin_cycle(Point::before_marking);
   collector->free(collector->space.layout().find(large.address()));
+  EXPECT_GE(collector->space.counts.freed, mib);
   EXPECT_NE(make(mib, KindIndex::atomic).address(), large.address());
   end_cycle();
+  EXPECT_EQ(collector->space.counts.freed, 0U);
   EXPECT_EQ(survivors({large}), 0U);
 }
 
