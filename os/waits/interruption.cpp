@@ -115,6 +115,7 @@ void stop(ucontext_t& context) {
 
 void on_wait_signal(int signal, siginfo_t* info, void* raw_context) {
   if (info->si_code != SI_QUEUE) {
+    if (stop_handler != nullptr) allow_stops();
     if (const auto handler = cancellation_handler.load()) handler(signal, info, raw_context);
     return;
   }
@@ -174,6 +175,13 @@ siginfo_t message(long call, std::uintptr_t print) {
 void handle_waits(WaitHandler handler) noexcept { wait_handler = handler; }
 void handle_computations(ComputationHandler handler) noexcept { computation_handler = handler; }
 void handle_stops(ComputationHandler handler) noexcept { stop_handler = handler; }
+
+void allow_stops() noexcept {
+  const SignalSet ours = set_of(cancel_signal);
+  system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &ours, nullptr, sizeof ours);
+}
+
+bool hear_of_cancellations() noexcept { return keep_handling_waits(); }
 
 int interrupt_anywhere(pid_t thread) noexcept {
   if (!keep_handling_waits()) return EBUSY;

@@ -39,4 +39,11 @@ bool interrupt_computation(pid_t thread) noexcept;
 bool interrupt_wait(pid_t thread, const BlockedCall& call, Duration cpu_time,
                     FunctionRef<void()> before_signal) noexcept;
 
+/// A thread that is cancelled in a wait unwinds from the handler of the signal that stops threads,
+/// and so with that blocked. This unblocks it for the calling thread. Async-signal-safe.
+void allow_stops() noexcept;
+/// Has the library's handler do that for each such thread. Call it once the C library has installed
+/// its own, which it does at the first cancellation.
+bool hear_of_cancellations() noexcept;
+
 }  // namespace tessera::os

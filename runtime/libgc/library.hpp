@@ -8,6 +8,7 @@
 #include <atomic>
 #include <new>
 
+#include "os/waits/interruption.hpp"
 #include "runtime/collectors/marksweep/collector.hpp"
 #include "runtime/libgc/abi.hpp"
 
@@ -50,7 +51,10 @@ class HeapLock {
  public:
   void lock() noexcept {
     if (is_locked_.exchange(true)) [[unlikely]] {
-      unlocked_.await([&] { return !is_locked_ && !is_locked_.exchange(true); });
+      const auto take = [&] { return !is_locked_ && !is_locked_.exchange(true); };
+      if (os::spin_until(take, os::Notifier::default_spin)) return;
+      os::allow_stops();  // The holder may be waiting for this thread, if it has been cancelled.
+      unlocked_.await(take, os::Duration::zero());
     }
   }
   bool try_lock_until(os::Instant deadline) noexcept {

@@ -54,6 +54,22 @@ void expect_threads() {
   GC_parallel = static_cast<int>(wished != 0 ? wished : ms::Crew::usual_workers()) - 1;
 }
 
+/// Has the C library install its handler by cancelling a thread that nobody must stop, and then
+/// puts ours in front. So no cancelled thread runs its cleanups where a pause cannot reach it.
+void prepare_to_cancel() {
+  const tessera::os::HostState host;
+  const tessera::os::BlockedSignals inherited;
+  const auto sleep = [](void* /*nothing*/) -> void* {
+    for (;;) ::pause();
+  };
+  pthread_t sleeper{};
+  if (::pthread_create(&sleeper, nullptr, sleep, nullptr) != 0) return;
+  ::pthread_cancel(sleeper);
+  ::pthread_join(sleeper, nullptr);
+  const Locked library;  // A pause may be installing the handler too.
+  tessera::os::hear_of_cancellations();
+}
+
 void set_blocking(ms::Thread& thread, bool is_blocking, Word top) {
   for (;;) {
     {
@@ -296,9 +312,14 @@ int GC_pthread_detach(pthread_t handle) {
   ::pthread_exit(result);
 }
 
-// These need no care here. The signal that stops a thread cannot be blocked, a cancelled thread can
-// still be stopped, and a pause never sees a library that is half loaded.
-int GC_pthread_cancel(pthread_t handle) { return ::pthread_cancel(handle); }
+int GC_pthread_cancel(pthread_t handle) {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  ::pthread_once(&once, prepare_to_cancel);
+  return ::pthread_cancel(handle);
+}
+
+// These need no care here. The signal that stops a thread cannot be blocked, and a pause never sees
+// a library that is half loaded.
 int GC_pthread_sigmask(int how, const sigset_t* set, sigset_t* old) {
   return ::pthread_sigmask(how, set, old);
 }

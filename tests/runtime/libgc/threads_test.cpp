@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <memory>
 #include <random>
 #include <thread>
 
@@ -209,6 +210,56 @@ TEST_P(Threads, AFiberIsScannedFromTheBottomThatItSets) {
     GC_set_stackbottom(thread, &bottom);
     ::swapcontext(&home, &fiber);
     GC_set_stackbottom(nullptr, &own);
+  });
+}
+
+/// Starts a thread that runs `cleanup` when it is cancelled, and returns once that is in its wait.
+pthread_t start_cancellable(const std::function<void()>& cleanup) {
+  static std::atomic<pid_t> id;
+  static std::function<void()> sleep;
+  sleep = [&] {
+    const auto run = [](const std::function<void()>* action) { (*action)(); };
+    const std::unique_ptr<const std::function<void()>, decltype(run)> guard(&cleanup);
+    id = ::gettid();
+    for (;;) ::poll(nullptr, 0, -1);
+  };
+  const pthread_t thread = start_thread(sleep);
+  for (std::string state; state != "S"; std::this_thread::yield()) {
+    std::string skipped;
+    std::ifstream("/proc/self/task/" + std::to_string(id) + "/stat") >> skipped >> skipped >> state;
+  }
+  return thread;
+}
+
+TEST_P(Threads, ACancelledOneIsStoppedInItsCleanups) {
+  run(busy, [] {
+    std::atomic<int> stage = 0;
+    const std::function<void()> cleanup = [&] {
+      for (stage = 1; stage != 2;) std::this_thread::yield();
+    };
+    const pthread_t thread = start_cancellable(cleanup);
+    GC_pthread_cancel(thread);
+    while (stage != 1) std::this_thread::yield();
+    churn();
+    stage = 2;
+    EXPECT_EQ(GC_pthread_join(thread, nullptr), 0);
+  });
+}
+
+TEST_P(Threads, OneThatIsCancelledUnknownToTheLibraryEndsDuringAPause) {
+  run(busy, [] {
+    static std::atomic<int> stage = 0;
+    const std::function<void()> cleanup = [] {
+      for (stage = 1; stage != 2;) std::this_thread::yield();
+    };
+    const pthread_t thread = start_cancellable(cleanup);
+    ::pthread_cancel(thread);
+    while (stage != 1) std::this_thread::yield();
+    GC_set_on_collection_event([](GC_EventType event) {
+      if (event == GC_EVENT_PRE_STOP_WORLD) stage = 2;
+    });
+    churn();
+    EXPECT_EQ(GC_pthread_join(thread, nullptr), 0);
   });
 }
 
