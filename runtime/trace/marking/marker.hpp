@@ -11,7 +11,7 @@
 namespace tessera::runtime {
 
 /// One worker's part in tracing objects into the live map. A task is an object that may not be
-/// marked yet, or a slice of a large object.
+/// marked yet, or a slice of a long one.
 ///
 /// `Scope` reads slots, by `Word load(Address)`, says which references to follow, by
 /// `bool includes(Word value)`, and hears of each small object once, by `on_marked(Offset, const
@@ -47,7 +47,7 @@ class Marker {
         },
         [&](Word task) __attribute__((always_inline)) {
           if ((task & slice_tag) != 0) [[unlikely]] {
-            scan_slice(Address(task - slice_tag));
+            scan_slice(task);
           } else {
             mark(Address(task));
           }
@@ -57,6 +57,8 @@ class Marker {
 
  private:
   static constexpr Word slice_tag = 1;
+  /// The bits above an address number the slices of an object that is not large.
+  static constexpr unsigned number_shift = 48;
   static constexpr std::size_t slice_bytes = 4 * kib;            ///< Of an array: one short task.
   static constexpr std::size_t group_bytes = 256 * slice_bytes;  ///< Keeps the stack short.
 
@@ -84,10 +86,9 @@ class Marker {
     if (space_.live_map.is_marked(offset)) return;
     const Header header = Header::of(address);
     const Object object(address, header);
-    if (object.bytes > slice_bytes) [[unlikely]] {
-      if (geometry_.is_large(object.bytes)) return mark_large(object);
-      queue_.check_soon();
-    }
+    const bool is_long = object.bytes > slice_bytes;
+    if (is_long && geometry_.is_large(object.bytes)) [[unlikely]]
+      return mark_large(object);
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
     live_[index(geometry_.region(offset))] += static_cast<std::uint32_t>(object.bytes);
     scope_.on_marked(offset, object);
@@ -108,6 +109,10 @@ class Marker {
         });
       });
     }
+    if (is_long) [[unlikely]] {
+      queue_.check_soon();
+      return object.has_slots() ? push(address.raw() + slice_tag) : void();
+    }
     object.for_each_slot([&](Address slot)
                              __attribute__((always_inline)) { visit(scope_.load(slot)); });
   }
@@ -120,16 +125,26 @@ class Marker {
     if (object.has_slots()) push(object.address.raw() + slice_tag);
   }
 
-  [[gnu::noinline]] void scan_slice(Address slice) {
-    const Interval whole = space_.objects_of(space_[geometry_.region(slice)].head);
-    const Object object(slice - (geometry_.offset(slice) - whole.begin));
-    const Address end = object.address + whole.bytes();  // An array may be growing.
+  [[gnu::noinline]] void scan_slice(Word task) {
+    const Address slice((task - slice_tag) & ((Word{1} << number_shift) - 1));
+    const RegionIndex head = space_[geometry_.region(slice)].head;
+    const bool is_large = space_[head].is_large();
+    const Interval whole = space_.objects_of(head);
+    const std::size_t into =
+        is_large ? geometry_.offset(slice) - whole.begin : (task >> number_shift) * slice_bytes;
+    const Object object(slice - into);
+    // A large array may be growing.
+    const Address end = object.address + (is_large ? whole.bytes() : object.bytes);
     // The first slice of a group queues the others and the first of the next, so no task is long.
-    if ((slice - object.address) % group_bytes == 0) {
-      for (Address later = slice + group_bytes; later > slice; later = later - slice_bytes) {
-        if (later < end) push(later.raw() + slice_tag);
+    if (into % group_bytes == 0) {
+      const Address last = std::min(slice + group_bytes, end - 1);
+      for (std::size_t later = (last - object.address) / slice_bytes; later > into / slice_bytes;
+           --later) {
+        push(((object.address + later * slice_bytes).raw() + slice_tag) |
+             (is_large ? 0 : later << number_shift));
       }
     }
+    queue_.check_soon();
     if constexpr (spread)
       reach_from(space_.locality.reacher(geometry_.offset(object.address), space_.owner_of(slice)));
     object.for_each_slot_in(slice, std::min(end, slice + slice_bytes),
