@@ -9,6 +9,7 @@ namespace tessera::os {
 namespace {
 
 // Not every C library's headers have these.
+constexpr int madv_populate_read = 22;    // Linux 5.14.
 constexpr int madv_populate_write = 23;   // Linux 5.14.
 constexpr int madv_dontneed_locked = 24;  // Linux 5.18.
 constexpr int madv_collapse = 25;         // Linux 6.1.
@@ -27,6 +28,8 @@ int code(Advice advice) {
       return MADV_REMOVE;
     case Advice::populate:
       return madv_populate_write;
+    case Advice::populate_to_read:
+      return madv_populate_read;
     case Advice::huge_pages:
       return MADV_HUGEPAGE;
     case Advice::no_huge_pages:

@@ -28,6 +28,7 @@ enum class Advice : std::uint8_t {
   drop_pages,  ///< Zeroes private memory; of a shared mapping, drops only the page tables.
   punch,       ///< Frees the file's memory behind a shared mapping.
   populate,
+  populate_to_read,  ///< Makes page tables, and counts as no write.
   huge_pages,
   no_huge_pages,
   collapse,

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <algorithm>
 
 #include "os/descriptor.hpp"
 #include "os/error.hpp"
@@ -98,10 +99,15 @@ std::optional<Mapping> MemoryFile::window(Extent extent) const noexcept {
 }
 
 bool MemoryFile::commit(Range view) noexcept {
-  if (advise(view, Advice::populate)) return true;
-  if (errno != EINVAL) return false;
+  // Each call holds the process's mapping lock, for about a microsecond a kilobyte.
+  constexpr std::size_t piece_bytes = 32 * page_bytes;
+  std::size_t at = 0;
+  while (at < view.bytes &&
+         advise(view.part(at, std::min(piece_bytes, view.bytes - at)), Advice::populate))
+    at += piece_bytes;
+  if (at < view.bytes && errno != EINVAL) return false;
   // Linux before 5.14, or gVisor.
-  for (std::size_t at = 0; at < view.bytes; at += page_bytes) {
+  for (; at < view.bytes; at += page_bytes) {
     if (!fault_in(view.part(at, page_bytes).data())) return false;
   }
   return true;
@@ -112,7 +118,7 @@ bool MemoryFile::commit_huge(Range view) noexcept {
   for (std::size_t at = 0; at < view.bytes; at += huge_page_bytes) {
     if (!commit(view.part(at, page_bytes))) return false;
   }
-  return advise(view, Advice::collapse) && commit(view);
+  return advise(view, Advice::collapse) && advise(view, Advice::populate);
 }
 
 bool MemoryFile::punch(Extent extent) const noexcept {

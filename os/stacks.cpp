@@ -1,5 +1,6 @@
 #include "os/stacks.hpp"
 
+#include <link.h>
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -7,8 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <algorithm>
+#include <atomic>
 
 #include "os/error.hpp"
+#include "os/process.hpp"
 
 namespace tessera::os {
 namespace {
@@ -42,6 +45,26 @@ Range stack_of_this_thread() {
   ::pthread_attr_getstack(&attributes, &begin, &bytes);
   ::pthread_attr_destroy(&attributes);
   return known = {reinterpret_cast<std::uintptr_t>(begin), bytes};
+}
+
+Range below_thread_locals(Range stack) {
+  // How far below a thread's descriptor they begin, which is the same for every thread.
+  static constinit std::atomic<std::size_t> depth{0};
+  const auto descriptor = static_cast<std::uintptr_t>(::pthread_self());
+  if (!stack.contains(descriptor)) return stack;
+  if (depth == 0) {
+    const auto cut = [](dl_phdr_info* module, std::size_t /*size*/, void* range) {
+      Range& rest = *static_cast<Range*>(range);
+      const auto locals = reinterpret_cast<std::uintptr_t>(module->dlpi_tls_data);
+      if (rest.contains(locals)) rest.bytes = (locals - rest.begin) / sizeof(void*) * sizeof(void*);
+      return 0;
+    };
+    Range rest{stack.begin, descriptor - stack.begin};
+    const ProcessLock lock;  // A child that was forked meanwhile would find the loader locked.
+    ::dl_iterate_phdr(cut, &rest);
+    depth = descriptor - (rest.begin + rest.bytes);
+  }
+  return {stack.begin, descriptor - depth - stack.begin};
 }
 
 /// The kernel reads the set before it finds that the request is invalid.

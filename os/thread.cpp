@@ -66,6 +66,12 @@ bool CpuSet::has(unsigned cpu) const noexcept {
   return CPU_ISSET_S(cpu, sizeof bits_, bits_.data());
 }
 
+CpuSet CpuSet::without(unsigned cpu) const noexcept {
+  CpuSet rest = *this;
+  CPU_CLR_S(cpu, sizeof bits_, rest.bits_.data());
+  return rest;
+}
+
 Thread::Thread(const char* name, std::function<void()> body, Stack stack)
     : name_(name), body_(std::move(body)) {
   const BlockedSignals inherited;

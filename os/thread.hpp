@@ -25,6 +25,7 @@ class CpuSet {
 
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] bool has(unsigned cpu) const noexcept;
+  [[nodiscard]] CpuSet without(unsigned cpu) const noexcept;
 
  private:
   friend class Thread;

@@ -22,7 +22,7 @@ class EpollLoop final : public Loop {
   void run() override {
     std::array<epoll_event, 256> events{};
     for (bool was_idle = true;;) {
-      const bool waits = was_idle && !worker_.m.help_for(help_slice);
+      const bool waits = was_idle && has_only_to_wait(worker_.m, epoll_.get());
       const int count = worker_.m.blocking(
           [&] { return ::epoll_wait(epoll_.get(), events.data(), events.size(), waits ? -1 : 0); });
       if (count < 0 && errno == EINTR) continue;

@@ -18,8 +18,11 @@ class Loop {
   virtual void run() = 0;
 
  protected:
-  /// A loop with nothing to do gives the collector this long before it looks again.
-  static constexpr std::chrono::microseconds help_slice{20};
+  /// Gives the collector a loop's idle time, until `events` is readable. Returns false if it is.
+  static bool has_only_to_wait(Mutator& m, int events) {
+    return m.help_until(std::chrono::steady_clock::time_point::max(), events) ==
+           Helped::out_of_work;
+  }
 
   /// Calls `adopt(int)` with some of the sockets in a readable pipe. Returns false at its end.
   template <class Adopt>

@@ -69,7 +69,7 @@ class RingLoop final : public Loop {
   /// Submits, and waits for a completion unless the collector has work to fill the time with.
   void enter() {
     const bool had_replies = ::io_uring_sq_ready(&ring_) != 0;
-    const bool helped = !had_replies && worker_.m.help_for(help_slice);
+    const bool helped = !had_replies && !has_only_to_wait(worker_.m, ring_.ring_fd);
     check(worker_.m.blocking([&] {
       return had_replies || helped ? ::io_uring_submit_and_get_events(&ring_)
                                    : ::io_uring_submit_and_wait(&ring_, 1);

@@ -144,6 +144,12 @@ void add_collector(Report& report, const Heap& heap) {
   report.add("gc_pause_total_usec", now.pause_total);
   report.add("gc_pause_max_usec", now.pause_max);
   report.add("gc_paced_usec", now.paced);
+  report.add("gc_pacing_usec", now.delays.pacing);
+  report.add("gc_helping_usec", now.delays.helping);
+  report.add("gc_waiting_usec", now.delays.waiting);
+  report.add("gc_committing_usec", now.delays.committing);
+  report.add("gc_barriers_usec", now.delays.barriers);
+  report.add("gc_safepoints_usec", now.delays.safepoints);
   report.add("gc_allocated_bytes", now.allocated_bytes);
   report.add("gc_copied_bytes", now.copied_bytes);
   report.add("gc_promoted_bytes", now.promoted_bytes);

@@ -76,6 +76,7 @@ void on_thread_exit(void* attachments) {
       thread.scopes = 0;
     }
     Runtime::of(thread).counters.on_detach();
+    thread.delays.record();
     safepoints.detach(thread);
   }
 }
@@ -141,6 +142,7 @@ void detach(MutatorThread& thread) {
   Runtime& runtime = Runtime::of(thread);
   std::erase_if(*own_attachments, [&](Attachment each) { return each.runtime == runtime.id; });
   runtime.counters.on_detach();
+  thread.delays.record();
   runtime.safepoints.detach(thread);
 }
 
@@ -193,6 +195,7 @@ void disown_attachments(const os::ProcessLock& lock) noexcept {
     MutatorThread& thread = *attachment.thread;
     thread.flags = (thread.flags & MutatorThread::safe) | MutatorThread::inherited;
     thread.limit = thread.parked_limit = 0;
+    thread.delays.count_in(nullptr);
     thread.masks = barriers::tessera_context_v1.masks = {};
   }
   own_attachments->clear();

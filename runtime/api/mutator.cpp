@@ -45,7 +45,7 @@ std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::si
   Runtime& runtime = Runtime::of(thread);
   thread.sample_point.catch_up(thread.top);
   const auto object = runtime.allocator.allocate(thread, type, bytes);
-  runtime.recorder.on_allocation_end();
+  thread.delays.record_if_due();
   runtime.watch.on_growth();
   Word limit = thread.stack ? std::min(thread.buffer_end, thread.top + Landmarks::spacing)
                             : thread.buffer_end;
@@ -137,7 +137,7 @@ bool abi::extend_array(Word array, std::size_t length) {
   const os::HostState host;
   const Rooted rooted(thread, {&array, 1});
   const bool is_extended = Runtime::of(thread).allocator.extend(thread, head, *bytes);
-  Runtime::of(thread).recorder.on_allocation_end();
+  thread.delays.record_if_due();
   if (!is_extended) return false;
   store_word(space.address_of(space.geometry.start(head)) + word_bytes, length);
   return true;
@@ -175,7 +175,9 @@ void abi::throw_out_of_memory(ThreadBlock& block, const TypeKey& type, std::size
 
 void barriers::poll_slow(ThreadBlock& block) noexcept {
   const os::SavedErrno saved;
-  poll(running_thread(block));
+  MutatorThread& thread = running_thread(block);
+  poll(thread);
+  thread.delays.record_if_due();
 }
 
 void barriers::poll_trapped(ThreadBlock& block) noexcept {
@@ -183,6 +185,7 @@ void barriers::poll_trapped(ThreadBlock& block) noexcept {
   MutatorThread& thread = running_thread(block);
   Runtime::of(thread).safepoints.serve_trap(thread);
   stress(thread);
+  thread.delays.record_if_due();
 }
 
 Word barriers::poll_holding(ThreadBlock& block, Word object) noexcept {
@@ -211,6 +214,7 @@ void abi::end_blocking(ThreadBlock& block) noexcept {
   if (thread.blocks_faults) os::unblock_faults();
   Runtime::of(thread).safepoints.become_running(thread);
   stress(thread);
+  thread.delays.record_if_due();
 }
 
 }  // namespace tessera::inline v1

@@ -40,6 +40,7 @@ Word barriers::heal(Word* slot, Word value) noexcept {
     return after_load<SlotKind::tagged>(slot, __atomic_load_n(slot, __ATOMIC_SEQ_CST));
   }
   if (!Runtime::of(thread).space.geometry.is_reference(value)) return value;
+  const BarrierSample sample(thread.delays);
   const Word good = Runtime::of(thread).collector->heal(thread, slot, value);
   if (good == 0) os::fatal("stale reference: it was kept where the heap cannot see it; use a Root");
   return good;
@@ -52,6 +53,7 @@ void barriers::record_store(Word slot, Word value) noexcept {
     Runtime::of(thread).safepoints.serve_tripwire(thread, inside);
     return on_store<SlotKind::tagged>(reinterpret_cast<Word*>(slot), value);
   }
+  const BarrierSample sample(thread.delays);
   const BarrierMasks& masks = thread.masks;
   Runtime& runtime = Runtime::of(thread);
   const Geometry& geometry = runtime.space.geometry;

@@ -96,6 +96,8 @@ class Collector : public os::Metadata {
   virtual void keep_alive(std::span<Word> /*overwritten*/) {}
   /// Does the collector's work while `go_on()`, and there is some to be had.
   virtual void help(MutatorThread& /*thread*/, GoOn /*go_on*/) {}
+  /// For a thread that has `time` to spare: makes a pause that is nearly due, if it should fit.
+  virtual void collect_early(MutatorThread& /*thread*/, os::Duration /*time*/) {}
   /// Null unless objects move between pauses.
   [[nodiscard]] virtual const MovingHeap* moving_heap() const { return nullptr; }
   /// Called when the world has stopped, before anything looks at the heap.

@@ -21,8 +21,11 @@ std::size_t Pacer::admit(MutatorThread& thread, std::size_t least, std::size_t w
     wanted = std::max(least, barriers::round_to_words(static_cast<std::size_t>(slice / per_byte)));
   }
 
-  const os::Duration longest = most_debt_slices * slice_;
   const os::Duration cost = duration_of(per_byte * real(wanted));
+  // Each of a crowd must wait its turn, or together they would go as fast as they liked.
+  const os::Duration most_debt = most_debt_slices * slice_;
+  const os::Duration longest =
+      std::max(most_debt, in_slices_.load() * std::clamp(cost, 2 * slice_, most_debt));
   os::Instant paid = paid_until_;
   os::Instant due;
   do {
@@ -38,23 +41,28 @@ std::size_t Pacer::admit(MutatorThread& thread, std::size_t least, std::size_t w
 }
 
 void Pacer::take_slice(MutatorThread& thread, os::Instant end) {
+  const DelayScope delay(thread.delays, &Delays::pacing);
+  const std::uint64_t releases = releases_;
+  const std::ptrdiff_t crowd = ++in_slices_;
   const os::Instant start = os::Clock::now();
-  end = std::min(end, start + slice_);
-  collector_.help(thread, [&] { return !thread.is_wanted() && os::Clock::now() < end; });
+  const os::Instant help_end = std::min(end, start + slice_);
+  {
+    const DelayScope helping(thread.delays, &Delays::helping);
+    collector_.help(thread, [&] { return !thread.is_wanted() && os::Clock::now() < help_end; });
+  }
   os::Instant now = os::Clock::now();
   helped_ += (now - start).count();
-  if (const os::Instant wake = end - timer_slack; now < wake && !thread.is_wanted()) {
+  // A crowd that woke after every slice would leave the collector no core.
+  const std::ptrdiff_t slices = 1 + crowd / static_cast<std::ptrdiff_t>(2 * heap_.gang.limit());
+  if (now < help_end - timer_slack && !thread.is_wanted()) {
     const SafeScope safe(heap_.safepoints, thread);
-    os::Notifier().await_until([] { return false; }, wake);
+    released_.await_until([&] { return releases_ != releases; },
+                          std::min(end, start + slices * slice_) - timer_slack);
     now = os::Clock::now();
   }
+  --in_slices_;
   charge(now - start);
   heap_.safepoints.serve(thread);
-}
-
-void Pacer::charge(os::Duration time) {
-  lost_ += time.count();
-  heap_.events.lose_time(time);
 }
 
 }  // namespace tessera::runtime

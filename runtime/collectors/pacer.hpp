@@ -30,7 +30,12 @@ class Pacer {
   /// Takes a slice from a running thread, or less if that would go past `end`.
   void take_slice(MutatorThread& thread, os::Instant end = os::Instant::max());
   /// Counts time that a thread has lost to the collector in some other way.
-  void charge(os::Duration time);
+  void charge(os::Duration time) { lost_ += time.count(); }
+  /// Ends the sleep of threads that are waiting for a cycle to free memory.
+  void release() {
+    ++releases_;
+    released_.notify_all();
+  }
 
   /// What all threads have worked since the heap started.
   [[nodiscard]] os::Duration helped() const { return os::Duration(helped_); }
@@ -48,6 +53,9 @@ class Pacer {
   const os::Duration slice_;
   std::atomic<os::Instant>
       paid_until_{};  ///< When what has been allocated will be within the pace.
+  std::atomic<std::ptrdiff_t> in_slices_{0};  ///< Threads.
+  std::atomic<std::uint64_t> releases_{0};
+  os::Notifier released_;
   std::atomic<os::Duration::rep> lost_{0};
   std::atomic<os::Duration::rep> helped_{0};
 };

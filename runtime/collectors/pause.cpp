@@ -55,6 +55,7 @@ Pause::Pause(Collector& collector, const Safepoints::Turn& turn, std::string_vie
   event.id = events_.totals().pauses;
   if (events_.wants_detail()) cpu_before_ = os::CpuTime::of_this_thread();
   event.start = os::Clock::now();
+  events_.running_clock.stop(event.start);
   // Other threads need not stand still while the collector's own threads put their work away.
   heap_.suspension.begin();
   heap_.safepoints.stop_all(turn_);

@@ -10,21 +10,24 @@ void PausingCollector::pause_unless_merged(MutatorThread& thread,
   // No pause is under way while this thread runs, so any later count is of a later collection.
   const std::uint64_t seen = merges_with != nullptr ? merges_with->load() : 0;
   const std::uint64_t standstills = standstill.begun();
+  const DelayScope delay(thread.delays, &Delays::safepoints);
   Safepoints::Turn turn;  // Outlives the safe scope, so this thread runs before the next pause.
   const SafeScope safe(heap_.safepoints, thread);
   turn = heap_.safepoints.take_turn();
   if (need == Need::room && standstill.is_on() && standstill.begun() != standstills) return;
   standstill.pass(turn);
   if (merges_with != nullptr && *merges_with != seen) return;
-  pause_for(turn, cause, work);
+  {
+    const DelayScope committing(thread.delays, &Delays::committing);
+    commit_reserve();
+  }
+  Pause::run(*this, turn, cause, work);
   if (thread.stack) ThreadStack::wipe_dead_frames();
 }
 
-void PausingCollector::pause_for(const Safepoints::Turn& turn, std::string_view cause,
-                                 PauseWork work) {
+void PausingCollector::commit_reserve() {
   heap_.space.service.hold();  // Or it might give the reserve back as fast as it is committed.
   heap_.space.frames.prepare(copy_reserve());
-  Pause::run(*this, turn, cause, work);
 }
 
 void PausingCollector::run(Pause& pause, Effort effort, std::size_t wanted_regions) {
@@ -32,7 +35,17 @@ void PausingCollector::run(Pause& pause, Effort effort, std::size_t wanted_regio
   if (effort == Effort::thorough) ++thorough_collections_;
   heap_.allocator.close_eden();
   heap_.space.holes(Generation::young).clear();
+  const std::uint64_t full_before = heap_.events.totals().full_collections;
   collect_in(pause, effort, wanted_regions);
+  if (heap_.events.totals().full_collections == full_before)
+    young_seconds_.add(os::seconds(pause.elapsed()));
+}
+
+void PausingCollector::collect_early(MutatorThread& thread, os::Duration time) {
+  constexpr double nearly_due = 0.75;  // Of eden, so there are at most a third more pauses.
+  if (eden_spent() >= nearly_due && young_seconds_.padded() <= os::seconds(time) &&
+      !standstill.is_on())
+    collect(thread, Effort::usual, "allocation");
 }
 
 bool PausingCollector::make_room(MutatorThread& thread, std::size_t regions,
@@ -64,7 +77,8 @@ void PausingCollector::start_collection(MutatorThread& thread, Generation genera
 }
 
 void PausingCollector::collect(const Safepoints::Turn& turn, std::string_view cause) {
-  pause_for(turn, cause, [&](Pause& pause) { run(pause, Effort::usual); });
+  commit_reserve();
+  Pause::run(*this, turn, cause, [&](Pause& pause) { run(pause, Effort::usual); });
 }
 
 os::Duration PausingCollector::find_pinned(Pause& pause, bool old_too, Pinning::Carry carry) {

@@ -4,6 +4,7 @@
 
 #include "runtime/collectors/collector.hpp"
 #include "runtime/collectors/pause.hpp"
+#include "runtime/policy/survival.hpp"
 
 namespace tessera::runtime {
 
@@ -19,6 +20,7 @@ class PausingCollector : public Collector {
   void collect(MutatorThread& thread, Effort effort, std::string_view cause) final;
   void start_collection(MutatorThread& thread, Generation generation, std::string_view cause) final;
   void stress(MutatorThread& thread) final;
+  void collect_early(MutatorThread& thread, os::Duration time) final;
 
   /// Has the next usual collection take in the old generation, or start marking it.
   void ask_for_old_collection() { old_asked_for_ = true; }
@@ -29,15 +31,18 @@ class PausingCollector : public Collector {
   /// How many free regions the next collection expects to copy into. They are committed before
   /// the pause. Called with the turn.
   [[nodiscard]] virtual std::size_t copy_reserve() const = 0;
+  /// The share of eden that has been used, or zero if the next pause will be no young one. For
+  /// running threads.
+  [[nodiscard]] virtual double eden_spent() const = 0;
   /// Collects, and sets the allocator's budget until the next collection. An allocation is waiting
   /// for `wanted_regions`.
   virtual void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) = 0;
 
-  /// The full collection. See CompactionGoal for `capacity_bytes`.
   /// Of the young generation, and perhaps the old. Returns how long that took.
   os::Duration find_pinned(Pause& pause, bool old_too, Pinning::Carry carry = {});
   /// Before `compact_all`, while any marks still say which objects are dead.
   void find_all_pinned(Pause& pause) { find_pinned(pause, true, {.cemented = false}); }
+  /// The full collection. See CompactionGoal for `capacity_bytes`.
   void compact_all(Pause& pause, std::size_t capacity_bytes);
 
   std::atomic<bool> old_asked_for_{false};
@@ -49,11 +54,12 @@ class PausingCollector : public Collector {
 
   void pause_unless_merged(MutatorThread& thread, const std::atomic<std::uint64_t>* merges_with,
                            Need need, std::string_view cause, PauseWork work);
-  void pause_for(const Safepoints::Turn& turn, std::string_view cause, PauseWork work);
+  void commit_reserve();
   void run(Pause& pause, Effort effort, std::size_t wanted_regions = 0);
 
   std::atomic<std::uint64_t> collections_{0};
   std::atomic<std::uint64_t> thorough_collections_{0};
+  Average young_seconds_{os::seconds(heap_.options.pause)};  ///< Changed only in a pause.
 };
 
 }  // namespace tessera::runtime

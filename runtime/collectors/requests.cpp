@@ -16,12 +16,9 @@ constexpr os::Duration collection_look_interval = std::chrono::microseconds(500)
 
 /// Waits outside the heap, and counts that as time lost to the collector.
 void Requests::wait(MutatorThread& thread, os::FunctionRef<void()> until) {
-  const os::Instant start = os::Clock::now();
-  {
-    const SafeScope safe(heap_.safepoints, thread);
-    until();
-  }
-  heap_.events.lose_time(os::Clock::now() - start);
+  const DelayScope delay(thread.delays, &Delays::waiting);
+  const SafeScope safe(heap_.safepoints, thread);
+  until();
 }
 
 std::size_t Requests::admit(MutatorThread& thread, RegionKind kind, std::size_t least,

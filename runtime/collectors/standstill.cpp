@@ -113,15 +113,15 @@ std::size_t Standstill::admit(MutatorThread& thread, std::size_t least, std::siz
   };
   if (thread.is_paced && is_ahead()) {
     const HeapParts& heap = collector_.parts();
-    const os::Instant start = os::Clock::now();
     const os::Instant end =
-        start + std::min<os::Duration>(share_of(heap.options.pause, delay_share), longest_delay);
+        os::Clock::now() +
+        std::min<os::Duration>(share_of(heap.options.pause, delay_share), longest_delay);
     {
+      const DelayScope delay(thread.delays, &Delays::pacing);
       const SafeScope safe(heap.safepoints, thread);
       while (is_ahead() && os::Clock::now() < end)
         std::this_thread::sleep_for(progress_look_interval);
     }
-    heap.events.lose_time(os::Clock::now() - start);
     if (is_ahead()) wanted = std::max(least, std::min(wanted, bytes_per_delay));
   }
   taken_ += wanted;

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <string_view>
 #include <utility>
 
+#include "runtime/events/delays.hpp"
 #include "runtime/events/records.hpp"
+#include "runtime/events/running_clock.hpp"
 
 namespace tessera::runtime {
 
@@ -24,14 +27,24 @@ class Events {
     change(totals_);
   }
   [[nodiscard]] Statistics totals() const {
-    const std::scoped_lock lock(mutex_);
-    return totals_;
+    std::unique_lock lock(mutex_);
+    Statistics totals = totals_;
+    lock.unlock();
+    for (const DelayCause& cause : delay_causes)
+      totals.delays.*cause.member = std::atomic_ref(lost_.*cause.member).load();
+    totals.paced = total_of(totals.delays);
+    return totals;
   }
-  /// The calling thread has lost this long to the collector, outside pauses.
-  void lose_time(os::Duration lost) {
-    update([&](Statistics& statistics) { statistics.paced += lost; });
-    on_time_lost(lost);
+  /// Takes no lock, so it is safe in a signal handler.
+  void count_delay(Delay cause, os::Duration lost) {
+    const std::atomic_ref total(lost_.*cause);
+    for (os::Duration before = total; !total.compare_exchange_weak(before, before + lost);) {
+    }
   }
+  /// The calling thread has lost this, which has been counted, since `since`.
+  virtual void on_delayed(const Delays& /*lost*/, os::Instant /*since*/) {}
+
+  RunningClock running_clock;
 
   /// Whether the parts of a PauseRecord that take time to gather are wanted.
   [[nodiscard]] virtual bool wants_detail() const { return false; }
@@ -60,7 +73,6 @@ class Events {
   virtual WorkObserver work_observer(std::string_view /*name*/) { return {}; }
 
  protected:
-  virtual void on_time_lost(os::Duration /*lost*/) {}
   /// Says what the calling thread does from now on, and returns what it did.
   virtual std::string_view enter_phase(std::string_view phase) noexcept { return phase; }
 
@@ -71,6 +83,7 @@ class Events {
 
   mutable std::mutex mutex_;
   Statistics totals_;
+  mutable Delays lost_;  ///< Only by atomic operations.
 };
 
 /// While one lasts, its thread's performance counts go to `phase`. Scopes nest.

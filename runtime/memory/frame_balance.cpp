@@ -12,6 +12,9 @@ constexpr os::Duration full_for = std::chrono::seconds(1);
 /// A move fails if the frame is touched through another view meanwhile, as after a flip of colours.
 constexpr int move_attempts = 3;
 
+/// On a node at once. A frame serves many threads, and hundreds may find the last one full.
+constexpr std::size_t most_providers = 4;
+
 }  // namespace
 
 void FramePool::note_full(numa::Node node) {
@@ -27,8 +30,21 @@ numa::Node FramePool::nearest_with_room(numa::Node node) const {
 
 bool FramePool::provide(numa::Node node) {
   const numa::Node target = nearest_with_room(node);
+  std::size_t& providers = nodes_[target].providers;
+  std::unique_lock lock(mutex_);
+  if (ready(target) >= most_providers) return true;
+  if (providers == most_providers) {
+    transit_ended_.wait(lock, [&] { return providers < most_providers; });
+    if (ready(target) != 0) return true;
+  }
+  ++providers;
+  lock.unlock();
   // The donor keeps one, or two nodes could take the last frame from each other for ever.
-  return grow(target) || rebalance(target, 1);
+  const bool done = grow(target) || rebalance(target, 1);
+  lock.lock();
+  --providers;
+  transit_ended_.notify_all();
+  return done;
 }
 
 bool FramePool::rebalance(numa::Node node, std::size_t spare) {

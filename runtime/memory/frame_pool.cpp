@@ -240,15 +240,17 @@ bool FramePool::grow(numa::Node node) {
   return done;
 }
 
-bool FramePool::shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t ceiling) {
+bool FramePool::shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t floor,
+                       std::size_t ceiling) {
   os::Vector<Frame> batch;
   {
     const std::scoped_lock lock(mutex_);
     for (FreeLists& lists : nodes_) {
       for (auto& list : lists.by_view) {
-        while (
-            batch.size() < shrink_batch && !list.empty() &&
-            (frames_[index(list.front())].freed <= cutoff || committed_ - batch.size() > ceiling)) {
+        while (batch.size() < shrink_batch && !list.empty() &&
+               committed_ - batch.size() > (frames_[index(list.front())].freed <= cutoff
+                                                ? std::min(floor, ceiling)
+                                                : ceiling)) {
           batch.push_back(list.front());
           list.pop_front();
           --lists.ready;

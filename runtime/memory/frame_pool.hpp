@@ -73,7 +73,8 @@ class FramePool {
   bool grow(numa::Node node);
 
   /// Gets one more frame ready for `take` with its own node's reach: by growing, or when every
-  /// frame is committed by `rebalance`. Returns false if it cannot.
+  /// frame is committed by `rebalance`. Returns false if it cannot. Of many threads that call it at
+  /// once, most only wait for the others' frames.
   bool provide(numa::Node node);
 
   /// Gives a free frame back from the node that has the most, if that is over `spare` more than
@@ -97,9 +98,10 @@ class FramePool {
   /// After a move that failed, counts the frame as its real node's again, and returns that once.
   std::optional<numa::Node> undo_failed_move(Frame frame);
 
-  /// Gives back some free frames: those unused since `cutoff`, or any while more than `ceiling`
-  /// are committed. Returns whether there were any. One that the kernel keeps stays committed.
-  bool shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t ceiling);
+  /// Gives back some free frames: those unused since `cutoff` while more than `floor` are
+  /// committed, or any while more than `ceiling` are. Returns whether there were any. One that the
+  /// kernel keeps stays committed.
+  bool shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t floor, std::size_t ceiling);
 
   /// When the longest-unused committed frame was freed.
   [[nodiscard]] std::optional<os::Instant> free_since() const;
@@ -152,6 +154,7 @@ class FramePool {
     std::array<os::Deque<Frame>, 2> by_view;
     std::atomic<std::size_t> ready{0};
     std::size_t lately_taken = 0;
+    std::size_t providers = 0;
     std::atomic<os::Instant> full_until{};
   };
 

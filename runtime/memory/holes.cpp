@@ -60,9 +60,24 @@ std::optional<Interval> Holes::take(numa::Node node, numa::Reach reach, std::siz
   return std::nullopt;
 }
 
+void Holes::share(numa::Node node, Interval room) {
+  const std::scoped_lock lock(mutex_);
+  nodes_[node].shared = room;
+}
+
+std::optional<Interval> Holes::take_shared(numa::Node node, std::size_t bytes,
+                                           os::FunctionRef<void(Interval)> fill) {
+  const std::scoped_lock lock(mutex_);
+  Interval& room = nodes_[node].shared;
+  if (room.bytes() < bytes) return std::nullopt;
+  room.end = room.end - bytes;
+  fill(room);
+  return Interval{room.end, room.end + bytes};
+}
+
 void Holes::clear() {
   fresh_bytes_ = 0;
-  if (count_.exchange(0) == 0) return;
+  count_ = 0;
   for (Lists& lists : nodes_) lists = {};
   bytes_ = 0;
 }

@@ -24,6 +24,12 @@ class Holes {
   /// make a shorter filler.
   std::optional<Interval> take(numa::Node node, numa::Reach reach, std::size_t least,
                                std::size_t wanted, os::FunctionRef<void(Interval)> fill);
+  /// Sets room aside for the buffers of threads that seldom allocate, in place of any that is left.
+  /// Such a thread may pin its few objects for long, so they had best be in few regions.
+  void share(numa::Node node, Interval room);
+  /// Takes from the end of that room, as `take` does.
+  std::optional<Interval> take_shared(numa::Node node, std::size_t bytes,
+                                      os::FunctionRef<void(Interval)> fill);
   /// What they add up to, less those whose memory has been given back.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// An upper bound on what `give_back` would gain.
@@ -47,6 +53,7 @@ class Holes {
   struct Lists {
     os::Vector<Interval> solid;
     os::Vector<Interval> hollow;  ///< In frames that have given memory back.
+    Interval shared{};
   };
 
   [[nodiscard]] Frame frame_of(Interval hole) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "os/courtesy.hpp"
 #include "os/futex.hpp"
 #include "os/thread.hpp"
 #include "runtime/memory/frame_pool.hpp"
@@ -33,7 +34,7 @@ class MemoryService {
   void set_limit(std::size_t frames);
   [[nodiscard]] std::size_t limit() const { return limit_; }
 
-  /// Has every free frame go back now, once.
+  /// Has every free frame go back now, once, except those that the program is working through.
   void give_back_spare() {
     gives_back_all_ = true;
     wake();
@@ -49,12 +50,16 @@ class MemoryService {
 
   /// While held, the service starts nothing new.
   void hold() { held_ = true; }
+  /// Also waits a while for what it has started. A commit holds the process's mapping lock, for
+  /// which a pause that arms the polling pages would wait.
+  void hold_and_wait();
   void resume();
   /// Call after freeing regions outside a pause.
   void wake();
 
  private:
   void run();
+  os::Instant work(bool was_woken);
   void commit_ahead();
   bool move_one();
   // Each returns when it next has something to do.
@@ -83,9 +88,15 @@ class MemoryService {
   std::atomic<bool> held_{false};
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};
+  std::atomic<bool> is_working_{false};
+  std::atomic<os::Instant> last_demand_{};
+  os::LastCpu waker_;
   os::Notifier notifier_;
+  os::Notifier rested_;
 
   // The thread's own.
+  os::Courtesy courtesy_;
+  os::Instant last_woken_ = os::Clock::now();
   std::optional<os::HolePuncher> puncher_;
   os::Duration punch_back_off_{};  ///< Doubles each time in a row that the kernel refuses.
   os::Instant next_punch_;

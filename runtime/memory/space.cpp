@@ -76,9 +76,9 @@ void Space::set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex
 }
 
 void Space::serve(RegionIndex region, Frame frame, Colour colour) {
-  views.serve(region, colour);
-  // A huge page's one entry takes a microsecond to drop, so it is never counted twice.
-  if (frames.is_huge(frame)) views.drop_stale_page_tables(region);
+  if (!frames.is_huge(frame)) return views.serve(region, colour);
+  // A huge page's one entry takes microseconds to move, so it is counted as resident exactly once.
+  views.serve_alone(region, colour, colour != Colour::plain && !guarded_ && !kernel_barrier_);
 }
 
 void Space::serve(RegionIndex region, Colour colour) {
@@ -120,8 +120,8 @@ std::optional<RegionIndex> Space::prepare_large(std::span<const Frame> held, std
       if (topology.is_spread() && colour >= Colour::old0)
         place_cards(*first + i, frames.node_of(held[i]));
     }
-    if (!dirty[i]) continue;
     serve(*first + i, held[i], view);
+    if (!dirty[i]) continue;
     std::memset(memory_at(geometry.address(geometry.start(*first + i), view)), 0,
                 std::min(geometry.region_bytes(), bytes - geometry.bytes_of(i)));
   }

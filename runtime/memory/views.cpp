@@ -208,6 +208,14 @@ void Views::touch(RegionIndex region, Colour colour) {
   if ((use.touched |= flag(colour)) != flag(use.serving) && !barriers::single_view) stale_ = true;
 }
 
+void Views::serve_alone(RegionIndex region, Colour colour, bool maps) {
+  Use& use = uses_[index(region)];
+  use.serving = colour;
+  const bool is_new = (use.touched.fetch_or(flag(colour)) & flag(colour)) == 0;
+  if (!barriers::single_view) drop_stale_page_tables(region);
+  if (is_new && maps) os::advise(range(interval(region), colour), os::Advice::populate_to_read);
+}
+
 void Views::drop_stale_page_tables() {
   if (!stale_.exchange(false)) return;
   for (std::size_t i = 0; i < uses_.size(); ++i)

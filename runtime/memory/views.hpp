@@ -53,13 +53,15 @@ class Views {
   // views a region has been touched through, and which one it is used through now.
   void serve(RegionIndex region, Colour colour);
   void touch(RegionIndex region, Colour colour);
+  /// Serves a region, and leaves only that view with page tables for it. With `maps`, it makes
+  /// those.
+  void serve_alone(RegionIndex region, Colour colour, bool maps);
 
   [[nodiscard]] Colour serving(RegionIndex region) const { return uses_[index(region)].serving; }
   [[nodiscard]] bool has_stale_page_tables() const { return stale_; }
 
   /// Safe at any time: a page table dropped too early only costs a fault.
   void drop_stale_page_tables();
-  void drop_stale_page_tables(RegionIndex region);
 
   // For verify=stress. The plain view is never closed.
   void open(Interval heap, Colour colour) const { guard(heap, colour, os::Access::read_write); }
@@ -78,6 +80,7 @@ class Views {
   };
 
   void guard(Interval heap, Colour colour, os::Access access) const;
+  void drop_stale_page_tables(RegionIndex region);
   bool try_reserve(unsigned offset_bits);
   void prefer(os::Extent extent, const numa::Topology& topology, numa::Node node) const;
   bool set_access(Interval heap, os::Access access) const;

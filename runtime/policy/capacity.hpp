@@ -5,58 +5,68 @@
 
 #include "os/clock.hpp"
 #include "runtime/policy/rates.hpp"
+#include "runtime/policy/spare_room.hpp"
 #include "tessera/options.hpp"
 
 namespace tessera::runtime {
 
-/// How many regions a heap should use. It is a multiple of the live set, which rises while
-/// collection takes too much of the time and falls while it takes little.
+/// How many regions a heap should use. Beyond the live set, that is what the square-root
+/// rule gives for the time that collection has lately taken.
 class Capacity {
  public:
   static constexpr std::size_t initial_bytes = 16 * mib;  ///< For each node.
 
   /// `options` has been completed by `resolve`.
   explicit Capacity(const Options& options, std::size_t nodes = 1)
-      : max_(options.heap / options.region),
+      : region_bytes_(options.region),
+        max_(options.heap / options.region),
         soft_(options.soft_heap / options.region),
         initial_(nodes * std::max<std::size_t>(few_regions, initial_bytes / options.region)),
         least_(options.pretouch ? max_ : initial_) {}
 
-  /// Takes the time spent collecting out of `elapsed`, since the last call.
-  void learn(os::Duration collecting, os::Duration elapsed) {
-    time_share_.add(os::seconds(collecting), os::seconds(elapsed));
-    if (time_share_.get() > high_time_share) factor_ = std::min(factor_ * growth, max_factor);
-    if (time_share_.get() < low_time_share) factor_ = std::max(factor_ / shrinkage, min_factor);
+  /// Takes the time spent in pauses out of `elapsed`, since the last call, with so much live.
+  void learn(os::Duration paused, os::Duration elapsed, std::size_t live_regions) {
+    const double room = real(regions_for(live_regions)) - real(live_regions);
+    paused_.add(std::max(0.0, room) * real(region_bytes_) * os::seconds(paused),
+                os::seconds(elapsed));
+  }
+  /// Says how much the program allocates in the time that a concurrent collection's work takes.
+  void expect_concurrent(double in_flight) {
+    constexpr double charged_share = 0.25;  // Of that time, since the program runs on.
+    concurrent_ = charged_share * in_flight;
+  }
+
+  /// In bytes.
+  [[nodiscard]] double spare_for(double live) const {
+    return spare_room(live, paused_.get() + concurrent_);
   }
 
   /// The soft limit, and what the machine can `spare`, give way when keeping to them would leave
   /// too little room to work in. The hard `limit` rises above `heap` when regions are trimmed.
   [[nodiscard]] std::size_t regions_for(std::size_t live_regions, std::size_t spare = SIZE_MAX,
                                         std::size_t limit = 0) const {
-    const auto wanted = share_of(live_regions, factor_);
+    const double room = spare_for(real(live_regions) * real(region_bytes_)) / real(region_bytes_);
+    const std::size_t wanted = live_regions + static_cast<std::size_t>(room) + few_regions;
     const std::size_t workable = live_regions + live_regions / 4 + few_regions;
-    return std::min(std::max(max_, limit),
-                    std::max(workable, std::min({soft_, spare, std::max(least_, wanted)})));
+    return std::min({std::max(max_, limit), std::max(least_, wanted),
+                     std::max(workable, std::min(soft_, spare))});
   }
 
   [[nodiscard]] std::size_t initial_regions() const { return initial_; }
 
  private:
-  // Of the live set. With less, tracing dominates; more buys little time for its memory.
-  static constexpr double min_factor = 2;
-  static constexpr double max_factor = 4;
-  static constexpr double low_time_share = 0.03;   ///< Below this, memory matters more.
-  static constexpr double high_time_share = 0.10;  ///< Above this, time does.
-  static constexpr double growth = 1.15;           ///< For each collection.
-  static constexpr double shrinkage = 1.05;        ///< Slower, so that the size does not swing.
-  static constexpr std::size_t few_regions = 4;    ///< For eden, survivors and promotion to start.
+  /// For each pause. An old collection comes once in many, and must not be forgotten in between.
+  static constexpr double decay = 0.9;
+  static constexpr std::size_t few_regions = 4;  ///< For eden, survivors and promotion to start.
 
+  std::size_t region_bytes_;
   std::size_t max_;
   std::size_t soft_;
   std::size_t initial_;
   std::size_t least_;
-  double factor_ = 2.5;
-  Rate time_share_{low_time_share};
+  // What is in flight, in bytes.
+  Rate paused_{0, decay};
+  double concurrent_ = 0;
 };
 
 /// Old garbage that nothing is pushing out would keep the heap large for ever. Tracing the old

@@ -57,6 +57,10 @@ class OldGeneration {
 
   [[nodiscard]] double promoted_share() const { return std::min(promoted_share_.get(), 1.0); }
   [[nodiscard]] double cycle_seconds(double bytes) const { return seconds_per_byte_.get() * bytes; }
+  /// How much it grows during a cycle that finds `bytes`.
+  [[nodiscard]] double growth_in_cycle(double bytes) const {
+    return growth_.get() * cycle_seconds(bytes);
+  }
 
   struct Now {
     double bytes;

@@ -14,16 +14,17 @@ namespace tessera::runtime {
 /// A ratio of two sums in which older terms count for less.
 class Rate {
  public:
-  explicit Rate(double initial = 0) : initial_(initial) {}
+  /// By default a term counts for half after two more.
+  explicit Rate(double initial = 0, double decay = 0.7) : initial_(initial), decay_(decay) {}
   void add(double amount, double per) {
-    constexpr double decay = 0.7;  // So a term counts for half after two more.
-    amount_ = decay * amount_ + amount;
-    per_ = decay * per_ + per;
+    amount_ = decay_ * amount_ + amount;
+    per_ = decay_ * per_ + per;
   }
   [[nodiscard]] double get() const { return per_ > 0 ? amount_ / per_ : initial_; }
 
  private:
   double initial_;
+  double decay_;
   double amount_ = 0;
   double per_ = 0;
 };

@@ -323,11 +323,17 @@ class LogFormat final : public Format {
     lines.at(record.end);
     if (record.is_stall()) {
       lines.add({"gc,pacing"}, "Allocation Stall (", without_marks(record.thread.text()), ") ",
-                ms(record.total), "ms");
+                ms(total_of(record.lost)), "ms");
     } else {
       lines.add({"gc,pacing"}, "Pacing: ", record.count, " delays, longest ", ms(record.longest),
-                "ms, total ", ms(record.total), "ms");
+                "ms, total ", ms(total_of(record.lost)), "ms");
     }
+    std::string parts;
+    for (const auto& [member, name] : delay_causes) {
+      if (record.lost.*member != os::Duration())
+        text::append(parts, parts.empty() ? "" : ", ", name, " ", ms(record.lost.*member), "ms");
+    }
+    lines.add({"gc,pacing"}, "Lost to: ", parts);
   }
 
   static void describe(LogLines& lines, const CountersRecord& record) {

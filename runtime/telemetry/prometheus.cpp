@@ -1,3 +1,4 @@
+#include "runtime/events/delays.hpp"
 #include "runtime/telemetry/text.hpp"
 #include "tessera/telemetry.hpp"
 
@@ -21,6 +22,10 @@ std::string tessera::to_prometheus(const Statistics& statistics) {
   add("pause_seconds_total", seconds(s.pause_total), "Time in pauses.");
   add("pause_max_seconds", seconds(s.pause_max), "The longest pause since the heap started.");
   add("paced_seconds_total", seconds(s.paced), "Time that threads lost outside pauses.");
+  for (const auto& [member, name] : runtime::delay_causes) {
+    add("paced_" + std::string(name) + "_seconds_total", seconds(s.delays.*member),
+        "The part of that with this cause.");
+  }
   add("allocated_bytes_total", s.allocated_bytes, "Bytes handed to threads.");
   add("copied_bytes_total", s.copied_bytes, "Bytes that collections moved.");
   add("promoted_bytes_total", s.promoted_bytes, "Bytes that became old in young collections.");

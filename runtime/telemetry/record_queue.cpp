@@ -124,8 +124,11 @@ void RecordQueue::push_merged(const DelayRecord& delay) {
   if (const std::scoped_lock lock(shared_->mutex); !shared_->queue.empty()) {
     auto* const last = std::get_if<DelayRecord>(&shared_->queue.back());
     if (last != nullptr && !last->is_stall() && !delay.is_stall()) {
-      *last = {delay.thread, delay.end, last->total + delay.total,
-               std::max(last->longest, delay.longest), last->count + delay.count};
+      for (const DelayCause& cause : delay_causes)
+        last->lost.*cause.member += delay.lost.*cause.member;
+      last->end = delay.end;
+      last->longest = std::max(last->longest, delay.longest);
+      last->count += delay.count;
       return;
     }
   }

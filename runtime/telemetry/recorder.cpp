@@ -20,8 +20,6 @@ FileSettings settings_for(std::string_view pattern, const Options& options) {
   return {std::filesystem::absolute(text::file_name(pattern)), options.log_size, options.log_files};
 }
 
-constinit thread_local os::Duration unrecorded_loss{};
-
 }  // namespace
 
 Recorder::Recorder(const Options& options, PhaseCounters& counters, Listeners& listeners,
@@ -203,14 +201,8 @@ std::uint64_t Recorder::file_under_cycle(const Event& pause) {
   return cycle->start.number;
 }
 
-void Recorder::on_time_lost(os::Duration lost) {
-  if (wants_detail()) unrecorded_loss += lost;
-}
-
-void Recorder::on_allocation_end() {
-  if (!wants_detail() || unrecorded_loss == os::Duration()) return;
-  const DelayRecord delay{os::ThreadName::of_this_thread(), os::Clock::now(),
-                          std::exchange(unrecorded_loss, {})};
+void Recorder::on_delayed(const Delays& lost, os::Instant since) {
+  const DelayRecord delay{os::ThreadName::of_this_thread(), since, os::Clock::now(), lost};
   if (log_) log_->push_merged(delay);
   if (trace_) trace_->push(delay);
 }

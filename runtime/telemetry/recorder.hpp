@@ -28,8 +28,7 @@ class Recorder final : public Events {
 
   /// For the pool that works in pauses.
   WorkObserver pause_observer();
-  /// Records what the calling thread has lost since its last allocation as one delay.
-  void on_allocation_end();
+  void on_delayed(const Delays& lost, os::Instant since) override;
 
  private:
   WorkObserver work_observer(std::string_view name) override;
@@ -43,7 +42,6 @@ class Recorder final : public Events {
   void on_generation_phase(Generation generation, const Event& ended,
                            std::optional<Usage> at_end) override;
   void on_generations_marked(std::size_t live_bytes) override;
-  void on_time_lost(os::Duration lost) override;
   std::string_view enter_phase(std::string_view phase) noexcept override {
     return counters_.enter(phase);
   }

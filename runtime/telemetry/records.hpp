@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "os/this_thread.hpp"
+#include "runtime/events/delays.hpp"
 #include "runtime/events/records.hpp"
 #include "tessera/telemetry.hpp"
 
@@ -46,17 +47,18 @@ struct CycleRecord {
   std::optional<os::Vector<CyclePart>> recap{};
 };
 
-/// Time that allocations lost, outside pauses, to helping the collector or waiting for it.
+/// Time that threads lost outside pauses.
 struct DelayRecord {
-  /// One this long is a stall, and shorter ones are pacing.
+  /// A thread that is held back for this long has stalled.
   static constexpr os::Duration stall = std::chrono::milliseconds(5);
 
-  [[nodiscard]] bool is_stall() const { return longest >= stall; }
+  [[nodiscard]] bool is_stall() const { return count == 1 && held_back_of(lost) >= stall; }
 
   os::ThreadName thread;
+  os::Instant since;  ///< The thread's previous record.
   os::Instant end;
-  os::Duration total;
-  os::Duration longest = total;
+  Delays lost;
+  os::Duration longest = total_of(lost);
   std::uint64_t count = 1;
 };
 

@@ -139,8 +139,17 @@ class TraceFormat final : public Format {
   }
 
   void describe(std::string& out, const DelayRecord& record) {
-    slice(out, record.is_stall() ? "allocation stall" : "pacing", track_of(out, record.thread),
-          record.end - record.total, record.total);
+    std::string parts;
+    for (const auto& [member, name] : delay_causes) {
+      text::append(parts, parts.empty() ? "\"" : ",\"", name, R"(_us":)",
+                   microseconds(record.lost.*member));
+    }
+    const DelayCause chief = std::ranges::max(
+        delay_causes, {}, [&](const DelayCause& each) { return record.lost.*each.member; });
+    // Small delays are gathered into one slice, and an estimate must not overlap the one before.
+    const os::Instant start = std::max(record.since, record.end - total_of(record.lost));
+    slice(out, record.is_stall() ? "allocation stall" : chief.name, track_of(out, record.thread),
+          start, record.end - start, parts);
   }
 
   /// Only the log has counters.

@@ -4,13 +4,14 @@
 #include <functional>
 #include <optional>
 
+#include "os/courtesy.hpp"
 #include "os/futex.hpp"
 #include "os/thread.hpp"
 
 namespace tessera::runtime {
 
 /// A collector's thread that sleeps until it is woken, and then runs `step` until that returns
-/// false. A wake-up that comes meanwhile is not lost.
+/// false. A wake-up that comes meanwhile is not lost. It leaves its waker's core to its waker.
 class BackgroundThread {
  public:
   BackgroundThread(const char* name, std::function<bool()> step) : step_(std::move(step)) {
@@ -20,6 +21,7 @@ class BackgroundThread {
   ~BackgroundThread() { stop(); }
 
   void wake() {
+    waker_.note();
     woken_ = true;
     notifier_.notify_all();
   }
@@ -36,6 +38,7 @@ class BackgroundThread {
   /// Returns early if woken or stopped. The step must then return true.
   void sleep_until(os::Instant deadline) {
     notifier_.await_until([&] { return stopping_ || woken_.exchange(false); }, deadline);
+    waker_.step_aside();
   }
 
  private:
@@ -45,6 +48,7 @@ class BackgroundThread {
         busy_ = step_();
       } else {
         notifier_.await([&] { return stopping_ || woken_; }, os::Duration::zero());
+        waker_.step_aside();
       }
     }
   }
@@ -53,6 +57,7 @@ class BackgroundThread {
   bool busy_ = false;
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};
+  os::LastCpu waker_;
   os::Notifier notifier_;
   std::optional<os::Thread> thread_;
 };

@@ -50,7 +50,7 @@ TEST_P(Cache, ThreadsShareOneKeyspaceAndCommandsAreAtomic) {
   EXPECT_EQ(client.call({"GET", "n"}), bulk(std::to_string(3 * each)));
   EXPECT_EQ(client.call({"LLEN", "l"}), integer(3 * each));
   EXPECT_EQ(client.info("gc_collector"), GetParam());
-  EXPECT_GT(figure(client, "gc_young_collections"), 0U);
+  EXPECT_TRUE(eventually([&] { return figure(client, "gc_young_collections") > 0; }));
 }
 
 TEST_P(Cache, TheLeastRecentlyUsedKeysAreEvictedAtTheLimit) {

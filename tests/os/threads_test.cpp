@@ -13,12 +13,22 @@
 #include <vector>
 
 #include "os/futex.hpp"
+#include "os/stacks.hpp"
 #include "os/thread.hpp"
 
 namespace tessera::os {
 namespace {
 
 using namespace std::chrono_literals;
+
+TEST(Stacks, AThreadsOwnVariablesAreNoPartOfItsStack) {
+  std::thread([] {
+    static thread_local int own = 0;
+    const Range stack = below_thread_locals(stack_of_this_thread());
+    EXPECT_TRUE(stack.contains(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))));
+    EXPECT_FALSE(stack.contains(reinterpret_cast<std::uintptr_t>(&own)));
+  }).join();
+}
 
 /// Starts `body`, and returns once it is asleep.
 template <class Body>

@@ -8,6 +8,7 @@
 #include "bench/embedding/ports.hpp"
 #include "bench/harness/resident.hpp"
 #include "bench/workloads/workloads.hpp"
+#include "runtime/events/delays.hpp"
 
 namespace tessera::bench {
 namespace {
@@ -32,7 +33,7 @@ Seconds mutator_cpu(const Measurement& measured, Seconds own_pauses, const Stati
   const Seconds unpaused = measured.wall - (after.pause_total - before.pause_total);
   const Seconds free_to_run =
       unpaused * static_cast<double>(std::max(before.threads, after.threads)) -
-      (after.paced - before.paced);
+      (runtime::held_back_of(after.delays) - runtime::held_back_of(before.delays));
   return std::max(Seconds(), std::min(measured.workload_cpu - own_pauses, free_to_run));
 }
 

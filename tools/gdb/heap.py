@@ -180,12 +180,12 @@ def forwarding_entry(table, offset):
     """As Forwarding::find. Zero for an object that has not been copied."""
     granule_bytes, block_bytes = 16, 512
     block, within = divmod(offset - word(table), block_bytes)
-    blocks, count = vector(table + 2 * WORD)
+    blocks, count = vector(table + WORD)
     starts, before = unpack("2I", blocks + block * WORD) if 0 <= block < count else (0, 0)
     bit = 1 << within // granule_bytes
     if not starts & bit:
         raise Lost("stale")
-    return word(vector(table + 5 * WORD)[0] + (before + bin(starts & bit - 1).count("1")) * WORD)
+    return word(vector(table + 4 * WORD)[0] + (before + bin(starts & bit - 1).count("1")) * WORD)
 
 
 def heaps():

@@ -69,7 +69,7 @@ void Analysis::keep_time(const Decorations& line, const Message& message) {
   on_uptime_ = line.uptime.has_value();
   timeline.begin(*stamp, on_uptime_);
   // Other lines may be the next run's preamble, with hours of downtime before them.
-  if (message.gc_id || message.is<SafepointBegins, Safepoint, Stall, Pacing, Exit>())
+  if (message.gc_id || message.is<SafepointBegins, Safepoint, Stall, Pacing, Losses, Exit>())
     timeline.advance(*stamp);
 }
 
@@ -170,6 +170,10 @@ void Analysis::on(const Pacing& pacing) {
     *tally = {tally->count + pacing.count, tally->total_ms + pacing.total_ms,
               std::max(tally->max_ms, pacing.max_ms)};
   }
+}
+
+void Analysis::on(const Losses& losses) {
+  std::ranges::transform(figures_.lost_ms, losses.ms, figures_.lost_ms.begin(), std::plus());
 }
 
 void Analysis::on(const FormatVersion& format) {

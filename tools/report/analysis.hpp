@@ -44,6 +44,7 @@ class Analysis {
   void on(Safepoint safepoint);
   void on(const Stall& stall);
   void on(const Pacing& pacing);
+  void on(const Losses& losses);
   void on(const FormatVersion& format);
   void on(const DroppedLines& dropped);
 

@@ -220,6 +220,18 @@ Event parse_pacing(Scanner in) {
   return Pacing{static_cast<std::uint64_t>(*count), *longest, *total};
 }
 
+Event parse_losses(Scanner in) {
+  Losses losses{};
+  for (std::size_t i = 0; i < losses.ms.size(); ++i) {
+    if (!in.take(runtime::delay_causes[i].name)) continue;
+    const auto ms = in.take(" ") ? in.number("ms") : std::nullopt;
+    if (!ms || *ms > longest_ms) return {};
+    losses.ms[i] = *ms;
+    in.take(", ");
+  }
+  return losses;
+}
+
 Event parse_dropped(Scanner in) {
   const auto count = in.number(" (");
   if (!count || *count > largest_count) return {};
@@ -244,6 +256,7 @@ Event parse_general(string_view text) {
     return ms && *ms > 0 ? Event(Stall{"Pacing", *ms}) : Event();
   }
   if (in.take("Pacing: ")) return parse_pacing(in);
+  if (in.take("Lost to: ")) return parse_losses(in);
   if (in.take("Dropped lines: ")) return parse_dropped(in);
   if (in.take("Log format: ")) return FormatVersion{in.number().value_or(0)};
   if (in.take("Out Of Memory (")) return OutOfMemory{};

@@ -1,10 +1,12 @@
 // What a log line can say. Views point into the line. Sizes are in MiB.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <variant>
+#include "runtime/events/delays.hpp"
 
 namespace tessera::report {
 
@@ -120,6 +122,10 @@ struct Pacing {
   double max_ms;
   double total_ms;
 };
+/// The causes of the delays on the line before, in the order of `runtime::delay_causes`.
+struct Losses {
+  std::array<double, runtime::delay_causes.size()> ms;
+};
 struct OutOfMemory {};
 /// JDK 11 names the operation on a line before the times.
 struct SafepointBegins {
@@ -137,7 +143,7 @@ using Event =
     std::variant<std::monostate, UsingCollector, TesseraBanner, FormatVersion, DroppedLines,
                  JdkVersion, RegionSize, MaxCapacity, Pause, Phase, Workers, EvacuationFailure,
                  Cycle, CycleGeneration, Trigger, Cleanup, OldSpace, Promotion, Regions, HeapRow,
-                 Stall, Pacing, OutOfMemory, SafepointBegins, Safepoint, Exit>;
+                 Stall, Pacing, Losses, OutOfMemory, SafepointBegins, Safepoint, Exit>;
 
 struct Message {
   /// The N of "GC(N)".
@@ -150,7 +156,7 @@ struct Message {
   }
   /// These give away a log of Tessera's that has lost its banner.
   [[nodiscard]] bool is_only_tesseras() const {
-    return is<TesseraBanner, Workers, Promotion, CycleGeneration, Pacing, DroppedLines>();
+    return is<TesseraBanner, Workers, Promotion, CycleGeneration, Pacing, Losses, DroppedLines>();
   }
 };
 

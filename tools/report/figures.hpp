@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/events/delays.hpp"
 #include "tools/report/events.hpp"
 #include "tools/report/heap_account.hpp"
 #include "tools/report/statistics.hpp"
@@ -94,6 +95,8 @@ struct Figures {
   std::uint64_t out_of_memory = 0;
   Tally stalls;
   Named<Tally> stall_kinds;
+  /// The same time by its causes, where the log gives those, in the order of `delay_causes`.
+  std::array<double, runtime::delay_causes.size()> lost_ms{};
   Safepoints safepoints;
   HeapAccount heap;
 

@@ -97,7 +97,14 @@ Result degenerated_cycles(const Figures& f) {
 }
 
 Result stalls(const Figures& f) {
-  if (f.stalls.total_ms < 10) return {};
+  // More room would not spare a program the cost of commits, barriers or safepoints.
+  double routine_ms = 0;
+  for (std::size_t i = 0; i < f.lost_ms.size(); ++i) {
+    Delays alone;
+    alone.*runtime::delay_causes[i].member = os::Duration(1);
+    if (runtime::held_back_of(alone) == os::Duration()) routine_ms += f.lost_ms[i];
+  }
+  if (f.stalls.total_ms - routine_ms < 10) return {};
   return Finding{"stalls",
                  fmt::format("Threads waited for the collector outside pauses: {}, {}.",
                              counted(f.stalls.count, "stall"), cost(f.stalls)),

@@ -74,11 +74,15 @@ Json to_json(const Figures& f) {
       {"concurrent_phases", to_json(f.concurrent_phases)},
       {"causes", to_json(f.causes)},
       {"stall_kinds", to_json(f.stall_kinds)},
+      {"lost_ms", Json::object()},
       {"mmu", Json::array()},
       {"longest_pauses", Json::array()},
       {"findings", Json::array()},
       {"notes", f.notes},
   };
+  for (std::size_t i = 0; i < f.lost_ms.size(); ++i) {
+    if (f.lost_ms[i] != 0) json["lost_ms"][runtime::delay_causes[i].name] = number(f.lost_ms[i]);
+  }
   for (const auto [window_ms, percent] : f.utilisation_curve()) {
     json["mmu"].push_back({{"window_ms", window_ms}, {"percent", number(percent)}});
   }

@@ -102,6 +102,15 @@ Section causes(const Figures& f) {
   return section;
 }
 
+Section losses(const Figures& f) {
+  Section section{"Time lost outside pauses", {{"to", left}, {"total ms"}}};
+  for (std::size_t i = 0; i < f.lost_ms.size(); ++i) {
+    if (f.lost_ms[i] != 0)
+      section.rows.push_back({std::string(runtime::delay_causes[i].name), ms(f.lost_ms[i])});
+  }
+  return section;
+}
+
 }  // namespace
 
 std::string figure(std::optional<double> value, int decimals, std::string_view unit) {
@@ -124,6 +133,7 @@ std::vector<Section> sections_of(const Figures& f) {
               {f.concurrent_phases.begin(), f.concurrent_phases.end()}),
       causes(f),
       tallies("Stalls", "stall", {f.stall_kinds.begin(), f.stall_kinds.end()}),
+      losses(f),
       tallies("Safepoints", "time",
               {{"stopped", f.safepoints.stopped}, {"waiting for threads", f.safepoints.reaching}}),
       tallies("Safepoints outside collections", "operation",

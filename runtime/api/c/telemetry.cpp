@@ -57,6 +57,9 @@ struct StatisticsCopy : tessera_statistics {
     pause_total_nanoseconds = from.pause_total.count();
     pause_max_nanoseconds = from.pause_max.count();
     paced_nanoseconds = from.paced.count();
+    const Delays& lost = from.delays;
+    delays = {lost.pacing.count(),     lost.helping.count(),  lost.waiting.count(),
+              lost.committing.count(), lost.barriers.count(), lost.safepoints.count()};
     for (const PhaseCounts& each : from.counters) {
       const tessera_counts& counts = own_counts.emplace_back(each.phase, each.counts);
       own_phases.push_back(counts);

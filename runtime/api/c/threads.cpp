@@ -115,6 +115,15 @@ bool tessera_help_for(tessera_mutator* m, int64_t nanoseconds) {
   return abi::help_for(c::block(m), std::chrono::nanoseconds(nanoseconds));
 }
 
+tessera_helped tessera_help_until(tessera_mutator* m, int64_t deadline_nanoseconds,
+                                  int descriptor) {
+  static_assert(static_cast<int>(Helped::out_of_work) == TESSERA_HELPED_OUT_OF_WORK &&
+                static_cast<int>(Helped::deadline) == TESSERA_HELPED_DEADLINE &&
+                static_cast<int>(Helped::readable) == TESSERA_HELPED_READABLE);
+  const os::Instant deadline{os::Duration(deadline_nanoseconds)};
+  return static_cast<tessera_helped>(abi::help_until(c::block(m), deadline, descriptor));
+}
+
 void tessera_set_paced(tessera_mutator* m, bool paced) { abi::set_paced(c::block(m), paced); }
 
 tessera_checkpoint tessera_save(tessera_mutator* m) {

@@ -26,9 +26,9 @@ constexpr int most_fruitless_rounds = 2;
 ConcurrentCollector::ConcurrentCollector(const HeapParts& heap)
     : Collector(heap),
       pacer_(*this, slice),
-      cycles_(*this, pacer_),
+      cycles_(*this),
       director_(heap, pacer_),
-      driver_(heap, cycles_, director_) {
+      driver_(heap, cycles_, director_, pacer_) {
   // A thread that sleeps through a pause may be woken on a core that a worker is using, and wait
   // there for many times as long.
   constexpr os::Duration spin = std::chrono::microseconds(400);  // Outlasts a usual pause.
@@ -49,7 +49,8 @@ std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*
     pacer_.take_slice(thread);
   const auto is_racing = [&] {
     return cycles_.step(Generation::young) != Step::idle ||
-           cycles_.step(Generation::old) != Step::idle;
+           cycles_.step(Generation::old) != Step::idle ||
+           (director_.is_overdue() && !standstill.is_on());
   };
   if (is_racing()) wanted = pacer_.admit(thread, least, wanted, director_.pace(least), is_racing);
   if (director_.on_allocation(wanted)) driver_.wake();
@@ -57,6 +58,7 @@ std::size_t ConcurrentCollector::admit(MutatorThread& thread, RegionKind /*kind*
 }
 
 void ConcurrentCollector::help(MutatorThread& thread, GoOn go_on) {
+  driver_.on_help();
   cycles_.work(Generation::young, CopyBuffers::of(thread), go_on);
   cycles_.work(Generation::old, CopyBuffers::of(thread), go_on);
 }
@@ -65,6 +67,7 @@ bool ConcurrentCollector::make_room(MutatorThread& thread, std::size_t /*regions
                                     os::FunctionRef<bool()> take, Merging /*merging*/) {
   const Driver::Stall stall(driver_);
   std::unique_lock head(stall_queue_, std::defer_lock);
+  const DelayScope delay(thread.delays, &Delays::waiting);
   {
     const SafeScope safe(heap_.safepoints, thread);
     const os::Instant start = os::Clock::now();
@@ -87,7 +90,7 @@ bool ConcurrentCollector::stall_for(MutatorThread& thread, Driver::Request reque
                                     os::FunctionRef<bool()> take) {
   const Driver::Ticket ticket = driver_.ask(request, stall_cause);
   while (!driver_.is_fulfilled(ticket)) {
-    pacer_.take_slice(thread);
+    pacer_.take_slice(thread, os::Clock::now() + slice);  // It is first, however many wait.
     if (take()) return true;
   }
   return take();

@@ -10,12 +10,15 @@
 // A pause only flips state, and at 1 and 5 finds the pinned objects. Each thread's Locals are seen
 // to afterwards, before it runs again.
 #include "runtime/collectors/concurrent/cycles.hpp"
+#include "runtime/collectors/concurrent/relocation/outgoing_view.hpp"
 
 namespace tessera::runtime::concurrent {
 namespace {
 
 /// Marking goes on concurrently after this much work in a pause, which is meant only to flip state.
 constexpr os::Duration mark_end_limit = std::chrono::microseconds(40);
+/// Nor does it spend longer on page tables.
+constexpr os::Duration unmapping_limit = std::chrono::microseconds(60);
 
 /// One generation's marking, for MarkTermination.
 struct MarkingOf {
@@ -33,14 +36,14 @@ std::string_view by(Generation generation, std::string_view young, std::string_v
 
 }  // namespace
 
-Cycles::Cycles(Collector& collector, Pacer& pacer)
+Cycles::Cycles(Collector& collector)
     : collector_(collector),
       heap_(collector.parts()),
       space_(heap_.space),
-      pacer_(pacer),
       relocator_(heap_, [this](std::span<Word> values) { marking_.keep_alive(values); }),
       marking_(heap_, relocator_, 2 * heap_.gang.limit() + 2),
-      selector_(heap_, marking_, relocator_) {}
+      selector_(heap_, marking_, relocator_),
+      tables_{{{space_, heap_.suspension.changed}, {space_, heap_.suspension.changed}}} {}
 
 void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
   const auto begin = [&](Generation generation) {
@@ -72,11 +75,12 @@ void Cycles::start(std::string_view cause, bool major, Selector::Aim aim) {
 bool Cycles::can_advance(Generation generation) const {
   const Step now = step(generation);
   if (now == Step::marking) return marking_.has_run_dry(generation);
+  if (now == Step::selecting) return tables_[index(generation)].is_finished();
   if (now == Step::relocating) return relocator_.is_finished(generation);
   return now != Step::idle;
 }
 
-bool Cycles::advance(Generation generation, const Team& team) {
+bool Cycles::advance(Generation generation) {
   if (!can_advance(generation)) return false;
   switch (step(generation)) {
     case Step::marking:
@@ -86,7 +90,11 @@ bool Cycles::advance(Generation generation, const Team& team) {
       end_marking(generation);
       break;
     case Step::selecting:
-      select(generation, team);
+      if (std::exchange(of(generation).has_selected, false)) {
+        enter(generation, Step::relocate_start, by(generation, "young select", "old select"));
+      } else {
+        select(generation);
+      }
       break;
     case Step::relocate_start:
       start_relocation(generation);
@@ -123,11 +131,10 @@ void Cycles::end_marking(Generation generation) {
   pause(generation, by(generation, "young mark end", "old mark end"), try_to_end, std::nullopt);
 }
 
-void Cycles::select(Generation generation, const Team& team) {
+void Cycles::select(Generation generation) {
   const PhaseScope counted(heap_.events, by(generation, "young select", "old select"));
   Cycle& cycle = of(generation);
   cycle.selection = selector_.select(generation, cycle.aim);
-  build_forwarding_tables(space_, cycle.selection.moves, team);
   cycle.live_bytes = cycle.selection.live_bytes;
   if (std::exchange(cycle.adds_to_major, false)) {
     live_at_major_ += cycle.live_bytes;
@@ -139,7 +146,8 @@ void Cycles::select(Generation generation, const Team& team) {
     if (generation == Generation::young) heap_.roots.end_scan();
     relocator_.forget(generation);
   }
-  enter(generation, Step::relocate_start, by(generation, "young select", "old select"));
+  tables_[index(generation)].post(cycle.selection.moves);
+  cycle.has_selected = true;
 }
 
 void Cycles::start_relocation(Generation generation) {
@@ -154,15 +162,18 @@ void Cycles::start_relocation(Generation generation) {
     promoted += move.kind == Move::Kind::promoted ? space_[move.region].live : 0;
   heap_.events.update([&](Statistics& statistics) { statistics.promoted_bytes += promoted; });
 
+  const OutgoingView outgoing(space_, generation, selection.moves);
   const auto flip = [&] {
+    outgoing.unmap(unmapping_limit);  // What the program has mapped again meanwhile.
     // An object that is off colour has references that the flip makes good, so it cannot move.
     heap_.pinning.find(generation, {.off_colour = true}, collector_.moving_heap());
     if (generation == Generation::young) heap_.pinning.age();
     relocator_.start(generation, std::move(selection.moves), selection.tenuring, always_flips);
   };
   const auto heal_locals = [&](MutatorThread& thread) { relocator_.heal_locals(thread); };
-  pause(generation, by(generation, "young relocate start", "old relocate start"), flip,
-        heal_locals);
+  const auto unmap = [&] { outgoing.unmap(os::Duration::max()); };
+  pause(generation, by(generation, "young relocate start", "old relocate start"), flip, heal_locals,
+        unmap);
   relocator_.post(generation);
   enter(generation, Step::relocating);
 }
@@ -178,20 +189,18 @@ void Cycles::leave_survey(Generation generation) {
 }
 
 void Cycles::pause(Generation generation, std::string_view name, os::FunctionRef<void()> flip,
-                   std::optional<Safepoints::Handshake> on_locals) {
-  const auto timed = [&](MutatorThread& thread) {
-    const os::Instant start = os::Clock::now();
-    (*on_locals)(thread);
-    if (&thread == MutatorThread::current()) pacer_.charge(os::Clock::now() - start);
-  };
+                   std::optional<Safepoints::Handshake> on_locals,
+                   std::optional<os::FunctionRef<void()>> just_before) {
   const Safepoints::Turn turn = heap_.safepoints.take_turn();
   if (on_locals) heap_.pinning.read_ahead(turn);
+  space_.service.hold_and_wait();
+  if (just_before) (*just_before)();
   {
     Pause pause(collector_, turn, of(generation).cause);
     pause.name_as(name);
     flip();
     set_masks();
-    if (on_locals) heap_.safepoints.post_handshake(turn, timed);
+    if (on_locals) heap_.safepoints.post_handshake(turn, *on_locals);
   }
   if (on_locals) heap_.safepoints.await_handshake(turn);
 }
@@ -208,16 +217,19 @@ void Cycles::set_masks() {
 }
 
 bool Cycles::has_work(Generation generation) const {
-  return marking_.has_work(generation) || relocator_.has_work(generation);
+  return marking_.has_work(generation) || tables_[index(generation)].has_work() ||
+         relocator_.has_work(generation);
 }
 
 void Cycles::work(Generation generation, CopyBuffers& buffers, GoOn go_on) {
-  const PhaseScope counted(heap_.events, marking_.is_active(generation)
-                                             ? by(generation, "young mark", "old mark")
-                                         : step(generation) == Step::relocating
-                                             ? by(generation, "young relocate", "old relocate")
-                                             : "cycle");
+  const Step now = step(generation);
+  const PhaseScope counted(
+      heap_.events, marking_.is_active(generation) ? by(generation, "young mark", "old mark")
+                    : now == Step::selecting       ? by(generation, "young select", "old select")
+                    : now == Step::relocating ? by(generation, "young relocate", "old relocate")
+                                              : "cycle");
   if (marking_.is_active(generation)) marking_.work(generation, buffers, go_on);
+  if (tables_[index(generation)].has_work()) tables_[index(generation)].work(go_on);
   relocator_.work(generation, buffers, go_on);
 }
 

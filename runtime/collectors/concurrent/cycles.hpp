@@ -3,9 +3,8 @@
 #include <array>
 
 #include "runtime/collectors/collector.hpp"
-#include "runtime/collectors/concurrent/relocation/forwarding_tables.hpp"
+#include "runtime/collectors/concurrent/relocation/table_builder.hpp"
 #include "runtime/collectors/concurrent/selector.hpp"
-#include "runtime/collectors/pacer.hpp"
 #include "runtime/collectors/pause.hpp"
 #include "runtime/trace/marking/termination.hpp"
 
@@ -17,13 +16,13 @@ enum class Step : std::uint8_t { idle, marking, mark_end, selecting, relocate_st
 /// The steps of the young and the old cycle. One thread takes them, and any may do their work.
 class Cycles {
  public:
-  Cycles(Collector& collector, Pacer& pacer);
+  explicit Cycles(Collector& collector);
 
   // For the thread that drives the cycles.
   /// Starts a young cycle, and with `major` an old one too.
   void start(std::string_view cause, bool major, Selector::Aim aim);
   /// Takes the generation's next step, if its work allows, and returns whether it did.
-  bool advance(Generation generation, const Team& team);
+  bool advance(Generation generation);
   [[nodiscard]] bool can_advance(Generation generation) const;
   /// As of the generation's last marking.
   [[nodiscard]] std::size_t live_bytes(Generation generation) const {
@@ -54,6 +53,7 @@ class Cycles {
     bool adds_to_major =
         false;  ///< It is half of a major cycle, and has yet to count what is live.
     Selector::Selection selection;
+    bool has_selected = false;  ///< In the step of selecting, which then waits for its tables.
   };
 
   Cycle& of(Generation generation) { return cycles_[index(generation)]; }
@@ -61,21 +61,22 @@ class Cycles {
 
   void flush(Generation generation);
   void end_marking(Generation generation);
-  void select(Generation generation, const Team& team);
+  void select(Generation generation);
   void start_relocation(Generation generation);
   void leave_survey(Generation generation);
   void pause(Generation generation, std::string_view name, os::FunctionRef<void()> flip,
-             std::optional<Safepoints::Handshake> on_locals);
+             std::optional<Safepoints::Handshake> on_locals,
+             std::optional<os::FunctionRef<void()>> just_before = {});
   void set_masks();
   void enter(Generation generation, Step next, std::string_view ended = {});
 
   Collector& collector_;
   const HeapParts& heap_;
   Space& space_;
-  Pacer& pacer_;
   Relocator relocator_;
   Marking marking_;
   Selector selector_;
+  std::array<TableBuilder, 2> tables_;
   std::array<Cycle, 2> cycles_;
   std::size_t live_at_major_ = 0;  ///< In both generations, when the last major cycle began.
 };

@@ -11,9 +11,19 @@ constexpr std::size_t frames_per_kept = 48;  ///< One in so many is left for rel
 constexpr double cycles_of_capacity = 6;     ///< Of allocation, so that cycles are mostly apart.
 constexpr double most_racing_bytes = 64 * mib;  ///< Beyond this, only live data earns room.
 constexpr double cycles_of_young_room = 3;      ///< Of allocation, which old objects must leave.
-constexpr double overgrowth = 1.25;             ///< Of what a cycle left, so the next can wait.
+constexpr double overgrowth = 1.25;             ///< Of what a cycle left, whatever the soft limit.
 constexpr double least_eden_share = 1.0 / 8;    ///< Of the room, or cycles would never stop.
-constexpr double charged_share = 0.25;          ///< Of a cycle's time, since the program runs on.
+constexpr double rate_memory_seconds = 0.1;     ///< A shorter lull says little about the rate.
+constexpr double most_speed_up = 4;  ///< Of the present rate, which a cycle is started in time for.
+// The heap's size is reviewed after this share of the live set is allocated, or in this long.
+constexpr double look_share = 1.0 / 32;
+constexpr double look_seconds = 0.02;
+constexpr double lead_in_looks = 1.5;  ///< What is committed ahead, since a review may be late.
+
+/// By the soft limit, and by what the machine can spare.
+std::size_t allowed_regions(const HeapParts& heap) {
+  return std::min(heap.space.service.limit(), heap.options.soft_heap / heap.options.region);
+}
 
 }  // namespace
 
@@ -24,7 +34,8 @@ Director::Director(const HeapParts& heap, const Pacer& pacer)
       uses_all_workers_(heap.gang.merited({}) == heap.gang.limit()),
       capacity_(heap.options, heap.space.topology.homes().size()) {
   progress_[young].start = os::Clock::now();
-  space_.service.expect(capacity_.regions_for(0));
+  progress_[young].expected_seconds = young_seconds_.padded();
+  resize();
 }
 
 bool Director::on_allocation(std::size_t bytes) {
@@ -40,20 +51,57 @@ double Director::headroom() const {
   return std::min(hard, paced_ceiling(heap_.options.soft_heap, live())) - real(space_.used_bytes());
 }
 
+bool Director::is_overdue() const {
+  return look_at_ == no_look && real(space_.used_bytes()) > last_capacity_;
+}
+
 Pacer::Pace Director::pace(std::size_t bytes) const {
   const os::Instant now = os::Clock::now();
-  const double left = std::max(progress_[young].seconds_left(now),
+  const Progress& race = progress_[young];
+  const double left = std::max(race.is_on     ? race.seconds_left(now)
+                               : is_overdue() ? race.expected_seconds.load()
+                                              : 0,
                                promoted_share_ * progress_[old].seconds_left(now));
   const double room = headroom();
-  return {runtime::pace(room, left), room >= real(bytes)};
+  const double slack = overrun_ceiling(last_capacity_) - real(space_.used_bytes());
+  return {runtime::pace(std::min(room, slack), left), room >= real(bytes)};
+}
+
+/// The average over cycles is no guide to a program that has slowed down, since that has few.
+void Director::measure_rate() {
+  const os::Instant now = os::Clock::now();
+  const os::Duration since = now - measured_.time;
+  if (since <= os::Duration()) return;
+  const double seconds = pacer_.unpaced_seconds(since, measured_.lost);
+  const std::uint64_t allocated = allocated_;
+  present_rate_ = std::lerp(real(allocated - measured_.allocated) / seconds, present_rate_,
+                            std::exp(-os::seconds(since) / rate_memory_seconds));
+  measured_.time = now;
+  measured_.allocated = allocated;
+}
+
+void Director::resize() {
+  measure_rate();
+  capacity_.expect_concurrent(
+      present_rate_ * (young_work_.mean() + old_.promoted_share() * old_.cycle_seconds(live())));
+  const double bytes = capacity();
+  last_capacity_ = std::max(bytes, used_at_end_ + real(heap_.options.young));
+  // Room that a burst has earned is not committed until the program is on its way to using it.
+  const double soon = real(space_.used_bytes()) + lead_in_looks * until_next_look();
+  const double expected = std::min(bytes, std::max(soon, real(space_.committed_bytes())));
+  space_.service.expect(space_.geometry.regions_for(static_cast<std::size_t>(expected)));
+}
+
+double Director::until_next_look() const {
+  return std::max({look_share * live(), look_seconds * present_rate_,
+                   2 * real(space_.geometry.region_bytes())});
 }
 
 double Director::wanted_capacity() const {
   // A small live set still needs room for what is allocated during a cycle.
   const double racing =
-      std::min(cycles_of_capacity * rate_.mean() * young_seconds_.mean(), most_racing_bytes);
-  const std::size_t spare =
-      std::min(space_.service.limit(), heap_.options.soft_heap / heap_.options.region);
+      std::min(cycles_of_capacity * present_rate_ * young_seconds_.mean(), most_racing_bytes);
+  const std::size_t spare = allowed_regions(heap_);
   const std::size_t by_live = capacity_.regions_for(
       space_.geometry.regions_for(static_cast<std::size_t>(live())), spare, space_.frames.limit());
   return std::max(real(space_.geometry.bytes_of(by_live)),
@@ -62,7 +110,10 @@ double Director::wanted_capacity() const {
 
 /// A heap that is over what it should be goes on growing until an old cycle has shown what is live.
 double Director::capacity() const {
-  return std::min(std::max(wanted_capacity(), overgrowth * used_at_end_),
+  const double allowed = real(space_.geometry.bytes_of(allowed_regions(heap_)));
+  const double overgrown = std::min(used_at_end_ + capacity_.spare_for(used_at_end_) / 2,
+                                    std::max(allowed, overgrowth * used_at_end_));
+  return std::min(std::max(wanted_capacity(), overgrown),
                   real(space_.geometry.bytes_of(space_.frames.limit())));
 }
 
@@ -86,7 +137,7 @@ Gauges Director::gauges() const {
           .least_eden = std::max(real(space_.geometry.region_bytes()),
                                  least_eden_share * (bytes - used_at_end_)),
           .fixed_eden = real(heap_.options.young),
-          .rate = rate_.padded(),
+          .rate = std::clamp(rate_.padded(), present_rate_, most_speed_up * present_rate_),
           .young_seconds = young_seconds_.padded(),
           .cycles = cycles_};
 }
@@ -94,11 +145,12 @@ Gauges Director::gauges() const {
 std::optional<std::string_view> Director::due() {
   for (;;) {
     const std::uint64_t seen = allocated_;
+    resize();
     const Gauges heap = gauges();
     if (const auto rule = due_rule(heap)) return rule;
-    look_at_ =
-        seen + 1 +
-        static_cast<std::uint64_t>(std::min(until_warm_up(heap), until_allocation_rate(heap)));
+    look_at_ = seen + 1 +
+               static_cast<std::uint64_t>(
+                   std::min({until_warm_up(heap), until_allocation_rate(heap), until_next_look()}));
     if (allocated_ < look_at_) return std::nullopt;
   }
 }
@@ -109,7 +161,7 @@ bool Director::old_is_due() const {
   return bytes > 0 &&
          bytes >= old_.threshold({bytes, wanted_capacity(), real(allocated_ - allocated_at_major_),
                                   young_bytes,
-                                  cycles_of_young_room * rate_.mean() * young_seconds_.mean()});
+                                  cycles_of_young_room * present_rate_ * young_seconds_.mean()});
 }
 
 std::size_t Director::workers(bool hurried) const {
@@ -134,6 +186,9 @@ void Director::on_start(bool major) {
   old_.on_growth(allocated, std::exchange(grown_, 0), 0, seconds);
   promoted_share_ = old_.promoted_share();
   look_at_ = no_look;
+  // The cycle takes the holes away, and they count as used until it has found them again.
+  last_capacity_ += real(space_.holes(Generation::young).bytes() +
+                         (major ? space_.holes(Generation::old).bytes() : 0));
 
   for (std::size_t race = young; race <= (major ? old : young); ++race) {
     progress_[race].start = now;
@@ -161,7 +216,6 @@ void Director::on_end(Generation generation, os::Duration work) {
     pinned_young_ = real(heap_.pinning.amount(Generation::young).bytes);
     young_seconds_.add(unhelped);
     young_work_.add(os::seconds(work));
-    capacity_.learn(share_of(elapsed, charged_share), now - std::exchange(last_young_end_, now));
     grown_ += std::max(0.0, bytes - old_at_end_);
   } else {
     old_.on_cycle_end(unhelped);
@@ -171,7 +225,7 @@ void Director::on_end(Generation generation, os::Duration work) {
   // What has been allocated since the young snapshot is mostly garbage, so it does not count.
   used_at_end_ =
       std::max(bytes, real(space_.used_bytes()) - real(allocated_ - allocated_at_start_));
-  space_.service.expect(space_.geometry.regions_for(static_cast<std::size_t>(capacity())));
+  resize();
   space_.service.wake();
 }
 

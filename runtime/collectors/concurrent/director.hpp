@@ -21,6 +21,8 @@ class Director {
   // For running threads.
   /// Returns whether the rules should be looked at again.
   bool on_allocation(std::size_t bytes);
+  /// Whether the heap has outgrown its capacity while the driver has yet to look at the rules.
+  [[nodiscard]] bool is_overdue() const;
   [[nodiscard]] Pacer::Pace pace(std::size_t bytes) const;
 
   // For the thread that drives the cycles.
@@ -57,6 +59,9 @@ class Director {
   [[nodiscard]] double capacity() const;
   [[nodiscard]] double old_bytes() const;
   [[nodiscard]] double headroom() const;
+  void measure_rate();
+  [[nodiscard]] double until_next_look() const;
+  void resize();
 
   const HeapParts heap_;
   Space& space_;
@@ -68,9 +73,16 @@ class Director {
   std::array<os::Duration, 2> helped_at_start_{};
   std::atomic<double> promoted_share_{0};
 
-  Average rate_;
+  Average rate_;  ///< Over cycles.
+  double present_rate_ = 0;
+  struct {
+    os::Instant time = os::Clock::now();
+    std::uint64_t allocated = 0;
+    os::Duration lost{};
+  } measured_;                   ///< When that was last brought up to date.
   Average young_seconds_{1e-3};  ///< A guess until the first cycle, as are those below.
   Average young_work_{1e-3};
+  std::atomic<double> last_capacity_{0};  ///< For running threads.
   OldGeneration old_{{.promoted_share = 0, .seconds_per_byte = 3e-9, .density = 0.7}};
   std::atomic<double> old_live_{0};
   std::atomic<double> pinned_young_{0};  ///< It stays young, however long it lives.
@@ -82,7 +94,6 @@ class Director {
   std::uint64_t allocated_at_major_ = 0;
 
   os::Duration lost_at_start_{};
-  os::Instant last_young_end_ = os::Clock::now();
 
   alignas(os::cache_line_bytes) std::atomic<std::uint64_t> allocated_{0};
   std::atomic<std::uint64_t> look_at_{0};

@@ -1,21 +1,19 @@
 #include "runtime/collectors/concurrent/driver.hpp"
 
-#include <sched.h>
-
 namespace tessera::runtime::concurrent {
 namespace {
 
 constexpr std::array generations{Generation::young, Generation::old};
 /// A worker changes generation this often, so that one core is enough to run both cycles.
 constexpr os::Duration quantum = std::chrono::microseconds(500);
-constexpr os::Duration yielding_quantum = std::chrono::microseconds(100);
 
 }  // namespace
 
-Driver::Driver(const HeapParts& heap, Cycles& cycles, Director& director)
+Driver::Driver(const HeapParts& heap, Cycles& cycles, Director& director, Pacer& pacer)
     : heap_(heap),
       cycles_(cycles),
       director_(director),
+      pacer_(pacer),
       shared_cpus_(heap.options.gc_cpus.empty() ? os::CpuSet::of_this_thread().size() : SIZE_MAX),
       pool_("tessera-cycle", heap.gang.limit(), WorkerPool::Sizing::always_all,
             heap.space.topology),
@@ -28,6 +26,7 @@ Driver::Ticket Driver::ask(Request request, std::string_view cause) {
   RequestCounts& counts = of(request);
   const std::uint64_t number = counts.asked = counts.started + 1;
   counts.cause = cause;
+  if (request == Request::thorough && cause != idle_cause) last_urgent_ = number;
   lock.unlock();
   wake();
   return {request, number};
@@ -70,11 +69,7 @@ bool Driver::step() {
     const Step next = cycles_.step(generation);
     if (next == Step::idle || breakpoints[index(generation)].holds_at(next)) continue;
     running[index(generation)] = true;
-    const bool hurried = is_hurried();
-    const auto give_way = [&] {
-      if (!hurried && !woken_ && has_no_spare_core()) ::sched_yield();
-    };
-    if (!cycles_.advance(generation, {pool_, director_.workers(hurried), give_way})) continue;
+    if (!cycles_.advance(generation)) continue;
     if (cycles_.step(generation) == Step::idle) on_end(generation);
     return true;
   }
@@ -146,11 +141,26 @@ void Driver::on_end(Generation generation) {
     thorough_ = Thorough::no;
     ++of(Request::thorough).ended;
   }
+  pacer_.release();
   ended_.notify_all();
 }
 
 /// Whether some thread may be waiting for a cycle.
-bool Driver::is_hurried() { return is_awaited(Request::young) || is_awaited(Request::thorough); }
+bool Driver::is_hurried() const {
+  return is_awaited(Request::young) || of(Request::thorough).ended < last_urgent_;
+}
+
+/// With no core to spare, workers leave them all to a program that will do the work in short
+/// slices. It will if its allocation has started the cycle, since it is paced, or if it is helping.
+os::Courtesy::Share Driver::share_of_core(os::Instant now) {
+  constexpr os::Duration lately = std::chrono::milliseconds(20);  // Some turns of the scheduler.
+  if (is_helped_ && is_helped_.exchange(false)) last_helped_ = now;
+  const bool was_asked_for = is_awaited(Request::major) || is_awaited(Request::thorough);
+  return heap_.safepoints.attached() >= shared_cpus_ &&
+                 (!was_asked_for || now - last_helped_.load() < lately)
+             ? os::Courtesy::Share::none
+             : os::Courtesy::Share::fair;
+}
 
 void Driver::work(std::array<bool, 2> running) {
   Suspension& suspension = heap_.suspension;
@@ -166,15 +176,18 @@ void Driver::work(std::array<bool, 2> running) {
   const bool hurried = is_hurried();
   pool_.run(director_.workers(hurried), [&](WorkerId worker) {
     CopyBuffers buffers;
+    os::Courtesy courtesy;
     for (std::size_t turn = index(worker); !is_over(); ++turn) {
       const Generation generation = generations[turn % 2];
       if (running[index(generation)] && cycles_.has_work(generation)) {
         const os::Instant start = os::Clock::now();
-        const bool gives_way = !hurried && has_no_spare_core();
-        const os::Instant end = start + (gives_way ? yielding_quantum : quantum);
-        cycles_.work(generation, buffers, [&] { return may_go_on() && os::Clock::now() < end; });
+        const os::Courtesy::Share share = share_of_core(start);
+        cycles_.work(generation, buffers, [&] {
+          const os::Instant now = os::Clock::now();
+          if (!hurried && may_go_on()) courtesy.offer_core(share, now);
+          return may_go_on() && now < start + quantum;
+        });
         worked_[index(generation)] += (os::Clock::now() - start).count();
-        if (gives_way && !is_over()) ::sched_yield();
       } else {
         suspension.changed.await([&] {
           return is_over() || any([&](Generation each) { return cycles_.has_work(each); });

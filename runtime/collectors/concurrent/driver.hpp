@@ -17,7 +17,7 @@ inline constexpr std::string_view stall_cause = "allocation stall";
 /// The thread that starts cycles, takes their steps, and shares workers between the generations.
 class Driver {
  public:
-  Driver(const HeapParts& heap, Cycles& cycles, Director& director);
+  Driver(const HeapParts& heap, Cycles& cycles, Director& director, Pacer& pacer);
   ~Driver() { stop(); }
 
   enum class Request : std::uint8_t {
@@ -59,13 +59,20 @@ class Driver {
     Stall(const Stall&) = delete;
     Stall& operator=(const Stall&) = delete;
     ~Stall() {
-      if (--driver_.stalls_ == 0) driver_.wake();
+      if (--driver_.stalls_ != 0) return;
+      driver_.wake();
+      driver_.pacer_.release();
     }
 
    private:
     Driver& driver_;
   };
   [[nodiscard]] bool has_stalls() const { return stalls_ != 0; }
+
+  /// Says that one of the program's threads has offered to work.
+  void on_help() {
+    if (!is_helped_) is_helped_ = true;
+  }
 
   /// Has the director consulted.
   void wake();
@@ -94,22 +101,19 @@ class Driver {
   void start_what_is_due();
   void start(std::string_view cause, bool major, bool thorough);
   void on_end(Generation generation);
-  bool is_hurried();
-  /// The scheduler lets a collector's thread keep a core that a mutator wants until its next timer
-  /// tick, which may be 4 ms away. So when there is no core to spare, that thread gives way between
-  /// short pieces of work. The program then does more of the work itself, in the pacer's slices.
-  [[nodiscard]] bool has_no_spare_core() const {
-    return heap_.safepoints.attached() >= shared_cpus_;
-  }
+  [[nodiscard]] bool is_hurried() const;
+  [[nodiscard]] os::Courtesy::Share share_of_core(os::Instant now);
   void work(std::array<bool, 2> running);
 
   const HeapParts heap_;
   Cycles& cycles_;
   Director& director_;
+  Pacer& pacer_;
   const std::size_t shared_cpus_;
 
   std::mutex mutex_;  ///< Orders asking against starting.
   std::array<RequestCounts, 3> requests_;
+  std::atomic<std::uint64_t> last_urgent_{0};  ///< Of the thorough collections.
   os::Notifier ended_;
   Thorough thorough_ = Thorough::no;
   std::string_view thorough_cause_;
@@ -118,6 +122,8 @@ class Driver {
   Between inspection_time_ = Between::steps;
   std::atomic<const os::FunctionRef<void()>*> inspection_{nullptr};
   std::atomic<std::size_t> stalls_{0};
+  std::atomic<bool> is_helped_{false};
+  std::atomic<os::Instant> last_helped_{};
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};
   std::array<std::atomic<os::Duration::rep>, 2> worked_{};

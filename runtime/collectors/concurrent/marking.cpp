@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t root_chunks_per_task = 8;  ///< Some hundreds of roots: a short task.
 /// How much is scanned between two questions of whether to go on.
-constexpr std::size_t card_stride = 32 * kib;
+constexpr std::size_t card_stride = 8 * kib;
 constexpr std::size_t card_range_bytes = 4 * mib;  ///< A task, so that threads share the table.
 
 }  // namespace

@@ -54,6 +54,13 @@ inline std::optional<std::string_view> due_rule(const Gauges& heap) {
   return std::nullopt;
 }
 
+/// The size that pacing keeps a heap under when a cycle is late, as when many threads allocate and
+/// the collector's are short of a core.
+inline double overrun_ceiling(double capacity) {
+  constexpr double least_overrun = 48 * mib;  // Some tens of milliseconds for the fastest thread.
+  return capacity + std::max(capacity / 4, least_overrun);
+}
+
 struct Marked {
   RegionIndex region;
   std::size_t live;

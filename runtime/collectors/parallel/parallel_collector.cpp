@@ -25,6 +25,10 @@ ParallelCollector::ParallelCollector(const HeapParts& heap)
   size_generations(0);
 }
 
+double ParallelCollector::eden_spent() const {
+  return young_eden_ == 0 ? 0 : 1 - real(heap_.allocator.budget()) / real(young_eden_);
+}
+
 void ParallelCollector::on_pause() {
   if (heap_.options.barrier == Barrier::code) return;
   const PhaseScope counted(heap_.events, "find cards");
@@ -59,7 +63,7 @@ void ParallelCollector::collect_in(Pause& pause, Effort effort, std::size_t want
     pause.phase("protect pages", [&] { card_finder_.forget_writes(); });
   }
   const os::Instant end = os::Clock::now();
-  if (effort == Effort::usual) capacity_.learn(end - start, end - last_end_);
+  if (effort == Effort::usual) capacity_.learn(end - start, end - last_end_, old_after_full_);
   last_end_ = end;
   eden_limit_ = std::min(2 * eden_limit_, space_.geometry.frames);
   size_generations(wanted_regions);
@@ -131,6 +135,7 @@ void ParallelCollector::size_generations(std::size_t wanted_regions) {
   // An explicit young collection may come even when a full one is due.
   copy_reserve_ = std::max<std::size_t>(reserve_for(eden), 2);
   used_after_collection_ = heap.used;
+  young_eden_ = parallel::full_is_due(heap) ? 0 : eden;
   heap_.allocator.set_budget(eden);
   space_.service.expect(heap.used + eden + copy_reserve_);
 }

@@ -18,6 +18,7 @@ class ParallelCollector final : public PausingCollector {
 
  private:
   [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
+  [[nodiscard]] double eden_spent() const override;
   void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   bool collect_young(Pause& pause);
   void collect_full(Pause& pause, Effort effort);
@@ -38,6 +39,7 @@ class ParallelCollector final : public PausingCollector {
   std::size_t used_after_collection_ = 0;
   std::size_t allocated_since_full_ = 0;
   os::Instant last_end_ = os::Clock::now();
+  std::size_t young_eden_ = 0;  ///< In regions, or zero if a full collection is due.
   std::size_t copy_reserve_ = 0;
 };
 

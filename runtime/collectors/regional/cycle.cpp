@@ -249,7 +249,13 @@ bool Cycle::work_concurrently(Phase phase, Job&& job) {
   const Suspension::Member member(heap_.suspension);
   if (phase_ != phase) return false;
   const auto go_on = [&] { return !heap_.suspension.is_requested() && !thread_.is_stopping(); };
-  pool_.run(pool_.limit(), [&](WorkerId /*worker*/) { job(go_on); });
+  pool_.run(pool_.limit(), [&](WorkerId /*worker*/) {
+    os::Courtesy courtesy;
+    job([&] {
+      if (go_on()) courtesy.offer_core();
+      return go_on();
+    });
+  });
   return go_on();
 }
 

@@ -37,7 +37,8 @@ class OldRegions {
   }
   void on_reclaimed() { books.on_reclaimed(bytes(), live_bytes()); }
   void on_time_spent(os::Duration collecting, os::Duration elapsed) {
-    capacity_.learn(collecting, elapsed);
+    capacity_.learn(collecting, elapsed, space_.geometry.regions_for(live_old_ + live_young_));
+    capacity_.expect_concurrent(books.growth_in_cycle(live_bytes()));
   }
 
   [[nodiscard]] double bytes() const {

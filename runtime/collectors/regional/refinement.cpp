@@ -78,6 +78,7 @@ void Refinement::refine_pieces() {
   };
 
   std::size_t cards = 0;
+  os::Courtesy courtesy;
   for (const Interval* piece = nullptr;
        !heap_.suspension.is_requested() && (piece = pieces_.claim()) != nullptr;) {
     // A card here was dirtied before the swap, so its region was set up before the swap too.
@@ -89,6 +90,7 @@ void Refinement::refine_pieces() {
                         space_[head].is_large() ? std::optional(objects.begin) : std::nullopt};
     cards += take_marked_cards(space_, table, task,
                                [&](Interval run) { scan_cards(space_, task, run, refine); });
+    if (!heap_.suspension.is_requested()) courtesy.offer_core();
   }
   cards_ += cards;
   slots_ += slots;

@@ -312,6 +312,7 @@ void RegionalCollector::on_rebuilt() {
 }
 
 void RegionalCollector::after_cycle_pause(const Pause& pause) {
+  pacer_.release();
   size_eden(0);
   account_for(pause);
 }

@@ -34,6 +34,10 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
 
  private:
   [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
+  [[nodiscard]] double eden_spent() const override {
+    return real(gauge_.bytes()) /
+           real(space_.geometry.bytes_of(std::max<std::size_t>(1, eden_regions_)));
+  }
   void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   bool evacuate(Pause& pause);
   EvacuationPlan plan_young(regional::Work& work);

@@ -106,6 +106,13 @@ class Mutator {
   /// be idle. Returns whether all of that time was used.
   bool help_for(std::chrono::nanoseconds time) noexcept { return abi::help_for(moving(), time); }
 
+  /// Gives the heap this thread's idle time: works until `deadline`, until `descriptor` is readable
+  /// or in error, or until there is nothing to do. It never waits for either. A young pause that is
+  /// nearly due is made now if it should end by the deadline. A negative descriptor is none.
+  Helped help_until(std::chrono::steady_clock::time_point deadline, int descriptor = -1) noexcept {
+    return abi::help_until(moving(), deadline, descriptor);
+  }
+
   /// Whether this thread may be delayed, or made to help, when the program is outrunning the
   /// collector. One that is not paced waits only when memory is really gone. The default is true.
   void set_paced(bool paced) noexcept { abi::set_paced(block(), paced); }

@@ -23,6 +23,16 @@ struct PhaseCounts {
   std::vector<Count> counts;
 };
 
+/// What threads have lost to the heap outside pauses, by cause. No moment counts twice.
+struct Delays {
+  std::chrono::nanoseconds pacing{};      ///< Asleep, so as not to outrun a collection.
+  std::chrono::nanoseconds helping{};     ///< Made to do a collection's work.
+  std::chrono::nanoseconds waiting{};     ///< For memory, or for cleanups to catch up.
+  std::chrono::nanoseconds committing{};  ///< Having memory committed, mapped and zeroed.
+  std::chrono::nanoseconds barriers{};    ///< In their slow paths. Estimated from samples.
+  std::chrono::nanoseconds safepoints{};  ///< In handshakes, and on the way in and out of pauses.
+};
+
 /// Counts and times run from the start of the heap. Sizes are in bytes.
 struct Statistics {
   std::uint64_t young_collections = 0;  ///< Includes the mixed ones.
@@ -32,7 +42,7 @@ struct Statistics {
   std::uint64_t pauses = 0;
   std::chrono::nanoseconds pause_total{};
   std::chrono::nanoseconds pause_max{};
-  std::chrono::nanoseconds paced{};  ///< What threads lost, outside pauses, to helping or waiting.
+  std::chrono::nanoseconds paced{};  ///< What threads lost outside pauses: the sum of `delays`.
 
   std::uint64_t allocated_bytes = 0;  ///< Counts an allocation buffer when it is handed out.
   std::uint64_t copied_bytes = 0;
@@ -57,6 +67,8 @@ struct Statistics {
   /// Held in place by stacks and Pins, when each generation was last collected.
   std::size_t pinned_objects = 0;
   std::size_t pinned_bytes = 0;
+
+  Delays delays{};
 };
 
 /// The statistics in Prometheus's text format, with names that begin "tessera_".

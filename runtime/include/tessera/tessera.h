@@ -94,6 +94,13 @@ void tessera_end_no_move(tessera_mutator* m);
 
 void tessera_collect(tessera_mutator* m, bool full);
 bool tessera_help_for(tessera_mutator* m, int64_t nanoseconds);
+typedef enum tessera_helped {
+  TESSERA_HELPED_OUT_OF_WORK,
+  TESSERA_HELPED_DEADLINE,
+  TESSERA_HELPED_READABLE,
+} tessera_helped;
+/// As Mutator::help_until. The deadline is on CLOCK_MONOTONIC, and INT64_MAX is none.
+tessera_helped tessera_help_until(tessera_mutator* m, int64_t deadline_nanoseconds, int descriptor);
 void tessera_set_paced(tessera_mutator* m, bool paced);
 /// Writes a .heapsnapshot file that only its owner can read, or else leaves `path` as it was.
 tessera_status tessera_write_snapshot(tessera_mutator* m, const char* path);

@@ -42,11 +42,11 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
   const bool outside = !has_buffers_ || bytes > buffer ||
                        !thread.sizer.should_replace(thread.buffer_end - thread.top);
   if (!outside) retire_buffer(thread);
-  // The collector counts what it admits, so it is asked for no more than a hole has.
-  const std::size_t hole = space_.holes(Generation::young).largest(space_.topology.current());
-  const std::size_t most = outside ? bytes : hole >= bytes ? std::min(hole, buffer) : buffer;
-  const std::size_t wanted = supplier_.admit(thread, RegionKind::eden, bytes, most);
-  const auto room = take_from_eden(thread, bytes, wanted);
+  constexpr std::size_t many_threads = 64;  // Fewer can pin only so many regions.
+  const bool shares =
+      !outside && buffer == BufferSizer::min_bytes && safepoints_.attached() > many_threads;
+  const auto room =
+      shares ? take_shared(thread, bytes) : take_admitted(thread, bytes, outside ? bytes : buffer);
   if (!room) return std::nullopt;
   const Address object = space_.geometry.address(room->begin, space_.colours.young);
   space_.landmarks.note(room->begin);
@@ -56,6 +56,36 @@ std::optional<Address> Allocator::allocate_small(MutatorThread& thread, std::siz
     thread.buffer_end = (object + room->bytes()).raw();
   }
   return object;
+}
+
+std::optional<Interval> Allocator::take_admitted(MutatorThread& thread, std::size_t least,
+                                                 std::size_t most) {
+  // The collector counts what it admits, so it is asked for no more than a hole has.
+  const std::size_t hole = space_.holes(Generation::young).largest(space_.topology.current());
+  if (hole >= least) most = std::min(hole, most);
+  return take_from_eden(thread, least, supplier_.admit(thread, RegionKind::eden, least, most));
+}
+
+/// A buffer of the smallest size, beside those of other threads that seldom allocate.
+std::optional<Interval> Allocator::take_shared(MutatorThread& thread, std::size_t least) {
+  constexpr std::size_t bytes = BufferSizer::min_bytes;
+  constexpr std::size_t shared_parts = 16;  // One of a region is set aside at a time.
+  const auto fill = [&](Interval rest) {
+    write_filler(space_.geometry.address(rest.begin, space_.colours.young), rest.bytes());
+  };
+  const numa::Node node = space_.topology.current();
+  Holes& holes = space_.holes(Generation::young);
+  if (const auto room = holes.take_shared(node, bytes, fill)) return room;
+  if (eden_[node].is_setting_aside.exchange(true)) return take_admitted(thread, least, bytes);
+  auto room = take_admitted(thread, least, space_.geometry.region_bytes() / shared_parts);
+  if (room && room->bytes() > bytes) {
+    const Interval rest{room->begin + bytes, room->end};
+    fill(rest);
+    holes.share(node, rest);
+    room->end = rest.begin;
+  }
+  eden_[node].is_setting_aside = false;
+  return room;
 }
 
 void Allocator::retire_buffer(MutatorThread& thread) {
@@ -164,6 +194,7 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
     if (budget_ > 0 && (room = take_hole(node, reach, least, wanted))) break;
     Region* const region = eden.region;
     if (may_take(0) && (room = carve(region, least, wanted))) break;
+    const DelayScope delay(thread.delays, &Delays::committing);
     const Opened opened = open_eden(eden, region, node, reach);
     if (opened == Opened::yes) continue;
     if (opened == Opened::needs_commit && reach == Reach::own_node) {
@@ -188,6 +219,7 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
 }
 
 bool Allocator::extend(MutatorThread& thread, RegionIndex head, std::size_t bytes) {
+  const DelayScope delay(thread.delays, &Delays::committing);
   if (const std::size_t held = space_.extent_of(head).bytes(); bytes > held) {
     {
       const SafeScope safe(safepoints_, thread);
@@ -203,6 +235,7 @@ bool Allocator::extend(MutatorThread& thread, RegionIndex head, std::size_t byte
 std::optional<Address> Allocator::allocate_large(MutatorThread& thread, RegionKind kind,
                                                  std::size_t bytes,
                                                  std::optional<RegionIndex> after) {
+  const DelayScope delay(thread.delays, &Delays::committing);
   const auto at = after ? std::optional(*after + space_.span_of(*after)) : std::nullopt;
   const std::size_t count = space_.geometry.regions_for(bytes);
   supplier_.admit(thread, kind, space_.geometry.bytes_of(count), space_.geometry.bytes_of(count));

@@ -55,6 +55,7 @@ class Allocator {
   struct alignas(os::cache_line_bytes) Eden {
     std::atomic<Region*> region{nullptr};
     std::atomic<std::uint64_t> allocated{0};
+    std::atomic<bool> is_setting_aside{false};  ///< Some thread is getting room to be shared.
     std::mutex mutex;
   };
 
@@ -66,6 +67,8 @@ class Allocator {
   std::optional<Address> allocate_small_unmoving(MutatorThread& thread, std::size_t bytes);
   std::optional<Address> allocate_large_unmoving(MutatorThread& thread, RegionKind kind,
                                                  std::size_t bytes);
+  std::optional<Interval> take_admitted(MutatorThread& thread, std::size_t least, std::size_t most);
+  std::optional<Interval> take_shared(MutatorThread& thread, std::size_t least);
   std::optional<Interval> take_from_eden(MutatorThread& thread, std::size_t least,
                                          std::size_t wanted);
   std::optional<Interval> take_collected(Eden& eden, numa::Node node, std::size_t least,

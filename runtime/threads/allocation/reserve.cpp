@@ -21,6 +21,7 @@ bool Reserve::try_promise(std::size_t count) {
 }
 
 bool Reserve::gather(MutatorThread& thread, std::size_t count) {
+  const DelayScope delay(thread.delays, &Delays::committing);
   FramePool& pool = space_.frames;
   const Colour colour = space_.colours.young;
   os::Vector<Frame> held;

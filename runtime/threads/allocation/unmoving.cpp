@@ -6,6 +6,7 @@ namespace tessera::runtime {
 
 std::optional<Address> Allocator::allocate_small_unmoving(MutatorThread& thread,
                                                           std::size_t bytes) {
+  const DelayScope delay(thread.delays, &Delays::committing);
   retire_buffer(thread);
   const numa::Node node = space_.locality.for_buffer();
   Eden& eden = eden_[node];
@@ -35,6 +36,7 @@ std::optional<Address> Allocator::allocate_small_unmoving(MutatorThread& thread,
 
 std::optional<Address> Allocator::allocate_large_unmoving(MutatorThread& thread, RegionKind kind,
                                                           std::size_t bytes) {
+  const DelayScope delay(thread.delays, &Delays::committing);
   const std::size_t count = space_.geometry.regions_for(bytes);
   const numa::Node node = space_.topology.current();
   const Colour colour = space_.colour_of(kind);

@@ -16,6 +16,7 @@
 #include "runtime/memory/region.hpp"
 #include "runtime/threads/mutator/barrier_buffer.hpp"
 #include "runtime/threads/mutator/buffer_sizer.hpp"
+#include "runtime/threads/mutator/delay_account.hpp"
 #include "runtime/threads/mutator/misuse_notes.hpp"
 #include "runtime/threads/mutator/sample_point.hpp"
 #include "runtime/threads/mutator/thread_stack.hpp"
@@ -152,6 +153,7 @@ struct MutatorThread : barriers::ThreadBlock {
   BarrierBuffer overwritten;  ///< References, for a marking.
   BarrierBuffer young_slots;  ///< Old slots that it has stored young references in.
   Tripwire tripwire;
+  DelayAccount delays;
 };
 
 }  // namespace tessera::runtime

@@ -31,7 +31,7 @@ std::size_t vector_state_bytes(const _libc_fpstate& state) {
 }  // namespace
 
 void ThreadStack::open() {
-  whole_ = os::stack_of_this_thread();
+  whole_ = os::below_thread_locals(os::stack_of_this_thread());
   capacity_ = whole_.bytes;
   ++tenant_;
   save();
@@ -97,6 +97,15 @@ void ThreadStack::save(const ucontext_t& interrupted) {
 [[gnu::noinline]] [[gnu::no_sanitize_address]] void ThreadStack::wipe_dead_frames() {
   std::array<std::byte, 2 * kib> dead;  // More than the frames that lead to a safepoint.
   ::explicit_bzero(dead.data(), dead.size());
+}
+
+void ThreadStack::prefetch() const {
+  const auto* const frames =
+      reinterpret_cast<const char*>(pointer_.load(std::memory_order_relaxed));
+  for (std::size_t at = 0; at < copied_bytes; at += os::cache_line_bytes) {
+    __builtin_prefetch(&saved_[at / word_bytes]);
+    __builtin_prefetch(frames + at);
+  }
 }
 
 os::Range ThreadStack::frames() const {

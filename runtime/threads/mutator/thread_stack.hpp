@@ -51,6 +51,8 @@ class ThreadStack : public os::Metadata {
   [[nodiscard]] os::Range alternate_frames() const { return alternate_; }
   /// Where AddressSanitizer keeps the variables of its frames, or null.
   [[nodiscard]] void* fake_stack() const { return fake_stack_; }
+  /// Starts to fetch the first of what is read.
+  void prefetch() const;
 
  private:
   enum class State : std::uint8_t { closed, open, being_read };

@@ -109,7 +109,17 @@ os::Vector<AmbiguousRoot> read_ambiguous_roots(std::span<MutatorThread* const> t
                                                const DeepStacks& deep) {
   const os::UncheckedReads unchecked;
   Reader reader(geometry);
-  for (const MutatorThread* thread : threads) {
+  for (std::size_t at = 0; at < threads.size(); ++at) {
+    // A thread's record, its saved words and its frames are on three pages, each found from the
+    // last. Of a thousand threads, none is in the processor's table of pages.
+    constexpr std::size_t lead = 2;
+    if (at + 3 * lead < threads.size()) {
+      __builtin_prefetch(&threads[at + 3 * lead]->stack);
+      __builtin_prefetch(&threads[at + 3 * lead]->scopes);
+      __builtin_prefetch(threads[at + 2 * lead]->stack.get());
+      threads[at + lead]->stack->prefetch();
+    }
+    const MutatorThread* const thread = threads[at];
     reader.node = topology.node_of(thread->cpu);
     if (thread->scopes != 0) reader.read(*thread->stack, deep);
     if (thread->is_preempted) reader.read(thread->possible_locals());

@@ -69,6 +69,7 @@ MutatorThread& Safepoints::attach() {
   if (thread == nullptr) thread = &create_record();
   thread->owner = ::pthread_self();
   thread->owner_id = ::gettid();
+  thread->delays.count_in(&events_);
   ++attached_;
   return *thread;
 }
@@ -165,18 +166,26 @@ void Safepoints::become_running(MutatorThread& thread) {
     held = (flags & MutatorThread::requests) != 0;
   } while (!thread.flags.compare_exchange_weak(
       flags, held ? flags | MutatorThread::waiting : flags & ~MutatorThread::safe));
-  if (held) {
-    const PhaseScope counted(events_, "safepoint");
-    released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; }, spin_);
-  }
+  if (held) await_release(thread);
   thread.set_limit(thread.parked_limit);
   thread.install_context();
   if (held) serve_handshake(thread);  // A pause may have left one that must come before any work.
 }
 
+void Safepoints::await_release(MutatorThread& thread) {
+  const DelayScope delay(thread.delays, &Delays::safepoints);
+  const PhaseScope counted(events_, "safepoint");
+  // To spin on a core that the requester needs, or a thread that has yet to stop, is to wait
+  // longer.
+  const bool has_own_core = !is_crowded_ && !requester_.is_here();
+  released_.await([&] { return (thread.flags & MutatorThread::safe) == 0; },
+                  has_own_core ? spin_ : os::Duration::zero());
+}
+
 void Safepoints::serve_handshake(MutatorThread& thread) {
   if ((thread.flags & MutatorThread::handshake) == 0) return;
   TESSERA_ASSERT("handshakes-have-operations", handshake_.has_value());
+  const DelayScope delay(thread.delays, &Delays::safepoints);
   (*handshake_)(thread);
   thread.install_context();
   thread.flags &= ~MutatorThread::handshake;
@@ -199,6 +208,7 @@ void Safepoints::serve_trap(MutatorThread& thread) {
   // the slowest thread is done. A request sets its flag before it arms the page, so `serve` sees
   // any request whose arming this undoes.
   if ((thread.flags & (MutatorThread::stop | MutatorThread::stress)) == 0) {
+    const DelayScope delay(thread.delays, &Delays::safepoints);
     [[maybe_unused]] const bool disarmed = os::protect(thread.polling_page(), os::Access::read);
   }
   serve(thread);
@@ -206,17 +216,19 @@ void Safepoints::serve_trap(MutatorThread& thread) {
 
 void Safepoints::request(MutatorThread::Flag flag) {
   // Flags first: mprotect can wait behind the host's mmap or fork, and slow paths read the flag.
-  bool any_running = false;
+  requester_.note();
+  std::size_t running = 0;
   for (MutatorThread* thread : threads_) {
     if ((thread->flags.fetch_or(flag) & MutatorThread::safe) != 0) continue;
-    any_running = true;
+    if (++running == cpus_) is_crowded_ = true;
     thread->set_limit(0);  // A program allocates far more often than it polls.
   }
+  if (running < cpus_) is_crowded_ = false;
   watchdog_.reset();
   sleepers_.reset();
   preemptor_.reset();
-  if (any_running) rewrite_polls_for_valgrind();
-  if (!any_running || !pages_polled_ || stress_) return;
+  if (running != 0) rewrite_polls_for_valgrind();
+  if (running == 0 || !pages_polled_ || stress_) return;
   const auto has_answered = [flag](const MutatorThread* thread) {
     return (thread->flags & (flag | MutatorThread::safe)) != flag;
   };
@@ -316,6 +328,7 @@ os::Instant Safepoints::resume_all(const Turn& turn) {
   disarm();
   for (MutatorThread* thread : threads_) end_request(*thread, MutatorThread::stop);
   const os::Instant released = os::Clock::now();  // A thread that we wake may take our core.
+  events_.running_clock.start(released);
   released_.notify_all();
   return released;
 }

@@ -10,9 +10,11 @@
 #include <optional>
 #include <ranges>
 
+#include "os/courtesy.hpp"
 #include "os/function_ref.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
+#include "os/thread.hpp"
 #include "runtime/events/events.hpp"
 #include "runtime/threads/mutator/mutator_thread.hpp"
 #include "runtime/threads/safepoints/preemptor.hpp"
@@ -122,6 +124,7 @@ class Safepoints {
     return polling_pages().part(0, threads_.size() * os::page_bytes);
   }
   void publish_safe(MutatorThread& thread);
+  void await_release(MutatorThread& thread);
   void preempt(MutatorThread& thread);
   void serve_requests(MutatorThread& thread);
   void serve_handshake(MutatorThread& thread);
@@ -143,6 +146,9 @@ class Safepoints {
   Sleepers sleepers_;
   Preemptor preemptor_;
   os::Duration spin_ = os::Notifier::default_spin;
+  const std::size_t cpus_ = os::CpuSet::of_this_thread().size();
+  os::LastCpu requester_;
+  std::atomic<bool> is_crowded_{false};  ///< The last request found a running thread for each CPU.
   const bool notes_arrivals_ = events_.wants_detail();
   os::Mapping memory_;  ///< The records, a page each, and then their polling pages.
 
@@ -169,6 +175,7 @@ class OwnThread {
  public:
   explicit OwnThread(Safepoints& safepoints)
       : thread(safepoints.attach()), safepoints_(safepoints) {
+    thread.delays.count_in(nullptr);
     safepoints_.become_running(thread);
   }
   OwnThread(const OwnThread&) = delete;

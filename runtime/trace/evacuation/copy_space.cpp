@@ -2,9 +2,21 @@
 
 #include <algorithm>
 
+#include "runtime/threads/mutator/mutator_thread.hpp"
 #include "runtime/trace/remembered/marked_objects.hpp"
 
 namespace tessera::runtime {
+namespace {
+
+/// The caller may be one of the program's threads, in its load barrier.
+bool commit_frame(Space& space, numa::Node node) {
+  std::optional<DelayScope> delay;
+  if (MutatorThread* const thread = MutatorThread::current())
+    delay.emplace(thread->delays, &Delays::committing);
+  return space.frames.provide(node);
+}
+
+}  // namespace
 
 CopySpace::CopySpace(Space& space, RegionKind kind, std::size_t most_bytes, Frames frames,
                      std::atomic<std::ptrdiff_t>* ration)
@@ -49,7 +61,7 @@ std::optional<Interval> CopySpace::take(numa::Node node, std::size_t least, std:
   if (const auto piece = take_hole(node, least, wanted)) return piece;
   // What other nodes have open is left alone. An object put there would count as theirs for good,
   // while one that finds no room stays on its node.
-  for (bool more = frames_ == Frames::any; more; more = space_.frames.provide(node)) {
+  for (bool more = frames_ == Frames::any; more; more = commit_frame(space_, node)) {
     if (const auto piece = cut(node, least, wanted, numa::Reach::own_node)) return piece;
   }
   if (bytes_left_ > 0) {

@@ -161,7 +161,7 @@ RC_GTEST_PROP(Capacity, LeavesRoomToWorkWithinTheHeapAndGrowsWithTheLiveSet, ())
   const std::size_t soft = pick(1, most);
   Capacity capacity = capacity_of(most, soft, pick(0, 3) == 3);
   for (std::size_t cycles = pick(0, 30); cycles > 0; --cycles)
-    capacity.learn(pick(0, 20) * 1ms, 100ms);
+    capacity.learn(pick(0, 20) * 1ms, 100ms, pick(0, most - 1));
   const std::size_t live = pick(0, most - 1);
   const std::size_t regions = capacity.regions_for(live);
   RC_ASSERT(regions > live);
@@ -178,12 +178,29 @@ TEST(Capacity, StartsSmallUnlessPretouched) {
 TEST(Capacity, FollowsTheShareOfTimeSpentCollecting) {
   Capacity capacity = capacity_of(60'000, 60'000);
   const std::size_t at_first = capacity.regions_for(100);
-  for (int i = 0; i < 200; ++i) capacity.learn(50ms, 100ms);
-  const std::size_t busy = capacity.regions_for(100);
-  EXPECT_GT(busy, at_first);
-  EXPECT_LT(busy, capacity.regions_for(SIZE_MAX / 8));
-  for (int i = 0; i < 200; ++i) capacity.learn(1us, 100ms);
-  EXPECT_LT(capacity.regions_for(100), at_first);
+  for (int i = 0; i < 200; ++i) capacity.learn(50ms, 100ms, 100);
+  EXPECT_GT(capacity.regions_for(100), 2 * at_first);
+  EXPECT_LT(capacity.regions_for(100), 500U);
+  for (int i = 0; i < 200; ++i) capacity.learn(1us, 100ms, 100);
+  EXPECT_EQ(capacity.regions_for(100), at_first);
+  capacity.expect_concurrent(20 * mib);
+  EXPECT_GT(capacity.regions_for(100), at_first);
+}
+
+TEST(Capacity, SettlesWhereMoreRoomWouldCostMoreThanTheTimeThatItSaves) {
+  constexpr std::size_t live = 1000;
+  constexpr double in_flight = 50;  // Regions, so the share of time is this over the room.
+  Capacity capacity = capacity_of(60'000, 60'000);
+  const auto room = [&] { return real(capacity.regions_for(live) - live); };
+  for (int i = 0; i < 200; ++i) capacity.learn(duration_of(in_flight / room()), 1s, live);
+  EXPECT_NEAR(room(), spare_room(live * mib, in_flight * mib) / mib, 10);
+}
+
+TEST(SpareRoom, GoesByTheSquareRootOfWhatIsInFlightWithinItsBounds) {
+  EXPECT_DOUBLE_EQ(spare_room(gib, 64 * mib), 2 * spare_room(gib, 16 * mib));
+  EXPECT_GT(spare_room(gib, 0), gib / 8);
+  EXPECT_LT(spare_room(gib, 0), gib / 4);
+  EXPECT_EQ(spare_room(gib, 1024 * gib), spare_room(gib, 2048 * gib));
 }
 
 constexpr parallel::Snapshot roomy{.capacity = 100,

@@ -18,15 +18,16 @@ using testing::HasSubstr;
 using testing::MatchesRegex;
 
 TEST(Prometheus, GivesEveryStatisticOnceWithItsHelpAndType) {
-  const Statistics statistics{1,  2,  3,  4,  5,  6s, 7s, 8s, 9,  10, 11, 12, 13,
-                              14, 15, 16, 17, 18, 19, 22, 23, 24, 25, {}, 20, 21};
+  const Statistics statistics{1,  2,  3,  4,  5,  6s, 7s, 8s, 15,
+                              16, 17, 18, 19, 20, 21, 22, 23, 24,
+                              25, 28, 29, 30, 31, {}, 26, 27, {9s, 10s, 11s, 12s, 13s, 14s}};
   constexpr auto list_bytes = sizeof statistics.counters;  // NOLINT(bugprone-sizeof-container)
-  static_assert(sizeof statistics == 25 * sizeof(std::uint64_t) + list_bytes,
+  static_assert(sizeof statistics == 31 * sizeof(std::uint64_t) + list_bytes,
                 "a new member needs a metric");
   const Lines lines = lines_with(to_prometheus(statistics));
-  ASSERT_EQ(lines.size(), 3 * 25U);
+  ASSERT_EQ(lines.size(), 3 * 31U);
   std::set<std::string> names;
-  for (std::size_t i = 0; i < 25; ++i) {
+  for (std::size_t i = 0; i < 31; ++i) {
     const std::string& sample = lines[3 * i + 2];
     const std::string name = sample.substr(0, sample.find(' '));
     EXPECT_TRUE(names.insert(name).second);

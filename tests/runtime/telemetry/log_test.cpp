@@ -261,20 +261,38 @@ TEST_F(Log, ShortDelaysAreSummedAndALongOneNamesItsThread) {
       ::pthread_setname_np(::pthread_self(), "hungry");
       runtime::Recorder& recorder = runtime::Runtime::of(heap).recorder;
       for (int i = 0; i < 1000; ++i) {
-        recorder.lose_time(250us);
-        recorder.on_allocation_end();
+        recorder.on_delayed({.helping = 200us, .committing = 50us}, {});
       }
-      recorder.lose_time(12ms);
-      recorder.lose_time(345'678ns);
-      recorder.on_allocation_end();
+      recorder.on_delayed({.pacing = 12ms, .barriers = 345'678ns}, {});
+      recorder.on_delayed({.committing = 20ms}, {});
     }).join();
   });
   const auto counts = numbers_after(log, "Pacing: ");
   const auto totals = numbers_after(log, " delays, longest 0.250ms, total ");
   EXPECT_LT(counts.size(), 1000U);
-  EXPECT_EQ(std::reduce(counts.begin(), counts.end()), 1000);
+  EXPECT_EQ(std::reduce(counts.begin(), counts.end()), 1001);
   EXPECT_EQ(std::reduce(totals.begin(), totals.end()), 250);
   EXPECT_THAT(log, HasSubstr("] Allocation Stall (hungry) 12.346ms\n"));
+  EXPECT_THAT(log, HasSubstr("] Lost to: pacing 12.000ms, barriers 0.346ms\n"));
+  EXPECT_THAT(log, HasSubstr("] Pacing: 1 delays, longest 20.000ms, total 20.000ms\n"));
+}
+
+TEST_F(Log, TheCausesOfLostTimeAddUpToTheStatistics) {
+  for (const std::string_view collector : collectors) {
+    const std::string log = log_of("collector=" + std::string(collector),
+                                   [](Heap&, Mutator& m) { make_garbage(m, 64 * mib); });
+    EXPECT_GT(statistics.delays.committing.count(), 0) << collector;
+    std::string losses;
+    for (const std::string& line : lines_with(log, "] Lost to: "))
+      losses += line.substr(line.find("Lost to: ")) + "\n";
+    for (const auto& [member, name] : runtime::delay_causes) {
+      const auto parts = numbers_after(losses, std::string(name) + " ");
+      EXPECT_NEAR(std::reduce(parts.begin(), parts.end()),
+                  1000 * os::seconds(statistics.delays.*member),
+                  0.00051 * runtime::real(parts.size()))
+          << collector << " " << name;
+    }
+  }
 }
 
 TEST_F(Log, TheLastThreadIsNamedAndItsNameStaysText) {

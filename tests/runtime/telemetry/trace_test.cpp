@@ -49,13 +49,37 @@ TEST(Trace, AThreadsNameReadsAsItWasWritten) {
     for (const auto& name : names) {
       std::thread([&] {
         ::pthread_setname_np(::pthread_self(), name.first.c_str());
-        runtime::Runtime::of(heap).recorder.lose_time(std::chrono::milliseconds(12));
-        runtime::Runtime::of(heap).recorder.on_allocation_end();
+        runtime::Runtime::of(heap).recorder.on_delayed({.pacing = std::chrono::milliseconds(12)},
+                                                       {});
       }).join();
     }
   });
   const Tracks tracks = tracks_of(text_of(folder / "t"));
   for (const auto& [bytes, text] : names) EXPECT_TRUE(tracks.contains(text)) << text;
+}
+
+TEST(Trace, ShowsAllThatAThreadLostInSlicesThatDoNotOverlap) {
+  const Folder folder;
+  const Statistics totals =
+      run_heap("collector=concurrent,trace=" + folder / "t", [](Heap& heap, Mutator& m) {
+        m.blocking([&] {
+          std::thread([&] {
+            ::pthread_setname_np(::pthread_self(), "loser");
+            Mutator own(heap);
+            make_garbage(own, 64 * mib);
+          }).join();
+        });
+      });
+  Tracks tracks = tracks_of(text_of(folder / "t"));
+  double committing = 0;
+  double end = 0;
+  for (const Json& slice : tracks["loser"]) {
+    EXPECT_GE(slice["ts"].get<double>(), end - 1e-3) << slice;
+    end = slice["ts"].get<double>() + slice["dur"].get<double>();
+    committing += slice["args"]["committing_us"].get<double>();
+  }
+  EXPECT_GT(committing, 0);
+  EXPECT_NEAR(committing, 1e6 * os::seconds(totals.delays.committing), 0.01);
 }
 
 TEST(Trace, ShowsEachWorkerInsideItsPhase) {

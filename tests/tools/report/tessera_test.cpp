@@ -75,7 +75,7 @@ TEST_F(Report, PacingInTheLogEqualsTheHeapsOwn) {
   const Statistics heap = run_heap("heap=8M,log=" + folder / "gc", [](Heap& own, Mutator& m) {
     hold_cycle(own, m, runtime::regional::Phase::marking);
     Local<Array<Field<Any>>> list(m);  // Of arrays, since a slow thread is never paced.
-    while (own.statistics().paced < std::chrono::milliseconds(1) &&
+    while (runtime::held_back_of(own.statistics().delays) < std::chrono::milliseconds(1) &&
            own.statistics().full_collections == 0) {
       const Ref<Array<Field<Any>>> longer = m.make_array<Field<Any>>(500);
       longer[0] = list.get();
@@ -84,6 +84,8 @@ TEST_F(Report, PacingInTheLogEqualsTheHeapsOwn) {
   });
   const Json log = of_files({folder / "gc"});
   EXPECT_GE(ms(heap.paced), 1);
+  EXPECT_NEAR(log["lost_ms"]["pacing"], ms(heap.delays.pacing),
+              0.0005 * (log["stalls"].get<double>() + 1));
   EXPECT_NEAR(log["stall_total_ms"], ms(heap.paced), 0.0005 * (log["stalls"].get<double>() + 1));
 }
 

@@ -23,25 +23,27 @@ class Forwarding : public os::Metadata {
 
   /// `span` covers the starts of its `objects` live objects, which are then given to `add`.
   Forwarding(Interval span, std::size_t objects)
-      : start_(span.begin), blocks_(divide_up(span.bytes(), block_bytes)), entries_(objects) {}
+      : start_(span.begin), blocks_(divide_up(span.bytes(), block_bytes)) {
+    entries_.reserve(objects);  // They are touched as they are added, a little at a time.
+  }
   static std::size_t bytes_for(std::size_t span_bytes, std::size_t objects) {
     return divide_up(span_bytes, block_bytes) * sizeof(Block) + objects * sizeof(Entry);
   }
 
   /// In ascending order, before any other use.
   void add(Offset object) {
-    TESSERA_ASSERT("an-entry-for-each-object", added_ < entries_.size());
+    TESSERA_ASSERT("an-entry-for-each-object", entries_.size() < entries_.capacity());
     Block& block = blocks_[(object - start_) / block_bytes];
-    if (block.starts == 0) block.before = added_;
+    if (block.starts == 0) block.before = static_cast<std::uint32_t>(entries_.size());
     block.starts |= bit_of(object);
-    ++added_;
+    entries_.push_back(0);
   }
 
   [[gnu::always_inline]] [[nodiscard]] std::optional<Place> find(Offset object) const {
     const std::size_t block = (object - start_) / block_bytes;
     if (block >= blocks_.size() || (blocks_[block].starts & bit_of(object)) == 0)
       return std::nullopt;
-    const Entry entry = entries_[rank_of(object)];
+    const Entry entry = entry_of(object);
     return entry != 0 ? std::optional(place_of(entry)) : std::nullopt;
   }
 
@@ -49,7 +51,7 @@ class Forwarding : public os::Metadata {
   Place insert(Offset object, Place copy) {
     Entry first = 0;
     const Entry mine = copy.offset.raw() | index(copy.generation) << 1 | 1;
-    return entries_[rank_of(object)].compare_exchange_strong(first, mine) ? copy : place_of(first);
+    return entry_of(object).compare_exchange_strong(first, mine) ? copy : place_of(first);
   }
 
   /// Keeps the region as it is until `release`, before which the caller waits for nothing. Fails if
@@ -102,14 +104,16 @@ class Forwarding : public os::Metadata {
     const Block block = blocks_[(object - start_) / block_bytes];
     return block.before + static_cast<unsigned>(std::popcount(block.starts & (bit_of(object) - 1)));
   }
+  [[nodiscard]] std::atomic_ref<Entry> entry_of(Offset object) const {
+    return std::atomic_ref(entries_[rank_of(object)]);
+  }
   static Place place_of(Entry entry) {
     return {Offset(entry & ~barriers::immediate_mask), static_cast<Generation>(entry >> 1 & 1)};
   }
 
   const Offset start_;
-  std::uint32_t added_ = 0;
   os::Vector<Block> blocks_;
-  os::Vector<std::atomic<Entry>> entries_;
+  mutable os::Vector<Entry> entries_;
   std::atomic<std::uint32_t> state_{0};  ///< Two flags, and the number of threads that retain it.
   os::Notifier changed_;
 };

@@ -133,7 +133,7 @@ void Relocator::work(Generation generation, CopyBuffers& buffers, GoOn go_on) {
 /// Does about a stride of a task, and returns whether that was the last.
 bool Relocator::advance(Generation generation, Task& task, CopyBuffers& buffers) {
   if (task.move == nullptr) {
-    // Each region's system call can wait a millisecond behind another thread's commit.
+    // Each region takes two system calls.
     const Interval whole = space_.extent_of(task.region);
     task.next = std::max(task.next, whole.begin);
     // A large object that is off colour goes on being used through the view that it has.
@@ -183,13 +183,21 @@ bool Relocator::promote(Task& task, CopyBuffers& buffers) {
     fill_old(space_, {task.next, live}, colour);
     if ((task.next = live) == objects.end) break;
     const Object object(geometry_.address(live, colour));
-    space_.starts.record(live, object.bytes);
-    object.for_each_slot([&](Address slot) {
+    if (task.scanned == 0) space_.starts.record(live, object.bytes);
+    const auto remember_slot = [&](Address slot) {
       Word value = load_word(slot);
       if (geometry_.refers_to(value, young & ~good)) value = heal(memory_at(slot), value, buffers);
       if (geometry_.refers_to(value, young))
         space_.cards().set(geometry_.offset(slot), Card::dirty);
-    });
+    };
+    if (object.bytes <= stride) {
+      object.for_each_slot(remember_slot);
+    } else if (object.has_slots()) {
+      const Address from = object.address + task.scanned;
+      object.for_each_slot_in(from, std::min(object.end(), from + stride), remember_slot);
+      if ((task.scanned += stride) < object.bytes) return false;
+      task.scanned = 0;
+    }
     task.next += object.bytes;
   }
   return task.next == objects.end;

@@ -138,6 +138,7 @@ class Relocator {
     RegionIndex region;
     const Move* move;  ///< Null for a region that only changes view.
     Offset next;
+    std::size_t scanned = 0;  ///< Bytes of the object there, if it is longer than a stride.
   };
   struct Side {
     Side(os::Notifier& changed, const numa::Topology& topology) : tasks(changed, topology) {}

@@ -35,6 +35,16 @@ void tessera_counts_free(const tessera_counts* counts);
 
 // Statistics
 
+/// What threads have lost to the heap outside pauses. telemetry.hpp explains each cause.
+typedef struct tessera_delays {
+  int64_t pacing_nanoseconds;
+  int64_t helping_nanoseconds;
+  int64_t waiting_nanoseconds;
+  int64_t committing_nanoseconds;
+  int64_t barriers_nanoseconds;
+  int64_t safepoints_nanoseconds;
+} tessera_delays;
+
 /// Counts and times run from the start of the heap.
 typedef struct tessera_statistics {
   uint64_t young_collections;  ///< Includes the mixed ones.
@@ -44,7 +54,7 @@ typedef struct tessera_statistics {
   uint64_t pauses;
   int64_t pause_total_nanoseconds;
   int64_t pause_max_nanoseconds;
-  int64_t paced_nanoseconds;  ///< What threads lost, outside pauses, to helping or waiting.
+  int64_t paced_nanoseconds;  ///< What threads lost outside pauses: the sum of `delays`.
 
   uint64_t allocated_bytes;  ///< Counts an allocation buffer when it is handed out.
   uint64_t copied_bytes;
@@ -70,6 +80,8 @@ typedef struct tessera_statistics {
 
   const tessera_counts* phases;  ///< With the option `counters`. The mutators' come first.
   size_t phase_count;
+
+  tessera_delays delays;
 } tessera_statistics;
 
 /// Any thread may ask. Never pauses the program, and does not wait for a pause to end.

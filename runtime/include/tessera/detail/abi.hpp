@@ -20,6 +20,9 @@ struct TypeCount;
 
 /// How much of the heap a collection covers.
 enum class Collection : std::uint8_t { young, full };
+
+/// Why `Mutator::help_until` has returned.
+enum class Helped : std::uint8_t { out_of_work, deadline, readable };
 }  // namespace tessera::inline v1
 
 namespace tessera::inline v1::abi {
@@ -72,6 +75,8 @@ void begin_no_move(ThreadBlock& block, std::size_t bytes);
 void end_no_move(ThreadBlock& block) noexcept;
 void collect(ThreadBlock& block, Collection extent);
 bool help_for(ThreadBlock& block, std::chrono::nanoseconds time) noexcept;
+Helped help_until(ThreadBlock& block, std::chrono::steady_clock::time_point deadline,
+                  int descriptor) noexcept;
 void set_paced(ThreadBlock& block, bool paced) noexcept;
 std::vector<TypeCount> census(ThreadBlock& block);
 void write_snapshot(ThreadBlock& block, std::string_view path);

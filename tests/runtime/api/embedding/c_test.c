@@ -377,6 +377,10 @@ static void test_telemetry(void) {
   CHECK(statistics->full_collections != 0 && statistics->max_bytes == 16 << 20 &&
         statistics->pause_total_nanoseconds >= statistics->pause_max_nanoseconds &&
         statistics->pause_max_nanoseconds > 0 && statistics->phase_count == 0);
+  CHECK(statistics->delays.committing_nanoseconds > 0 &&
+        statistics->paced_nanoseconds >= statistics->delays.committing_nanoseconds);
+  CHECK(tessera_help_until(m, 0, -1) == TESSERA_HELPED_DEADLINE);
+  CHECK(tessera_help_until(m, INT64_MAX, -1) == TESSERA_HELPED_OUT_OF_WORK);
   tessera_statistics_free(statistics);
 
   // Whether the machine lets it count is up to the machine.

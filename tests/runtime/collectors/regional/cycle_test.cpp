@@ -276,18 +276,18 @@ TEST(Pacing, AThreadThatOutrunsTheCycleDoesItsWorkBeforeMemoryRunsOut) {
   Rig rig("young=128K,tenuring=0");
   rig.make_sparse_regions(16);
   ASSERT_TRUE(rig.start_cycle(Phase::marking));
-  EXPECT_EQ(rig.statistics().paced.count(), 0);
+  EXPECT_EQ(runtime::held_back_of(rig.statistics().delays).count(), 0);
   grow_until(rig, [&] { return rig.is_marked(rig.table[0]); });
   EXPECT_EQ(rig.statistics().full_collections, 1U);
   EXPECT_EQ(rig.cycle.phase(), Phase::marking);
-  EXPECT_GT(rig.statistics().paced.count(), 0);
+  EXPECT_GT(runtime::held_back_of(rig.statistics().delays).count(), 0);
 }
 
 TEST(Pacing, CostsNothingWhileNoCycleRuns) {
   Rig rig("young=128K");
   test::make_garbage(rig.m, 2 * rig.runtime.options.heap);
   EXPECT_GT(rig.statistics().young_collections, 0U);
-  EXPECT_EQ(rig.statistics().paced.count(), 0);
+  EXPECT_EQ(runtime::held_back_of(rig.statistics().delays).count(), 0);
 }
 
 TEST(Pacing, GivesWayToAFullCollectionIfTheCycleNeverEnds) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdarg>
 #include <fstream>
+#include <vector>
 
 #include "tests/runtime/api/guest/plain/scratch_folder.hpp"
 #include "tests/support/neighbours.hpp"
@@ -116,14 +117,19 @@ TEST_P(HostCgroups, ABusyHeapWorksInLessRoomUnderPressure) {
   Heap heap(options("heap=200M,uncommit-delay=50ms"));
   Mutator m(heap);
   const Ref<Array<char>> live = m.make_array<char>(40 * mib);  // Pinned, and so young for good.
+  // Every collection reads these, and one that is costly earns the heap more room.
+  const std::vector<Ref<Node>> scanned(2'000'000);
+  const auto allocate = [&] {
+    for (int i = 0; i < 64; ++i) m.make_array<char>(64 * kib);
+  };
   ASSERT_TRUE(eventually([&] {
-    make_garbage(m, 4 * mib);
+    allocate();
     return heap.statistics().committed_bytes >= 76 * mib;
   }));
   groups.set_usage(256 * mib);
   std::size_t rounds_within = 0;
   EXPECT_TRUE(eventually([&] {
-    make_garbage(m, 4 * mib);
+    allocate();
     rounds_within = heap.statistics().committed_bytes < 76 * mib ? rounds_within + 1 : 0;
     return rounds_within == 50;
   }));

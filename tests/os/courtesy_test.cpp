@@ -1,0 +1,36 @@
+#include "os/courtesy.hpp"
+
+#include <gtest/gtest.h>
+#include <thread>
+
+#include "os/thread.hpp"
+
+namespace tessera::os {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Courtesy, OnlyAThreadThatComputesCostsABackgroundThreadItsManners) {
+  const Duration piece = Courtesy::time_to_work(Courtesy::Share::fair, 0us);
+  EXPECT_LE(piece, 100us);
+  EXPECT_EQ(Courtesy::time_to_work(Courtesy::Share::fair, 300us), piece);
+  EXPECT_EQ(Courtesy::time_to_work(Courtesy::Share::fair, 4ms), 4ms);
+  EXPECT_LE(Courtesy::time_to_work(Courtesy::Share::fair, 1s), 10ms);
+  EXPECT_EQ(Courtesy::time_to_work(Courtesy::Share::none, 4ms), piece);
+}
+
+TEST(LastCpu, SteppingAsideLeavesAThreadItsCpus) {
+  std::thread([] {
+    const std::size_t allowed = CpuSet::of_this_thread().size();
+    LastCpu cpu;
+    for (int i = 0; i < 10; ++i) {
+      cpu.note();
+      cpu.step_aside();
+      EXPECT_EQ(CpuSet::of_this_thread().size(), allowed);
+      EXPECT_FALSE(cpu.is_here());
+    }
+  }).join();
+}
+
+}  // namespace
+}  // namespace tessera::os
