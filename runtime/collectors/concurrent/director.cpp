@@ -17,7 +17,7 @@ constexpr double rate_memory_seconds = 0.1;     ///< A shorter lull says little 
 constexpr double most_speed_up = 4;  ///< Of the present rate, which a cycle is started in time for.
 // The heap's size is reviewed after this share of the live set is allocated, or in this long.
 constexpr double look_share = 1.0 / 32;
-constexpr double look_seconds = 0.02;
+constexpr double look_seconds = 0.01;
 constexpr double lead_in_looks = 1.5;  ///< What is committed ahead, since a review may be late.
 
 /// By the soft limit, and by what the machine can spare.
@@ -83,7 +83,7 @@ void Director::measure_rate() {
 void Director::resize() {
   measure_rate();
   capacity_.expect_concurrent(
-      present_rate_ * (young_work_.mean() + old_.promoted_share() * old_.cycle_seconds(live())));
+      present_rate_ * (young_cost_.mean() + old_.promoted_share() * old_cost_.get() * live()));
   const double bytes = capacity();
   last_capacity_ = std::max(bytes, used_at_end_ + real(heap_.options.young));
   // Room that a burst has earned is not committed until the program is on its way to using it.
@@ -207,8 +207,8 @@ void Director::on_end(Generation generation, os::Duration work) {
   Progress& race = progress_[index(generation)];
   const os::Instant now = os::Clock::now();
   const os::Duration elapsed = now - race.start.load();
-  const double unhelped =
-      os::seconds(elapsed + pacer_.helped() - helped_at_start_[index(generation)]);
+  const os::Duration helped = pacer_.helped() - helped_at_start_[index(generation)];
+  const double unhelped = os::seconds(elapsed + helped);
   const double bytes = old_bytes();
   race.is_on = false;
   if (generation == Generation::young) {
@@ -216,9 +216,11 @@ void Director::on_end(Generation generation, os::Duration work) {
     pinned_young_ = real(heap_.pinning.amount(Generation::young).bytes);
     young_seconds_.add(unhelped);
     young_work_.add(os::seconds(work));
+    young_cost_.add(os::seconds(work + helped));
     grown_ += std::max(0.0, bytes - old_at_end_);
   } else {
     old_.on_cycle_end(unhelped);
+    old_cost_.add(os::seconds(work + helped), old_live_);
     old_.on_reclaimed(bytes, old_live_);
   }
   old_at_end_ = bytes;

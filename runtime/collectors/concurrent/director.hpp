@@ -82,6 +82,9 @@ class Director {
   } measured_;                   ///< When that was last brought up to date.
   Average young_seconds_{1e-3};  ///< A guess until the first cycle, as are those below.
   Average young_work_{1e-3};
+  // The CPU seconds that a cycle takes. Idle time that the program gives costs nothing.
+  Average young_cost_{1e-3};
+  Rate old_cost_{1e-9};                   ///< For each live byte.
   std::atomic<double> last_capacity_{0};  ///< For running threads.
   OldGeneration old_{{.promoted_share = 0, .seconds_per_byte = 3e-9, .density = 0.7}};
   std::atomic<double> old_live_{0};

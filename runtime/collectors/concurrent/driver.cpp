@@ -181,13 +181,14 @@ void Driver::work(std::array<bool, 2> running) {
       const Generation generation = generations[turn % 2];
       if (running[index(generation)] && cycles_.has_work(generation)) {
         const os::Instant start = os::Clock::now();
+        const os::CpuTime cpu = os::CpuTime::of_this_thread();
         const os::Courtesy::Share share = share_of_core(start);
         cycles_.work(generation, buffers, [&] {
           const os::Instant now = os::Clock::now();
           if (!hurried && may_go_on()) courtesy.offer_core(share, now);
           return may_go_on() && now < start + quantum;
         });
-        worked_[index(generation)] += (os::Clock::now() - start).count();
+        worked_[index(generation)] += (os::CpuTime::of_this_thread() - cpu).total.count();
       } else {
         suspension.changed.await([&] {
           return is_over() || any([&](Generation each) { return cycles_.has_work(each); });

@@ -197,6 +197,7 @@ TEST_F(Log, SaysWhichRegionsGetRememberedSetsAndWhy) {
   std::string log =
       log_of("region=64K,young=8M,pause=10s,stacks=precise", [](Heap& heap, Mutator& m) {
         const Local<Table> dense(m, make_dense(m));
+        m.collect();  // Now, so that no young collection mixes its nodes with the others.
         std::vector<Root<Table>> sparse(32);
         for (Root<Table>& table : sparse) table = make_dense(m);
         m.collect();

@@ -97,7 +97,7 @@ class ServerComparison {
     for (std::size_t i = 0; i < sides_.size(); ++i) {
       on_side(sides_[i], [&] {
         progress_.show("the peak rate of " + sides_[i].name);
-        Trial trial(commands_[i], placement_, keys());
+        Trial& trial = finished_.emplace_back().emplace_back(commands_[i], placement_, keys());
         progress_.clear();
         for (Pace& pace : paces_) {
           const double peak = trial.peak_rate(pace.mix, seconds);
@@ -109,6 +109,7 @@ class ServerComparison {
                           {"requests_per_second", peak}});
         }
       });
+      put_aside();
     }
   }
 
@@ -139,7 +140,7 @@ class ServerComparison {
   /// The servers are timed one at a time, but sit out the wait after the deletion together. Redis
   /// goes first and is suspended meanwhile, because a heap would take that for idle time.
   void run_round(const std::string& title) {
-    std::deque<Trial> trials;
+    std::deque<Trial>& trials = finished_.emplace_back();
     for (std::size_t i = sides_.size(); i-- > 0;) {
       progress_.show(title + ": " + sides_[i].name);
       if (!trials.empty()) trials.front().server().suspend();
@@ -163,6 +164,15 @@ class ServerComparison {
       side.rounds.push_back(trial.finish());
       report_.round(side);
     });
+    put_aside();
+  }
+
+  /// A virtual machine can stall for tens of milliseconds when it hands freed memory to its host,
+  /// which would count against the next server. So those that are done keep theirs, within reason.
+  void put_aside() {
+    constexpr std::size_t most_kept_keys = 7'000'000;  // About 4 GiB for both servers.
+    for (const Trial& trial : finished_.back()) trial.server().suspend();
+    while (finished_.size() * keys() > most_kept_keys) finished_.pop_front();
   }
 
   const ServerRequest& request_;
@@ -172,6 +182,7 @@ class ServerComparison {
   std::vector<Side> sides_;              ///< Tessera's is the first.
   std::vector<ServerCommand> commands_;  ///< For each side.
   std::vector<Pace> paces_;
+  std::deque<std::deque<Trial>> finished_;  ///< The last may still be under way.
 };
 
 bool takes_latency(const ServerRequest& request) {
