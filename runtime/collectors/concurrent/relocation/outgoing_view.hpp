@@ -16,13 +16,26 @@ class OutgoingView {
     if (barriers::single_view || space.is_guarded() ||
         std::ranges::none_of(moves, &Move::has_objects))
       return;
+    // Small regions may have come into use since marking began, and only their kinds can be read.
+    os::Vector<bool> is_emptied(space.frames.high_water());
     os::Vector<RegionIndex> staying;
     for (const Move& move : moves) {
-      if (move.kind == Move::Kind::emptied) continue;
-      for (std::size_t part = 0; part < space.span_of(move.region); ++part) {
-        if (space.frames.is_huge(space[move.region + part].frame))
-          staying.push_back(move.region + part);
+      if (!space[move.region].is_large()) {
+        is_emptied[index(move.region)] = move.kind == Move::Kind::emptied;
+      } else if (move.kind != Move::Kind::emptied) {
+        for (std::size_t part = 0; part < space.span_of(move.region); ++part) {
+          if (space.frames.is_huge(space[move.region + part].frame))
+            staying.push_back(move.region + part);
+        }
       }
+    }
+    for (std::size_t at = 0; at < is_emptied.size(); ++at) {
+      const RegionKind kind = space[static_cast<RegionIndex>(at)].kind;
+      const bool is_own = generation == Generation::old
+                              ? kind == RegionKind::old
+                              : kind == RegionKind::eden || kind == RegionKind::survivor;
+      if (is_own && !is_emptied[at] && space.frames.is_huge(static_cast<Frame>(at)))
+        staying.push_back(static_cast<RegionIndex>(at));
     }
     std::ranges::sort(staying);
     const Geometry& geometry = space.geometry;
