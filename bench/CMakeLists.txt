@@ -4,7 +4,7 @@ add_library(tessera_harness STATIC harness/measure.cpp harness/resident.cpp)
 target_include_directories(tessera_harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_harness PUBLIC Threads::Threads)
 
-file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.cpp)
+file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.cpp workloads/*.c)
 add_library(tessera_workloads STATIC ${workload_sources})
 target_link_libraries(tessera_workloads PUBLIC tessera tessera_harness)
 # Apart, so that what is inlined in one does not depend on the others.
@@ -27,24 +27,33 @@ foreach(source IN LISTS port_sources)
   configure_file(${source} ${peers}/${source} COPYONLY)
 endforeach()
 
-# Each peer is a program of its own, since linking jemalloc replaces malloc.
-function(tessera_add_peer name library)
-  find_library(TESSERA_PEER_${name} ${library})
-  if(NOT TESSERA_PEER_${name})
-    return() # `tessera compare` then says that it is absent.
+# Each peer is a program of its own, since linking jemalloc or mimalloc replaces malloc.
+function(tessera_add_peer name source)
+  cmake_parse_arguments(PARSE_ARGV 2 peer "" "LIBRARY" "DEFINITIONS;LINK_OPTIONS")
+  if(peer_LIBRARY)
+    find_library(TESSERA_PEER_${name} ${peer_LIBRARY})
+    if(NOT TESSERA_PEER_${name})
+      return() # `tessera compare` then says that it is absent.
+    endif()
   endif()
-  add_executable(peer_${name} native/${name}.cpp)
+  add_executable(peer_${name} native/${source})
   set_target_properties(peer_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${peers})
+  target_compile_definitions(peer_${name} PRIVATE ${peer_DEFINITIONS})
+  target_compile_options(peer_${name} PRIVATE -fno-plt)
+  target_link_options(peer_${name} PRIVATE ${peer_LINK_OPTIONS})
   target_link_libraries(peer_${name} PRIVATE tessera_harness fmt::fmt ${TESSERA_PEER_${name}}
                                              ${CMAKE_DL_LIBS} m)
   add_dependencies(tessera_peers peer_${name})
 endfunction()
 
-# The sanitizers bring their own malloc, and object to a conservative scan. The peers are linked
-# statically, as Tessera is, so that no allocation pays for a call through the PLT.
+# The sanitizers bring their own malloc, and object to a conservative scan. No allocation pays for a
+# call through the PLT: an allocator is linked statically, as Tessera is, or else called directly.
 if(NOT TESSERA_SANITIZE)
-  tessera_add_peer(boehm libgc.a)
-  tessera_add_peer(jemalloc libjemalloc_pic.a)
+  tessera_add_peer(boehm boehm.cpp LIBRARY libgc.a LINK_OPTIONS LINKER:--wrap=mmap)
+  tessera_add_peer(jemalloc jemalloc.cpp LIBRARY libjemalloc_pic.a)
+  tessera_add_peer(mimalloc mimalloc.cpp LIBRARY mimalloc)
+  tessera_add_peer(glibc glibc.cpp DEFINITIONS TESSERA_RECLAIM=hand)
+  tessera_add_peer(shared_ptr glibc.cpp DEFINITIONS TESSERA_RECLAIM=shared_ptr)
   add_subdirectory(libgc)
 endif()
 

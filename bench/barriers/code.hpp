@@ -18,7 +18,7 @@ struct WorkloadCode {
 };
 
 /// In the order of bench::workloads.
-using Code = std::array<WorkloadCode, 7>;
+using Code = std::array<WorkloadCode, 12>;
 
 extern const Code none_code, card_code, satb_code, load_code, all_code, poll_page_code,
     poll_flag_code, counted_code, poll_counted_code;

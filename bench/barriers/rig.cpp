@@ -49,10 +49,13 @@ Rig::Rig(std::size_t workload, State state, const Options& options)
 }
 
 int Rig::calibrate() {
+  // A workload that seldom allocates would take minutes to fill a round.
+  constexpr std::size_t least_bytes_in_step = 4096;
   const int first = next_step_;
+  const int last = first + static_cast<int>(round_bytes_ / least_bytes_in_step);
   round([&] {
     const std::uint64_t end = heap_.statistics().allocated_bytes + round_bytes_;
-    while (heap_.statistics().allocated_bytes < end) run("all", 8);
+    while (next_step_ < last && heap_.statistics().allocated_bytes < end) run("all", 8);
   });
   return next_step_ - first;
 }

@@ -137,6 +137,7 @@ void run_on_threads(Run& run, std::span<TimedCopy> copies) {
   std::vector<std::jthread> threads;
   guarded([&] {
     for (TimedCopy& copy : copies) {
+      if (run.port.uses_calling_thread && &copy == &copies.back()) return run.port.run_copy(copy);
       threads.emplace_back([&] { guarded([&] { run.port.run_copy(copy); }); });
     }
   });

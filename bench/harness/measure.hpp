@@ -29,11 +29,13 @@ class Copy {
 };
 
 struct Port {
-  /// Called on a new thread for each copy. Builds the workload, and passes it to Copy::run.
+  /// Called on each copy's thread. Builds the workload, and passes it to Copy::run.
   std::function<void(Copy&)> run_copy;
   /// These two are called from inside `blocking`, while no copy runs.
   std::function<void()> timing_starts = [] {};
   std::function<void()> timing_ends = [] {};
+  /// Whether the last copy runs on the thread that calls `measure`, in place of a new one.
+  bool uses_calling_thread = false;
 };
 
 struct Measurement {

@@ -13,12 +13,12 @@ namespace tessera::bench {
 struct WorkloadSpec {
   std::string_view name;
   int steps;
-  /// About three times the live set. The roomy heap is twice this.
+  /// About three times the live set, and at least 32. The roomy heap is twice this.
   std::size_t tight_heap_mib;
 };
 
 /// Each port lists its workloads in this order.
-inline constexpr std::array<WorkloadSpec, 7> workloads{{
+inline constexpr std::array<WorkloadSpec, 12> workloads{{
     {"trees", 120'000, 192},
     {"window", 40'000, 640},
     {"lru", 60'000, 640},
@@ -26,6 +26,11 @@ inline constexpr std::array<WorkloadSpec, 7> workloads{{
     {"graph", 30'000, 256},
     {"requests", 40'000, 256},
     {"handoff", 40'000, 256},
+    {"bytecode", 40'000, 32},
+    {"ast", 40'000, 32},
+    {"maps", 40'000, 192},
+    {"document", 40'000, 192},
+    {"service", 40'000, 384},
 }};
 
 inline std::size_t workload_index(std::string_view name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "bench/harness/workload.hpp"
@@ -11,16 +12,17 @@ namespace tessera::bench::native {
 template <class Memory>
 class Graph final : public Workload {
   using New = Objects<Memory>;
+  template <class T>
+  using Ptr = Owner<Memory, T>;
 
  public:
-  explicit Graph(std::uint32_t live)
-      : vertices_(*New::template make_array<Vertex>(400'000 * live)) {
-    for (std::uint32_t i = 0; i < vertices_.size; ++i) {
-      vertices_[i] = New::template make<Vertex>(i, nullptr);
+  explicit Graph(std::uint32_t live) : vertices_(New::template make_array<Vertex>(400'000 * live)) {
+    for (std::uint32_t i = 0; i < vertices_->size; ++i) {
+      (*vertices_)[i] = New::template make<Vertex>(i, nullptr);
     }
-    for (Vertex* vertex : vertices_) {
+    for (const Ptr<Vertex>& vertex : *vertices_) {
       vertex->edges = New::template make_array<Edge>(degree());
-      for (Edge*& edge : *vertex->edges) edge = new_edge();
+      for (Ptr<Edge>& edge : *vertex->edges) edge = new_edge();
     }
   }
 
@@ -30,9 +32,10 @@ class Graph final : public Workload {
 
  private:
   struct Edge;
+  using Edges = Array<Ptr<Edge>>;
   struct Vertex {
     std::uint32_t id;
-    Array<Edge*>* edges;
+    Ptr<Edges> edges;
   };
   struct Edge {
     Vertex* target;
@@ -40,29 +43,31 @@ class Graph final : public Workload {
   };
   struct Sighting {
     Vertex* vertex;
-    Sighting* next;
+    Ptr<Sighting> next;
     std::uint32_t cost;
   };
 
   std::uint32_t degree() { return 2 + random() % 8; }
-  Vertex* any_vertex() { return vertices_[random() % vertices_.size]; }
+  Vertex* any_vertex() { return &*(*vertices_)[random() % vertices_->size]; }
 
-  Edge* new_edge() {
+  Ptr<Edge> new_edge() {
     const std::uint32_t weight = random() % 100;
     return New::template make<Edge>(any_vertex(), weight);
   }
 
   void resize(Vertex* vertex) {
-    Array<Edge*>& edges = *vertex->edges;
-    Array<Edge*>& resized = *New::template make_array<Edge>(degree());
-    std::copy_n(edges.begin(), std::min(edges.size, resized.size), resized.begin());
+    Edges& edges = *vertex->edges;
+    Ptr<Edges> fresh = New::template make_array<Edge>(degree());
+    Edges& resized = *fresh;
+    std::copy_n(std::make_move_iterator(edges.begin()), std::min(edges.size, resized.size),
+                resized.begin());
     for (std::uint32_t i = edges.size; i < resized.size; ++i) resized[i] = new_edge();
     for (std::uint32_t i = resized.size; i < edges.size; ++i) New::drop(edges[i]);
-    New::drop(std::exchange(vertex->edges, &resized));
+    New::drop(std::exchange(vertex->edges, std::move(fresh)));
   }
 
   void rewire(Vertex* vertex) {
-    Array<Edge*>& edges = *vertex->edges;
+    Edges& edges = *vertex->edges;
     const std::uint32_t slot = random() % edges.size;
     switch (random() % 4) {
       case 0:
@@ -82,27 +87,27 @@ class Graph final : public Workload {
   void walk() {
     Vertex* start = any_vertex();
     Vertex* at = start;
-    Sighting* seen = nullptr;
+    Ptr<Sighting> seen{};
     std::uint32_t cost = 0;
     for (int hop = 0; hop < 8; ++hop) {
       rewire(at);
-      for (Edge* edge : *at->edges) {
-        seen = New::template make<Sighting>(edge->target, seen, cost + edge->weight);
+      for (const Ptr<Edge>& edge : *at->edges) {
+        seen = New::template make<Sighting>(edge->target, std::move(seen), cost + edge->weight);
       }
-      Edge* taken = (*at->edges)[random() % at->edges->size];
+      const Edge* taken = &*(*at->edges)[random() % at->edges->size];
       cost += taken->weight;
       at = taken->target;
     }
-    Sighting costliest = *seen;
+    Sighting costliest{seen->vertex, nullptr, seen->cost};
     while (seen != nullptr) {
-      if (seen->cost > costliest.cost) costliest = *seen;
-      New::drop(std::exchange(seen, seen->next));
+      if (seen->cost > costliest.cost) costliest = {seen->vertex, nullptr, seen->cost};
+      New::drop(std::exchange(seen, std::move(seen->next)));
     }
     add_to_checksum(costliest.cost + costliest.vertex->id);
     (*start->edges)[0]->target = costliest.vertex;
   }
 
-  Array<Vertex*>& vertices_;
+  Ptr<Array<Ptr<Vertex>>> vertices_;
 };
 
 }  // namespace tessera::bench::native

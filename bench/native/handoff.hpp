@@ -14,13 +14,15 @@ namespace tessera::bench::native {
 template <class Memory>
 class Handoff final : public Workload {
   using New = Objects<Memory>;
+  template <class T>
+  using Ptr = Owner<Memory, T>;
 
  public:
   explicit Handoff(std::uint32_t live)
-      : latest_(*New::template make_array<Message>(400'000 * live)),
-        ring_(*New::template make_array<Message>(slots)) {
-    for (std::uint32_t key = 0; key < latest_.size; ++key)
-      latest_[key] = make_message(key, nullptr);
+      : latest_(New::template make_array<Message>(400'000 * live)),
+        ring_(New::template make_array<Message>(slots)) {
+    for (std::uint32_t key = 0; key < latest_->size; ++key)
+      (*latest_)[key] = make_message(key, nullptr);
     consumer_ = std::thread([this] {
       consume();
       consumer_cpu_ = thread_cpu();
@@ -30,9 +32,9 @@ class Handoff final : public Workload {
   ~Handoff() { stop_consumer(); }
 
   void step(int /*index*/) override {
-    Message* batch = nullptr;
-    for (int i = 0; i < 512; ++i) batch = make_message(random() % latest_.size, batch);
-    send(batch);
+    Ptr<Message> batch{};
+    for (int i = 0; i < 512; ++i) batch = make_message(random() % latest_->size, std::move(batch));
+    send(std::move(batch));
   }
 
   void finish() override {
@@ -49,23 +51,24 @@ class Handoff final : public Workload {
   static constexpr std::uint32_t group = 8;
 
   struct Message {
-    Bytes* body;
-    Message* next;
+    Ptr<Bytes> body;
+    Ptr<Message> next;
     std::uint32_t key;
   };
 
-  Message* make_message(std::uint32_t key, Message* next) {
+  Ptr<Message> make_message(std::uint32_t key, Ptr<Message> next) {
     const std::uint32_t bits = random();
-    Bytes* body = New::make_bytes(32 + bits % 256);
+    Ptr<Bytes> body = New::make_bytes(32 + bits % 256);
     std::fill(body->begin(), body->end(), static_cast<std::uint8_t>(bits >> 8));
-    return New::template make<Message>(body, next, key);
+    return New::template make<Message>(std::move(body), std::move(next), key);
   }
 
-  void send(Message* batch) {
+  void send(Ptr<Message> batch) {
     if (next_slot_ % group == 0) empty_groups_.acquire();
-    ring_[next_slot_] = batch;
+    const bool is_last = batch == nullptr;
+    (*ring_)[next_slot_] = std::move(batch);
     next_slot_ = (next_slot_ + 1) % slots;
-    if (next_slot_ % group == 0 || batch == nullptr) full_groups_.release();
+    if (next_slot_ % group == 0 || is_last) full_groups_.release();
   }
 
   void stop_consumer() {
@@ -74,20 +77,20 @@ class Handoff final : public Workload {
     consumer_.join();
   }
 
-  static std::int64_t receive(Message* message, Array<Message*>& latest) {
+  static std::int64_t receive(Ptr<Message> message, Array<Ptr<Message>>& latest) {
     std::int64_t sum = 0;
     for (int i = 0; message != nullptr; ++i) {
-      Message* next = message->next;
+      Ptr<Message> next = std::move(message->next);
       sum += message->key + (*message->body)[message->body->size - 1];
       if (i % 16 == 0) {
-        Message*& kept = latest[message->key];
+        Ptr<Message>& kept = latest[message->key];
         sum += kept->body->size;
         message->next = nullptr;
         std::swap(kept, message);
       }
       New::drop(message->body);
       New::drop(message);
-      message = next;
+      message = std::move(next);
     }
     return sum;
   }
@@ -96,15 +99,15 @@ class Handoff final : public Workload {
     [[maybe_unused]] const typename Memory::Thread attached{};
     for (std::uint32_t slot = 0;; slot = (slot + 1) % slots) {
       if (slot % group == 0) full_groups_.acquire();
-      Message* batch = std::exchange(ring_[slot], nullptr);
+      Ptr<Message> batch = std::exchange((*ring_)[slot], nullptr);
       if (batch == nullptr) return;
-      consumed_ += receive(batch, latest_);
+      consumed_ += receive(std::move(batch), *latest_);
       if (slot % group == group - 1) empty_groups_.release();
     }
   }
 
-  Array<Message*>& latest_;
-  Array<Message*>& ring_;
+  Ptr<Array<Ptr<Message>>> latest_;
+  Ptr<Array<Ptr<Message>>> ring_;
   Semaphore empty_groups_{slots / group};
   Semaphore full_groups_{0};
   std::uint32_t next_slot_ = 0;

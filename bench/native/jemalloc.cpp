@@ -9,8 +9,10 @@ const char* malloc_conf = "thp:always,metadata_thp:always";
 
 namespace {
 
+using namespace tessera::bench::native;
+
 struct Jemalloc {
-  static constexpr bool manual = true;
+  static constexpr Reclaim reclaim = Reclaim::hand;
 
   struct Thread {
     // jemalloc gives a thread its cache at its first allocation. One that only frees would
@@ -18,17 +20,12 @@ struct Jemalloc {
     Thread() { ::dallocx(::mallocx(1, 0), 0); }
   };
 
-  static void start(std::size_t /*heap_bytes*/) {}
-
   static std::string version() {
     return fmt::format("{}.{}.{}", JEMALLOC_VERSION_MAJOR, JEMALLOC_VERSION_MINOR,
                        JEMALLOC_VERSION_BUGFIX);
   }
 
-  static void* allocate(std::size_t bytes) {
-    void* address = std::malloc(bytes);
-    return address != nullptr ? address : throw std::bad_alloc();
-  }
+  static void* allocate(std::size_t bytes) { return or_throw(std::malloc(bytes)); }
   static void* allocate_data(std::size_t bytes) { return allocate(bytes); }
   /// Passing the size saves jemalloc a look-up.
   static void free(void* address, std::size_t bytes) { ::sdallocx(address, bytes, 0); }
@@ -36,4 +33,4 @@ struct Jemalloc {
 
 }  // namespace
 
-int main(int argc, char** argv) { return tessera::bench::native::run_peer<Jemalloc>(argc, argv); }
+int main(int argc, char** argv) { return run_peer<Jemalloc>(argc, argv); }

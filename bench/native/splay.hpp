@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "bench/harness/workload.hpp"
 #include "bench/native/tree.hpp"
 
@@ -8,6 +10,8 @@ namespace tessera::bench::native {
 template <class Memory>
 class Splay final : public Workload {
   using New = Objects<Memory>;
+  template <class T>
+  using Ptr = Owner<Memory, T>;
 
  public:
   explicit Splay(std::uint32_t live) : scratch_(New::template make<Node>()) {
@@ -24,47 +28,46 @@ class Splay final : public Workload {
  private:
   struct Node {
     std::uint32_t key = 0;
-    Tree<Memory>* payload = nullptr;
-    Node* left = nullptr;
-    Node* right = nullptr;
+    Ptr<Tree<Memory>> payload{};
+    Ptr<Node> left{};
+    Ptr<Node> right{};
   };
 
   /// Top-down splay: brings the key, or a neighbour of it, to the root.
   void splay(std::uint32_t key) {
-    Node* less = scratch_;
-    Node* greater = scratch_;
-    Node* at = root_;
+    Node* less = &*scratch_;
+    Node* greater = &*scratch_;
+    Ptr<Node> at = std::move(root_);
     while (key != at->key) {
       if (key < at->key) {
         if (at->left != nullptr && key < at->left->key) {
-          Node* child = at->left;
-          at->left = child->right;
-          child->right = at;
-          at = child;
+          Ptr<Node> child = std::move(at->left);
+          at->left = std::move(child->right);
+          child->right = std::move(at);
+          at = std::move(child);
         }
         if (at->left == nullptr) break;
-        greater->left = at;
-        greater = at;
-        at = at->left;
+        greater->left = std::move(at);
+        greater = &*greater->left;
+        at = std::move(greater->left);
       } else {
         if (at->right != nullptr && key > at->right->key) {
-          Node* child = at->right;
-          at->right = child->left;
-          child->left = at;
-          at = child;
+          Ptr<Node> child = std::move(at->right);
+          at->right = std::move(child->left);
+          child->left = std::move(at);
+          at = std::move(child);
         }
         if (at->right == nullptr) break;
-        less->right = at;
-        less = at;
-        at = at->right;
+        less->right = std::move(at);
+        less = &*less->right;
+        at = std::move(less->right);
       }
     }
-    less->right = at->left;
-    greater->left = at->right;
-    at->left = scratch_->right;
-    at->right = scratch_->left;
-    scratch_->left = scratch_->right = nullptr;
-    root_ = at;
+    less->right = std::move(at->left);
+    greater->left = std::move(at->right);
+    at->left = std::exchange(scratch_->right, nullptr);
+    at->right = std::exchange(scratch_->left, nullptr);
+    root_ = std::move(at);
   }
 
   void insert_new() {
@@ -73,36 +76,34 @@ class Splay final : public Workload {
       key = random();
       if (root_ != nullptr) splay(key);
     } while (root_ != nullptr && root_->key == key);
-    auto* node = New::template make<Node>(key, Tree<Memory>::build(3));
+    Ptr<Node> node = New::template make<Node>(key, Tree<Memory>::build(3));
     if (root_ != nullptr && key < root_->key) {
-      node->left = root_->left;
-      node->right = root_;
-      root_->left = nullptr;
+      node->left = std::exchange(root_->left, nullptr);
+      node->right = std::move(root_);
     } else if (root_ != nullptr) {
-      node->right = root_->right;
-      node->left = root_;
-      root_->right = nullptr;
+      node->right = std::exchange(root_->right, nullptr);
+      node->left = std::move(root_);
     }
-    root_ = node;
+    root_ = std::move(node);
   }
 
   void remove_near(std::uint32_t key) {
     splay(key);
-    Node* gone = root_;
+    const Ptr<Node> gone = std::move(root_);
     add_to_checksum(std::int64_t{gone->key} + gone->payload->count());
     if (gone->left == nullptr) {
-      root_ = gone->right;
+      root_ = std::move(gone->right);
     } else {
-      root_ = gone->left;
+      root_ = std::move(gone->left);
       splay(gone->key);
-      root_->right = gone->right;
+      root_->right = std::move(gone->right);
     }
-    Tree<Memory>::drop(gone->payload);
+    Tree<Memory>::drop(&*gone->payload);
     New::drop(gone);
   }
 
-  Node* scratch_;
-  Node* root_ = nullptr;
+  Ptr<Node> scratch_;
+  Ptr<Node> root_{};
 };
 
 }  // namespace tessera::bench::native

@@ -1,22 +1,26 @@
 #pragma once
 
+#include <utility>
+
 #include "bench/native/objects.hpp"
 
 namespace tessera::bench::native {
 
 template <class Memory>
 struct Tree {
-  Tree* left;
-  Tree* right;
+  using Ptr = Owner<Memory, Tree>;
 
-  static Tree* build(int depth) {
+  Ptr left;
+  Ptr right;
+
+  static Ptr build(int depth) {
     if (depth == 0) return Objects<Memory>::template make<Tree>(nullptr, nullptr);
-    Tree* first = build(depth - 1);
-    return Objects<Memory>::template make<Tree>(first, build(depth - 1));
+    Ptr first = build(depth - 1);
+    return Objects<Memory>::template make<Tree>(std::move(first), build(depth - 1));
   }
 
   static void drop(Tree* tree) {
-    if constexpr (Memory::manual) {
+    if constexpr (manual<Memory>) {
       if (tree->left != nullptr) {
         drop(tree->left);
         drop(tree->right);

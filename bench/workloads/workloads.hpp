@@ -45,8 +45,14 @@ void run_splay(Copy& copy, const Setting& setting);
 void run_graph(Copy& copy, const Setting& setting);
 void run_requests(Copy& copy, const Setting& setting);
 void run_handoff(Copy& copy, const Setting& setting);
+void run_bytecode(Copy& copy, const Setting& setting);
+void run_ast(Copy& copy, const Setting& setting);
+void run_maps(Copy& copy, const Setting& setting);
+void run_document(Copy& copy, const Setting& setting);
+void run_service(Copy& copy, const Setting& setting);
 
 inline constexpr std::array<void (*)(Copy&, const Setting&), workloads.size()> heap_ports{
-    run_trees, run_window, run_lru, run_splay, run_graph, run_requests, run_handoff};
+    run_trees,   run_window,   run_lru, run_splay, run_graph,    run_requests,
+    run_handoff, run_bytecode, run_ast, run_maps,  run_document, run_service};
 
 }  // namespace tessera::bench

@@ -1,0 +1,33 @@
+// The workloads with every object freed by hand, on mimalloc, with no limit on the heap.
+#include <mimalloc.h>
+
+#include "bench/native/peer.hpp"
+
+namespace {
+
+using namespace tessera::bench::native;
+
+// Where no huge pages are reserved, this option makes mimalloc ask for transparent ones.
+[[gnu::used, gnu::section(".preinit_array")]] const EarlyHook huge_pages_hook =
+    [](int, char**, char**) { ::mi_option_enable(mi_option_large_os_pages); };
+
+struct Mimalloc {
+  static constexpr Reclaim reclaim = Reclaim::hand;
+
+  struct Thread {};
+
+  static std::string version() {
+    const int packed = ::mi_version();
+    return fmt::format("{}.{}.{}", packed / 100, packed / 10 % 10, packed % 10);
+  }
+
+  static void* allocate(std::size_t bytes) {
+    return or_throw(bytes <= MI_SMALL_SIZE_MAX ? ::mi_malloc_small(bytes) : ::mi_malloc(bytes));
+  }
+  static void* allocate_data(std::size_t bytes) { return allocate(bytes); }
+  static void free(void* address, std::size_t /*bytes*/) { ::mi_free(address); }
+};
+
+}  // namespace
+
+int main(int argc, char** argv) { return run_peer<Mimalloc>(argc, argv); }
