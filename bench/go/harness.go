@@ -2,6 +2,8 @@
 // the work.
 //
 // Usage: harness WORKLOAD SCALE LIVE THREADS HEAP_BYTES
+//
+// With a HEAP_BYTES of 0, the collector keeps its defaults.
 package main
 
 import (
@@ -25,6 +27,11 @@ var constructors = map[string]func(live uint32) workload{
 	"graph":    newGraph,
 	"requests": newRequests,
 	"handoff":  newHandoff,
+	"bytecode": newBytecode,
+	"ast":      newAst,
+	"maps":     newMaps,
+	"document": newDocument,
+	"service":  newService,
 }
 
 func fail(format string, arguments ...any) {
@@ -56,7 +63,7 @@ type run struct {
 	create    func(live uint32) workload
 	scale     float64
 	live      uint32
-	heap      fixedHeap
+	heap      heapLimit
 	warm      gate
 	done      gate
 	stepTimes [][]time.Duration
@@ -129,14 +136,14 @@ func main() {
 	live := must(strconv.Atoi(os.Args[3]))
 	threads := must(strconv.Atoi(os.Args[4]))
 	heapBytes := must(strconv.Atoi(os.Args[5]))
-	if !(scale > 0) || min(live, threads, heapBytes) < 1 {
-		fail("SCALE, LIVE, THREADS and HEAP_BYTES must be positive")
+	if !(scale > 0) || min(live, threads) < 1 || heapBytes < 0 {
+		fail("SCALE, LIVE and THREADS must be positive, and HEAP_BYTES positive or 0")
 	}
 	r := &run{
 		create:    constructors[os.Args[1]],
 		scale:     scale,
 		live:      uint32(live),
-		heap:      fixHeap(heapBytes),
+		heap:      prepareHeap(heapBytes, live*threads),
 		stepTimes: make([][]time.Duration, threads),
 		checksums: make([]int64, threads),
 	}

@@ -50,6 +50,11 @@ public final class Harness {
       case "graph" -> new Graph();
       case "requests" -> new Requests();
       case "handoff" -> new Handoff();
+      case "bytecode" -> new Bytecode();
+      case "ast" -> new Ast();
+      case "maps" -> new Maps();
+      case "document" -> new Document();
+      case "service" -> new Service();
       default -> throw new IllegalArgumentException("unknown workload " + name);
     };
   }

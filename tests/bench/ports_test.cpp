@@ -20,6 +20,11 @@ constexpr std::array<Reference, workloads.size()> references{{
     {"graph", 752375224},
     {"requests", 3515859},
     {"handoff", 51150075698},
+    {"bytecode", 3289850335},
+    {"ast", 244772199},
+    {"maps", 917565},
+    {"document", 1041044196187},
+    {"service", 1770574},
 }};
 
 class TesseraPort : public ::testing::TestWithParam<Reference> {};
