@@ -24,7 +24,7 @@ void expect_cpu_time_is_split(const nlohmann::json& record) {
 TEST(EveryPort, AgreesWithJavaOnTwoThreadsWithALargerLiveSet) {
   const cli::ProcessResult result =
       test::run_tessera({"compare", "--scale=0.005", "--live=2", "--threads=2", "--heap=tight",
-                         "--repeat=1", "--json"});
+                         "--peers=jdk,go,boehm,jemalloc", "--repeat=1", "--json"});
   ASSERT_EQ(result.status, 0) << result.err;
   std::map<std::string, std::vector<std::int64_t>> checksums;
   for (const std::string& line : test::lines_of(result.out)) {

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <string_view>
 #include <system_error>
+#include <thread>
 
 namespace tessera::cli {
 namespace {
@@ -66,6 +67,19 @@ std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+/// Returns the status as waitpid gives it.
+int wait_for(pid_t child, const Watcher& watcher) {
+  for (int status = 0;;) {
+    const pid_t ended = ::waitpid(child, &status, watcher.look ? WNOHANG : 0);
+    if (ended == child) return status;
+    if (ended < 0 && errno != EINTR) fail(errno, "waitpid");
+    if (ended == 0) {
+      std::this_thread::sleep_for(watcher.period);
+      watcher.look(child);
+    }
+  }
+}
+
 }  // namespace
 
 std::string variable(const std::string& name) {
@@ -74,7 +88,8 @@ std::string variable(const std::string& name) {
   return value != nullptr ? value : "";
 }
 
-ProcessResult run_process(const std::vector<std::string>& argv, const Environment& overrides) {
+ProcessResult run_process(const std::vector<std::string>& argv, const Environment& overrides,
+                          const Watcher& watcher) {
   const Capture out;
   const Capture err;
   const std::vector<std::string> environment = environment_with(overrides);
@@ -92,10 +107,7 @@ ProcessResult run_process(const std::vector<std::string>& argv, const Environmen
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail(error, "cannot run " + argv[0]);
 
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) fail(errno, "waitpid");
-  }
+  const int status = wait_for(child, watcher);
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   return {signal != 0 ? 128 + signal : WEXITSTATUS(status), signal, out.text(), err.text()};
 }

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <chrono>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,8 +23,16 @@ struct ProcessResult {
   std::string err;
 };
 
+/// Looks at a process while it runs.
+struct Watcher {
+  /// Must not throw. The process may just have ended, but its id is not yet another's.
+  std::function<void(pid_t)> look;
+  std::chrono::milliseconds period{};
+};
+
 /// Runs the program at the path `argv[0]` to its end, with no shell and an empty standard input.
 /// `overrides` is laid over this process's environment. Throws if the program cannot start.
-ProcessResult run_process(const std::vector<std::string>& argv, const Environment& overrides = {});
+ProcessResult run_process(const std::vector<std::string>& argv, const Environment& overrides = {},
+                          const Watcher& watcher = {});
 
 }  // namespace tessera::cli

@@ -13,9 +13,12 @@
 #include "tools/compare/heaps.hpp"
 #include "tools/compare/libgc/comparison.hpp"
 #include "tools/compare/lineup.hpp"
+#include "tools/compare/native.hpp"
 #include "tools/compare/plot.hpp"
-#include "tools/compare/print.hpp"
+#include "tools/compare/records.hpp"
+#include "tools/compare/rounds.hpp"
 #include "tools/compare/server/comparison.hpp"
+#include "tools/compare/tables.hpp"
 #include "tools/html/page.hpp"
 
 namespace tessera::compare {
@@ -28,7 +31,8 @@ struct Request {
   std::vector<std::string> heaps;
   std::vector<std::string> threads;
   int repeat = 0;  ///< Zero for the usual number.
-  std::string pause = "10ms";
+  std::string pause;
+  std::string pages;
   std::vector<std::string> peers;
   bool sweep = false;
   std::string html;
@@ -38,14 +42,25 @@ struct Request {
   std::vector<std::string> programs;
 };
 
-std::vector<std::string> usual_peers() { return {"jdk", "go", "boehm", "jemalloc"}; }
+/// In heaps of a fixed size, so that G1 and `regional` aim at the same.
+constexpr std::chrono::milliseconds usual_pause_goal{10};
+
+std::vector<std::string> peers_of(const Request& request) {
+  if (!request.peers.empty()) return request.peers;
+  // A plot has room for few lines.
+  if (request.sweep) return {"jdk", "go", "boehm", "jemalloc"};
+  std::vector<std::string> peers = native_peer_names();
+  peers.insert(peers.end(), {"go", "jdk-parallel", "jdk-g1", "jdk-zgc", "jdk-shenandoah"});
+  return peers;
+}
 
 std::size_t rounds_of(const Request& request) {
   if (request.repeat != 0) return static_cast<std::size_t>(request.repeat);
   return request.server.chosen ? 5 : 3;
 }
 
-std::chrono::milliseconds pause_goal(std::string_view text) {
+std::optional<std::chrono::milliseconds> pause_goal(std::string_view text) {
+  if (text.empty()) return std::nullopt;
   int count = 0;
   const char* const end = text.data() + text.size();
   const char* const unit = std::from_chars(text.data(), end, count).ptr;
@@ -80,13 +95,23 @@ std::vector<CollectorKind> collectors_of(const Request& request) {
   return kinds;
 }
 
+/// The two tables, unless --options or TESSERA_OPTIONS names a heap.
+std::vector<HeapSize> usual_heap_sizes(const bench::Selection& selection) {
+  // Only a heap that is named is the same for any number of copies.
+  const std::size_t bytes = selection.heap_options({}, "").heap;
+  if (bytes != selection.heap_options({.threads = 2}, "").heap) return {{"auto"}, {"tight"}};
+  return {{bytes == 0 ? "auto" : ""}};
+}
+
 std::vector<HeapSize> heap_sizes_of(const Request& request) {
   if (request.sweep && !request.heaps.empty()) throw cli::UsageError("--sweep takes no --heap");
-  std::vector<HeapSize> sizes =
-      request.sweep ? swept_heap_sizes() : parse_heap_sizes(request.heaps);
+  std::vector<HeapSize> sizes = request.sweep           ? swept_heap_sizes()
+                                : request.heaps.empty() ? usual_heap_sizes(request.selection)
+                                                        : parse_heap_sizes(request.heaps);
   for (const HeapSize& size : sizes) {
-    if (request.selection.heap_options({}, size.multiple ? "" : size.name).heap == 0) {
-      throw cli::UsageError("--heap: the peers need a fixed size");
+    const Options options = request.selection.heap_options({}, size.multiple ? "tight" : size.name);
+    if ((options.heap == 0) != (size.name == "auto")) {
+      throw cli::UsageError(fmt::format("--heap: '{}' disagrees with the option heap=", size.name));
     }
     if (!size.multiple && !(request.html.empty() && request.svg.empty())) {
       throw cli::UsageError("--html and --svg need --sweep, or heaps such as 2x,4x");
@@ -95,29 +120,28 @@ std::vector<HeapSize> heap_sizes_of(const Request& request) {
   return sizes;
 }
 
-/// One workload in one heap, under each collector.
-std::vector<Case> cases_of(const Request& request, const bench::Plan& plan, const HeapSize& size,
-                           std::span<const CollectorKind> collectors, LiveSets& live_sets) {
+Case case_of(const Request& request, const bench::Plan& plan, const HeapSize& size,
+             CollectorKind collector, LiveSets& live_sets) {
   const std::string heap =
       size.multiple ? std::to_string(live_sets.heap_bytes(plan, *size.multiple)) : size.name;
-  std::vector<Case> cases;
-  for (const CollectorKind collector : collectors) {
-    Options options = request.selection.heap_options(plan, heap);
-    options.collector = collector;
-    if (matching_jdk_peer(to_string(collector)) == "jdk-g1") {
-      options = Options::parse("pause=" + request.pause, options);
-    }
-    const char* const unnamed = options.heap == plan.roomy_heap_bytes() ? "roomy" : "custom";
-    cases.push_back({plan, size.name.empty() ? unnamed : size.name, options, size.multiple});
+  Case work{plan, size.name.empty() ? "custom" : size.name,
+            request.selection.heap_options(plan, heap), size.multiple, pause_goal(request.pause)};
+  work.options.collector = collector;
+  if (!work.pause_goal && !work.is_at_defaults()) work.pause_goal = usual_pause_goal;
+  if (work.pause_goal && matching_jdk_peer(to_string(collector)) == "jdk-g1") {
+    work.options =
+        Options::parse(fmt::format("pause={}ms", work.pause_goal->count()), work.options);
   }
-  return cases;
+  return request.pages == "small" ? work.in_small_pages() : work;
 }
 
 /// A sweep is meant to find the heaps that are too small.
 bool tessera_failed(const CaseResult& result) {
-  const Series& ours = result.series.front();
-  const bool ran_out = ours.failure.find("out of memory") != std::string::npos;
-  return ours.samples.empty() && !(ran_out && result.work.heap_multiple);
+  const auto failed = [&](const Series& ours) {
+    const bool ran_out = ours.failure.find("out of memory") != std::string::npos;
+    return ours.samples.empty() && !(ran_out && result.work.heap_multiple);
+  };
+  return failed(result.series.front()) || (result.small_pages && failed(*result.small_pages));
 }
 
 /// So that a long run does not end in a file that cannot be written.
@@ -127,12 +151,17 @@ void check_writable(const std::string& path) {
   }
 }
 
-/// Runs every workload in one heap size, and returns a group for each collector.
+/// Runs every workload, and returns a group for each heap size and collector.
 std::vector<Group> run_groups(const Request& request, const Lineup& lineup,
                               const std::vector<std::vector<Case>>& workloads) {
   std::vector<Group> groups(workloads.front().size());
   for (const std::vector<Case>& cases : workloads) {
-    const std::vector results = lineup.run(cases, rounds_of(request));
+    std::vector<Match> matches;
+    matches.reserve(cases.size());
+    for (const Case& work : cases) matches.push_back({work, lineup.beside(work.options.collector)});
+    const std::vector results =
+        run_rounds(matches, rounds_of(request),
+                   fmt::format("workload {} of {}", groups.front().size() + 1, workloads.size()));
     for (std::size_t i = 0; i < results.size(); ++i) {
       // Times of different work must not be set side by side.
       if (const auto conflict = checksum_conflict(results[i])) throw std::runtime_error(*conflict);
@@ -145,15 +174,14 @@ std::vector<Group> run_groups(const Request& request, const Lineup& lineup,
 
 cli::ExitStatus compare_workloads(const Request& request) {
   const bool json = request.selection.json;
-  const std::chrono::milliseconds goal = pause_goal(request.pause);
+  pause_goal(request.pause);  // Refuses a wrong one before the ports are compiled.
   const std::vector<int> counts = thread_counts(request);
   const std::vector<CollectorKind> collectors = collectors_of(request);
   const std::vector<HeapSize> sizes = heap_sizes_of(request);
   check_writable(request.html);
   check_writable(request.svg);
   const Lineup lineup(
-      collectors, request.peers.empty() ? usual_peers() : request.peers, goal,
-      [&](const std::string& peer, const Absent& why) {
+      collectors, peers_of(request), [&](const std::string& peer, const Absent& why) {
         cli::print_diagnostic(fmt::format("skipping {}: {}", peer, why.what()));
         if (!json) return;
         cli::print_json_line({{"kind", "absent"}, {"contender", peer}, {"reason", why.what()}});
@@ -162,17 +190,23 @@ cli::ExitStatus compare_workloads(const Request& request) {
   LiveSets live_sets;
   std::vector<Group> groups;
   for (const int threads : counts) {
-    for (const HeapSize& size : sizes) {
-      std::vector<std::vector<Case>> workloads;
-      for (bench::Plan plan : request.selection.plans()) {
-        plan.threads = threads;
-        workloads.push_back(cases_of(request, plan, size, collectors, live_sets));
+    std::vector<std::vector<Case>> workloads;
+    for (bench::Plan plan : request.selection.plans()) {
+      plan.threads = threads;
+      std::vector<Case>& cases = workloads.emplace_back();
+      for (const HeapSize& size : sizes) {
+        for (const CollectorKind collector : collectors)
+          cases.push_back(case_of(request, plan, size, collector, live_sets));
       }
-      for (const Group& group : run_groups(request, lineup, workloads)) {
-        if (!json && !groups.empty()) fmt::print("\n");
-        json ? print_means_json(group) : print_tables(group);
-        groups.push_back(group);
+    }
+    for (const Group& group : run_groups(request, lineup, workloads)) {
+      if (json) {
+        print_means_json(group);
+      } else {
+        fmt::print("{}{}", groups.empty() ? "" : "\n", tables_of(group));
+        cli::flush_output();
       }
+      groups.push_back(group);
     }
   }
   if (!request.html.empty()) html::save(request.html, sweep_page(groups));
@@ -185,10 +219,10 @@ cli::ExitStatus compare_workloads(const Request& request) {
 bool suits_libgc(const Request& request) {
   const bench::Selection& selection = request.selection;
   return request.collectors.empty() && request.heaps.empty() && request.threads.empty() &&
-         request.peers.empty() && request.pause == Request().pause && !request.sweep &&
-         request.html.empty() && request.svg.empty() && request.server == ServerRequest() &&
-         selection.names.empty() && selection.options.empty() && selection.scale == 1 &&
-         selection.live == 1;
+         request.peers.empty() && request.pause.empty() && request.pages.empty() &&
+         !request.sweep && request.html.empty() && request.svg.empty() &&
+         request.server == ServerRequest() && selection.names.empty() &&
+         selection.options.empty() && selection.scale == 1 && selection.live == 1;
 }
 
 cli::ExitStatus run_request(const Request& request) {
@@ -205,8 +239,8 @@ cli::ExitStatus run_request(const Request& request) {
           "--server");
     return compare_workloads(request);
   }
-  if (!request.peers.empty() || request.pause != Request().pause) {
-    throw cli::UsageError("--server takes no --peers or --pause");
+  if (!request.peers.empty() || !request.pause.empty() || !request.pages.empty()) {
+    throw cli::UsageError("--server takes no --peers, --pause or --pages");
   }
   if (request.sweep) throw cli::UsageError("--server takes no --sweep");
   if (request.collectors.size() > 1 || request.heaps.size() > 1 || request.threads.size() > 1) {
@@ -228,7 +262,8 @@ cli::ExitStatus run_request(const Request& request) {
 cli::Command command() {
   const auto request = std::make_shared<Request>();
   std::vector<cli::Argument> arguments = request->selection.arguments(
-      "tight, roomy (the default), both, a size such as 2G, or live sets, such as 2.5x");
+      "auto (each manager's defaults), tight, roomy, both, a size such as 2G, or live sets, such "
+      "as 2.5x (default: auto,tight)");
   const auto take_list = [&](std::string_view name, std::vector<std::string>& list) {
     cli::Argument& argument = *std::ranges::find(arguments, name, &cli::Argument::name);
     argument.target = &list;
@@ -238,17 +273,25 @@ cli::Command command() {
   take_list("--heap", request->heaps);
   take_list("--threads", request->threads);
 
-  std::vector<std::string> peers = usual_peers();
+  std::vector<std::string> peers = native_peer_names();
+  peers.insert(peers.end(), {"go", "jdk"});
   std::ranges::move(jdk_peer_names(), std::back_inserter(peers));
   arguments.insert(
       arguments.end(),
       {{"--repeat", &request->repeat,
         "Rounds; every contender runs once in each (default: 3, or 5 with --server)",
         cli::Range{1, 1000}},
-       {"--pause", &request->pause, "The pause goal, for each collector that has one"},
+       {"--pause", &request->pause,
+        "The pause goal, for each collector that has one (default: its own, or 10ms in a fixed "
+        "heap)"},
+       {"--pages",
+        &request->pages,
+        "The pages that every contender asks for (default: huge)",
+        {},
+        {"huge", "small"}},
        {"--peers",
         &request->peers,
-        "Default: jdk (with the collector that matches Tessera's), go, boehm and jemalloc",
+        "jdk is the JDK's collector that matches Tessera's (default: all but jdk-epsilon)",
         {},
         peers},
        {"--sweep", &request->sweep, "Run in heaps of 1.5 to 6 times each workload's live set"},
@@ -262,7 +305,7 @@ cli::Command command() {
         "With --libgc: those to run, such as guile,neko-routes (default: all)"}});
   std::ranges::move(request->server.arguments(), std::back_inserter(arguments));
   return {"compare",
-          "Run the workloads beside the JDK, Go, Boehm and jemalloc, or the cache beside Redis",
+          "Run the workloads beside malloc, Boehm, Go and the JDK, or the cache beside Redis",
           arguments, [request] { return run_request(*request); }};
 }
 

@@ -1,11 +1,10 @@
 #include "tools/compare/contender.hpp"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <system_error>
-
-#include "tools/cli/process.hpp"
 
 namespace tessera::compare {
 namespace {
@@ -28,50 +27,67 @@ std::optional<double> if_known(const nlohmann::json& result, const char* key) {
   return result.at(key).get<double>();
 }
 
+/// A kernel may give huge pages to a program that does not ask. Children inherit this ban on them.
+class HugePageBan {
+ public:
+  HugePageBan() { ::prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL); }
+  HugePageBan(const HugePageBan&) = delete;
+  HugePageBan& operator=(const HugePageBan&) = delete;
+  ~HugePageBan() {
+    if (!was_banned_) ::prctl(PR_SET_THP_DISABLE, 0UL, 0UL, 0UL, 0UL);
+  }
+
+ private:
+  bool was_banned_ = ::prctl(PR_GET_THP_DISABLE, 0UL, 0UL, 0UL, 0UL) > 0;
+};
+
 }  // namespace
+
+std::string to_string(Pages pages) { return pages == Pages::small ? "small" : "huge"; }
+
+Case Case::in_small_pages() const {
+  Case work = *this;
+  work.pages = Pages::small;
+  work.options.huge_pages = false;
+  return work;
+}
 
 std::string tessera_title(const Case& work) {
   return fmt::format("tessera {}", to_string(work.options.collector));
 }
 
-std::filesystem::path peers_folder() { return this_program().parent_path() / "peers"; }
-
-Contender tessera_contender() {
-  return {"tessera", [](const Case& work) -> std::vector<std::string> {
-            const bench::Plan& plan = work.plan;
-            return {this_program(),
-                    "bench",
-                    std::string(plan.spec().name),
-                    "--json",
-                    fmt::format("--scale={}", plan.scale),
-                    fmt::format("--live={}", plan.live),
-                    fmt::format("--threads={}", plan.threads),
-                    "--options=" + to_string(work.options)};
-          }};
+std::string threads_text(int threads) {
+  return fmt::format("{} thread{}", threads, threads == 1 ? "" : "s");
 }
 
-Contender native_contender(const std::string& name) {
-  const std::filesystem::path program = peers_folder() / name;
-  if (!exists(program)) throw Absent(program.string() + " was not built");
-  return program_contender(name, program);
+std::filesystem::path peers_folder() { return this_program().parent_path() / "peers"; }
+
+Launch tessera_launch(const Case& work) {
+  const bench::Plan& plan = work.plan;
+  return {{this_program(), "bench", std::string(plan.spec().name), "--json",
+           fmt::format("--scale={}", plan.scale), fmt::format("--live={}", plan.live),
+           fmt::format("--threads={}", plan.threads),
+           work.options == Options() ? "--heap=auto" : "--options=" + to_string(work.options)},
+          {},
+          work.pages};
 }
 
 Contender program_contender(const std::string& name, const std::filesystem::path& program) {
-  return {name, [program](const Case& work) -> std::vector<std::string> {
+  return {name, [program](const Case& work) -> Launch {
             const bench::Plan& plan = work.plan;
-            return {program,
-                    std::string(plan.spec().name),
-                    fmt::to_string(plan.scale),
-                    fmt::to_string(plan.live),
-                    fmt::to_string(plan.threads),
-                    fmt::to_string(work.options.heap)};
+            return {{program, std::string(plan.spec().name), fmt::to_string(plan.scale),
+                     fmt::to_string(plan.live), fmt::to_string(plan.threads),
+                     fmt::to_string(work.options.heap)},
+                    {{"TESSERA_PEER_PAGES", to_string(work.pages)}},
+                    work.pages};
           }};
 }
 
-std::string output_of(const std::vector<std::string>& command_line) {
+std::string output_of(const std::vector<std::string>& command_line,
+                      const cli::Environment& environment, const cli::Watcher& watcher) {
   cli::ProcessResult result;
   try {
-    result = cli::run_process(command_line);
+    result = cli::run_process(command_line, environment, watcher);
   } catch (const std::system_error& error) {
     throw RunFailed(error.what());
   }
@@ -82,8 +98,10 @@ std::string output_of(const std::vector<std::string>& command_line) {
   throw RunFailed(complaint.empty() ? fmt::format("exit status {}", result.status) : complaint);
 }
 
-Sample run_once(const Contender& contender, const Case& work) {
-  std::istringstream lines(output_of(contender.command_line(work)));
+Sample run_once(const Launch& launch, const cli::Watcher& watcher) {
+  std::optional<HugePageBan> ban;
+  if (launch.pages == Pages::small) ban.emplace();
+  std::istringstream lines(output_of(launch.command_line, launch.environment, watcher));
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with('{')) continue;
     try {
@@ -103,6 +121,13 @@ Sample run_once(const Contender& contender, const Case& work) {
     }
   }
   throw RunFailed("printed no result");
+}
+
+Sample run_gauged(const Launch& launch) {
+  MemoryGauge gauge;
+  Sample sample = run_once(launch, {[&](pid_t child) { gauge.read(child); }, MemoryGauge::period});
+  sample.footprint = gauge.footprint();
+  return sample;
 }
 
 }  // namespace tessera::compare

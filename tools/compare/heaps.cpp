@@ -31,7 +31,6 @@ std::vector<HeapSize> parse_heap_sizes(const std::vector<std::string>& names) {
       sizes.push_back({name});
     }
   }
-  if (sizes.empty()) sizes.emplace_back();
   return sizes;
 }
 

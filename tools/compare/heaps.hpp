@@ -12,7 +12,8 @@
 namespace tessera::compare {
 
 struct HeapSize {
-  /// "tight", "roomy", a size, a multiple such as "1.5x", or empty for the default.
+  /// "auto", "tight", "roomy", a size, a multiple such as "1.5x", or empty for what the options
+  /// say.
   std::string name;
   /// Of the live set.
   std::optional<double> multiple{};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -25,12 +24,12 @@ class Jdk {
   Jdk();
 
   /// Usable while this Jdk lasts.
-  [[nodiscard]] Contender contender(const std::string& name,
-                                    std::chrono::milliseconds pause_goal) const;
+  [[nodiscard]] Contender contender(const std::string& name) const;
 
  private:
   std::filesystem::path tools_;
   files::TemporaryFolder classes_;
+  bool has_compact_headers_;
 };
 
 }  // namespace tessera::compare

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <set>
 
-#include "tools/compare/print.hpp"
 #include "tools/html/page.hpp"
 #include "tools/html/svg.hpp"
 
@@ -15,19 +14,20 @@ namespace {
 constexpr const char* heap_axis = "heap size, in live sets";
 
 /// A gap unless the contender finished every workload: a mean of fewer would be of other work.
-double mean_or_gap(std::span<const CaseResult> results, std::size_t contender, Figure figure) {
+double mean_or_gap(std::span<const CaseResult> results, std::size_t contender,
+                   const Figure& figure) {
   double sum = 0;
   for (const CaseResult& result : results) {
-    const Series& series = result.series[contender];
-    if (series.samples.empty() || median(series, figure) <= 0) return html::gap;
-    sum += std::log(median(series, figure));
+    const std::optional<Spread> value = spread_of(result.series[contender], figure);
+    if (!value || value->median <= 0) return html::gap;
+    sum += std::log(value->median);
   }
   return std::exp(sum / static_cast<double>(results.size()));
 }
 
 /// A line for each contender, Tessera's first. `workload` is an index into each group, or none for
 /// the geometric mean.
-std::vector<html::Series> lines_of(std::span<const Group> groups, int threads, Figure figure,
+std::vector<html::Series> lines_of(std::span<const Group> groups, int threads, const Figure& figure,
                                    std::optional<std::size_t> workload = {}) {
   std::vector<html::Series> lines;
   for (const Group& group : groups) {
@@ -59,14 +59,15 @@ std::string sweep_page(std::span<const Group> groups) {
   html::Page page("Tessera and its peers, by heap size");
   page.paragraph(
       "A live set is what the workload keeps alive in Tessera, and every contender gets the same "
-      "heap but jemalloc, which has no limit. Points are medians, and lower is better. A gap is "
+      "heap but those on malloc, which has no limit. Points are medians, and lower is better. A "
+      "gap is "
       "where a contender failed, as by running out of memory; a mean needs every workload.");
   std::set<int> thread_counts;
   for (const Group& group : groups) thread_counts.insert(group.front().work.plan.threads);
 
   for (const int threads : thread_counts) {
     const auto add_charts = [&](std::string_view subject, std::optional<std::size_t> workload) {
-      const auto add = [&](std::string_view title, const char* unit, Figure figure) {
+      const auto add = [&](std::string_view title, const char* unit, const Figure& figure) {
         page.chart(title, {heap_axis}, {unit, true}, lines_of(groups, threads, figure, workload));
       };
       page.heading(fmt::format("{}, {}", subject, threads_text(threads)));

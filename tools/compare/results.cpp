@@ -5,61 +5,108 @@
 #include <cmath>
 
 namespace tessera::compare {
+namespace {
 
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;
-}
-
-double median(const Series& series, Figure figure) {
-  std::vector<double> values;
-  values.reserve(series.samples.size());
-  for (const Sample& sample : series.samples) values.push_back(sample.*figure);
-  return median_of(values);
-}
-
-std::optional<double> median(const Series& series, OptionalFigure figure) {
+/// One for each round, or none.
+std::vector<double> values_of(const Series& series, const Figure& figure) {
   std::vector<double> values;
   for (const Sample& sample : series.samples) {
-    const std::optional<double>& value = sample.*figure;
-    if (!value) return std::nullopt;
+    const std::optional<double> value = figure(sample);
+    if (!value) return {};
     values.push_back(*value);
   }
-  return values.empty() ? std::nullopt : std::optional(median_of(values));
+  return values;
 }
 
-std::optional<double> ratio(const CaseResult& result, std::size_t peer, Figure figure) {
-  const std::vector<Sample>& ours = result.series.front().samples;
-  const std::vector<Sample>& theirs = result.series.at(peer).samples;
-  if (ours.empty() || theirs.empty()) return std::nullopt;
-  std::vector<double> ratios;
-  for (std::size_t round = 0; round < ours.size(); ++round) {
-    if (ours[round].*figure <= 0 || theirs.at(round).*figure <= 0) return std::nullopt;
-    ratios.push_back(ours[round].*figure / theirs[round].*figure);
+/// One for each round, or none.
+std::vector<double> ratios_of(const CaseResult& result, std::size_t peer, const Figure& figure,
+                              Basis basis) {
+  const bool in_small_pages =
+      basis == Basis::equal_pages && result.small_pages && lacks_huge_pages(result, peer);
+  std::vector<double> ratios =
+      values_of(in_small_pages ? *result.small_pages : result.series.front(), figure);
+  const std::vector<double> theirs = values_of(result.series.at(peer), figure);
+  if (ratios.size() != theirs.size()) return {};
+  for (std::size_t round = 0; round < ratios.size(); ++round) {
+    if (ratios[round] <= 0 || theirs[round] <= 0) return {};
+    ratios[round] /= theirs[round];
   }
-  return median_of(ratios);
+  return ratios;
 }
 
-Mean geometric_mean(std::span<const CaseResult> results, std::size_t peer, Figure figure) {
+std::optional<Spread> spread_if_any(const std::vector<double>& values) {
+  return values.empty() ? std::nullopt : std::optional(Spread(values));
+}
+
+}  // namespace
+
+std::optional<double> peak_mib(const Sample& sample) {
+  return sample.footprint ? std::optional(sample.footprint->peak_mib) : std::nullopt;
+}
+
+std::optional<double> huge_page_share(const Sample& sample) {
+  return sample.footprint ? std::optional(sample.footprint->huge_page_share) : std::nullopt;
+}
+
+std::optional<Spread> spread_of(const Series& series, const Figure& figure) {
+  return spread_if_any(values_of(series, figure));
+}
+
+bool has_estimate(const Series& series) {
+  return std::ranges::any_of(series.samples, [](const Sample& sample) {
+    return sample.footprint && sample.footprint->is_estimate;
+  });
+}
+
+bool lacks_huge_pages(const CaseResult& result, std::size_t peer) {
+  const auto first_share = [](const Series& series) {
+    return series.samples.empty() ? std::nullopt : huge_page_share(series.samples.front());
+  };
+  const std::optional<double> ours = first_share(result.series.front());
+  const std::optional<double> theirs = first_share(result.series.at(peer));
+  return result.work.options.huge_pages && ours && theirs && *theirs < *ours / 2;
+}
+
+bool needs_small_pages(const CaseResult& result) {
+  for (std::size_t peer = 1; peer < result.series.size(); ++peer) {
+    if (lacks_huge_pages(result, peer)) return true;
+  }
+  return false;
+}
+
+std::optional<Spread> ratio(const CaseResult& result, std::size_t peer, const Figure& figure,
+                            Basis basis) {
+  return spread_if_any(ratios_of(result, peer, figure, basis));
+}
+
+Mean geometric_mean(std::span<const CaseResult> results, std::size_t peer, const Figure& figure,
+                    Basis basis) {
   Mean mean;
-  double sum = 0;
+  // Of logarithms: each round's, and last the medians'.
+  std::vector<double> sums;
   for (const CaseResult& result : results) {
-    if (const std::optional<double> value = ratio(result, peer, figure)) {
-      sum += std::log(*value);
-      ++mean.cases;
-      if (value > mean.worst) {
-        mean.worst = value;
-        mean.worst_workload = result.work.plan.spec().name;
-      }
+    std::vector<double> ratios = ratios_of(result, peer, figure, basis);
+    if (ratios.empty()) continue;
+    ratios.push_back(median_of(ratios));
+    sums.resize(ratios.size());
+    for (std::size_t i = 0; i < ratios.size(); ++i) sums[i] += std::log(ratios[i]);
+    ++mean.cases;
+    if (ratios.back() > mean.worst) {
+      mean.worst = ratios.back();
+      mean.worst_workload = result.work.plan.spec().name;
     }
   }
-  if (mean.cases > 0) mean.value = std::exp(sum / static_cast<double>(mean.cases));
+  for (double& sum : sums) sum = std::exp(sum / static_cast<double>(mean.cases));
+  mean.value = spread_if_any(sums);
+  if (mean.value) mean.value->median = sums.back();
   return mean;
 }
 
 std::optional<std::string> checksum_conflict(const CaseResult& result) {
+  std::vector<Series> all = result.series;
+  if (result.small_pages) all.push_back(*result.small_pages);
   const Series* first = nullptr;
-  for (const Series& series : result.series) {
+  for (const Series& series : all) {
     for (const Sample& sample : series.samples) {
       if (first == nullptr) first = &series;
       if (sample.checksum == first->samples.front().checksum) continue;

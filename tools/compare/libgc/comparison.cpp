@@ -5,8 +5,9 @@
 #include <cmath>
 
 #include "tools/cli/output.hpp"
+#include "tools/compare/contender.hpp"
 #include "tools/compare/libgc/runs.hpp"
-#include "tools/compare/results.hpp"
+#include "tools/compare/spread.hpp"
 #include "tools/files/temporary_folder.hpp"
 #include "tools/launch/library.hpp"
 

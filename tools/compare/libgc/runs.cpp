@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "tools/cli/process.hpp"
-#include "tools/compare/results.hpp"
+#include "tools/compare/contender.hpp"
+#include "tools/compare/spread.hpp"
 #include "tools/launch/library.hpp"
 
 namespace tessera::compare::libgc {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/compare/results.hpp"
+#include "tools/compare/spread.hpp"
 #include "tools/html/svg.hpp"
 
 namespace tessera::compare {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "tools/compare/results.hpp"
 #include "tools/compare/server/latency_plot.hpp"
 
 namespace tessera::compare {
@@ -50,21 +49,6 @@ void print_by_measure(const cli::Record& head, const Round& round,
 }
 
 }  // namespace
-
-Spread::Spread(const std::vector<double>& values)
-    : median(median_of(values)), low(std::ranges::min(values)), high(std::ranges::max(values)) {}
-
-std::string Spread::text(int decimals) const {
-  const auto shown = [&](double value) { return fmt::format("{:.{}f}", value, decimals); };
-  if (shown(low) == shown(high)) return shown(median);
-  return fmt::format("{} ({}{}{})", shown(median), shown(low), low < 0 ? " to " : "-", shown(high));
-}
-
-void Spread::add_to(cli::Record& record, const std::string& key) const {
-  record.emplace_back(key, median);
-  record.emplace_back(key + "_low", low);
-  record.emplace_back(key + "_high", high);
-}
 
 void ServerReport::record(const cli::Record& record) const {
   if (json_) cli::print_json_line(record);

@@ -59,7 +59,7 @@ void run_step_round(HeapSteps& steps, std::size_t round, cli::Progress& progress
         fmt::format("{} in a {} heap", steps.cases[i].plan.spec().name, steps.heap.name);
     progress.show(fmt::format("round {}: {}", round + 1, name));
     try {
-      const Sample sample = run_once(tessera_contender(), steps.cases[i]);
+      const Sample sample = run_once(tessera_launch(steps.cases[i]));
       steps.worst_ms[i].push_back(sample.step_max_ms);
       total += bench::Seconds(sample.seconds);
     } catch (const RunFailed& error) {

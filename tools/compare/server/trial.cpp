@@ -5,7 +5,7 @@
 #include <sstream>
 #include <thread>
 
-#include "tools/compare/results.hpp"
+#include "tools/compare/spread.hpp"
 
 namespace tessera::compare {
 namespace {
