@@ -4,9 +4,13 @@ add_library(tessera_harness STATIC harness/measure.cpp harness/resident.cpp)
 target_include_directories(tessera_harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tessera_harness PUBLIC Threads::Threads)
 
+# What the ports in C++ share. It is outside the namespace `bench`, which barriers/ renames.
+add_library(tessera_programs STATIC programs/json.cpp programs/script.cpp)
+target_include_directories(tessera_programs PUBLIC ${PROJECT_SOURCE_DIR})
+
 file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.cpp workloads/*.c)
 add_library(tessera_workloads STATIC ${workload_sources})
-target_link_libraries(tessera_workloads PUBLIC tessera tessera_harness)
+target_link_libraries(tessera_workloads PUBLIC tessera tessera_harness PRIVATE tessera_programs)
 # Apart, so that what is inlined in one does not depend on the others.
 set_target_properties(tessera_workloads PROPERTIES UNITY_BUILD OFF)
 
@@ -41,8 +45,8 @@ function(tessera_add_peer name source)
   target_compile_definitions(peer_${name} PRIVATE ${peer_DEFINITIONS})
   target_compile_options(peer_${name} PRIVATE -fno-plt)
   target_link_options(peer_${name} PRIVATE ${peer_LINK_OPTIONS})
-  target_link_libraries(peer_${name} PRIVATE tessera_harness fmt::fmt ${TESSERA_PEER_${name}}
-                                             ${CMAKE_DL_LIBS} m)
+  target_link_libraries(peer_${name} PRIVATE tessera_harness tessera_programs fmt::fmt
+                                             ${TESSERA_PEER_${name}} ${CMAKE_DL_LIBS} m)
   add_dependencies(tessera_peers peer_${name})
 endfunction()
 

@@ -2,7 +2,7 @@
 add_executable(tessera-trial main.cpp rig.cpp)
 tessera_batch_by_folder(tessera-trial)
 target_include_directories(tessera-trial PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tessera-trial PRIVATE tessera fmt::fmt)
+target_link_libraries(tessera-trial PRIVATE tessera tessera_programs fmt::fmt)
 
 tessera_list_variants(variants)
 foreach(variant IN LISTS variants)

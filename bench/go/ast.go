@@ -200,7 +200,7 @@ func calculate(op int, left, right int64) int64 {
 	return 0
 }
 
-func (w *ast) steps() int { return 40_000 }
+func (w *ast) steps() int { return 80_000 }
 
 func (w *ast) step(int) {
 	client := w.clients[w.randomBelow(len(w.clients))]

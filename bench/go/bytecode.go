@@ -184,7 +184,7 @@ func (w *bytecode) call(index int, first, second word) word {
 	}
 }
 
-func (w *bytecode) steps() int { return 40_000 }
+func (w *bytecode) steps() int { return 30_000 }
 
 func (w *bytecode) step(int) {
 	first := w.randomBelow(w.particles - particleBatch)

@@ -156,7 +156,7 @@ func (e *element) write(out []byte) []byte {
 	return append(out, closer(e.kind))
 }
 
-func (w *document) steps() int { return 40_000 }
+func (w *document) steps() int { return 20_000 }
 
 func (w *document) step(int) {
 	if w.next == 0 {

@@ -104,7 +104,7 @@ func (w *maps) lookUp(node *trie) {
 	}
 }
 
-func (w *maps) steps() int { return 40_000 }
+func (w *maps) steps() int { return 50_000 }
 
 func (w *maps) step(index int) {
 	for i := 0; i < 8; i++ {

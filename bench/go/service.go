@@ -122,7 +122,7 @@ func (first *story) render(suggestion []byte) []byte {
 	return page
 }
 
-func (w *service) steps() int { return 40_000 }
+func (w *service) steps() int { return 20_000 }
 
 func (w *service) step(int) {
 	for i := 0; i < 4; i++ {

@@ -26,11 +26,11 @@ inline constexpr std::array<WorkloadSpec, 12> workloads{{
     {"graph", 30'000, 256},
     {"requests", 40'000, 256},
     {"handoff", 40'000, 256},
-    {"bytecode", 40'000, 32},
-    {"ast", 40'000, 32},
-    {"maps", 40'000, 192},
-    {"document", 40'000, 192},
-    {"service", 40'000, 384},
+    {"bytecode", 30'000, 32},
+    {"ast", 80'000, 32},
+    {"maps", 50'000, 192},
+    {"document", 20'000, 192},
+    {"service", 20'000, 384},
 }};
 
 inline std::size_t workload_index(std::string_view name) {

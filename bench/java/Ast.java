@@ -169,7 +169,7 @@ final class Ast extends Workloads.Workload {
   }
 
   int steps() {
-    return 40_000;
+    return 80_000;
   }
 
   void step(int index) {

@@ -172,7 +172,7 @@ final class Bytecode extends Workloads.Workload {
   }
 
   int steps() {
-    return 40_000;
+    return 30_000;
   }
 
   void step(int index) {

@@ -147,7 +147,7 @@ final class Document extends Workloads.Workload {
   }
 
   int steps() {
-    return 40_000;
+    return 20_000;
   }
 
   void step(int index) {

@@ -79,7 +79,7 @@ final class Maps extends Workloads.Workload {
   }
 
   int steps() {
-    return 40_000;
+    return 50_000;
   }
 
   void step(int index) {

@@ -125,7 +125,7 @@ final class Service extends Workloads.Workload {
   }
 
   int steps() {
-    return 40_000;
+    return 20_000;
   }
 
   void step(int index) {

@@ -24,9 +24,8 @@ class Ast final : public Workload {
       : program_(New::template make_array<Expr>(script::global_count)),
         globals_(New::template make_nulls<Array<Value>>(script::global_count)),
         clients_(New::template make_nulls<Array<Value>>(8192 * live)) {
-    script::Parser parser;
     for (std::uint32_t i = 0; i < script::global_count; ++i) {
-      (*program_)[i] = build(parser.next_global());
+      (*program_)[i] = build(script::globals()[i]);
       (*globals_)[i] = eval(*(*program_)[i], nullptr);
     }
     for (Value& client : *clients_) client = call(script::open_global, seed(), Value());

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <cstdlib>
 #include <cstring>
+#include <span>
+#include <utility>
 
 #include "bench/harness/cpu_time.hpp"
 #include "bench/native/peer.hpp"
@@ -91,12 +93,24 @@ struct Boehm {
 
 }  // namespace
 
-// The collector has no option for huge pages, so the linker sends its calls of mmap here.
+// The collector has no option for huge pages, so the linker sends its calls of mmap here. It grows
+// by pieces too small to get any, so those are cut from larger mappings. Its lock is held.
 extern "C" void* __wrap_mmap(void* hint, std::size_t bytes, int protection, int flags, int file,
                              off_t offset) {
-  void* const address = ::mmap64(hint, bytes, protection, flags, file, offset);
-  if (address != MAP_FAILED) ::madvise(address, bytes, MADV_HUGEPAGE);
-  return address;
+  const auto map = [&](void* at, std::size_t length) {
+    void* const address = ::mmap64(at, length, protection, flags, file, offset);
+    if (address != MAP_FAILED) ::madvise(address, length, MADV_HUGEPAGE);
+    return address;
+  };
+  constexpr std::size_t mapping_bytes = std::size_t{256} << 20;
+  if ((flags & MAP_FIXED) != 0 || bytes > mapping_bytes) return map(hint, bytes);
+  static std::span<std::byte> spare;
+  if (spare.size() < bytes) {
+    void* const mapping = map(hint, mapping_bytes);
+    if (mapping == MAP_FAILED) return mapping;
+    spare = {static_cast<std::byte*>(mapping), mapping_bytes};
+  }
+  return std::exchange(spare, spare.subspan(bytes)).data();
 }
 
 int main(int argc, char** argv) { return run_peer<Boehm>(argc, argv); }

@@ -7,9 +7,14 @@ namespace {
 
 using namespace tessera::bench::native;
 
-// Where no huge pages are reserved, this option makes mimalloc ask for transparent ones.
-[[gnu::used, gnu::section(".preinit_array")]] const EarlyHook huge_pages_hook =
-    [](int, char**, char**) { ::mi_option_enable(mi_option_large_os_pages); };
+void ask_for_huge_pages(int /*argc*/, char** /*argv*/, char** /*environment*/) {
+  // Where none are reserved, this makes mimalloc ask for transparent ones.
+  ::mi_option_enable(mi_option_large_os_pages);
+  // Otherwise the first 32 MiB of every thread but the first would go without.
+  ::mi_option_set(mi_option_eager_commit_delay, 0);
+}
+
+[[gnu::used, gnu::section(".preinit_array")]] const EarlyHook huge_pages_hook = ask_for_huge_pages;
 
 struct Mimalloc {
   static constexpr Reclaim reclaim = Reclaim::hand;

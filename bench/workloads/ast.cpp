@@ -44,8 +44,9 @@ class Ast final : public HeapWorkload {
       : HeapWorkload(setting.heap),
         globals_(m.make_array<Field<Datum>>(script::global_count)),
         clients_(m.make_array<Field<Datum>>(8192 * setting.live)) {
-    script::Parser parser;
-    for (Field<Datum>& global : *globals_) global = eval(*build(parser.next_global()), nullptr);
+    for (std::size_t i = 0; i < script::global_count; ++i) {
+      globals_[i] = eval(*build(script::globals()[i]), nullptr);
+    }
     for (Field<Datum>& client : *clients_) client = call(script::open_global, seed(), nullptr);
   }
 

@@ -4,7 +4,7 @@ if(TESSERA_SANITIZE)
 endif()
 
 set(sources harness_test.cpp peers_test.cpp ports_test.cpp)
-set(programs tessera_cli)
+set(programs tessera_cli tessera_peers)
 
 # Instruction counts are promised for optimised, unchecked code.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT TESSERA_CHECKED)
@@ -15,7 +15,8 @@ endif()
 tessera_add_tests(bench_tests
   SOURCES ${sources}
   LIBRARIES tessera_commands
-  DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_MICRO="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tessera-micro")
+  DEFINITIONS TESSERA_COMMAND="$<TARGET_FILE:tessera_cli>" TESSERA_MICRO="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tessera-micro"
+              TESSERA_PEERS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/peers")
 add_dependencies(bench_tests ${programs})
 
 if(TARGET tessera-trial)

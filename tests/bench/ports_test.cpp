@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 #include <string>
 
 #include "tools/bench/run.hpp"
+#include "tools/cli/process.hpp"
 
 namespace tessera::bench {
 namespace {
@@ -20,11 +22,11 @@ constexpr std::array<Reference, workloads.size()> references{{
     {"graph", 752375224},
     {"requests", 3515859},
     {"handoff", 51150075698},
-    {"bytecode", 3289850335},
-    {"ast", 244772199},
-    {"maps", 917565},
-    {"document", 1041044196187},
-    {"service", 1770574},
+    {"bytecode", 2470331041},
+    {"ast", 506679831},
+    {"maps", 1143146},
+    {"document", 513599424831},
+    {"service", 885320},
 }};
 
 class TesseraPort : public ::testing::TestWithParam<Reference> {};
@@ -43,6 +45,26 @@ TEST(TreesPorts, GiveJavasChecksumInCAndAsGeneratedCode) {
     const HeapRun run =
         run_in_heap(plan, Options::parse("young=8M", {.heap = plan.tight_heap_bytes()}), api);
     EXPECT_EQ(run.measurement.checksum, references[0].checksum);
+  }
+}
+
+/// With no heap size given.
+void expect_checksum_from(const std::string& peer, const Reference& reference) {
+  const cli::ProcessResult result =
+      cli::run_process({TESSERA_PEERS "/" + peer, reference.workload, "0.01", "1", "1", "0"});
+  ASSERT_EQ(result.status, 0) << peer << ": " << result.err;
+  EXPECT_EQ(nlohmann::json::parse(result.out).at("checksum"), reference.checksum)
+      << peer << " on " << reference.workload;
+}
+
+TEST(NativePeers, SharedPtrGivesJavasChecksums) {
+  for (const Reference& reference : references) expect_checksum_from("shared_ptr", reference);
+}
+
+// peers_test.cpp runs the rest of the code that these share.
+TEST(NativePeers, EachAllocatorRunsAtItsDefaults) {
+  for (const char* peer : {"mimalloc", "jemalloc", "glibc", "boehm"}) {
+    expect_checksum_from(peer, references[workload_index("ast")]);
   }
 }
 
