@@ -49,6 +49,13 @@ static void define_types(void) {
                                                    .element_bytes = sizeof(struct vm_instruction)});
 }
 
+/// `tessera barriers` has one copy of this file run what another has loaded, so calls check too.
+static bool have_types(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, define_types);
+  return table_type && function_type && frame_type;
+}
+
 static inline struct Table* table_of(tessera_ref object) { return tessera_data(object); }
 
 static tessera_ref fail(struct Vm* vm, const char* error) {
@@ -57,9 +64,7 @@ static tessera_ref fail(struct Vm* vm, const char* error) {
 }
 
 bool vm_load(struct Vm* vm, tessera_mutator* m) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, define_types);
-  if (!table_type || !function_type || !frame_type) return fail(vm, "cannot define the types");
+  if (!have_types()) return fail(vm, "cannot define the types");
 
   const tessera_ref constants = tessera_new_array(m, table_type, VM_CONSTANTS);
   *vm = (struct Vm){.m = m,
@@ -95,6 +100,7 @@ static inline bool read_integer(tessera_slot* slot, int64_t* integer) {
 }
 
 tessera_ref vm_call(struct Vm* vm, size_t function, tessera_ref first, tessera_ref second) {
+  if (!have_types()) return fail(vm, "cannot define the types");
   tessera_mutator* const m = vm->m;
   struct Frame* frame = tessera_data(vm->first_frame);
   tessera_store(&frame->function, tessera_load(&table_of(vm->functions)->values[function]));
