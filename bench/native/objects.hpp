@@ -38,7 +38,7 @@ struct Nothing {};
 
 /// A length, followed in the same allocation by that many elements.
 template <class T, class Header = Nothing>
-struct alignas(std::max(alignof(T), alignof(std::uint32_t))) Array : Header {
+struct alignas(std::max({alignof(T), alignof(Header), alignof(std::uint32_t)})) Array : Header {
   std::uint32_t size;
 
   explicit Array(std::uint32_t length) : size(length) {}
