@@ -45,6 +45,8 @@ std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::si
   Runtime& runtime = Runtime::of(thread);
   thread.sample_point.catch_up(thread.top);
   const auto object = runtime.allocator.allocate(thread, type, bytes);
+  if (object && runtime.space.geometry.is_large(bytes) && type.shape != Shape::no_slots)
+    runtime.collector->on_born_old(runtime.space.geometry.region(*object));
   thread.delays.record_if_due();
   runtime.watch.on_growth();
   Word limit = thread.stack ? std::min(thread.buffer_end, thread.top + Landmarks::spacing)

@@ -29,6 +29,11 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
   for (const Word slot : slots) dirty_card_of(thread.masks, slot);
 }
 
+[[gnu::noinline]] void report_tracked_stores(MutatorThread& thread) noexcept {
+  const os::SavedErrno saved;
+  Runtime::of(thread).collector->on_tracked_stores(std::exchange(thread.tracked_stores, 0));
+}
+
 }  // namespace
 
 Word barriers::heal(Word* slot, Word value) noexcept {
@@ -73,6 +78,9 @@ void barriers::record_store(Word slot, Word value) noexcept {
       dirty_card_of(masks, geometry.address(offset, runtime.space.colours.old).raw());
     }
   }
+  constexpr std::size_t stores_per_report = 16 * 1024;  // Some tens of microseconds.
+  if (masks.tracked != 0 && ++thread.tracked_stores == stores_per_report)
+    report_tracked_stores(thread);
   if (masks.snapshot != 0) keep_for_snapshot(thread, load_word(Address(slot)));
 }
 

@@ -90,6 +90,11 @@ class Collector : public os::Metadata {
                             std::size_t wanted) {
     return wanted;
   }
+  /// The thread has made a large object that holds references, and has reached no safepoint since.
+  virtual void on_born_old(RegionIndex /*head*/) {}
+  /// The thread has made so many more stores that the barrier tested for a tracked region. It must
+  /// reach no safepoint.
+  virtual void on_tracked_stores(std::size_t /*count*/) {}
   /// The load barrier's slow path. Returns zero for a reference that the program should not hold.
   virtual Word heal(MutatorThread& /*thread*/, Word* /*slot*/, Word /*value*/) { return 0; }
   /// Takes references that the snapshot barrier has saved, and may change the span's contents.

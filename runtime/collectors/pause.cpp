@@ -54,8 +54,8 @@ Pause::Pause(Collector& collector, const Safepoints::Turn& turn, std::string_vie
   event.cause = cause;
   event.id = events_.totals().pauses;
   if (events_.wants_detail()) cpu_before_ = os::CpuTime::of_this_thread();
-  event.start = os::Clock::now();
-  events_.running_clock.stop(event.start);
+  events_.running_clock.stop(os::Clock::now());
+  event.start = os::Clock::now();  // Afterwards, so that no moment counts as a delay too.
   // Other threads need not stand still while the collector's own threads put their work away.
   heap_.suspension.begin();
   heap_.safepoints.stop_all(turn_);

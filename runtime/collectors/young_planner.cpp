@@ -28,8 +28,9 @@ YoungPlanner::YoungPlanner(const Space& space, unsigned max_tenuring)
 YoungPlanner::Forecast YoungPlanner::forecast(double live_share) const {
   const auto region = real(geometry_.region_bytes());
   const double live = live_share * region;
-  return keeps_dense_ && live_share >= dense_share ? Forecast{0, live, 0, region}
-                                                   : Forecast{live, 0, 0, live};
+  const bool sorts = object_bytes_.get() < copied_under_;
+  return keeps_dense_ && !sorts && live_share >= dense_share ? Forecast{0, live, 0, region}
+                                                             : Forecast{live, 0, 0, live};
 }
 
 YoungPlanner::Forecast YoungPlanner::forecast_region(std::size_t recency, std::size_t used) const {
@@ -123,7 +124,9 @@ EvacuationPlan YoungPlanner::plan(const Space& space, const Pinning& pinning,
 void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& result) {
   os::Vector<double> rates;
   std::size_t room = plan.survivor_bytes;
+  std::size_t live = 0;
   for (const auto& region : result.regions) {
+    if (region.kind != RegionKind::large_young) live += region.live;
     if (region.kind == RegionKind::eden) {
       constexpr double least_used = 1.0 / 8;  // Of a region. One with less in it says little.
       rates.push_back(region.used < share_of(geometry_.region_bytes(), least_used)
@@ -137,6 +140,7 @@ void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& res
     if (region.fate == Fate::kept_young && region.kind != RegionKind::large_young)
       room += geometry_.region_bytes();
   }
+  object_bytes_.add(real(live), real(result.objects));
   eden_.learn(rates);
   kept_.end_collection();
   tenuring_.learn(result.ages, result.promoted_bytes, room / 2);

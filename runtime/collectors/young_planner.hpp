@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/memory/space.hpp"
+#include "runtime/policy/rates.hpp"
 #include "runtime/policy/tenuring.hpp"
 #include "runtime/trace/evacuation/plan.hpp"
 #include "runtime/trace/pinning/pinning.hpp"
@@ -46,6 +47,9 @@ class YoungPlanner {
   /// For the survivors of the last evacuation.
   [[nodiscard]] Forecast forecast_survivors(const Space& space) const;
 
+  /// Dense regions are copied all the same if their objects are on average smaller than this.
+  void copy_objects_under(double bytes) { copied_under_ = bytes; }
+
   /// Starts a plan with every young region. Survivors should fit in `survivor_bytes`.
   EvacuationPlan plan(const Space& space, const Pinning& pinning, std::size_t survivor_bytes,
                       Forecast& forecast) const;
@@ -63,6 +67,8 @@ class YoungPlanner {
 
   Geometry geometry_;
   bool keeps_dense_;  ///< Only copying can send the objects of one region to different nodes.
+  double copied_under_ = 0;
+  Rate object_bytes_;  ///< Of a survivor.
   SurvivalCurve eden_;
   Tenuring tenuring_;
   /// Whole regions of survivors, such as the contents of a queue, often fare quite differently from

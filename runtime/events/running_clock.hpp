@@ -10,8 +10,13 @@ namespace tessera::runtime {
 class RunningClock {
  public:
   [[nodiscard]] os::Duration now() const {
-    const Ticks state = state_;
-    return os::Duration(state < 0 ? ~state : ticks(os::Clock::now()) - state);
+    for (;;) {
+      const Ticks state = state_;
+      if (state < 0) return os::Duration(~state);
+      // A whole pause may pass between the two readings.
+      const Ticks time = ticks(os::Clock::now());
+      if (state_ == state) return os::Duration(time - state);
+    }
   }
 
   // For the holder of the turn.

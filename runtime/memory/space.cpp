@@ -268,17 +268,19 @@ barriers::BarrierMasks Space::barrier_masks() const {
   const Word old = in_use(Generation::old);
   const bool anywhere = recording == Recording::overwritten_anywhere;
   const Word bad = ~(geometry.base | good | geometry.offset_mask);
+  const bool tracks = recording == Recording::tracked || watches_large;
+  const bool diverts = recording != Recording::nothing || tracks || lists_slots || is_frozen;
   return {.bad = bad,
           .watched = kernel_barrier_         ? 0
                      : anywhere || is_frozen ? young | old
                                              : old,
           // The inline path finds the card of a slot only in the present old view, and not that
           // of one off colour or of a Field outside the heap.
-          .diverted = recording != Recording::nothing || lists_slots || is_frozen ? ~Word{0} : bad,
+          .diverted = diverts ? ~Word{0} : bad,
           .remembered = young,
           .cards = cards().biased_for(geometry.address(Offset(), colours.old)),
           .snapshot = anywhere || recording == Recording::overwritten_in_old ? old : 0,
-          .tracked = recording == Recording::tracked ? old : 0};
+          .tracked = tracks ? old : 0};
 }
 
 std::size_t Space::side_table_bytes() const {

@@ -214,6 +214,8 @@ class Space {
   /// Old slots with young references are listed one by one, and not by their cards. Changed only
   /// in a pause.
   bool lists_slots = false;
+  /// Stores of references to watched large objects are recorded. See regional::LargeWatch.
+  std::atomic<bool> watches_large{false};
   bool is_frozen = false;  ///< Every store is diverted, for a walk. Changed only with the turn.
   bool marks_are_final = false;  ///< From the end of marking until dead objects are scrubbed.
   ObjectStarts starts;

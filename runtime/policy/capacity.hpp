@@ -15,10 +15,13 @@ namespace tessera::runtime {
 class Capacity {
  public:
   static constexpr std::size_t initial_bytes = 16 * mib;  ///< For each node.
+  /// With the most room, a heap is still under twice its live data.
+  static constexpr RoomRule rule{.time_price = 6, .least_share = 1.0 / 5, .most_share = 0.8};
 
   /// `options` has been completed by `resolve`.
   explicit Capacity(const Options& options, std::size_t nodes = 1)
-      : region_bytes_(options.region),
+      : scale_(real(options.spare) / real(Options().spare)),
+        region_bytes_(options.region),
         max_(options.heap / options.region),
         soft_(options.soft_heap / options.region),
         initial_(nodes * std::max<std::size_t>(few_regions, initial_bytes / options.region)),
@@ -38,20 +41,31 @@ class Capacity {
 
   /// In bytes.
   [[nodiscard]] double spare_for(double live) const {
-    return spare_room(live, paused_.get() + concurrent_);
+    return scale_ * spare_room(live, paused_.get() + concurrent_, rule);
+  }
+  /// The same for a young generation that is sized apart, when so much that is going to die is
+  /// allocated in the time of one of its collections.
+  [[nodiscard]] double young_room(double live, double in_flight) const {
+    constexpr RoomRule young{.time_price = 2, .least_share = 1.0 / 16, .most_share = 0.2};
+    return scale_ * spare_room(live + process_bytes, in_flight, young);
   }
 
   /// The soft limit, and what the machine can `spare`, give way when keeping to them would leave
   /// too little room to work in. The hard `limit` rises above `heap` when regions are trimmed.
+  [[nodiscard]] std::size_t most_regions(std::size_t live_regions, std::size_t spare,
+                                         std::size_t limit) const {
+    const std::size_t workable = live_regions + live_regions / 4 + few_regions;
+    return std::min(std::max(max_, limit), std::max(workable, std::min(soft_, spare)));
+  }
   [[nodiscard]] std::size_t regions_for(std::size_t live_regions, std::size_t spare = SIZE_MAX,
                                         std::size_t limit = 0) const {
     const double room = spare_for(real(live_regions) * real(region_bytes_)) / real(region_bytes_);
     const std::size_t wanted = live_regions + static_cast<std::size_t>(room) + few_regions;
-    const std::size_t workable = live_regions + live_regions / 4 + few_regions;
-    return std::min({std::max(max_, limit), std::max(least_, wanted),
-                     std::max(workable, std::min(soft_, spare))});
+    return std::min(std::max(least_, wanted), most_regions(live_regions, spare, limit));
   }
 
+  /// Whether the heap uses all that it may from the start.
+  [[nodiscard]] bool is_fixed() const { return least_ >= max_; }
   [[nodiscard]] std::size_t initial_regions() const { return initial_; }
 
  private:
@@ -59,6 +73,7 @@ class Capacity {
   static constexpr double decay = 0.9;
   static constexpr std::size_t few_regions = 4;  ///< For eden, survivors and promotion to start.
 
+  double scale_;  ///< By the option `spare`.
   std::size_t region_bytes_;
   std::size_t max_;
   std::size_t soft_;

@@ -8,17 +8,19 @@ namespace tessera::runtime {
 
 struct Occupancy {
   double capacity;
-  double old_after_cycle;  ///< What the last cycle, or full collection, left.
-  double promotion_rate;   ///< Bytes a second.
-  double cycle_seconds;    ///< From the start of marking until it frees memory.
-  double next_promotion;   ///< By the pause at which marking could next start.
+  double old_after_cycle;    ///< What the last cycle, or full collection, left.
+  double promotion_rate;     ///< Bytes a second.
+  double cycle_seconds;      ///< From the start of marking until it frees memory.
+  double next_promotion;     ///< By the pause at which marking could next start.
+  bool may_overrun = false;  ///< Nothing stops the heap from going a little past its capacity.
 };
 
 /// The size of the old generation at which marking starts: early enough to end with some room
 /// still free. It lies above what the last cycle left, so that a full heap does not cycle in vain.
 inline double marking_threshold(const Occupancy& heap) {
   const double room = std::max(0.0, heap.capacity - heap.old_after_cycle);
-  constexpr double slack_share = 1.0 / 8;  // For a cycle that is slower than forecast.
+  // For a cycle that is slower than forecast.
+  const double slack_share = heap.may_overrun ? 1.0 / 32 : 1.0 / 8;
   const double slack = std::min(slack_share * heap.capacity, room / 2);
   const double growth = heap.next_promotion + heap.promotion_rate * heap.cycle_seconds;
   constexpr double least_growth_share = 1.0 / 16;  // With less, a cycle would find little.
@@ -68,13 +70,15 @@ class OldGeneration {
     double allocated_since_trace;
     double next_young;     ///< What the next young collection will promote from.
     double for_young = 0;  ///< The room that young cycles want. They may have half of what is left.
+    bool may_overrun = false;
   };
   /// The size at which marking starts.
   [[nodiscard]] double threshold(const Now& now) const {
     if (old_is_stale(now.allocated_since_trace, now.bytes, now.capacity)) return 0;
     const double for_young = std::min(now.for_young, std::max(0.0, now.capacity - left_over_) / 2);
     return marking_threshold({now.capacity - for_young, left_over_, growth_.get(),
-                              cycle_seconds(now.bytes), now.next_young * promoted_share()});
+                              cycle_seconds(now.bytes), now.next_young * promoted_share(),
+                              now.may_overrun});
   }
 
  private:

@@ -13,16 +13,21 @@
 
 namespace tessera::runtime {
 
-/// Spare room of this many times the live data is held to cost as much as all of the time.
-inline constexpr double usual_time_price = 16;
+/// Memory is weighed against the whole process's, which is taken to be the live data and this.
+inline constexpr double process_bytes = 16 * mib;
 
-/// How much room a heap should have beyond its `live` data. Both arguments are in bytes.
-inline double spare_room(double live, double in_flight, double time_price = usual_time_price) {
-  constexpr double process_bytes = 16 * mib;  // Memory is weighed against the whole process's.
-  constexpr double least_share = 1.0 / 5;     // Of the live data. Fragments take about half of it.
-  constexpr double most_share = 3;            // More buys little time for its memory.
-  return std::clamp(std::sqrt(time_price * (live + process_bytes) * in_flight), least_share * live,
-                    most_share * live);
+struct RoomRule {
+  /// Spare room of this many times the process's memory is held to cost as much as all of the time.
+  double time_price;
+  // The bounds, as shares of the live data.
+  double least_share;
+  double most_share;
+};
+
+/// How much room a heap should have beyond its `live` data. That and `in_flight` are in bytes.
+inline double spare_room(double live, double in_flight, RoomRule rule) {
+  return std::clamp(std::sqrt(rule.time_price * (live + process_bytes) * in_flight),
+                    rule.least_share * live, rule.most_share * live);
 }
 
 }  // namespace tessera::runtime

@@ -58,6 +58,7 @@ Options draw_options(Random& random, CollectorKind collector, std::size_t graphs
   options.workers = random.below(5);
   options.tenuring = random.one_in(2) ? random.below(3) : random.below(16);
   options.pretouch = random.one_in(8);
+  if (random.one_in(3)) options.spare = random.between(10, 400);
   options.huge_pages = !random.one_in(3);
   options.uncommit_delay = random.among(delays);
   options.explicit_gc = !random.one_in(8);

@@ -31,12 +31,12 @@ constexpr OptionSpec::Choice choice(std::span<const Names> names) {
 
 constexpr OptionSpec::Number size(std::size_t Options::*member, std::size_t least,
                                   std::size_t most) {
-  return {member, true, least, most};
+  return {member, OptionSpec::Number::Of::bytes, least, most};
 }
 
 constexpr OptionSpec::Number count(std::size_t Options::*member, std::size_t least,
                                    std::size_t most) {
-  return {member, false, least, most};
+  return {member, OptionSpec::Number::Of::things, least, most};
 }
 
 constexpr std::size_t largest_heap = 1024 * gib;
@@ -53,6 +53,11 @@ constexpr std::array table{
     OptionSpec{"soft-heap", size(&Options::soft_heap, 512 * kib, largest_heap),
                "A size that the heap works to stay under, and passes only while the live set needs "
                "it to. By default the same as `heap`."},
+    OptionSpec{"spare",
+               OptionSpec::Number{&Options::spare, OptionSpec::Number::Of::percent, 10, 10'000},
+               "Trades memory for time. It scales the room that a heap takes beyond its live data, "
+               "so `200%` has about twice the room and half the collections. It does nothing with "
+               "`pretouch=on`."},
     OptionSpec{"pause", OptionSpec::Time{&Options::pause, 100us, 1min},
                "The pause goal of `regional`. It spaces the pauses of a marking cycle so as to "
                "take at most half of any time twice this long."},

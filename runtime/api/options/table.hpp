@@ -13,11 +13,13 @@
 namespace tessera::runtime {
 
 struct OptionSpec {
-  /// A number of bytes, or a count. Where `least` is not zero, zero is allowed if it is the
-  /// default, and is written "auto".
+  /// A number of bytes, a count or a percentage. Where `least` is not zero, zero is allowed if it
+  /// is the default, and is written "auto".
   struct Number {
+    enum class Of : std::uint8_t { bytes, things, percent };
+
     std::size_t Options::*member;
-    bool is_size;
+    Of what;
     std::size_t least;
     std::size_t most;
   };

@@ -36,7 +36,11 @@ struct Scale {
 };
 
 Scale scale_of(const OptionSpec::Number& number) {
-  return {number.is_size ? size_units : count_units, number.least, number.most,
+  using Of = OptionSpec::Number::Of;
+  return {number.what == Of::bytes     ? size_units
+          : number.what == Of::percent ? percent_units
+                                       : count_units,
+          number.least, number.most,
           number.least != 0 && Options().*number.member == 0 ? "auto" : ""};
 }
 
@@ -234,7 +238,9 @@ std::string_view hint_for(const OptionSpec& spec, std::string_view text) {
   if (std::holds_alternative<OptionSpec::Time>(spec.kind))
     return ", and needs a unit such as ms or s";
   const auto* const number = std::get_if<OptionSpec::Number>(&spec.kind);
-  return number != nullptr && number->is_size ? ", and a number with no unit is bytes" : "";
+  return number != nullptr && number->what == OptionSpec::Number::Of::bytes
+             ? ", and a number with no unit is bytes"
+             : "";
 }
 
 [[noreturn]] void reject(const OptionSpec& spec, std::string_view text,

@@ -20,6 +20,7 @@ constexpr std::array times{
     Unit{"us", 1'000, "\u00B5s \u03BCs usec usecs micros microsecond microseconds"},
     Unit{"ns", 1, "nsec nsecs nanos nanosecond nanoseconds"}};
 constexpr std::array counts{Unit{"", 1, ""}};
+constexpr std::array percentages{Unit{"%", 1, "percent"}, Unit{"", 1, ""}};
 
 bool is_among(std::string_view typed, std::string_view words) {
   while (!words.empty()) {
@@ -35,6 +36,7 @@ bool is_among(std::string_view typed, std::string_view words) {
 constinit const Units size_units = sizes;
 constinit const Units time_units = times;
 constinit const Units count_units = counts;
+constinit const Units percent_units = percentages;
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));

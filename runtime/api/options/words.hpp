@@ -30,6 +30,7 @@ using Units = std::span<const Unit>;
 extern const Units size_units;  ///< Of bytes.
 extern const Units time_units;  ///< Of nanoseconds.
 extern const Units count_units;
+extern const Units percent_units;
 
 /// Reads a number that is not negative, and its unit. None if the smallest unit has a fraction.
 std::optional<double> parse_quantity(std::string_view text, Units units);

@@ -110,7 +110,9 @@ void Planner::learn_major(const Report& report, bool was_concurrent, const Wishe
       (2 * report.old.scanned + report.old.atomic / atomic_discount + report.root_bytes) /
       wishes.space_divisor;
   const double in_flight = allocation_rate_.get() * full_seconds(report.old);
-  const auto worthwhile = static_cast<std::size_t>(spare_room(real(live_), in_flight));
+  // Fragments take about half of the least room, and more than the most buys little time.
+  constexpr RoomRule rule{.time_price = 16, .least_share = 1.0 / 5, .most_share = 3};
+  const auto worthwhile = static_cast<std::size_t>(spare_room(real(live_), in_flight, rule));
   spare_ = least_spare + (wishes.grows ? std::min(worthwhile, ceiling) : 0);
   // A cycle also keeps what was promoted while it ran. Unless it found the heap only growing, most
   // of that has replaced older data, and to make room for it would make the next cycle longer

@@ -2,7 +2,7 @@
 // 2. root_regions  Scan that pause's survivors for references to old objects.
 // 3. marking       Trace, taking in what the snapshot barrier saves, until little more comes.
 // 4. remark        Pause: finish marking, free the wholly dead regions, and choose candidates.
-// 5. rebuilding    Scrub dead objects, and fill the candidates' remembered sets.
+// 5. rebuilding    Sweep dead objects into free runs, and fill the candidates' remembered sets.
 // 6. cleanup       Pause: the sets are complete, and are dropped unless a mixed phase is worth it.
 // 7. clearing      Clear the marks.
 // 8. mixed         Pauses that evacuate the candidates along with the young generation.
@@ -35,14 +35,15 @@ std::string_view charged_as(Phase phase) {
 
 }  // namespace
 
-Cycle::Cycle(Collector& collector, Owner& owner, std::size_t threads)
+Cycle::Cycle(Collector& collector, Owner& owner, FreeRuns& runs, std::size_t threads)
     : collector_(collector),
       heap_(collector.parts()),
       space_(heap_.space),
       owner_(owner),
+      runs_(runs),
       marking_(heap_, threads + heap_.gang.limit()),
       termination_(most_flushes),
-      rebuilder_(space_, heap_.remembered, heap_.suspension.changed),
+      rebuilder_(space_, heap_.remembered, runs, heap_.suspension.changed),
       marked_regions_(heap_.suspension.changed, heap_.space.topology),
       pool_("tessera-cycle", threads, WorkerPool::Sizing::always_all, heap_.space.topology),
       thread_("tessera-cycle", [this] { return step(); }) {
@@ -85,6 +86,7 @@ bool Cycle::step() {
 void Cycle::start(Pause& pause) {
   id_ = pause.id();
   heap_.remembered.restart_epochs();
+  runs_.restart_counts();
   pause.phase("start marking", [&] { marking_.start(); });
   record(Recording::overwritten_anywhere);
   termination_.restart();
@@ -131,13 +133,17 @@ void Cycle::remark(Pause& pause) {
   });
   if (!ended) return enter(Phase::marking);
   std::size_t reclaimed = 0;
+  std::size_t refilled = 0;
   pause.phase("free regions", [&] {
     marking_.finish();
+    refilled = runs_.add_counts();
+    runs_.clear();
     space_.marks_are_final = true;
     reclaimed = free_dead_regions();
+    heap_.remembered.forget_dead_slots();
   });
   pause.phase("choose candidates", [&] {
-    owner_.on_marked(reclaimed);
+    owner_.on_marked(reclaimed, refilled);
     rebuilder_.start(heap_.pinning.begin_thaw());
   });
   record(heap_.remembered.any_tracked() ? Recording::tracked : Recording::nothing);
@@ -202,6 +208,7 @@ void Cycle::end_mixed_phase() {
 void Cycle::abort() {
   marking_.abandon();
   rebuilder_.abandon();
+  runs_.clear();
   heap_.pinning.end_thaw();
   marked_regions_.clear();
   space_.marks_are_final = false;

@@ -34,8 +34,9 @@ class Cycle {
    public:
     /// The first moment at which the pause of `phase` may start.
     [[nodiscard]] virtual os::Instant earliest_pause(Phase phase) const = 0;
-    /// Marking has ended, and has freed `reclaimed` bytes. Start any remembered sets.
-    virtual void on_marked(std::size_t reclaimed) = 0;
+    /// Marking has ended, and has freed `reclaimed` bytes. Of the regions' live bytes, `refilled`
+    /// were put into free runs meanwhile. Start any remembered sets.
+    virtual void on_marked(std::size_t reclaimed, std::size_t refilled) = 0;
     /// The remembered sets are complete. Drop those of regions that will not be evacuated.
     virtual void on_rebuilt() = 0;
     virtual void after_cycle_pause(const Pause& pause) = 0;
@@ -48,7 +49,7 @@ class Cycle {
 
   static constexpr std::string_view cause = "marking cycle";
 
-  Cycle(Collector& collector, Owner& owner, std::size_t threads);
+  Cycle(Collector& collector, Owner& owner, FreeRuns& runs, std::size_t threads);
   ~Cycle() { stop(); }
 
   [[nodiscard]] Phase phase() const { return phase_; }
@@ -92,6 +93,7 @@ class Cycle {
   const HeapParts& heap_;
   Space& space_;
   Owner& owner_;
+  FreeRuns& runs_;
   OldMarking marking_;
   MarkTermination termination_;
   Rebuilder rebuilder_;

@@ -27,6 +27,8 @@ struct CycleBalance {
   double reclaimed;  ///< In wholly dead regions.
   double needed;     ///< To be reclaimed even if that is slow.
   double tolerated;  ///< Garbage that is not worth a mixed phase.
+  /// A fuller region is evacuated only if it is needed, since its dead space can be filled again.
+  double sparse_share = 1;
 };
 
 /// A region this full is never evacuated.
@@ -53,7 +55,9 @@ void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance, dou
   for (const Candidate& each : regions) {
     const double reclaimed = balance.reclaimed + garbage;
     const bool is_needed = reclaimed < balance.needed;
-    if (!is_needed && !(each.efficiency() * balance.seconds > reclaimed)) break;
+    const bool pays = each.live <= balance.sparse_share * (each.live + each.garbage) &&
+                      each.efficiency() * balance.seconds > reclaimed;
+    if (!is_needed && !pays) break;
     if ((most_live -= each.live) < 0) {
       of_the_rest = SetVerdict::no_room;
       break;
@@ -72,6 +76,14 @@ void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance, dou
   }
   regions.erase(regions.begin() + (is_worth_it ? static_cast<std::ptrdiff_t>(count) : 0),
                 regions.end());
+}
+
+/// The average size of object below which a dense young region is copied, and not kept in place.
+/// Copying sorts the objects by size, and uses up the old generation's free runs.
+inline double most_copied_object_bytes(double in_runs, double eden_bytes, bool has_room) {
+  constexpr double worth_sorting = 64;   // Several share a cache line.
+  constexpr double worth_filling = 512;  // Larger ones cost much to copy, and free whole regions.
+  return in_runs >= eden_bytes ? worth_filling : has_room ? worth_sorting : 0;
 }
 
 /// What the next pause would cost if it came now, beyond what no choice of its time can change.
@@ -132,7 +144,7 @@ class SlotListing {
   /// A card costs about as much as this many listed slots.
   static constexpr double most_slots_per_card = 3;
   /// Of the time. Every store to an old object gets slower, whatever it stores.
-  static constexpr double least_share = 0.35;
+  static constexpr double least_share = 0.2;
   /// In evacuations. Only cards show whether they would do better, so they are tried in between.
   static constexpr unsigned shortest_stint = 4;
   static constexpr unsigned longest_stint = 32;

@@ -14,18 +14,22 @@ void Rebuilder::start(bool thaws) {
   scans_ = thaws || sets_.any_tracked();
   space_.for_each_region([&](RegionIndex at, const Region& region) {
     if (!region.is_old() || (!scans_ && region.live == region.used)) return;
+    // A candidate is to be emptied, and part of a hollow frame has gone back to the kernel.
+    const bool gives_runs = !space_.topology.is_spread() && !sets_.is_tracked(at) &&
+                            !space_.frames.is_hollow(region.frame);
     list_card_tasks(space_, at, [&](numa::Node node, CardTask task) {
-      tasks_.add(node, {task.objects, task.large_object});
+      tasks_.add(node, {task.objects, task.large_object, gives_runs});
     });
   });
 }
 
 void Rebuilder::work(GoOn go_on, WhenIdle when_idle) {
   tasks_.work(go_on, when_idle, [&](Task task) {
-    // It flushes before the task counts as done.
+    // They flush before the task counts as done.
     RememberedSets::Writer writer(sets_);
+    FreeRuns::Hand runs(runs_);
     os::Vector<Offset> cards;
-    while ((task.left.begin = advance(task, writer, cards)) < task.left.end && go_on()) {
+    while ((task.left.begin = advance(task, writer, runs, cards)) < task.left.end && go_on()) {
     }
     if (!cards.empty()) {
       const std::scoped_lock lock(cards_mutex_);
@@ -40,7 +44,7 @@ void Rebuilder::dirty_cards() {
 }
 
 /// Does about a stride, and returns where it got to.
-Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer,
+Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer, FreeRuns::Hand& runs,
                           os::Vector<Offset>& cards) const {
   const Address view = space_.geometry.address(Offset(), space_.colours.old);
   const Word old = space_.geometry.bit(space_.colours.old);
@@ -65,7 +69,11 @@ Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer,
   while (at < stop) {
     if (at < trusted) {
       const Offset live = space_.live_map.next_marked(at, trusted);
-      fill_old(space_, {at, live}, space_.colours.old);
+      if (task.gives_runs && at < live) {
+        runs.release({at, live}, live < trusted ? Object(view + live.raw()).bytes : 0);
+      } else {
+        fill_old(space_, {at, live}, space_.colours.old);
+      }
       if ((at = live) == trusted) continue;
     }
     // A run of live objects. Only a scan needs to go through them one by one.

@@ -4,7 +4,8 @@
 // 2. That pause evacuates the young generation. In the mixed phase it also takes the best old
 //    candidates that should fit, and then more for as long as time is really left.
 // 3. If the old generation has reached its threshold, the pause starts a cycle (cycle.cpp), and
-//    until that frees memory the pacer keeps allocation from outrunning it.
+//    until that frees memory the pacer keeps allocation from outrunning it. Most of what it frees
+//    becomes free runs, which later pauses promote into.
 // 4. If memory runs out all the same, a full collection aborts the cycle and compacts the heap.
 #include "runtime/collectors/regional/regional_collector.hpp"
 
@@ -26,7 +27,10 @@ constexpr double young_copy_margin = 1.5;   ///< Young copies get their room bef
 constexpr double survivor_parts = 3;        ///< Survivors take one, of a pause and of the room.
 constexpr double large_cards_share = 0.25;  ///< Of the target, beyond which ageing costs too much.
 constexpr double filled_share = 0.9;        ///< Of a region that is copied into.
-constexpr double tolerated_share = 1.0 / 32;     ///< Of the room: garbage not worth a mixed phase.
+constexpr double tolerated_share = 1.0 / 32;  ///< Of the room: garbage not worth a mixed phase.
+constexpr double sparse_share = 0.25;   ///< Of a region. One with more live is better filled again.
+constexpr double fitting_share = 0.5;   ///< Of the free runs: those that new objects will fit.
+constexpr std::size_t roomy_parts = 4;  ///< With one of the heap free, copying is safe.
 constexpr std::size_t most_reserve_parts = 10;   ///< One of the capacity is ample against failure.
 constexpr std::size_t paced_reserve_parts = 24;  ///< One of the heap is left for pauses to copy to.
 constexpr std::size_t few_regions = 4;           ///< The least that a collection can work in.
@@ -76,11 +80,13 @@ RegionalCollector::RegionalCollector(const HeapParts& heap)
       evacuator_(heap),
       planner_(space_, static_cast<unsigned>(heap.options.tenuring)),
       spacing_(heap.options.pause),
-      old_(heap.options, space_),
+      runs_(space_),
+      old_(heap.options, space_, runs_),
+      watch_(heap_),
       candidates_(space_, heap.remembered, predictor_, heap.events),
       refinement_(heap, divide_up(heap.options.workers, 2)),
       gauge_(space_, heap.remembered, refinement_),
-      cycle_(*this, *this, concurrent_threads(heap.options.workers)),
+      cycle_(*this, *this, runs_, concurrent_threads(heap.options.workers)),
       pacer_(*this, std::min<os::Duration>(heap.options.pause / slices_per_goal, longest_slice)) {
   size_eden(0);
 }
@@ -134,8 +140,14 @@ std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std
     collect(thread, Effort::usual, large_allocation);
   }
   pace(thread, wanted, wanted, old ? 1 : 0);
+  if (old) watch_.prepare(thread);
   (old ? large_old_bytes_ : large_young_bytes_) += wanted;
   return wanted;
+}
+
+void RegionalCollector::on_tracked_stores(std::size_t count) {
+  // A sweep gives every thread new masks. The later phases of a cycle may need these ones.
+  if (!watch_.charge(count) && cycle_.phase() < Phase::rebuilding) refinement_.request(1, 0);
 }
 
 /// `share` of what the thread takes is expected to become old.
@@ -150,13 +162,14 @@ std::size_t RegionalCollector::pace(MutatorThread& thread, std::size_t least, st
 }
 
 void RegionalCollector::collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) {
+  const double eden = real(gauge_.bytes());
   if (effort == Effort::thorough) {
     collect_full(pause);
   } else {
     if (!evacuate(pause)) consider_marking(pause);
   }
   if (effort == Effort::usual)
-    old_.on_time_spent(pause.elapsed(), os::Clock::now() - last_pause_end_);
+    old_.on_time_spent(pause.elapsed(), os::Clock::now() - last_pause_end_, eden);
   size_eden(wanted_regions);
   account_for(pause);
 }
@@ -165,9 +178,17 @@ void RegionalCollector::collect_in(Pause& pause, Effort effort, std::size_t want
 bool RegionalCollector::evacuate(Pause& pause) {
   cycle_.before_evacuation(pause);
   const bool takes_old = cycle_.phase() == Phase::mixed;
-  const os::Duration finding = find_pinned(pause, takes_old);
+  os::Vector<RegionIndex> watched = watch_.watched();
+  // The cycle's own work may be using them, or deciding about weak references to them.
+  const bool judges_watched = !watched.empty() && !cycle_.is_racing();
+  const os::Duration finding = find_pinned(pause, takes_old || judges_watched);
+  if (cycle_.phase() == Phase::idle && heap_.remembered.has_many_epochs())
+    heap_.remembered.restart_epochs();
   Work work = fixed_work();
   EvacuationPlan plan = plan_young(work);
+  plan.free_runs = runs_to_fill();
+  plan.watched = std::move(watched);
+  plan.judges_watched = judges_watched;
   // Marking counts young objects as live, and dead old ones keep young ones alive in turn.
   if (pause.cause() == idle_cause) promote_all(plan, heap_.pinning);
   if (takes_old) {
@@ -193,9 +214,11 @@ bool RegionalCollector::evacuate(Pause& pause) {
 
   const os::Duration since = os::Clock::now() - std::exchange(last_evacuation_, os::Clock::now());
   const double seconds = pacer_.unpaced_seconds(since, lost_before_);
+  const std::size_t born_old = large_old_bytes_.exchange(0);
   old_.on_evacuated(real(gauge_.bytes() + large_young_bytes_.exchange(0)),
                     real(result.promoted_bytes + newly_aged_large_bytes(space_)),
-                    real(large_old_bytes_.exchange(0)), seconds);
+                    real(born_old - std::min(born_old, result.large_bytes_freed)), seconds);
+  watch_.age();
   gauge_.on_evacuated(result, seconds);
   if (std::exchange(space_.lists_slots, gauge_.lists_slots()) != gauge_.lists_slots())
     heap_.safepoints.set_masks(space_.barrier_masks());
@@ -253,6 +276,8 @@ bool RegionalCollector::evacuate_optional(Pause& pause) {
     const double left = target() - os::seconds(before) - predictor_.predict(work);
     candidates_.take({promised_share * left, free_bytes(), false}, plan, work);
     if (plan.regions.empty()) return any;
+    plan.free_runs = runs_to_fill();
+    plan.watched = watch_.watched();
     plan.workers = workers_for(work);
     const EvacuationResult result = evacuator_.evacuate_more(pause, plan);
     predictor_.learn(measured(work, result), os::seconds(pause.elapsed() - before));
@@ -265,11 +290,11 @@ void RegionalCollector::consider_marking(Pause& pause) {
   // A cycle that led straight to the next could keep an idle program collecting for ever.
   if (cycle_.phase() != Phase::idle || pause.cause() == Cycle::cause) return;
   const double eden = real(space_.geometry.bytes_of(eden_regions_));
-  if (old_asked_for_.exchange(false) ||
+  if (old_asked_for_.exchange(false) || old_.is_overgrown() ||
       (old_.bytes() > 0 && old_.bytes() + wanted >= old_.threshold(eden))) {
     pause.name_as("concurrent start");
     compacts_fully_ = pause.cause() == idle_cause;
-    old_.books.on_cycle_start(old_.bytes());
+    old_.on_cycle_start();
     cycle_start_ = os::Clock::now();
     cycle_seconds_ = old_.books.cycle_seconds(old_.bytes());
     helped_before_ = pacer_.helped();
@@ -278,14 +303,15 @@ void RegionalCollector::consider_marking(Pause& pause) {
       if (region.is_young())
         young_at_cycle_start_ += region.live != 0 ? region.live : region.used.load();
     });
+    watch_.forget_all();  // Marking covers them.
     cycle_.start(pause);
   }
 }
 
-void RegionalCollector::on_marked(std::size_t reclaimed) {
-  old_.on_traced();
+void RegionalCollector::on_marked(std::size_t reclaimed, std::size_t refilled) {
+  old_.on_traced(refilled);
   std::size_t live = 0;
-  std::size_t untraced = 0;
+  std::size_t untraced = refilled;
   space_.for_each_region([&](RegionIndex /*at*/, const Region& region) {
     if (!region.is_old()) return;
     live += region.live;
@@ -298,10 +324,13 @@ void RegionalCollector::on_marked(std::size_t reclaimed) {
   });
   const double garbage = old_.bytes() + real(reclaimed) - old_.live_bytes();
   const double room = old_.capacity_bytes() - old_.live_bytes();
+  const bool refills = runs_to_fill() != nullptr && !compacts_fully_;
+  const double stays = refills ? old_.refillable_bytes() : compacts_fully_ ? 0 : room / 2;
   candidates_.choose({.seconds = os::seconds(os::Clock::now() - cycle_start_) / 2,
                       .reclaimed = real(reclaimed),
-                      .needed = garbage - (compacts_fully_ ? 0 : room / 2),
-                      .tolerated = tolerated_garbage()});
+                      .needed = garbage - stays,
+                      .tolerated = tolerated_garbage(),
+                      .sparse_share = refills ? sparse_share : 1});
 }
 
 void RegionalCollector::on_rebuilt() {
@@ -333,6 +362,7 @@ os::Instant RegionalCollector::earliest_pause(Phase phase) const {
 void RegionalCollector::collect_full(Pause& pause) {
   find_all_pinned(pause);
   cycle_.abort();
+  watch_.forget_all();
   candidates_.drop_all();
   heap_.remembered.discard(heap_.remembered.take_young());
   compact_all(pause, 0);
@@ -349,44 +379,63 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   const std::size_t free = space_.unused_regions();
   const std::size_t young = heap_.options.young / heap_.options.region;
   const std::size_t capacity = old_.capacity(wanted_regions);
-  // A heap that is over its capacity goes on growing until a cycle has shown what is live.
+  const std::size_t in_eden = gauge_.bytes() / geometry.region_bytes();
   const std::size_t room =
-      std::min(free, std::max({capacity - std::min(capacity, used), used / 8, few_regions}));
+      std::min(free, std::max(old_.young_regions(in_eden, wanted_regions), few_regions));
+  const double in_runs = real(runs_.bytes());
+  if (runs_to_fill() != nullptr) {
+    planner_.copy_objects_under(most_copied_object_bytes(
+        in_runs, real(geometry.bytes_of(std::max<std::size_t>(1, eden_regions_))),
+        free >= space_.frames.limit() / roomy_parts));
+  }
   const Work fixed = fixed_work();
   const bool mixed = !candidates_.empty() && cycle_.phase() >= Phase::clearing;
   const double old_copied = mixed ? candidates_.live_within(target()) : 0;
   const auto copy_regions = [&](const YoungPlanner::Forecast& eden) {
     const double young_copied = fixed.young_bytes_copied + eden.copied_bytes + eden.excess_bytes;
-    return regions_to_copy(geometry, young_copied, old_copied);
+    const double fresh = young_copied - fitting_share * std::min(young_copied, in_runs);
+    // So little seldom opens both a survivor region and an old one, and then fills either.
+    const bool is_little = old_copied == 0 && young_copied < real(geometry.region_bytes()) / 4;
+    return regions_to_copy(geometry, fresh, old_copied) - (is_little ? 1 : 0);
+  };
+  const auto against_failure = [&](std::size_t eden) {
+    const std::size_t regions = std::min(eden / 2, capacity / most_reserve_parts);
+    return regions - std::min(regions, runs_.bytes() / geometry.region_bytes());
   };
   const auto reserve_for = [&](std::size_t eden) {
     // An evacuation that fails leaves a little in every region, so some room is kept whatever the
     // forecast. What a pause retains must also leave room for the next eden, and for a cycle.
     const YoungPlanner::Forecast forecast = planner_.forecast_eden(eden);
-    return std::max({copy_regions(forecast), std::min(eden / 2, capacity / most_reserve_parts),
+    return std::max({copy_regions(forecast), against_failure(eden),
                      geometry.regions_for(static_cast<std::size_t>(forecast.retained_bytes / 2))});
   };
   const std::size_t budget = largest_eden(young != 0 ? free : room, reserve_for);
-  const std::size_t in_eden = gauge_.bytes() / geometry.region_bytes();
   const std::size_t by_time =
       gauge_.set(predictor_, planner_, fixed, mixed ? target() / 2 : target(), in_eden + budget);
   eden_regions_ = young != 0 ? std::min(young, in_eden + budget) : by_time;
-  copy_reserve_ = std::max(copy_regions(planner_.forecast_eden(eden_regions_)),
-                           std::min(eden_regions_ / 2, capacity / most_reserve_parts));
+  copy_reserve_ =
+      std::max(copy_regions(planner_.forecast_eden(eden_regions_)), against_failure(eden_regions_));
   heap_.allocator.set_budget(young != 0 ? eden_regions_ - std::min(eden_regions_, in_eden)
                                         : budget);
-  space_.service.expect(used + eden_regions_ + copy_reserve_);
+  space_.service.expect(used + eden_regions_ - std::min(eden_regions_, in_eden) + copy_reserve_);
 
-  const double old = old_.bytes();
-  const double reserve =
-      real(geometry.bytes_of(std::max(few_regions, (used + free) / paced_reserve_parts)));
-  const double ceiling = std::min(real(geometry.bytes_of(used + free)) - reserve,
-                                  paced_ceiling(heap_.options.soft_heap, old_.live_bytes()));
-  headroom_ = ceiling - real(geometry.bytes_of(used)) + real(geometry.bytes_of(in_eden)) -
-              real(gauge_.bytes()) * old_.books.promoted_share();
+  set_headroom(in_eden);
   promoted_share_ = old_.books.promoted_share();
   fixed_seconds_ = predictor_.predict(fixed);
-  large_bytes_until_marking_ = std::max(old_.threshold(0) - old, real(geometry.bytes_of(room)) / 8);
+  large_bytes_until_marking_ =
+      std::max(old_.threshold(0) - old_.bytes(), real(geometry.bytes_of(room)) / 8);
+}
+
+void RegionalCollector::set_headroom(std::size_t in_eden) {
+  const auto bytes = [&](std::size_t regions) { return real(space_.geometry.bytes_of(regions)); };
+  const std::size_t all = space_.used_regions() + space_.unused_regions();
+  const double limit =
+      std::min(bytes(all) - bytes(std::max(few_regions, all / paced_reserve_parts)),
+               paced_ceiling(heap_.options.soft_heap, old_.live_bytes()));
+  const double free = std::min(limit - bytes(space_.used_regions()) + bytes(in_eden),
+                               old_.overrun_bytes() - old_.footprint());
+  headroom_ = free + fitting_share * real(runs_.bytes()) -
+              real(gauge_.bytes()) * old_.books.promoted_share();
 }
 
 void RegionalCollector::account_for(const Pause& pause) {

@@ -5,6 +5,7 @@
 #include "runtime/collectors/regional/candidates.hpp"
 #include "runtime/collectors/regional/cycle.hpp"
 #include "runtime/collectors/regional/eden_gauge.hpp"
+#include "runtime/collectors/regional/large_watch.hpp"
 #include "runtime/collectors/regional/old_regions.hpp"
 #include "runtime/collectors/regional/pause_spacing.hpp"
 #include "runtime/trace/evacuation/evacuator.hpp"
@@ -20,6 +21,8 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   }
   std::size_t admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                     std::size_t wanted) override;
+  void on_born_old(RegionIndex head) override { watch_.add(head); }
+  void on_tracked_stores(std::size_t count) override;
   void keep_alive(std::span<Word> overwritten) override { cycle_.keep_alive(overwritten); }
   void stand_still(os::FunctionRef<void()> walk) override;
   [[nodiscard]] std::size_t standstill_allowance() const override;
@@ -30,6 +33,7 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   // For tests.
   regional::Cycle& cycle() { return cycle_; }
   Evacuator& evacuator() { return evacuator_; }
+  const FreeRuns& free_runs() const { return runs_; }
   Refinement& refinement() { return refinement_; }
 
  private:
@@ -40,16 +44,18 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   }
   void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   bool evacuate(Pause& pause);
+  [[nodiscard]] FreeRuns* runs_to_fill() { return space_.topology.is_spread() ? nullptr : &runs_; }
   EvacuationPlan plan_young(regional::Work& work);
   bool evacuate_optional(Pause& pause);
   void consider_marking(Pause& pause);
   void collect_full(Pause& pause);
   std::size_t pace(MutatorThread& thread, std::size_t least, std::size_t wanted, double share);
   void size_eden(std::size_t wanted_regions);
+  void set_headroom(std::size_t in_eden);
   void account_for(const Pause& pause);
 
   [[nodiscard]] os::Instant earliest_pause(regional::Phase phase) const override;
-  void on_marked(std::size_t reclaimed) override;
+  void on_marked(std::size_t reclaimed, std::size_t refilled) override;
   void on_rebuilt() override;
   void after_cycle_pause(const Pause& pause) override;
   void before_mixed_phase() override;
@@ -69,7 +75,9 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   YoungPlanner planner_;
   regional::Predictor predictor_;
   regional::PauseSpacing spacing_;
+  FreeRuns runs_;
   regional::OldRegions old_;
+  regional::LargeWatch watch_;
   regional::Candidates candidates_;
 
   // Running threads read these, which change only in pauses.

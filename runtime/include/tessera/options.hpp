@@ -51,6 +51,7 @@ struct Options {
   Stacks stacks = Stacks::scanned;
   std::chrono::nanoseconds preempt{};  ///< Zero for off.
   std::string oom_snapshot{};          ///< Empty for none.
+  std::size_t spare = 100;             ///< In percent.
 
   /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
   static Options parse(std::string_view text);

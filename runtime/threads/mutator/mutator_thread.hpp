@@ -135,6 +135,7 @@ struct MutatorThread : barriers::ThreadBlock {
   WeakChunk* weak_chunk = nullptr;
   // Since the thread last took memory from the heap.
   std::size_t weak_entries_added = 0;
+  std::size_t tracked_stores = 0;  ///< That the collector has yet to hear of.
   std::size_t cleanups_added = 0;
   os::Vector<std::pair<abi::ListRoots, void*>> root_callbacks;
   const Type* type_in_use = nullptr;  ///< By a call that may collect. It is kept loaded.

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "runtime/trace/evacuation/copy_buffer.hpp"
 #include "runtime/trace/evacuation/plan.hpp"
+#include "runtime/trace/evacuation/sorting_buffers.hpp"
 #include "runtime/trace/pinning/pinning.hpp"
 #include "runtime/trace/remembered/card_scanner.hpp"
 #include "runtime/trace/remembered/remembered_sets.hpp"
@@ -23,14 +23,16 @@ struct CopyContext {
   CopySpace old;
   RememberedSets& remembered;
   Pinning& pinning;
-  bool follows_old;  ///< Some old region is in the collection set, or is tracked.
-  bool keeps;        ///< Some region of small objects stays in place.
-  bool defers;       ///< Young slots that point to tracked regions are to be listed.
+  FreeRuns* free_runs;  ///< Or null.
+  bool follows_old;     ///< Some old region is in the collection set, or is tracked or watched.
+  bool keeps;           ///< Some region of small objects stays in place.
+  bool defers;          ///< Young slots that point to tracked regions are to be listed.
 };
 
 struct CopyTotals {
   AgeTable ages{};
   std::size_t promoted_bytes = 0;
+  std::size_t objects = 0;
   std::size_t cards = 0;
   std::size_t slots_on_cards = 0;
   std::size_t cards_left = 0;
@@ -77,6 +79,8 @@ class Copier {
       buffers_ = os::Vector<std::optional<Buffers>>(space_.topology.size());
       for (const numa::Node node : space_.topology.nodes())
         buffers_[numa::index(node)].emplace(context, node);
+    } else if (context.free_runs != nullptr) {
+      sorted_.emplace(space_.geometry, *context.free_runs, context.old, queue.node());
     }
   }
 
@@ -85,7 +89,10 @@ class Copier {
     if (geometry_.refers_to(root, followed_)) root = relocate_root(Address(root)).raw();
   }
 
-  void scan(const CardTask& task) {
+  /// Whether a scan of cards may copy the objects that it finds, or only queues their slots.
+  enum class Copying : bool { later, at_once };
+
+  void scan(const CardTask& task, Copying copying = Copying::at_once) {
     totals_.cards += take_marked_cards(space_, space_.cards(), task, [&](Interval cards) {
       if constexpr (spread)
         reacher_ = space_.owner_of(geometry_.address(cards.begin, Colour::plain));
@@ -94,7 +101,7 @@ class Copier {
           space_, task, cards, [&](Address slot) __attribute__((always_inline)) { visit(slot); });
       totals_.slots_on_cards += queue_.size() - queued;
       constexpr std::size_t most_queued = 256;  // Slots, so that their cards are still cached.
-      if (queue_.size() >= most_queued) drain();
+      if (queue_.size() >= most_queued && copying == Copying::at_once) drain();
     });
   }
 
@@ -114,6 +121,7 @@ class Copier {
     const Word mask = geometry_.bit(colour);
     for (const Address slot : slots) {
       const Word value = load_word(slot);
+      if (follows_old_ && is_watched(value)) remember(slot, value);
       if (!geometry_.refers_to(value, mask) || !is_collected(value)) continue;
       if constexpr (spread) reacher_ = space_.owner_of(slot);
       push(slot, value);
@@ -127,7 +135,11 @@ class Copier {
             __attribute__((always_inline)) { prefetch(Address(load_word(slot_of(task)))); },
         [&](Word task) __attribute__((always_inline)) {
           if constexpr (spread) reacher_ = static_cast<numa::Node>(task >> reacher_shift);
-          update(slot_of(task));
+          if constexpr (spread) {
+            update(slot_of(task));
+          } else {
+            update_with_neighbours(Address(task));
+          }
         },
         queue_.sharing());
   }
@@ -169,6 +181,11 @@ class Copier {
     return fates_[index(geometry_.region(Address(value)))] != Fate::untouched;
   }
 
+  [[nodiscard]] bool is_watched(Word value) const {
+    return geometry_.refers_to(value, old_) &&
+           remembered_.is_watched(geometry_.region(Address(value)));
+  }
+
   [[gnu::always_inline]] void visit(Address slot) {
     const Word value = load_word(slot);
     if (!geometry_.refers_to(value, followed_)) return;
@@ -180,6 +197,7 @@ class Copier {
   }
 
   [[gnu::noinline]] void remember(Address slot, Word value) {
+    remembered_.reach_if_watched(geometry_.region(Address(value)));
     if ((slot.raw() & young_) == 0) {
       writer_.add_if_tracked(slot, value);
     } else if (defers_) {
@@ -209,6 +227,23 @@ class Copier {
     __builtin_prefetch(memory_at(object + 3 * word_bytes), 1);
   }
 
+  /// Goes on, depth first, to the objects that lie near the last one and that it leads to. They
+  /// were made together, and will be used and die together, so they had best stay together. The
+  /// line of prefetched tasks would shuffle them with others.
+  [[gnu::always_inline]] void update_with_neighbours(Address slot) {
+    constexpr std::size_t near_bytes = 32 * kib;  // The processor prefetches so far by itself.
+    constexpr std::size_t most_at_once = 1024;    // Objects, before work is offered to others.
+    const std::size_t others = queue_.size();
+    for (std::size_t left = most_at_once;;) {
+      const Word from = load_word(slot);
+      update(slot);
+      if (queue_.size() == others) return;
+      if (--left == 0) return queue_.check_soon();
+      slot = Address(queue_.pop());
+      if (load_word(slot) - from + near_bytes > 2 * near_bytes) return queue_.push(slot.raw());
+    }
+  }
+
   [[gnu::always_inline]] void update(Address slot) {
     const Word value = relocate(Address(load_word(slot))).raw();
     store_word(slot, value);
@@ -221,7 +256,10 @@ class Copier {
     }
   }
 
-  [[gnu::noinline]] Address relocate_root(Address object) { return relocate(object); }
+  [[gnu::noinline]] Address relocate_root(Address object) {
+    remembered_.reach_if_watched(geometry_.region(object));
+    return relocate(object);
+  }
 
   [[gnu::always_inline]] Address relocate(Address object) {
     const RegionIndex region = geometry_.region(object);
@@ -270,15 +308,16 @@ class Copier {
     Buffers& buffers = buffers_for(from, space_[region]);
     const bool stays_young =
         was_young && age < threshold_ && buffers.survivors.reserve(object.bytes);
-    if (!stays_young && !buffers.promoted.reserve(object.bytes)) [[unlikely]] {
+    CopyRoom* const room = stays_young ? &buffers.survivors : old_room(buffers, object.bytes);
+    if (room == nullptr) [[unlikely]] {
       totals_.failed = true;
       return leave(object, header, region);
     }
-    CopyBuffer& buffer = stays_young ? buffers.survivors : buffers.promoted;
-    const Address to = buffer.top();
+    const Address to = room->top();
     const Address known_as = stays_young ? to : Address(to.raw() | old_);
     if (!claim(from, header, Header::forwarding_to(known_as))) return destination(from, header);
-    buffer.advance(object.bytes);
+    room->advance(object.bytes);
+    ++totals_.objects;
     copy_body(memory_at(to), memory_at(from), object.bytes / word_bytes);
     live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
     if (stays_young) {
@@ -295,6 +334,11 @@ class Copier {
     }
     visit_slots(object.at(to));
     return known_as;
+  }
+
+  [[gnu::always_inline]] CopyRoom* old_room(Buffers& buffers, std::size_t bytes) {
+    if (!spread && sorted_) return sorted_->room_for(bytes);
+    return buffers.promoted.reserve(bytes) ? &buffers.promoted : nullptr;
   }
 
   /// Copies all but the header. Most objects are too short for a call to memcpy to pay.
@@ -327,6 +371,7 @@ class Copier {
       return;
     }
     if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
+    ++totals_.objects;
     live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
     if ((object.address.raw() & young_) == 0) space_.starts.record(offset, object.bytes);
     if constexpr (spread) {
@@ -353,10 +398,11 @@ class Copier {
   std::uint32_t* live_;
   Buffers own_buffers_;                         ///< With one node.
   os::Vector<std::optional<Buffers>> buffers_;  ///< With several.
+  std::optional<SortingBuffers> sorted_;        ///< In place of `own_buffers_.promoted`.
   numa::Node reacher_{};                        ///< Of the slot or object in hand.
   CopyTotals totals_;
   Pinning& pinning_;
-  const RememberedSets& remembered_;
+  RememberedSets& remembered_;
   RememberedSets::Writer writer_;
 };
 

@@ -12,16 +12,15 @@ bool CopyBuffer::refill(std::size_t bytes) {
       node_, bytes, std::max(next_bytes_, bytes < most_bytes / 2 ? several * bytes : 0));
   if (!piece) return false;
   next_bytes_ *= 2;
-  top_ = geometry_.address(piece->begin, space_.colour());
-  end_ = top_ + piece->bytes();
+  open(geometry_.address(piece->begin, space_.colour()), piece->bytes());
   return true;
 }
 
 void CopyBuffer::retire() {
-  if (top_ == end_) return;
-  const Offset begin = geometry_.offset(top_);
-  space_.give_back(node_, {begin, begin + (end_ - top_)});
-  top_ = end_;
+  if (left() == 0) return;
+  const Offset begin = geometry_.offset(top());
+  space_.give_back(node_, {begin, begin + left()});
+  advance(left());
 }
 
 }  // namespace tessera::runtime

@@ -29,14 +29,21 @@ struct Evacuator::Sources {
     Colour colour;
   };
 
-  explicit Sources(const numa::Topology& topology) : cards(topology) {}
+  explicit Sources(const numa::Topology& topology) { cards.emplace(topology); }
 
   void add(SlotSet set, Colour colour) {
     for (const auto& chunk : set.chunks()) chunks.add({chunk.get(), colour});
     sets.push_back(std::move(set));
   }
 
-  NodeTasks<CardTask> cards;
+  /// Those of regions that may have free runs. A scan walks the objects on a card, so nothing is
+  /// copied until these are all done.
+  TaskList<CardTask> first_cards;
+  std::atomic<std::size_t> first_cards_done{0};
+  os::Notifier first_cards_ended;
+  std::optional<NodeTasks<CardTask>> cards;
+  /// The watched objects whose own cards count only once something has reached them.
+  os::Vector<RegionIndex> unreached;
   TaskList<SetTask> chunks;
   TaskList<std::span<const Address>> deferred;
   TaskList<std::span<const PinnedObject>> pinned;
@@ -64,6 +71,7 @@ EvacuationResult Evacuator::run(PauseAccount& pause, const EvacuationPlan& plan,
               [&] { copy_reachable(plan, round, sources, result); });
   pause.phase("free regions", [&] {
     dispose_of_regions(plan, result);
+    free_unreached(plan, result);
     for (const auto [region, fate] : plan.regions) fates_[index(region)] = Fate::untouched;
     for (SlotSet& set : sources.sets) {
       result.slots += set.slots();
@@ -82,7 +90,14 @@ std::span<const PinnedObject> Evacuator::pinned_in(RegionIndex at) const {
 void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& sources) {
   constexpr std::size_t slots_per_task = 256;  // Far more work than claiming one.
   RememberedSets& remembered = heap_.remembered;
-  sources.follows_old = remembered.any_tracked();
+  sources.follows_old = remembered.any_tracked() || !plan.watched.empty();
+  for (const RegionIndex head : plan.watched) {
+    if (!plan.judges_watched) break;
+    remembered.watch(head);
+    if (std::ranges::any_of(pinned_in(head), &PinnedObject::is_root))
+      remembered.reach_if_watched(head);
+    sources.unreached.push_back(head);
+  }
   for (const auto [region, fate] : plan.regions) {
     TESSERA_ASSERT("regions-are-planned-once", fates_[index(region)] == Fate::untouched);
     fates_[index(region)] = fate;
@@ -106,19 +121,50 @@ void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& 
 }
 
 /// Leaves out holes, whose cards are dirtied as objects are copied into them.
-void Evacuator::list_cards(Sources& sources) const {
+void Evacuator::list_cards(const EvacuationPlan& plan, Sources& sources) const {
   const os::Vector<Interval> holes = space_.holes(Generation::old).list();
   auto hole = holes.begin();
   space_.for_each_region([&](RegionIndex at, const Region& region) {
     if (!region.is_old() || fates_[index(at)] != Fate::untouched) return;
+    if (plan.judges_watched && heap_.remembered.is_watched(at)) return;
+    const bool is_first = plan.free_runs != nullptr && !region.is_large();
     list_card_tasks(space_, at, [&](numa::Node node, CardTask task) {
+      const auto add = [&](const CardTask& part) {
+        is_first ? sources.first_cards.add(part) : sources.cards->add(node, part);
+      };
       for (; hole != holes.end() && hole->begin < task.objects.end; ++hole) {
-        sources.cards.add(node, {{task.objects.begin, hole->begin}, std::nullopt});
+        add({{task.objects.begin, hole->begin}, std::nullopt});
         task.objects.begin = hole->end;
       }
-      sources.cards.add(node, task);
+      add(task);
     });
   });
+}
+
+/// Returns whether any watched object has been reached since the last call.
+bool Evacuator::list_cards_of_reached(Sources& sources) const {
+  const auto reached = std::ranges::partition(sources.unreached, [&](RegionIndex head) {
+    return heap_.remembered.tracking(head) != Tracking::reached;
+  });
+  if (reached.empty()) return false;
+  sources.cards.emplace(space_.topology);
+  for (const RegionIndex head : reached) {
+    list_card_tasks(space_, head,
+                    [&](numa::Node node, CardTask task) { sources.cards->add(node, task); });
+  }
+  sources.unreached.erase(reached.begin(), reached.end());
+  return true;
+}
+
+void Evacuator::free_unreached(const EvacuationPlan& plan, EvacuationResult& result) {
+  if (!plan.judges_watched) return;
+  const os::Instant now = os::Clock::now();
+  for (const RegionIndex head : plan.watched) {
+    if (heap_.remembered.tracking(head) == Tracking::reached) continue;
+    result.large_bytes_freed += space_.extent_of(head).bytes();
+    heap_.remembered.forget_slots_in(head, space_.span_of(head));
+    space_.free(head, now);
+  }
 }
 
 void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources& sources,
@@ -137,34 +183,44 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
                                 CopySpace::Frames::committed, ration),
                       heap_.remembered,
                       heap_.pinning,
+                      plan.free_runs,
                       sources.follows_old,
                       std::ranges::any_of(plan.regions, is_kept),
                       plan.may_continue && round == Round::first};
-  const bool takes_old = std::ranges::any_of(
-      plan.regions, [&](PlannedRegion each) { return space_[each.region].is_old(); });
+  const bool takes_old =
+      plan.judges_watched || std::ranges::any_of(plan.regions, [&](PlannedRegion each) {
+        return space_[each.region].is_old();
+      });
   RootTasks roots(heap_.safepoints, heap_.roots, space_.topology,
                   takes_old ? 0 : space_.geometry.bits(Generation::young));
   result.roots = roots.slots() + sources.pinned_count * roots_per_pinned;
   // The first round leaves only young references on the cards.
-  if (round == Round::first) list_cards(sources);
+  if (round == Round::first) list_cards(plan, sources);
 
   using Scope = ReferenceProcessor::Scope;
   ReferenceProcessor& references = heap_.references.begin(takes_old ? Scope::mixed : Scope::young);
-  const auto is_reached = [&](Word value) { return has_reached(value); };
+  const auto is_reached = [&](Word value) { return has_reached(value, plan); };
   std::mutex totals_mutex;
   const auto work = [&](auto shared, auto spread, WorkerId worker, WorkQueue& queue) {
     Copier<shared, spread> copier(context, queue, live_.of(worker));
     const auto visit_root = [&](Word& root, numa::Node node) { copier.visit_root(root, node); };
+    while (const CardTask* task = sources.first_cards.claim()) {
+      copier.scan(*task, decltype(copier)::Copying::later);
+      if (++sources.first_cards_done == sources.first_cards.size())
+        sources.first_cards_ended.notify_all();
+    }
+    sources.first_cards_ended.await(
+        [&] { return sources.first_cards_done == sources.first_cards.size(); });
     if constexpr (spread) {
       // Everything of its own node's comes before anything of another's.
       constexpr auto own = numa::Reach::own_node;
       while (roots.run_one(queue.node(), own, visit_root)) copier.drain();
-      while (const CardTask* task = sources.cards.claim(queue.node(), own)) copier.scan(*task);
+      while (const CardTask* task = sources.cards->claim(queue.node(), own)) copier.scan(*task);
       do {
         copier.drain();
       } while (heap_.gang.find_near_work(queue));
     }
-    while (const CardTask* task = sources.cards.claim(queue.node())) copier.scan(*task);
+    while (const CardTask* task = sources.cards->claim(queue.node())) copier.scan(*task);
     while (const auto* task = sources.chunks.claim()) copier.scan(*task->chunk, task->colour);
     while (const auto* slots = sources.deferred.claim()) copier.scan(*slots, space_.colours.old);
     while (roots.run_one(queue.node(), numa::Reach::any_node, visit_root)) copier.drain();
@@ -191,6 +247,7 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
     }
     result.copied_bytes += totals.promoted_bytes + totals.old_bytes;
     result.promoted_bytes += totals.promoted_bytes;
+    result.objects += totals.objects;
     result.failed |= totals.failed;
     result.cards += totals.cards;
     result.slots_on_cards += totals.slots_on_cards;
@@ -202,7 +259,7 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
       numa::specialised_for(space_.topology,
                             [&](auto spread) { work(shared, spread, worker, queue); });
     });
-  } while (references.advance());
+  } while (list_cards_of_reached(sources) || references.advance());
   result.weak_entries = references.swept();
   result.weak_entries_left = references.left_young();
   context.old.close();
@@ -214,10 +271,12 @@ void Evacuator::copy_reachable(const EvacuationPlan& plan, Round round, Sources&
   });
 }
 
-bool Evacuator::has_reached(Word value) const {
+bool Evacuator::has_reached(Word value, const EvacuationPlan& plan) const {
   if (!space_.geometry.is_reference(value)) return true;
   const Address object(value);
-  const Fate fate = fates_[index(space_.geometry.region(object))];
+  const RegionIndex region = space_.geometry.region(object);
+  if (plan.judges_watched && heap_.remembered.tracking(region) == Tracking::watched) return false;
+  const Fate fate = fates_[index(region)];
   if (fate == Fate::copied) return Header::of(object).claimed();
   return fate == Fate::untouched || space_.live_map.is_marked(space_.geometry.offset(object));
 }

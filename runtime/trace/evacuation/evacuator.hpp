@@ -36,10 +36,12 @@ class Evacuator {
   void merge_sources(const EvacuationPlan& plan, Round round, Sources& sources);
   void copy_reachable(const EvacuationPlan& plan, Round round, Sources& sources,
                       EvacuationResult& result);
-  [[nodiscard]] bool has_reached(Word value) const;
+  [[nodiscard]] bool has_reached(Word value, const EvacuationPlan& plan) const;
   void dispose_of_regions(const EvacuationPlan& plan, EvacuationResult& result);
   void tidy(RegionIndex at, bool reuses_gaps);
-  void list_cards(Sources& sources) const;
+  void list_cards(const EvacuationPlan& plan, Sources& sources) const;
+  bool list_cards_of_reached(Sources& sources) const;
+  void free_unreached(const EvacuationPlan& plan, EvacuationResult& result);
   [[nodiscard]] std::span<const PinnedObject> pinned_in(RegionIndex at) const;
 
   const TracedHeap heap_;

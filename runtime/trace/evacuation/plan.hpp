@@ -10,6 +10,8 @@
 
 namespace tessera::runtime {
 
+class FreeRuns;
+
 /// What happens to the live objects of a region.
 enum class Fate : std::uint8_t {
   untouched,  ///< Not in the collection set.
@@ -32,6 +34,12 @@ struct EvacuationPlan {
   std::size_t expected_bytes = 0;  ///< To be copied. Only for sizing buffers.
   bool may_continue = false;       ///< More old regions may be evacuated later in the same pause.
   bool reuses_young_gaps = true;   ///< Those between pinned objects become holes.
+  /// If set, old copies are sorted by size and fill these runs first. Only on one node.
+  FreeRuns* free_runs = nullptr;
+  /// The large objects that the remembered sets watch. Any that nothing reaches are freed if the
+  /// plan `judges_watched`, for which the old generation's pinned objects must have been found.
+  os::Vector<RegionIndex> watched{};
+  bool judges_watched = false;
 };
 
 static_assert(AgeTable().size() == Header::max_age + 1);
@@ -49,7 +57,9 @@ struct EvacuationResult {
   AgeTable ages{};
   std::size_t copied_bytes = 0;
   std::size_t promoted_bytes = 0;
-  std::size_t roots = 0;  ///< An upper bound.
+  std::size_t objects = 0;            ///< Small ones that were copied or kept.
+  std::size_t large_bytes_freed = 0;  ///< The regions of watched objects.
+  std::size_t roots = 0;              ///< An upper bound.
   std::size_t weak_entries = 0;
   std::size_t weak_entries_left = 0;  ///< That still have a young reference.
   std::size_t cards = 0;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include "runtime/trace/marking/mark_access.hpp"
 #include "runtime/trace/marking/marker.hpp"
 #include "runtime/workers/shared_work.hpp"
 
@@ -76,7 +77,8 @@ class MarkPackets final : Exchange {
   void add_unmarked(std::span<const Word> values, BelowMarkTop filter, numa::Node reacher);
 
   /// Marks with a `Scope` as Marker describes. A thread that does not wait is also turned away if
-  /// too many are marking already.
+  /// too many are marking already. If the scope says `may_be_alone`, a thread that comes may have
+  /// to wait for one that is marking alone to notice.
   template <class Scope>
   void mark(Scope scope, GoOn go_on, WhenIdle when_idle) {
     if (when_idle == WhenIdle::leave && !packets_.has_tasks()) return;
@@ -152,7 +154,7 @@ class MarkPackets final : Exchange {
       post(node, std::move(packet));
     };
 
-    packets_.work(go_on, when_idle, [&](const Packet& packet) {
+    const auto follow = [&](const Packet& packet, auto& with, auto may_stay) {
       if constexpr (spread) {
         router.adopt(space_.node_of(packet.front()));
         for (const Word task : packet) router.send(task, space_.node_of(task));
@@ -161,15 +163,27 @@ class MarkPackets final : Exchange {
       }
       bool goes_on = true;
       do {
-        marker.drain([&] {
+        with.drain([&] {
           while (stack.size() > 2 * packet_size) put_back(packet_size);
           if (stack.size() > 1 && !packets_.has_tasks()) put_back(stack.size() / 2);
-          return goes_on = go_on();
+          return goes_on = go_on() && may_stay();
         });
       } while (spread && goes_on && router.refill());
       if constexpr (spread) router.flush();
       while (!stack.empty()) put_back(stack.size());
       stack.reset();
+    };
+
+    packets_.work(go_on, when_idle, [&](const Packet& packet) {
+      std::optional<MarkAccess::Hold> hold;
+      if constexpr (!spread && requires { Scope::may_be_alone; }) {
+        if (hold.emplace(access_).is_alone()) {
+          Marker<false, false, Scope, Count> lone(space_, scope, stack, router,
+                                                  context.live.data());
+          return follow(packet, lone, [&] { return !access_.is_awaited(); });
+        }
+      }
+      follow(packet, marker, [] { return true; });
     });
     if (marker.traffic().scanned != 0) space_.locality.count(marker.traffic());
   }
@@ -177,6 +191,7 @@ class MarkPackets final : Exchange {
   Space& space_;
   const std::size_t most_threads_;
   SharedWork<Packet> packets_;
+  MarkAccess access_;
   std::mutex contexts_mutex_;
   os::Vector<std::unique_ptr<MarkContext>> contexts_;
   os::Vector<MarkContext*> spare_contexts_;

@@ -19,7 +19,7 @@ void RememberedSets::add(std::span<const Writer::Addition> additions) {
     if (const std::size_t grown = set.add(slot, epoch_); grown != 0) bytes_ += grown;
   };
   for (const auto [target, slot] : additions) {
-    if (target == Writer::young_target) {
+    if (target == Writer::young_target || is_watched(target)) {
       takes_young ? grow(young_, slot) : space_.cards().set(slot, Card::dirty);
     } else if (is_tracked(target)) {
       grow(sets_[index(target)], slot);
@@ -75,16 +75,29 @@ void RememberedSets::forget_slots_in(RegionIndex first, std::size_t count) {
   std::ranges::fill(std::span(valid_from_).subspan(index(first), count), epoch_);
 }
 
-void RememberedSets::restart_epochs() {
-  if (std::exchange(epoch_, Epoch{}) == Epoch{}) return;
+/// The entries that stay are of the present epoch.
+void RememberedSets::filter_young(os::FunctionRef<bool(Offset slot)> keeps) {
   SlotSet before = take_young();
   for (const auto& chunk : before.chunks()) {
     chunk->for_each([&](Offset slot, Epoch epoch) {
-      if (is_valid(slot, epoch)) bytes_ += young_.add(slot, epoch_);
+      if (is_valid(slot, epoch) && keeps(slot)) bytes_ += young_.add(slot, epoch_);
     });
   }
   young_slots_ = young_.slots();
   discard(std::move(before));
+}
+
+void RememberedSets::forget_dead_slots() {
+  filter_young([&](Offset slot) {
+    const RegionIndex at = space_.geometry.region(slot);
+    return space_[at].kind != RegionKind::old || slot >= space_.trusted_from(at) ||
+           space_.live_map.is_marked(slot);
+  });
+}
+
+void RememberedSets::restart_epochs() {
+  if (std::exchange(epoch_, Epoch{}) == Epoch{}) return;
+  filter_young([](Offset /*slot*/) { return true; });
   std::ranges::fill(valid_from_, Epoch{});
 }
 

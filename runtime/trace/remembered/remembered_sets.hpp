@@ -15,6 +15,8 @@ enum class Tracking : std::uint8_t {
   untracked,
   updating,  ///< New references to the region are recorded, but older ones may be missing.
   complete,
+  watched,  ///< A large object whose referrers are in the young generation's set.
+  reached,  ///< The same, and the last evacuation to ask has found that it is alive.
 };
 
 /// The slots of old objects that may point into the young generation, or into each old region that
@@ -67,12 +69,23 @@ class RememberedSets {
   /// Adds the addresses of old slots to the young set, or returns false if that is full.
   bool add_young(std::span<const Word> slots);
 
-  /// Relaxed: tracking starts only in a pause, and an entry that comes after its end is dropped.
+  /// Relaxed: tracking starts in a pause or before its object is shared, and an entry that comes
+  /// after its end is dropped.
   [[nodiscard]] Tracking tracking(RegionIndex region) const {
     return tracking_[index(region)].load(std::memory_order_relaxed);
   }
   [[nodiscard]] bool is_tracked(RegionIndex region) const {
     return tracking(region) != Tracking::untracked;
+  }
+
+  /// For a large object that no old slot refers to yet. In a pause, forgets that it was reached.
+  void watch(RegionIndex head) { tracking_[index(head)] = Tracking::watched; }
+  void unwatch(RegionIndex head) { tracking_[index(head)] = Tracking::untracked; }
+  [[nodiscard]] bool is_watched(RegionIndex region) const {
+    return tracking(region) >= Tracking::watched;
+  }
+  void reach_if_watched(RegionIndex region) {
+    if (tracking(region) == Tracking::watched) tracking_[index(region)] = Tracking::reached;
   }
 
   [[nodiscard]] std::size_t young_slots() const { return young_slots_; }
@@ -108,11 +121,16 @@ class RememberedSets {
   [[nodiscard]] bool is_valid(Offset slot, Epoch epoch) const {
     return epoch >= valid_from_[index(space_.geometry.region(slot))];
   }
+  /// At the end of marking: drops the young set's entries for the slots of dead objects, whose room
+  /// is about to be used again.
+  void forget_dead_slots();
+  [[nodiscard]] bool has_many_epochs() const { return epoch_ > Epoch{1 << 16}; }
   /// Keeps epochs small. Every set but the young generation's must be empty.
   void restart_epochs();
 
  private:
   void add(std::span<const Writer::Addition> additions);
+  void filter_young(os::FunctionRef<bool(Offset slot)> keeps);
 
   const Space& space_;
 

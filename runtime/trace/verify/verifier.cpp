@@ -165,7 +165,7 @@ class Verifier {
     };
     list(sets.young(), std::nullopt);
     space_.for_each_region([&](RegionIndex at, const Region& /*region*/) {
-      if (sets.is_tracked(at)) list(sets.of(at), at);
+      if (sets.is_tracked(at) && !sets.is_watched(at)) list(sets.of(at), at);
     });
     std::ranges::sort(remembered_);
     for (const auto& [slot, target] : remembered_) {
@@ -189,6 +189,11 @@ class Verifier {
       if (!heap_.pinning.needs_no_card(Address(value)) &&
           !std::ranges::binary_search(remembered_, Remembered(slot, std::nullopt))) {
         fail("remembered", "is young, and was stored with no barrier", value, from);
+      }
+    } else if (heap_.remembered.is_watched(target)) {
+      if (space_.watches_large && target != geometry_.region(slot) &&
+          !std::ranges::binary_search(remembered_, Remembered(slot, std::nullopt))) {
+        fail("watched", "is watched, and was stored with no record", value, from);
       }
     } else if (heap_.remembered.tracking(target) == Tracking::complete && target != source &&
                !std::ranges::binary_search(remembered_, Remembered(slot, target))) {

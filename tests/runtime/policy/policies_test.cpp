@@ -179,8 +179,8 @@ TEST(Capacity, FollowsTheShareOfTimeSpentCollecting) {
   Capacity capacity = capacity_of(60'000, 60'000);
   const std::size_t at_first = capacity.regions_for(100);
   for (int i = 0; i < 200; ++i) capacity.learn(50ms, 100ms, 100);
-  EXPECT_GT(capacity.regions_for(100), 2 * at_first);
-  EXPECT_LT(capacity.regions_for(100), 500U);
+  EXPECT_GT(capacity.regions_for(100) - 100, 3 * (at_first - 100));
+  EXPECT_LT(capacity.regions_for(100), 200U);
   for (int i = 0; i < 200; ++i) capacity.learn(1us, 100ms, 100);
   EXPECT_EQ(capacity.regions_for(100), at_first);
   capacity.expect_concurrent(20 * mib);
@@ -193,14 +193,27 @@ TEST(Capacity, SettlesWhereMoreRoomWouldCostMoreThanTheTimeThatItSaves) {
   Capacity capacity = capacity_of(60'000, 60'000);
   const auto room = [&] { return real(capacity.regions_for(live) - live); };
   for (int i = 0; i < 200; ++i) capacity.learn(duration_of(in_flight / room()), 1s, live);
-  EXPECT_NEAR(room(), spare_room(live * mib, in_flight * mib) / mib, 10);
+  EXPECT_NEAR(room(), spare_room(live * mib, in_flight * mib, Capacity::rule) / mib, 10);
+}
+
+TEST(Capacity, ScalesItsRoomByTheOptionSpare) {
+  const auto with = [](std::size_t spare) {
+    Capacity capacity({.heap = 64 * gib, .soft_heap = 64 * gib, .region = mib, .spare = spare});
+    capacity.expect_concurrent(100 * mib);
+    return capacity;
+  };
+  for (const std::size_t spare : {25U, 300U}) {
+    EXPECT_DOUBLE_EQ(with(spare).spare_for(gib), real(spare) / 100 * with(100).spare_for(gib));
+    EXPECT_DOUBLE_EQ(with(spare).young_room(gib, mib),
+                     real(spare) / 100 * with(100).young_room(gib, mib));
+  }
 }
 
 TEST(SpareRoom, GoesByTheSquareRootOfWhatIsInFlightWithinItsBounds) {
-  EXPECT_DOUBLE_EQ(spare_room(gib, 64 * mib), 2 * spare_room(gib, 16 * mib));
-  EXPECT_GT(spare_room(gib, 0), gib / 8);
-  EXPECT_LT(spare_room(gib, 0), gib / 4);
-  EXPECT_EQ(spare_room(gib, 1024 * gib), spare_room(gib, 2048 * gib));
+  constexpr RoomRule rule{.time_price = 16, .least_share = 0.25, .most_share = 3};
+  EXPECT_DOUBLE_EQ(spare_room(gib, 64 * mib, rule), 2 * spare_room(gib, 16 * mib, rule));
+  EXPECT_EQ(spare_room(gib, 0, rule), gib / 4);
+  EXPECT_EQ(spare_room(gib, 1024 * gib, rule), 3 * gib);
 }
 
 constexpr parallel::Snapshot roomy{.capacity = 100,

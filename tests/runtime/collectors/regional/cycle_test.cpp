@@ -208,18 +208,22 @@ TEST(LargeObjects, WithoutReferencesDieAtTheFirstYoungPauseHoweverOld) {
   EXPECT_EQ(rig.statistics().marking_cycles, 0U);
 }
 
-TEST(LargeObjects, WithReferencesStartTheCycleThatFreesThem) {
-  Rig rig;
+TEST(LargeObjects, WithReferencesThatOutliveAPauseStartTheCycleThatFreesThem) {
+  Rig rig("tenuring=0");
   rig.lift_budget();
   const std::vector<Event> events = events_of(rig, [&] {
-    while (rig.statistics().pauses == 0) rig.m.make_array<Field<Cell>>(large_length);
+    std::vector<Root<Cells>> held;
+    while (rig.statistics().pauses == 0)
+      held.emplace_back(rig.m, rig.m.make_array<Field<Cell>>(large_length));
   });
   const auto first = std::ranges::find(events, Event::Kind::pause, &Event::kind);
   ASSERT_NE(first, events.end());
   EXPECT_EQ(first->name, "concurrent start");
   EXPECT_EQ(first->cause, "large allocation");
   rig.finish_cycle();
-  EXPECT_EQ(rig.statistics().used_bytes, 2 * region_bytes);  // The one that had to wait.
+  ASSERT_TRUE(rig.start_cycle());  // They were alive when the first began.
+  rig.finish_cycle();
+  EXPECT_EQ(rig.statistics().used_bytes, 0U);
 }
 
 TEST(LargeObjects, ThatAPauseReclaimsStartNoCycle) {
@@ -229,6 +233,7 @@ TEST(LargeObjects, ThatAPauseReclaimsStartNoCycle) {
   rig.lift_budget();
   const std::vector<Event> events = events_of(rig, [&] {
     for (int i = 0; i < 32; ++i) rig.m.make_array<std::byte>(2 * region_bytes - 64);
+    for (int i = 0; i < 32; ++i) rig.m.make_array<Field<Cell>>(large_length);
   });
   EXPECT_GT(count_named(events, "young"), 0U);
   EXPECT_EQ(count_named(events, "concurrent start"), 0U);

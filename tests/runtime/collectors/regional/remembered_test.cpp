@@ -120,11 +120,13 @@ struct Numbered {
 
 TEST(RememberedSets, ForgetTheSlotsOfARegionThatRemarkFrees) {
   Rig rig;
+  Root<Cells> doomed(rig.m, rig.m.make_array<Field<Cell>>(large_length - 2));
+  rig.m.collect(Collection::full);  // After which no young pause can free it.
   const Root<Cell> young(rig.m, rig.make_cell());
   rig.m.collect(Collection::young);
-  const Ref<Cells> doomed = rig.m.make_array<Field<Cell>>(large_length - 2);
   const RegionIndex region = rig.region_of(doomed);
   doomed[1] = young;
+  doomed = nullptr;
   ASSERT_TRUE(rig.start_cycle(Phase::remark));
   rig.sweep();
   ASSERT_EQ(rig.sets.young_slots(), 1U);
@@ -266,6 +268,14 @@ class Verifier : public ::testing::Test {
     rig.m.collect(Collection::young);
   }
 
+  static void refer_to_a_watched_object(Barrier barrier) {
+    Rig rig;
+    const Root<Cells> holder(rig.m, rig.m.make_array<Field<Cell>>(large_length));
+    const Ref<Cells> large = rig.m.make_array<Field<Cell>>(large_length);
+    store(holder[0], detail::Raw::ref<Cell>(detail::Raw::word(large)), barrier);
+    rig.m.collect(Collection::young);
+  }
+
   static void remember_a_young_slot() {
     Rig rig;
     const Word young = detail::Raw::word(rig.make_cell());
@@ -282,6 +292,11 @@ TEST_F(Verifier, CatchesAMissingSnapshotBarrier) {
 TEST_F(Verifier, CatchesAMissingBarrierForACandidate) {
   refer_to_a_candidate(Barrier::present);
   EXPECT_DEATH(refer_to_a_candidate(Barrier::missing), "verify: complete-set: ");
+}
+
+TEST_F(Verifier, CatchesAMissingBarrierForAWatchedObject) {
+  refer_to_a_watched_object(Barrier::present);
+  EXPECT_DEATH(refer_to_a_watched_object(Barrier::missing), "verify: watched: ");
 }
 
 TEST_F(Verifier, CatchesAnEntryOutsideTheOldGeneration) {

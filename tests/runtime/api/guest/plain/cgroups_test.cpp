@@ -114,11 +114,10 @@ TEST_P(HostCgroups, OrIsStallingForMemory) {
 
 TEST_P(HostCgroups, ABusyHeapWorksInLessRoomUnderPressure) {
   const FakeGroups groups(true, "pod");
-  Heap heap(options("heap=200M,uncommit-delay=50ms"));
+  // However little time collections take, this earns more room than the live data takes.
+  Heap heap(options("heap=200M,uncommit-delay=50ms,spare=3000%,pause=1min"));
   Mutator m(heap);
   const Ref<Array<char>> live = m.make_array<char>(40 * mib);  // Pinned, and so young for good.
-  // Every collection reads these, and one that is costly earns the heap more room.
-  const std::vector<Ref<Node>> scanned(2'000'000);
   const auto allocate = [&] {
     for (int i = 0; i < 64; ++i) m.make_array<char>(64 * kib);
   };

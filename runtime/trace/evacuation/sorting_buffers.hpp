@@ -1,0 +1,45 @@
+#pragma once
+
+#include "runtime/trace/evacuation/copy_buffer.hpp"
+#include "runtime/trace/evacuation/free_runs.hpp"
+
+namespace tessera::runtime {
+
+/// Where one worker puts the objects that become old. Small objects of one size go together, as
+/// they would with malloc, so that a search through them misses the cache less. Each of the others
+/// goes into the shortest free run that is sure to hold it. Fresh pieces come last.
+class SortingBuffers {
+ public:
+  SortingBuffers(const Geometry& geometry, FreeRuns& runs, CopySpace& space, numa::Node node)
+      : geometry_(geometry), runs_(runs), hand_(runs), space_(space), node_(node) {}
+  ~SortingBuffers();
+
+  /// Null if there is none.
+  [[gnu::always_inline]] CopyRoom* room_for(std::size_t bytes) {
+    Lane& lane = lanes_[std::min(bytes / word_bytes, fitted)];
+    return lane.holds(bytes) ? &lane : refill(bytes);
+  }
+
+ private:
+  /// The lanes up to `last_small_kind` are for that size.
+  static constexpr std::size_t fitted = last_small_kind + 1, overflow = fitted + 1;
+
+  struct Lane : CopyRoom {
+    Offset begin;
+    std::size_t next_piece_bytes = 2 * kib;  ///< Doubles, so a size that is rare holds little.
+  };
+
+  CopyRoom* refill(std::size_t bytes);
+  CopyRoom* move_on(std::size_t lane, std::optional<Interval> room);
+  std::optional<Interval> take_piece(Lane& lane, std::size_t bytes);
+  void retire(std::size_t lane);
+
+  std::array<Lane, overflow + 1> lanes_{};
+  const Geometry& geometry_;
+  FreeRuns& runs_;
+  FreeRuns::Hand hand_;
+  CopySpace& space_;
+  numa::Node node_;
+};
+
+}  // namespace tessera::runtime
