@@ -6,7 +6,7 @@ if(TESSERA_JEMALLOC_ARCHIVE AND NOT TESSERA_DLOPEN)
   set(static_allocator jemalloc)
 endif()
 find_library(TESSERA_URING uring REQUIRED)
-find_library(TESSERA_NUMA numa REQUIRED)
+find_file(TESSERA_NUMA_HEADER numa.h REQUIRED) # The library is loaded where there are several nodes.
 # Debian's GCC brings libbacktrace, and any compiler can use that. The header is copied, since the
 # others beside it are only for that GCC.
 file(GLOB gcc_folders /usr/lib/gcc/x86_64-*/*)
@@ -68,7 +68,7 @@ foreach(library tessera tessera_shared)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/barriers/include>
                                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
   target_link_libraries(${library} PUBLIC Threads::Threads PRIVATE
-    "$<BUILD_INTERFACE:${TESSERA_URING};${TESSERA_NUMA};${TESSERA_BACKTRACE}>" ${CMAKE_DL_LIBS} m)
+    "$<BUILD_INTERFACE:${TESSERA_URING};${TESSERA_BACKTRACE}>" ${CMAKE_DL_LIBS} m)
 endforeach()
 
 add_library(tessera::static ALIAS tessera)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 
 #include "numa/kernel.hpp"
 #include "os/metadata.hpp"
@@ -24,7 +25,8 @@ struct Machine {
     other,       ///< One that is left to the kernel.
   };
 
-  static Machine discover();
+  /// The nodes are those that sysfs lists below `root`.
+  static Machine discover(const std::filesystem::path& root = "/");
 
   os::Vector<Entry> nodes;        ///< Never empty.
   os::Vector<int> node_of_cpu{};  ///< May be empty if there is one node.

@@ -1,9 +1,12 @@
 #include "os/file_thread.hpp"
 
+#include <sys/single_threaded.h>
+
 #include <cerrno>
 #include <exception>
 #include <utility>
 
+#include "os/host_state.hpp"
 #include "os/system_call.hpp"
 
 namespace tessera::os {
@@ -57,6 +60,21 @@ void FileThread::run(FunctionRef<void()> job) const noexcept {
   changed_.notify_all();
   changed_.await([&] { return job_ == nullptr; }, spin());
   errno = error_;
+}
+
+BriefFileJobs::BriefFileJobs() noexcept {
+  if (__libc_single_threaded == 0) thread_.emplace();
+}
+
+void BriefFileJobs::run(FunctionRef<void()> job) const noexcept {
+  if (!thread_ && __libc_single_threaded != 0) {
+    const BlockedSignals held;
+    errno = 0;
+    job();
+    if (errno != EMFILE) return;
+  }
+  if (!thread_) thread_.emplace();
+  thread_->run(job);
 }
 
 }  // namespace tessera::os

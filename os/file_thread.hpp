@@ -58,4 +58,21 @@ class FileThread {
   std::optional<Thread> thread_;
 };
 
+/// For jobs that close whatever they open, from one thread at a time. A process that has never had
+/// a second thread cannot touch their descriptors while its signals are held, so there they run on
+/// the caller's thread, which saves starting a FileThread and keeps the process that way.
+class BriefFileJobs {
+ public:
+  BriefFileJobs() noexcept;
+
+  /// As FileThread::run. A job that finds the host's table full is run again on a FileThread.
+  void run(FunctionRef<void()> job) const noexcept;
+
+  /// For a job: whether the host cannot touch what it opens.
+  [[nodiscard]] bool are_private() const { return !thread_ || thread_->has_own_table(); }
+
+ private:
+  mutable std::optional<FileThread> thread_;
+};
+
 }  // namespace tessera::os

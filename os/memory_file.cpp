@@ -1,7 +1,7 @@
 #include "os/memory_file.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
+
 #include <algorithm>
 
 #include "os/descriptor.hpp"
@@ -9,6 +9,8 @@
 #include "os/file_thread.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"
+#include "os/read_file.hpp"
+#include "os/resources.hpp"
 #include "os/system_call.hpp"
 
 namespace tessera::os {
@@ -16,6 +18,32 @@ namespace {
 
 Range range_at(void* memory, std::size_t bytes) {
   return {reinterpret_cast<std::uintptr_t>(memory), bytes};
+}
+
+/// Under vm.overcommit_memory=2.
+bool accounts_strictly(const BriefFileJobs& jobs) {
+  char mode = 0;
+  fill_from(jobs, "/proc/sys/vm/overcommit_memory", {&mode, 1});
+  return mode != '0' && mode != '1';
+}
+
+/// Returns what has failed, or null.
+const char* create(Descriptor& file, std::size_t bytes) {
+  file = Descriptor(system_call(SYS_memfd_create, "tessera", MFD_CLOEXEC));
+  if (!file) return "tessera: memfd_create";
+  return system_call(SYS_ftruncate, file.get(), bytes) != 0 ? "tessera: sizing the heap's memfd"
+                                                            : nullptr;
+}
+
+void* map_file(const Descriptor& file, Extent extent, void* address) {
+  const long mapped =
+      system_call(SYS_mmap, address, extent.bytes, PROT_NONE,
+                  MAP_SHARED | (address != nullptr ? MAP_FIXED : 0), file.get(), extent.offset);
+  if (mapped == -1) return nullptr;
+  const Range range{static_cast<std::uintptr_t>(mapped), extent.bytes};
+  if (advise(range, Advice::no_fork) && advise(range, Advice::no_dump)) return range.data();
+  if (address == nullptr) Mapping::adopt(range);
+  return nullptr;
 }
 
 }  // namespace
@@ -28,43 +56,33 @@ struct MemoryFile::KeptOpen : Metadata {
     if (file) thread.run([&] { file = {}; });
   }
 
-  /// For a job.
-  void* map(Extent extent, void* address) const {
-    const long mapped =
-        system_call(SYS_mmap, address, extent.bytes, PROT_NONE,
-                    MAP_SHARED | (address != nullptr ? MAP_FIXED : 0), file.get(), extent.offset);
-    if (mapped == -1) return nullptr;
-    const Range range{static_cast<std::uintptr_t>(mapped), extent.bytes};
-    if (advise(range, Advice::no_fork) && advise(range, Advice::no_dump)) return range.data();
-    if (address == nullptr) Mapping::adopt(range);
-    return nullptr;
-  }
-
   FileThread thread;
   Descriptor file;
 };
 
 MemoryFile::MemoryFile(std::size_t bytes) {
   // Growing a file past this limit would kill the process with SIGXFSZ.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes) {
+  if (file_size_limit() < bytes)
     throw_error("tessera: the heap is larger than RLIMIT_FSIZE (ulimit -f)", EFBIG);
-  }
-  auto open = std::make_unique<KeptOpen>();
-  const char* const failed = open->thread.ask([&]() -> const char* {
-    open->file = Descriptor(system_call(SYS_memfd_create, "tessera", MFD_CLOEXEC));
-    if (!open->file) return "tessera: memfd_create";
-    if (system_call(SYS_ftruncate, open->file.get(), bytes) != 0)
-      return "tessera: sizing the heap's memfd";
-    void* const first_page = open->map({0, page_bytes}, nullptr);
-    if (first_page == nullptr) return "tessera: mapping the heap's memfd (see vm.max_map_count)";
-    original_ = Mapping::adopt(range_at(first_page, page_bytes));
-    if (reach(bytes)) open->file = {};  // That made a copy, so they can be made here.
-    return nullptr;
+  const char* failed = nullptr;
+  const BriefFileJobs jobs;
+  jobs.run([&] {
+    may_refuse_touch_ = accounts_strictly(jobs);
+    Descriptor file;
+    if ((failed = create(file, bytes)) != nullptr) return;
+    if (void* const first_page = map_file(file, {0, page_bytes}, nullptr)) {
+      original_ = Mapping::adopt(range_at(first_page, page_bytes));
+    } else {
+      failed = "tessera: mapping the heap's memfd (see vm.max_map_count)";
+    }
   });
   if (failed != nullptr) throw_error(failed);
-  if (!open->file) return;
+  if (reach(bytes)) return;  // That made a copy, so they can be made here.
+
   original_.reset();
-  kept_open_ = std::move(open);
+  kept_open_ = std::make_unique<KeptOpen>();
+  failed = kept_open_->thread.ask([&] { return create(kept_open_->file, bytes); });
+  if (failed != nullptr) throw_error(failed);
 }
 
 MemoryFile::~MemoryFile() = default;
@@ -77,7 +95,8 @@ bool MemoryFile::reach(std::size_t bytes) noexcept {
 }
 
 void* MemoryFile::show(Extent extent, void* address) const noexcept {
-  if (kept_open_) return kept_open_->thread.ask([&] { return kept_open_->map(extent, address); });
+  if (kept_open_)
+    return kept_open_->thread.ask([&] { return map_file(kept_open_->file, extent, address); });
   // With an old size of zero this copies a shared mapping, with its protection and its advice.
   const long copy =
       system_call(SYS_mremap, original_->range().begin + extent.offset, 0, extent.bytes,

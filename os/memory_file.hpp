@@ -42,6 +42,9 @@ class MemoryFile {
   /// none to give.
   [[nodiscard]] static bool commit_huge(Range view) noexcept;
 
+  /// Whether a touch of a hole may raise SIGBUS for want of memory, so that only `commit` is safe.
+  [[nodiscard]] bool may_refuse_touch() const { return may_refuse_touch_; }
+
   /// Returns false if the kernel refuses, as gVisor always does. The memory and its data then stay.
   bool punch(Extent extent) const noexcept;
 
@@ -51,6 +54,7 @@ class MemoryFile {
   /// Maps `extent` at `address`, or anywhere if that is null. Returns where, or null.
   void* show(Extent extent, void* address) const noexcept;
 
+  bool may_refuse_touch_ = true;
   std::optional<Mapping> original_;
   std::unique_ptr<KeptOpen> kept_open_;  ///< In place of that, under Valgrind, which copies none.
 };

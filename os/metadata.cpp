@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "os/allocators/allocator.hpp"
@@ -88,6 +89,18 @@ void* allocate_metadata(std::size_t bytes, std::size_t alignment) {
   const std::size_t now = allocated.fetch_add(block.bytes, std::memory_order_relaxed) + block.bytes;
   if (now > peak.load(std::memory_order_relaxed)) peak.store(now, std::memory_order_relaxed);
   return block.data();
+}
+
+void* allocate_zeroed_metadata(std::size_t bytes, std::size_t alignment) {
+  const SavedErrno saved;
+  auto* const memory = static_cast<char*>(allocate_metadata(bytes, alignment));
+  const auto begin = reinterpret_cast<std::uintptr_t>(memory);
+  const std::size_t head = std::min(bytes, -begin % page_bytes);
+  std::size_t whole = (bytes - head) / page_bytes * page_bytes;
+  if (whole != 0 && !advise({begin + head, whole}, Advice::drop_pages)) whole = 0;
+  std::memset(memory, 0, head);
+  std::memset(memory + head + whole, 0, bytes - head - whole);
+  return memory;
 }
 
 void free_metadata(void* memory) noexcept {

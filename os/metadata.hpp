@@ -24,6 +24,8 @@ class MayFail {
 /// When the kernel refuses, this throws std::bad_alloc inside a MayFail. Elsewhere, since a
 /// collection cannot be left half done, it draws on the reserve, and aborts once that is spent.
 [[nodiscard]] void* allocate_metadata(std::size_t bytes, std::size_t alignment);
+/// The same, filled with zeros. Its whole pages take no memory until they are written.
+[[nodiscard]] void* allocate_zeroed_metadata(std::size_t bytes, std::size_t alignment);
 void free_metadata(void* memory) noexcept;
 
 /// What is allocated now, in the whole process.
@@ -50,6 +52,20 @@ struct MetadataAllocator {
   friend bool operator==(MetadataAllocator, MetadataAllocator) noexcept { return true; }
 };
 
+template <class T>
+struct ZeroedAllocator : MetadataAllocator<T> {
+  using MetadataAllocator<T>::MetadataAllocator;
+
+  T* allocate(std::size_t count) {
+    return static_cast<T*>(allocate_zeroed_metadata(count * sizeof(T), alignof(T)));
+  }
+  void construct(T* /*zeros*/) noexcept {}
+};
+
+/// A table with an entry for all that a heap could come to use, of which a small heap touches a
+/// page. A new entry is all zeros, whatever T's constructor says. It must never shrink.
+template <class T>
+using ZeroedVector = std::vector<T, ZeroedAllocator<T>>;
 template <class T>
 using Vector = std::vector<T, MetadataAllocator<T>>;
 template <class T>

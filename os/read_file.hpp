@@ -9,21 +9,24 @@
 
 namespace tessera::os {
 
-/// Reads files without taking a descriptor from the host's table.
+/// For one of `jobs`. Returns how much of `room` the file has filled.
+std::size_t fill_from(const BriefFileJobs& jobs, const char* path, std::span<char> room) noexcept;
+
+/// Reads files through descriptors that the host cannot touch.
 class FileReader {
  public:
   /// As much of it as can be read.
   [[nodiscard]] std::string read(const std::filesystem::path& path) const;
 
-  /// Several small files, with one wait for the thread.
+  /// Several files, with one job for all that are small.
   [[nodiscard]] std::vector<std::string> read_all(
       std::span<const std::filesystem::path> paths) const;
 
  private:
-  FileThread thread_;
+  BriefFileJobs jobs_;
 };
 
-/// For a single file, since a FileReader starts a thread.
+/// For a single file, since a FileReader may start a thread.
 inline std::string read_file(const std::filesystem::path& path) { return FileReader().read(path); }
 
 }  // namespace tessera::os

@@ -7,9 +7,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <iterator>
-#include <sstream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "os/mapping.hpp"
@@ -20,12 +19,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool lists(const std::string& commas, const std::string& name) {
-  return (',' + commas + ',').find(',' + name + ',') != std::string::npos;
+/// The parts that are not empty. Streams would do, but the first takes 0.1 ms to set up its locale.
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0; !text.empty(); text.remove_prefix(std::min(end + 1, text.size()))) {
+    end = std::min(text.find(separator), text.size());
+    if (end != 0) parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+bool lists(std::string_view commas, std::string_view name) {
+  return name.empty() ? commas.empty() : std::ranges::count(split(commas, ','), name) != 0;
 }
 
 /// mountinfo writes a space, tab, newline or backslash as a backslash and three octal digits.
-fs::path unescaped(std::string word) {
+fs::path unescaped(std::string_view escaped) {
+  std::string word(escaped);
   for (std::size_t at = 0; at + 3 < word.size(); ++at) {
     unsigned char letter = 0;
     const char* const end = word.data() + at + 4;
@@ -38,12 +48,10 @@ fs::path unescaped(std::string word) {
 
 /// Where this process is in each hierarchy, and where those are mounted.
 struct Hierarchies {
-  Hierarchies(const FileReader& files, fs::path top) : root(std::move(top)) {
-    std::vector<std::string> texts =
-        files.read_all(std::array{root / "proc/self/cgroup", root / "proc/self/mountinfo"});
-    groups = std::move(texts[0]);
-    mounts = std::move(texts[1]);
-  }
+  Hierarchies(const FileReader& files, fs::path top)
+      : root(std::move(top)),
+        groups(files.read(root / "proc/self/cgroup")),
+        mounts(files.read(root / "proc/self/mountinfo")) {}
 
   fs::path root;
   std::string groups;
@@ -52,27 +60,28 @@ struct Hierarchies {
 
 /// The folders from the top of a hierarchy's mount down to this process's group. The unified
 /// hierarchy's controller is "".
-std::vector<fs::path> group_folders(const Hierarchies& known, const std::string& controller) {
+std::vector<fs::path> group_folders(const Hierarchies& known, std::string_view controller) {
   fs::path group;
-  std::istringstream groups(known.groups);
-  for (std::string id, names, path; std::getline(groups, id, ':') &&
-                                    std::getline(groups, names, ':') &&
-                                    std::getline(groups, path);) {
-    if (lists(names, controller)) group = path;
+  // A line is id:controllers:path.
+  for (std::string_view line : split(known.groups, '\n')) {
+    line.remove_prefix(line.find(':') + 1);
+    const std::size_t colon = line.find(':');
+    if (colon != std::string_view::npos && lists(line.substr(0, colon), controller))
+      group = line.substr(colon + 1);
   }
   if (group.empty()) return {};
 
   // A line is: id parent device root mount-point options [optional...] - type source options.
-  std::istringstream mounts(known.mounts);
-  for (std::string line; std::getline(mounts, line);) {
+  for (const std::string_view line : split(known.mounts, '\n')) {
     if (line.find(controller.empty() ? " - cgroup2 " : " - cgroup ") == std::string::npos) continue;
-    std::istringstream text(line);
-    const std::vector<std::string> words(std::istream_iterator<std::string>(text), {});
+    const std::vector<std::string_view> words = split(line, ' ');
     if (words.size() < 10 || (!controller.empty() && !lists(words.back(), controller))) continue;
     const fs::path below = group.lexically_relative(unescaped(words[3]));
     if (below.empty() || *below.begin() == "..") continue;
     std::vector<fs::path> folders{known.root / unescaped(words[4]).relative_path()};
-    for (const fs::path& name : below) folders.push_back(folders.back() / name);
+    for (const fs::path& name : below) {
+      if (name != ".") folders.push_back(folders.back() / name);
+    }
     return folders;
   }
   return {};
@@ -84,12 +93,13 @@ void tighten(std::optional<T>& limit, double value) {
   if (value > 0 && value < 0x1p62) limit = std::min(limit.value_or(T(value)), T(value));
 }
 
-std::array<double, 2> numbers_in(const std::string& contents) {
-  std::array<double, 2> numbers{};
-  std::istringstream text(contents);
-  text.imbue(std::locale::classic());
-  text >> numbers[0] >> numbers[1];
-  return numbers;
+/// Those that `text` starts with. They are whole, and the rest are zero.
+std::array<double, 2> numbers_in(std::string_view text) {
+  std::array<std::int64_t, 2> numbers{};
+  const char* const end = text.data() + text.size();
+  const auto [next, error] = std::from_chars(text.data(), end, numbers[0]);
+  if (error == std::errc() && next != end) std::from_chars(next + 1, end, numbers[1]);
+  return {static_cast<double>(numbers[0]), static_cast<double>(numbers[1])};
 }
 
 double read_number(const FileReader& files, const fs::path& file) {
@@ -100,8 +110,8 @@ double read_number(const FileReader& files, const fs::path& file) {
 double sum_of(const FileReader& files, const fs::path& file,
               std::initializer_list<std::string_view> keys) {
   double sum = 0;
-  std::istringstream text(files.read(file));
-  for (std::string line; std::getline(text, line);) {
+  const std::string text = files.read(file);
+  for (const std::string_view line : split(text, '\n')) {
     for (const std::string_view key : keys) {
       if (!line.starts_with(key)) continue;
       const std::size_t at = std::min(line.find_first_not_of(' ', key.size()), line.size());
@@ -150,11 +160,12 @@ CgroupLimits read_cgroup_limits(const fs::path& root) {
 }
 
 std::size_t address_space_limit() noexcept { return resource_limit(RLIMIT_AS); }
+std::size_t file_size_limit() noexcept { return resource_limit(RLIMIT_FSIZE); }
 
 Resources available_resources(const CgroupLimits& limits) {
   Resources resources{static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) * page_bytes,
-                      std::max<std::size_t>(1, CpuSet::of_this_thread().size()),
-                      resource_limit(RLIMIT_FSIZE), address_space_limit()};
+                      std::max<std::size_t>(1, CpuSet::of_this_thread().size()), file_size_limit(),
+                      address_space_limit()};
   if (limits.memory_bytes) {
     resources.memory_bytes = std::min(resources.memory_bytes, *limits.memory_bytes);
   }

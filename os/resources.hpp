@@ -28,6 +28,7 @@ struct Resources {
 };
 
 std::size_t address_space_limit() noexcept;
+std::size_t file_size_limit() noexcept;
 
 Resources available_resources(const CgroupLimits& limits = read_cgroup_limits());
 

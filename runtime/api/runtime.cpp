@@ -104,6 +104,7 @@ void Runtime::wind_up() {
   watch.stop();
   close_to_threads(*this);
   collector->stop();
+  space.service.stop();
   types.withdraw();  // The cleanups that are left read no header.
   unload_types();
   references.cleaner.run_all(references.table, [&](Word value) {

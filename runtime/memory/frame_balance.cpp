@@ -40,7 +40,7 @@ bool FramePool::provide(numa::Node node) {
   ++providers;
   lock.unlock();
   // The donor keeps one, or two nodes could take the last frame from each other for ever.
-  const bool done = grow(target) || rebalance(target, 1);
+  const bool done = start_small() || grow(target) || rebalance(target, 1);
   lock.lock();
   --providers;
   transit_ended_.notify_all();

@@ -14,6 +14,8 @@ constexpr std::size_t most_stripes = 256;
 /// The side tables are opened for this much more of the heap at a time.
 constexpr std::size_t opening_step = 16 * mib;
 
+constexpr Frame first_frame{0};
+
 std::size_t list_for(Colour colour) { return colour <= Colour::young1 ? 0 : 1; }
 
 Interval interval_of(const Geometry& geometry, Frame frame) {
@@ -29,7 +31,6 @@ FramePool::FramePool(Views& views, const numa::Topology& topology, bool delays_r
       frames_(views.geometry().frames),
       nodes_(topology) {
   uncommitted_.reserve(frames_.size());
-  for (std::size_t i = 0; i < frames_.size(); ++i) uncommitted_.push_back(static_cast<Frame>(i));
 }
 
 std::size_t FramePool::ready() const {
@@ -40,7 +41,8 @@ std::size_t FramePool::ready() const {
 
 /// How many of the uncommitted frames the limit allows.
 std::size_t FramePool::committable() const {
-  return uncommitted_.size() - std::min(uncommitted_.size(), frames_.size() - limit());
+  const std::size_t uncommitted = uncommitted_.size() + frames_.size() - high_water_;
+  return uncommitted - std::min(uncommitted, frames_.size() - limit());
 }
 
 std::optional<Frame> FramePool::pop_committed(numa::Node node, Colour colour) {
@@ -63,11 +65,11 @@ std::optional<Frame> FramePool::pop_nearest(numa::Node node, Colour colour) {
 
 std::optional<Frame> FramePool::pop_uncommitted(numa::Node node) {
   if (committable() == 0) return std::nullopt;
+  if (uncommitted_.empty()) uncommitted_.push_back(static_cast<Frame>(high_water_++));
   std::ranges::pop_heap(uncommitted_, std::greater());
   const Frame frame = uncommitted_.back();
   uncommitted_.pop_back();
   frames_[index(frame)] = {.freed = {}, .node = node, .wanted = node};
-  high_water_ = std::max(high_water_.load(), index(frame) + 1);
   return frame;
 }
 
@@ -150,6 +152,7 @@ bool FramePool::open_tables_to(Frame frame) {
 
 /// For a frame that nobody else can reach. Returns false if the kernel keeps its memory.
 bool FramePool::give_back(Frame frame) {
+  stop_being_small(frame);
   if (!views_.file().punch(views_.extent_of(frame))) return false;
   note_punched(frame);
   return true;
@@ -158,7 +161,7 @@ bool FramePool::give_back(Frame frame) {
 void FramePool::note_punched(Frame frame) {
   views_.seal(frame);
   for (const SideMemory* table : tables_) table->discard(interval_of(views_.geometry(), frame));
-  if (std::exchange(frames_[index(frame)].backing, Backing::none) == Backing::huge_pages) --huge_;
+  set_backing(frame, Backing::none);
   --committed_;
 }
 
@@ -167,17 +170,66 @@ bool FramePool::commit(Frame frame, Colour colour) {
   if (std::exchange(state.is_misplaced, false) && give_back(frame))
     state.node = nearest_with_room(state.wanted);
   if (is_committed(frame)) return true;
+  may_start_small_ = false;
+  grow_up();
   if (!open_tables_to(frame)) return false;
   const numa::Node asked = state.node;
   const Backing backing = views_.commit(frame, colour, topology_, state.node);
   if (backing == Backing::none) return false;
   if (state.node != asked) note_full(asked);
-  for (const SideMemory* table : tables_)
-    table->populate(interval_of(views_.geometry(), frame), topology_, state.node);
-  state.backing = backing;
+  note_backed(frame, backing);
   ++committed_;
-  if (backing == Backing::huge_pages) ++huge_;
   return true;
+}
+
+void FramePool::note_backed(Frame frame, Backing backing) {
+  for (const SideMemory* table : tables_)
+    table->populate(interval_of(views_.geometry(), frame), topology_, node_of(frame));
+  set_backing(frame, backing);
+}
+
+bool FramePool::start_small() {
+  if (!may_start_small_.exchange(false)) return false;
+  std::unique_lock lock(mutex_);
+  if (high_water_ != index(first_frame) || !pop_uncommitted(numa::Node{})) return false;
+  ++in_transit_;
+  lock.unlock();
+  const bool done = open_tables_to(first_frame) &&
+                    views_.commit_on_touch(first_frame, Colour::young0) != Backing::none;
+  if (done) {
+    set_backing(first_frame, Backing::on_touch);
+    ++committed_;
+    is_small_ = true;
+  }
+  end_transit({&first_frame, 1});
+  return done;
+}
+
+void FramePool::grow_up() {
+  if (!is_small_) return;
+  const std::scoped_lock lock(growing_up_);
+  if (!is_small_) return;
+  const Colour colour = views_.serving(home_of(first_frame));
+  // If the kernel refuses, the frame goes on as it was, which one that has been trimmed does too.
+  const Backing backing = views_.back(first_frame, colour);
+  note_backed(first_frame, backing != Backing::none ? backing : Backing::small_pages);
+  views_.touch(home_of(first_frame), colour);  // It may have changed view meanwhile.
+  is_small_ = false;
+}
+
+/// Before any of a frame's memory is given back, so that `grow_up` cannot commit that again.
+void FramePool::stop_being_small(Frame frame) {
+  if (frame != first_frame || !is_small_) return;
+  const std::scoped_lock lock(growing_up_);
+  is_small_ = false;
+}
+
+/// Relaxed, since others read it only to save page faults, or to see that it is not `none`.
+void FramePool::set_backing(Frame frame, Backing backing) {
+  const Backing before =
+      std::atomic_ref(frames_[index(frame)].backing).exchange(backing, std::memory_order_relaxed);
+  if (before == Backing::huge_pages) --huge_;
+  if (backing == Backing::huge_pages) ++huge_;
 }
 
 void FramePool::release(Frame frame, os::Instant now) {
@@ -193,20 +245,22 @@ void FramePool::release(Frame frame, os::Instant now) {
 }
 
 void FramePool::trim(Frame frame, std::size_t kept_bytes) {
+  stop_being_small(frame);
   FrameState& state = frames_[index(frame)];
   const std::size_t tail = views_.geometry().region_bytes() - kept_bytes;
   if (!views_.trim(frame, kept_bytes)) return;
   fill_in(frame);  // Its hollow pages may be among these.
   trimmed_bytes_ += tail - std::exchange(state.trimmed_bytes, static_cast<std::uint32_t>(tail));
-  if (std::exchange(state.backing, Backing::small_pages) == Backing::huge_pages) --huge_;
+  set_backing(frame, Backing::small_pages);
 }
 
 void FramePool::hollow_out(Frame frame, Interval pages) {
+  stop_being_small(frame);
   FrameState& state = frames_[index(frame)];
   if (!views_.file().punch({pages.begin.raw(), pages.bytes()})) return;
   state.hollow_bytes += static_cast<std::uint32_t>(pages.bytes());
   trimmed_bytes_ += pages.bytes();
-  if (std::exchange(state.backing, Backing::small_pages) == Backing::huge_pages) --huge_;
+  set_backing(frame, Backing::small_pages);
 }
 
 void FramePool::note_use(Frame frame, std::size_t bytes) {
@@ -262,7 +316,10 @@ bool FramePool::shrink(os::HolePuncher& puncher, os::Instant cutoff, std::size_t
   if (batch.empty()) return false;
 
   os::Vector<os::Extent> holes;
-  for (const Frame frame : batch) holes.push_back(views_.extent_of(frame));
+  for (const Frame frame : batch) {
+    stop_being_small(frame);
+    holes.push_back(views_.extent_of(frame));
+  }
   puncher.punch(holes, [&](std::size_t punched) { note_punched(batch[punched]); });
   end_transit(batch);
   return true;

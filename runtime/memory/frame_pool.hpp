@@ -77,6 +77,14 @@ class FramePool {
   /// once, most only wait for the others' frames.
   bool provide(numa::Node node);
 
+  // A heap may *start small*: the first frame that is provided takes memory only where it is
+  // touched, since zeroing a huge page takes longer than many programs run. It counts as committed.
+  /// Only before the first commit, and on one node.
+  void allow_small_start() { may_start_small_ = true; }
+  [[nodiscard]] bool is_small() const { return is_small_; }
+  /// Commits that frame in full, as a huge page if it can. Committing any other frame does so too.
+  void grow_up();
+
   /// Gives a free frame back from the node that has the most, if that is over `spare` more than
   /// `node` has, and commits it on `node`.
   bool rebalance(numa::Node node, std::size_t spare);
@@ -109,13 +117,8 @@ class FramePool {
   // For the frame's holder.
   [[nodiscard]] numa::Node node_of(Frame frame) const { return frames_[index(frame)].node; }
   [[nodiscard]] numa::Node wanted_on(Frame frame) const { return frames_[index(frame)].wanted; }
-  [[nodiscard]] bool is_committed(Frame frame) const {
-    return frames_[index(frame)].backing != Backing::none;
-  }
-
-  [[nodiscard]] bool is_huge(Frame frame) const {
-    return frames_[index(frame)].backing == Backing::huge_pages;
-  }
+  [[nodiscard]] bool is_committed(Frame frame) const { return backing_of(frame) != Backing::none; }
+  [[nodiscard]] bool is_huge(Frame frame) const { return backing_of(frame) == Backing::huge_pages; }
 
   /// The most frames that may be in use.
   [[nodiscard]] std::size_t limit() const {
@@ -144,7 +147,7 @@ class FramePool {
     std::optional<numa::Node> stuck_on{};   ///< After a move that failed. Guarded by the lock.
     std::optional<numa::Node> moving_to{};  ///< Until it is committed anew. Guarded by the lock.
     bool is_misplaced = false;  ///< Claimed from another node, and to be committed anew.
-    Backing backing = Backing::none;
+    mutable Backing backing = Backing::none;  ///< Accessed atomically, because of `grow_up`.
     std::uint32_t trimmed_bytes = 0;
     std::uint32_t hollow_bytes = 0;
   };
@@ -165,6 +168,13 @@ class FramePool {
   void push(Frame frame, os::Instant now);
   void end_transit(std::span<const Frame> frames);
   bool open_tables_to(Frame frame);
+  [[nodiscard]] Backing backing_of(Frame frame) const {
+    return std::atomic_ref(frames_[index(frame)].backing).load(std::memory_order_relaxed);
+  }
+  void set_backing(Frame frame, Backing backing);
+  void note_backed(Frame frame, Backing backing);
+  bool start_small();
+  void stop_being_small(Frame frame);
   bool give_back(Frame frame);
   void note_punched(Frame frame);
   void note_full(numa::Node node);
@@ -175,13 +185,18 @@ class FramePool {
   const bool delays_reuse_;
   os::Vector<const SideMemory*> tables_;
   std::atomic<Offset> tables_open_to_{};
-  os::Vector<FrameState> frames_;
+  os::ZeroedVector<FrameState> frames_;
 
   mutable std::mutex mutex_;
   numa::PerNode<FreeLists> nodes_;
-  os::Vector<Frame> uncommitted_;  ///< A min-heap, so that committed frames stay in few mappings.
-  std::size_t in_transit_ = 0;     ///< Free, but being committed or given back.
+  /// Those below `high_water_`. A min-heap, so that committed frames stay in few mappings.
+  os::Vector<Frame> uncommitted_;
+  std::size_t in_transit_ = 0;  ///< Free, but being committed or given back.
   std::condition_variable transit_ended_;
+
+  std::atomic<bool> may_start_small_{false};
+  std::atomic<bool> is_small_{false};
+  std::mutex growing_up_;
 
   std::atomic<std::size_t> used_{0};
   std::atomic<std::size_t> committed_{0};

@@ -12,17 +12,23 @@ MemoryService::MemoryService(Views& views, FramePool& pool, LargeArea& large,
       topology_(topology),
       settings_(settings),
       demand_(topology),
-      thread_(
-          "tessera-memory", [this] { run(); }, os::Thread::Stack::small) {}
+      thread_("tessera-memory", [this] { run(); }) {
+  thread_.start();
+}
 
-MemoryService::~MemoryService() {
+void MemoryService::stop() {
   stopping_ = true;
   wake();
 }
 
 void MemoryService::wake() {
   woken_ = true;
+  if (!stopping_) thread_.try_start();
   notifier_.notify_all();
+}
+
+void MemoryService::stand_in() {
+  if (!thread_.try_start()) work_once();
 }
 
 void MemoryService::hold_and_wait() {
@@ -54,6 +60,7 @@ void MemoryService::note_demand(numa::Node node) {
 /// The lead grows with the heap, so a heap that is hardly used commits hardly anything, and a busy
 /// one has the room for its survivors by the time it collects.
 std::size_t MemoryService::frames_wanted(numa::Node node) const {
+  if (pool_.is_small()) return 0;
   const std::size_t committed = pool_.committed();
   const std::size_t expected = std::min({expected_.load(), limit(), pool_.limit()});
   const std::size_t lead = divide_up(1 + pool_.used() / 2, topology_.size());
@@ -168,13 +175,20 @@ os::Instant MemoryService::work(bool was_woken) {
   return std::min({deadline, give_frames_back(now), give_metadata_back(now)});
 }
 
+os::Instant MemoryService::work_once() {
+  const std::scoped_lock lock(working_);
+  is_working_ = true;
+  const os::Instant deadline = work(woken_.exchange(false));
+  is_working_ = false;
+  rested_.notify_all();
+  return deadline;
+}
+
 void MemoryService::run() {
-  for (os::Instant deadline = os::Instant::max(); !stopping_;) {
+  // A stand-in may have left something to do.
+  for (os::Instant deadline = os::Clock::now(); !stopping_;) {
     notifier_.await_until([&] { return woken_.load(); }, deadline);
-    is_working_ = true;
-    deadline = work(woken_.exchange(false));
-    is_working_ = false;
-    rested_.notify_all();
+    deadline = work_once();
   }
 }
 

@@ -7,14 +7,15 @@
 
 #include "os/courtesy.hpp"
 #include "os/futex.hpp"
-#include "os/thread.hpp"
+#include "os/late_thread.hpp"
 #include "runtime/memory/frame_pool.hpp"
 #include "runtime/memory/large_area.hpp"
 
 namespace tessera::runtime {
 
 /// The thread that makes most of the heap's memory system calls, so that pauses and mutators make
-/// few: it commits ahead of need, gives idle memory back, and drops stale mappings.
+/// few: it commits ahead of need, gives idle memory back, and drops stale mappings. It starts
+/// when it is first woken.
 class MemoryService {
  public:
   struct Settings {
@@ -25,7 +26,10 @@ class MemoryService {
 
   MemoryService(Views& views, FramePool& pool, LargeArea& large, const numa::Topology& topology,
                 Settings settings);
-  ~MemoryService();
+  ~MemoryService() { stop(); }
+
+  /// Has the thread end soon. The destructor waits for it.
+  void stop();
 
   /// How many frames the collector expects to use until the end of its next collection.
   void expect(std::size_t frames) { expected_ = frames; }
@@ -57,8 +61,13 @@ class MemoryService {
   /// Call after freeing regions outside a pause.
   void wake();
 
+  /// Whether the kernel has refused the thread. Another must then call `stand_in` now and then.
+  [[nodiscard]] bool lacks_thread() const { return thread_.was_refused(); }
+  void stand_in();
+
  private:
   void run();
+  os::Instant work_once();
   os::Instant work(bool was_woken);
   void commit_ahead();
   bool move_one();
@@ -94,7 +103,7 @@ class MemoryService {
   os::Notifier notifier_;
   os::Notifier rested_;
 
-  // The thread's own.
+  std::mutex working_;  ///< Guards the rest, which a stand-in may be using when the thread starts.
   os::Courtesy courtesy_;
   os::Instant last_woken_ = os::Clock::now();
   std::optional<os::HolePuncher> puncher_;
@@ -102,7 +111,7 @@ class MemoryService {
   os::Instant next_punch_;
   os::Instant next_release_;
 
-  os::Thread thread_;
+  os::LateThread thread_;
 };
 
 }  // namespace tessera::runtime

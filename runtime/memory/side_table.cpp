@@ -4,9 +4,23 @@
 
 namespace tessera::runtime {
 
-SideMemory::SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte)
-    : ratio_(heap_bytes_per_byte),
-      mapping_(round_up(bytes_for(geometry.view_bytes()), os::page_bytes), os::Access::none) {
+namespace {
+
+/// Rounded up, so that every table is aligned for huge pages if the first is.
+std::size_t table_bytes(const Geometry& geometry, std::size_t ratio) {
+  return round_up(geometry.view_bytes() / ratio, os::huge_page_bytes);
+}
+
+std::size_t sum_of_tables(const Geometry& geometry, std::initializer_list<std::size_t> ratios) {
+  std::size_t bytes = 0;
+  for (const std::size_t ratio : ratios) bytes += table_bytes(geometry, ratio);
+  return bytes;
+}
+
+}  // namespace
+
+SideAddresses::SideAddresses(const Geometry& geometry, std::initializer_list<std::size_t> ratios)
+    : mapping_(sum_of_tables(geometry, ratios), os::Access::none) {
   os::advise(mapping_.range(), os::Advice::no_fork);
   os::advise(mapping_.range(), os::Advice::no_dump);
   os::advise(mapping_.range(), os::Advice::no_huge_pages);  // An idle heap uses a few KiB.
@@ -17,6 +31,18 @@ SideMemory::SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte
   if (!os::protect(last, os::Access::read_write)) return;
   *static_cast<volatile char*>(last.data()) = 0;
   [[maybe_unused]] const bool merged = os::protect(last, os::Access::none);
+}
+
+os::Range SideAddresses::take(std::size_t bytes) {
+  TESSERA_ASSERT("side-tables-are-foreseen", taken_ + bytes <= mapping_.range().bytes);
+  return mapping_.range().part(std::exchange(taken_, taken_ + bytes), bytes);
+}
+
+SideMemory::SideMemory(const Geometry& geometry, std::size_t ratio, SideAddresses* addresses)
+    : ratio_(ratio) {
+  if (addresses == nullptr)
+    addresses = &own_addresses_.emplace(geometry, std::initializer_list<std::size_t>{ratio});
+  range_ = addresses->take(table_bytes(geometry, ratio));
 }
 
 os::Range SideMemory::pages_of(Interval heap) const {
@@ -42,6 +68,7 @@ void SideMemory::close(Interval heap) const {
 }
 
 void SideMemory::populate(Interval heap, const numa::Topology& topology, numa::Node node) const {
+  if (is_seldom_used_) return;
   const os::Range pages = pages_of(heap);
   if (topology.is_spread()) topology.prefer(pages, node);
   os::advise(pages, os::Advice::populate);

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstring>
+#include <initializer_list>
+#include <optional>
 
 #include "numa/topology.hpp"
 #include "os/mapping.hpp"
@@ -9,12 +11,29 @@
 
 namespace tessera::runtime {
 
+/// Inaccessible addresses for some side tables. One mapping for all is quicker to make and to end.
+class SideAddresses {
+ public:
+  /// Each ratio is the bytes of the heap for one of a table's.
+  SideAddresses(const Geometry& geometry, std::initializer_list<std::size_t> ratios);
+
+  os::Range take(std::size_t bytes);
+
+ private:
+  os::Mapping mapping_;
+  std::size_t taken_ = 0;
+};
+
 /// The memory of a table that shadows a heap's offsets. It starts as zeros, and the share of a
 /// region is present only while that region is committed, which is why it is mapped and not
 /// allocated. Most offsets are never used, so a share is inaccessible until it is opened.
 class SideMemory {
  public:
-  SideMemory(const Geometry& geometry, std::size_t heap_bytes_per_byte);
+  /// With no `addresses`, it maps its own.
+  SideMemory(const Geometry& geometry, std::size_t ratio, SideAddresses* addresses);
+
+  /// Has `populate` leave the pages to their first touch.
+  void expect_seldom_use() { is_seldom_used_ = true; }
 
   /// Makes the share of `heap` writable. Each separate part that is open takes two mappings.
   [[nodiscard]] bool open(Interval heap) const;
@@ -40,7 +59,7 @@ class SideMemory {
 
  protected:
   [[nodiscard]] os::Range share(Interval heap) const {
-    return mapping_.range().part(bytes_for(heap.begin.raw()), bytes_for(heap.bytes()));
+    return range_.part(bytes_for(heap.begin.raw()), bytes_for(heap.bytes()));
   }
 
  private:
@@ -48,7 +67,9 @@ class SideMemory {
   [[nodiscard]] os::Range pages_within(Interval heap) const;
 
   std::size_t ratio_;
-  os::Mapping mapping_;
+  os::Range range_;
+  bool is_seldom_used_ = false;
+  std::optional<SideAddresses> own_addresses_;
 };
 
 /// One T for each 2^shift bytes of the heap.
@@ -56,9 +77,10 @@ template <class T, unsigned shift>
 class SideTable : public SideMemory {
  public:
   static constexpr std::size_t covers = std::size_t{1} << shift;
+  static constexpr std::size_t ratio = covers / sizeof(T);
 
-  explicit SideTable(const Geometry& geometry)
-      : SideMemory(geometry, covers / sizeof(T)), entries_(static_cast<T*>(share({}).data())) {}
+  explicit SideTable(const Geometry& geometry, SideAddresses* addresses = nullptr)
+      : SideMemory(geometry, ratio, addresses), entries_(static_cast<T*>(share({}).data())) {}
 
   T& operator[](Offset offset) const { return entries_[offset.raw() >> shift]; }
 

@@ -14,14 +14,16 @@ Space::Space(const Options& options, const numa::Topology& nodes)
       // No collector listens, so the threads' full buffers are thrown away.
       recording(options.barrier == Barrier::scan_marking ? Recording::overwritten_anywhere
                                                          : Recording::nothing),
-      starts(geometry),
-      landmarks(geometry),
-      live_map(geometry),
-      blocks(geometry),
+      side_addresses(geometry, {ObjectStarts::ratio, Landmarks::ratio, LiveMap::ratio,
+                                decltype(blocks)::ratio, CardTable::ratio, CardTable::ratio}),
+      starts(geometry, &side_addresses),
+      landmarks(geometry, &side_addresses),
+      live_map(geometry, &side_addresses),
+      blocks(geometry, &side_addresses),
       frames(views, topology, options.verify == Verify::stress),
       locality(*this, options.numa),
       open_old(topology),
-      first_cards_(geometry),
+      first_cards_(geometry, &side_addresses),
       region_memory_(geometry.regions() * sizeof(Region), os::Access::read_write),
       regions_(static_cast<Region*>(region_memory_.range().data())),
       large_area_(views, frames),
@@ -37,11 +39,14 @@ Space::Space(const Options& options, const numa::Topology& nodes)
   frames.shadow_with(landmarks);
   frames.shadow_with(live_map);
   frames.shadow_with(blocks);
+  if (!topology.is_spread() && !options.pretouch) blocks.expect_seldom_use();
   os::advise(region_memory_.range(), os::Advice::no_huge_pages);
+  if (!topology.is_spread() && !guarded_ && !kernel_barrier_ && !views.file().may_refuse_touch())
+    frames.allow_small_start();
 }
 
 void Space::add_card_table() {
-  swapped_cards_ = &second_cards_.emplace(geometry);
+  swapped_cards_ = &second_cards_.emplace(geometry, &side_addresses);
   frames.shadow_with(*second_cards_);
 }
 

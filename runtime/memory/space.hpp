@@ -218,6 +218,7 @@ class Space {
   std::atomic<bool> watches_large{false};
   bool is_frozen = false;  ///< Every store is diverted, for a walk. Changed only with the turn.
   bool marks_are_final = false;  ///< From the end of marking until dead objects are scrubbed.
+  SideAddresses side_addresses;
   ObjectStarts starts;
   Landmarks landmarks;
   LiveMap live_map;                               ///< Clear except while something is being traced.

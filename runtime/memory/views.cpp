@@ -27,7 +27,7 @@ const void* middle_of(os::Range range) { return range.part(range.bytes / 2, 0).d
 
 /// Trimming leaves more than half of each frame, so it can use as many frames again.
 std::size_t with_spares(std::size_t heap_bytes) {
-  return 2 * heap_bytes <= os::available_resources({}).file_bytes ? 2 * heap_bytes : heap_bytes;
+  return 2 * heap_bytes <= os::file_size_limit() ? 2 * heap_bytes : heap_bytes;
 }
 
 unsigned bits_for(std::size_t bytes) { return static_cast<unsigned>(std::bit_width(bytes - 1)); }
@@ -64,8 +64,8 @@ Views::Views(std::size_t frames, std::size_t region_bytes, bool huge_pages)
     if (!file_.map(view.range(), 0))
       os::throw_error("tessera: mapping the heap's memfd (see vm.max_map_count)");
   }
-  uses_ = os::Vector<Use>(geometry_.regions());
-  dumped_ = os::Vector<Dumped>(geometry_.frames);
+  uses_ = os::ZeroedVector<Use>(geometry_.regions());
+  dumped_ = os::ZeroedVector<Dumped>(geometry_.frames);
 }
 
 bool Views::try_reserve(unsigned offset_bits) {
@@ -108,14 +108,26 @@ Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology
                       numa::Node& node) {
   const Interval heap = interval(home_of(frame));
   if (topology.is_spread()) prefer(extent_of(frame), topology, node);
-  Backing backing = Backing::none;
-  if (set_access(heap, os::Access::read_write)) {
-    if (huge_pages_ && os::MemoryFile::commit_huge(range(heap, colour))) {
-      backing = Backing::huge_pages;
-    } else if (os::MemoryFile::commit(range(heap, colour))) {
-      backing = Backing::small_pages;
-    }
-  }
+  const Backing backing =
+      end_commit(frame, colour,
+                 set_access(heap, os::Access::read_write) ? back(frame, colour) : Backing::none);
+  if (backing != Backing::none && topology.is_spread())
+    node = topology.node_of(middle_of(range(heap, colour))).value_or(node);
+  return backing;
+}
+
+Backing Views::commit_on_touch(Frame frame, Colour colour) {
+  const bool is_open = set_access(interval(home_of(frame)), os::Access::read_write);
+  return end_commit(frame, colour, is_open ? Backing::on_touch : Backing::none);
+}
+
+Backing Views::back(Frame frame, Colour colour) const {
+  const os::Range pages = range(interval(home_of(frame)), colour);
+  if (huge_pages_ && os::MemoryFile::commit_huge(pages)) return Backing::huge_pages;
+  return os::MemoryFile::commit(pages) ? Backing::small_pages : Backing::none;
+}
+
+Backing Views::end_commit(Frame frame, Colour colour, Backing backing) {
   if (backing == Backing::none) {
     was_refused_ = true;
     file_.punch(extent_of(frame));  // Any pages that stay hold only zeros.
@@ -123,9 +135,8 @@ Backing Views::commit(Frame frame, Colour colour, const numa::Topology& topology
     return backing;
   }
   dumped_[index(frame)].is_committed = true;
-  os::advise(range(heap, Colour::plain), os::Advice::dump);
+  os::advise(range(interval(home_of(frame)), Colour::plain), os::Advice::dump);
   serve(home_of(frame), colour);
-  if (topology.is_spread()) node = topology.node_of(middle_of(range(heap, colour))).value_or(node);
   return backing;
 }
 

@@ -11,7 +11,12 @@
 
 namespace tessera::runtime {
 
-enum class Backing : std::uint8_t { none, small_pages, huge_pages };
+enum class Backing : std::uint8_t {
+  none,
+  on_touch,  ///< Accessible, and given a small page wherever it is touched.
+  small_pages,
+  huge_pages,
+};
 
 /// The heap's memfd, and its mapping once for each colour and once plain. What is not committed is
 /// inaccessible, and only the plain view goes into a core dump.
@@ -32,6 +37,10 @@ class Views {
   /// Backs a frame with zeros, ready for use as `colour`, on `node` if that has room. Sets `node`
   /// to where they are. Returns none if the kernel cannot.
   Backing commit(Frame frame, Colour colour, const numa::Topology& topology, numa::Node& node);
+  /// The same on one node, but with no memory until it is touched.
+  Backing commit_on_touch(Frame frame, Colour colour);
+  /// Backs the whole of a frame that is accessible, and may be in use. Its contents stay.
+  [[nodiscard]] Backing back(Frame frame, Colour colour) const;
 
   /// Has the kernel move a frame's pages, which may be in use. Returns where they are afterwards.
   std::optional<numa::Node> move(Frame frame, const numa::Topology& topology, numa::Node node);
@@ -69,18 +78,19 @@ class Views {
 
  private:
   struct Use {
-    std::atomic<Colour> serving{Colour::young0};
-    std::atomic<std::uint8_t> touched{0};
+    std::atomic<Colour> serving;
+    std::atomic<std::uint8_t> touched;
   };
 
   /// Where a frame appears in a core dump.
   struct Dumped {
-    std::atomic<bool> is_committed{false};
-    std::atomic<RegionIndex> lent_to{};  ///< Zero, or a region of the large area.
+    std::atomic<bool> is_committed;
+    std::atomic<RegionIndex> lent_to;  ///< Zero, or a region of the large area.
   };
 
   void guard(Interval heap, Colour colour, os::Access access) const;
   void drop_stale_page_tables(RegionIndex region);
+  Backing end_commit(Frame frame, Colour colour, Backing backing);
   bool try_reserve(unsigned offset_bits);
   void prefer(os::Extent extent, const numa::Topology& topology, numa::Node node) const;
   bool set_access(Interval heap, os::Access access) const;
@@ -93,8 +103,8 @@ class Views {
   Geometry geometry_;
   os::Vector<os::Mapping> mappings_;
   bool huge_pages_;
-  os::Vector<Use> uses_;
-  os::Vector<Dumped> dumped_;
+  os::ZeroedVector<Use> uses_;
+  os::ZeroedVector<Dumped> dumped_;
   std::atomic<bool> stale_{false};
   std::atomic<bool> was_refused_{false};
 };

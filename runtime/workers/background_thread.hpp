@@ -2,11 +2,10 @@
 
 #include <atomic>
 #include <functional>
-#include <optional>
 
 #include "os/courtesy.hpp"
 #include "os/futex.hpp"
-#include "os/thread.hpp"
+#include "os/late_thread.hpp"
 
 namespace tessera::runtime {
 
@@ -14,11 +13,17 @@ namespace tessera::runtime {
 /// false. A wake-up that comes meanwhile is not lost. It leaves its waker's core to its waker.
 class BackgroundThread {
  public:
-  BackgroundThread(const char* name, std::function<bool()> step) : step_(std::move(step)) {
-    thread_.emplace(
-        name, [this] { run(); }, os::Thread::Stack::small);
+  /// A collector can do without one that starts late, since the kernel may refuse that.
+  enum class Start : bool { now, late };
+
+  BackgroundThread(const char* name, std::function<bool()> step, Start start = Start::now)
+      : step_(std::move(step)), thread_(name, [this] { run(); }) {
+    if (start == Start::now) thread_.start();
   }
   ~BackgroundThread() { stop(); }
+
+  /// Before waking one that starts late. Returns whether it runs.
+  [[nodiscard]] bool try_start() { return thread_.try_start(); }
 
   void wake() {
     waker_.note();
@@ -26,11 +31,12 @@ class BackgroundThread {
     notifier_.notify_all();
   }
 
-  /// Returns when the thread has ended, which is after the current step.
+  /// Returns when no step is running, or ever will be. A thread that has run none is joined only by
+  /// the destructor, so that those of a short-lived heap end side by side.
   void stop() {
     stopping_ = true;
     notifier_.notify_all();
-    thread_.reset();
+    if (has_stepped_) thread_.join();
   }
 
   // For the step.
@@ -45,7 +51,8 @@ class BackgroundThread {
   void run() {
     while (!stopping_) {
       if (woken_.exchange(false) || busy_) {
-        busy_ = step_();
+        has_stepped_ = true;  // Either `stop` sees this, or the next line sees `stopping_`.
+        busy_ = !stopping_ && step_();
       } else {
         notifier_.await([&] { return stopping_ || woken_; }, os::Duration::zero());
         waker_.step_aside();
@@ -57,9 +64,10 @@ class BackgroundThread {
   bool busy_ = false;
   std::atomic<bool> woken_{false};
   std::atomic<bool> stopping_{false};
+  std::atomic<bool> has_stepped_{false};
   os::LastCpu waker_;
   os::Notifier notifier_;
-  std::optional<os::Thread> thread_;
+  os::LateThread thread_;
 };
 
 }  // namespace tessera::runtime

@@ -31,5 +31,16 @@ TEST(Metadata, WhatIsFreedGoesBackToTheKernelOnRequest) {
   EXPECT_LT(std::ranges::count_if(blocks, is_resident), 100);
 }
 
+TEST(Metadata, AZeroedVectorIsZeroWhateverWasThereAndTakesOnlyThePagesThatAreWritten) {
+  for (const std::size_t bytes : {std::size_t{1}, page_bytes + 1, 100 * page_bytes + 100}) {
+    free_metadata(std::memset(allocate_metadata(bytes, 1), 1, bytes));
+    const ZeroedVector<char> zeros(bytes);
+    if (bytes > 4 * page_bytes) {
+      EXPECT_FALSE(is_resident(&zeros[bytes / 2]));
+    }
+    EXPECT_EQ(std::ranges::count(zeros, 0), std::ssize(zeros));
+  }
+}
+
 }  // namespace
 }  // namespace tessera::os

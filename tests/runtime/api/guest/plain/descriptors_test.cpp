@@ -155,6 +155,19 @@ TEST_P(HostDescriptors, AHeapTakesNoNumberFromTheHostsTable) {
   });
 }
 
+TEST(HostDescriptorsOnce, BriefJobsRunOnTheCallersThreadOnlyWhileThereHasBeenNoOther) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  in_new_process([] {
+    const os::BriefFileJobs jobs;
+    pid_t runner = 0;
+    jobs.run([&] { runner = ::gettid(); });
+    EXPECT_EQ(runner, ::gettid());
+    std::thread([] {}).join();
+    jobs.run([&] { runner = ::gettid(); });
+    EXPECT_NE(runner, ::gettid());
+  });
+}
+
 TEST_P(HostDescriptors, AHeapKeepsNoneOfTheHostsOpen) {
   std::array<int, 2> pipe{};
   ASSERT_EQ(::pipe2(pipe.data(), O_NONBLOCK), 0);
