@@ -63,7 +63,7 @@ std::size_t MemoryService::frames_wanted(numa::Node node) const {
   if (pool_.is_small()) return 0;
   const std::size_t committed = pool_.committed();
   const std::size_t expected = std::min({expected_.load(), limit(), pool_.limit()});
-  const std::size_t lead = divide_up(1 + pool_.used() / 2, topology_.size());
+  const std::size_t lead = divide_up(std::max<std::size_t>(1, pool_.used() / 2), topology_.size());
   const std::size_t ready = pool_.ready(node);
   return committed < expected && ready < lead ? std::min(expected - committed, lead - ready) : 0;
 }
