@@ -34,4 +34,14 @@ std::string Processor::description() const {
   return vendor + " family " + std::to_string(family) + " model " + std::to_string(model);
 }
 
+[[gnu::target("xsave")]] bool has_avx() {
+  constexpr unsigned features = bit_AVX | bit_OSXSAVE;
+  constexpr unsigned saved_registers = 0b110;  // XMM and YMM, by the kernel.
+  unsigned present = 0;
+  unsigned unused = 0;
+  __get_cpuid(1, &unused, &unused, &present, &unused);
+  return (present & features) == features &&
+         (__builtin_ia32_xgetbv(0) & saved_registers) == saved_registers;
+}
+
 }  // namespace tessera::os

@@ -21,4 +21,7 @@ struct Processor {
   std::vector<std::uint32_t> hybrid_pmus{};
 };
 
+/// Unlike `__builtin_cpu_supports`, this has no constructor, whose `cpuid`s a hypervisor traps.
+bool has_avx();
+
 }  // namespace tessera::os

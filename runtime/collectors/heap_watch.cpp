@@ -58,6 +58,7 @@ bool HeapWatch::step() {
     look_at_types(demanded);
     if (feels_pressure()) look_at_pressure();
     look_at_idleness();
+    if (heap_.space.service.lacks_thread()) heap_.space.service.stand_in();
   } catch (const std::exception&) {
     // The process is short of memory or mappings even for this. The next look may do better.
     answered_ = demanded;

@@ -54,7 +54,8 @@ class HeapWatch {
   [[nodiscard]] bool has_large_tables() const;
   [[nodiscard]] bool matters() const {
     return feels_pressure() || is_worth_collecting() || has_large_tables() ||
-           is_survey_suggested_ || demanded_ != answered_ || type_totals.waiting() != 0;
+           is_survey_suggested_ || demanded_ != answered_ || type_totals.waiting() != 0 ||
+           heap_.space.service.lacks_thread();
   }
 
   Collector& collector_;

@@ -12,9 +12,7 @@ MemoryService::MemoryService(Views& views, FramePool& pool, LargeArea& large,
       topology_(topology),
       settings_(settings),
       demand_(topology),
-      thread_("tessera-memory", [this] { run(); }) {
-  thread_.start();
-}
+      thread_("tessera-memory", [this] { run(); }) {}
 
 void MemoryService::stop() {
   stopping_ = true;

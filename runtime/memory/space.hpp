@@ -124,6 +124,13 @@ class Space {
   /// Brings a committed frame into use for small objects.
   RegionIndex open(Frame frame, RegionKind kind);
 
+  /// Whether using this room of eden's should end a small start (see FramePool).
+  [[nodiscard]] bool is_outgrown_by(Interval room) const {
+    // Faulting in this much takes about as long as committing a huge page.
+    constexpr std::size_t small_start_bytes = 256 * kib;
+    return frames.is_small() && room.end > Offset(small_start_bytes);
+  }
+
   /// Gives `held` frames contiguous addresses and zeroes the first `bytes`. This takes long, so it
   /// touches nothing that a pause does. Returns none if the kernel refuses. The addresses start
   /// `at` those that `widen_large` has given, if it has.

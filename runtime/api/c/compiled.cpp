@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "os/in_library.hpp"
+#include "os/processor.hpp"
 #include "runtime/api/c/boundary.hpp"
 #include "runtime/api/snapshot_barrier.hpp"
 #include "runtime/threads/compiled/stubs.hpp"
@@ -54,7 +55,7 @@ tessera_status tessera_get_contract(const tessera_heap* heap, uint32_t version,
     c::require(version == TESSERA_CONTRACT_VERSION,
                "this library has only version 1 of the contract for compiled code");
     c::require(!barriers::single_view, "generated code cannot run under ThreadSanitizer");
-    c::require(__builtin_cpu_supports("avx"), "generated code needs a processor with AVX");
+    c::require(os::has_avx(), "generated code needs a processor with AVX");
     const Options& options = reinterpret_cast<const Heap*>(heap)->options();
     const CollectorKind collector = options.collector;
     const auto context = static_cast<int32_t>(tessera_detail_context());

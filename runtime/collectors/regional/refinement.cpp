@@ -12,13 +12,15 @@ Refinement::Refinement(const HeapParts& heap, std::size_t most_threads)
     : heap_(heap),
       space_(heap.space),
       pool_("tessera-refine", most_threads, WorkerPool::Sizing::always_all),
-      thread_("tessera-refine", [this] { return sweep(); }) {
+      thread_(
+          "tessera-refine", [this] { return sweep(); }, BackgroundThread::Start::late) {
   pool_.observe(heap.events.work_observer("refine cards"));
   space_.add_card_table();
 }
 
 void Refinement::request(std::size_t threads, std::size_t progress) {
-  if (requested_.exchange(true)) return;
+  // Without the thread, the cards are left to the next pause.
+  if (!thread_.try_start() || requested_.exchange(true)) return;
   threads_ = std::min(threads, pool_.limit());
   requested_at_ = progress;
   thread_.wake();

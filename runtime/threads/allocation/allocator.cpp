@@ -214,6 +214,11 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
     if (!supplier_.collect_for(thread, 1, take)) return std::nullopt;
     reach = Reach::own_node;
   }
+  if (space_.is_outgrown_by(*room)) {
+    const DelayScope delay(thread.delays, &Delays::committing);
+    space_.frames.grow_up();
+    space_.service.note_demand(node);
+  }
   eden.allocated += room->bytes();
   return room;
 }

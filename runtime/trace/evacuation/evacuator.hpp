@@ -46,7 +46,7 @@ class Evacuator {
 
   const TracedHeap heap_;
   Space& space_;
-  os::Vector<Fate> fates_;
+  os::ZeroedVector<Fate> fates_;
   LiveCounts live_;
   os::Vector<Address>
       deferred_;  ///< Slots of this pause's survivors that point to tracked regions.

@@ -40,15 +40,15 @@ class LiveCounts {
 
   /// After the job: returns a region's total and resets it.
   std::size_t take(RegionIndex region) {
-    const auto take_from = [&](os::Vector<std::uint32_t>& counts) -> std::size_t {
+    const auto take_from = [&](os::ZeroedVector<std::uint32_t>& counts) -> std::size_t {
       return index(region) < counts.size() ? std::exchange(counts[index(region)], 0) : 0;
     };
     return take_from(counts_.front()) + take_from(helpers_total_);
   }
 
  private:
-  os::Vector<os::Vector<std::uint32_t>> counts_;
-  os::Vector<std::uint32_t> helpers_total_;
+  os::Vector<os::ZeroedVector<std::uint32_t>> counts_;
+  os::ZeroedVector<std::uint32_t> helpers_total_;
   std::size_t regions_;
 };
 

@@ -98,7 +98,9 @@ void RememberedSets::forget_dead_slots() {
 void RememberedSets::restart_epochs() {
   if (std::exchange(epoch_, Epoch{}) == Epoch{}) return;
   filter_young([](Offset /*slot*/) { return true; });
-  std::ranges::fill(valid_from_, Epoch{});
+  for (Epoch& epoch : valid_from_) {
+    if (epoch != Epoch{}) epoch = Epoch{};  // Most of its pages have never been written.
+  }
 }
 
 }  // namespace tessera::runtime

@@ -134,8 +134,8 @@ class RememberedSets {
 
   const Space& space_;
 
-  os::Vector<std::atomic<Tracking>> tracking_;  ///< By region, as is the next.
-  os::Vector<Epoch> valid_from_;
+  os::ZeroedVector<std::atomic<Tracking>> tracking_;  ///< By region, as is the next.
+  os::ZeroedVector<Epoch> valid_from_;
   Epoch epoch_{};
 
   std::mutex mutex_;

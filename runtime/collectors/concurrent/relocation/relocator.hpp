@@ -128,7 +128,7 @@ class Relocator {
   [[nodiscard]] const bool& stale_flag(Generation generation) const {
     return side(generation).has_stale;
   }
-  [[nodiscard]] const os::Vector<const Move*>& moves_by_region(Generation generation) const {
+  [[nodiscard]] const os::ZeroedVector<const Move*>& moves_by_region(Generation generation) const {
     return side(generation).by_region;
   }
 
@@ -144,7 +144,7 @@ class Relocator {
     Side(os::Notifier& changed, const numa::Topology& topology) : tasks(changed, topology) {}
 
     os::Vector<Move> moves;
-    os::Vector<const Move*> by_region;  ///< Null for one that stays.
+    os::ZeroedVector<const Move*> by_region;  ///< Null for one that stays.
     os::Vector<RegionIndex> recoloured;
     Colour source = Colour::plain;  ///< The view that objects are copied from.
     unsigned tenuring = 0;
@@ -197,7 +197,7 @@ class Relocator {
   Reporter report_;
   Side young_;
   Side old_;
-  os::Vector<std::atomic<bool>> unsettled_;
+  os::ZeroedVector<std::atomic<bool>> unsettled_;
 };
 
 }  // namespace tessera::runtime

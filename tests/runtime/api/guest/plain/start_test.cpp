@@ -30,7 +30,7 @@ TEST_P(HostStart, AFewObjectsTakeAFewPagesAndOnlyTheThreadsThatAHeapCannotDoWith
     const Local<Node> list(m, make_list(m, 10));
     EXPECT_GT(heap_file_bytes(), 0U);
     EXPECT_LE(heap_file_bytes(), 2 * os::page_bytes);
-    EXPECT_EQ(threads_of_process(), GetParam() == "parallel" ? 3 : is_concurrent() ? 4 : 5);
+    EXPECT_EQ(threads_of_process(), GetParam() == "parallel" ? 2 : 3);
     EXPECT_EQ(::dlopen("libnuma.so.1", RTLD_LAZY | RTLD_NOLOAD), nullptr);
   });
 }
@@ -54,6 +54,28 @@ TEST_P(HostStart, AFirstRegionThatIsGivenBackStaysSo) {
     return eventually([&] { return heap.statistics().committed_bytes + heap_file_bytes() == 0; });
   }));
   EXPECT_TRUE(is_list(make_list(m, 1000), 1000));
+}
+
+TEST_P(HostStart, TheFirstRegionIsCommittedInFullLongBeforeItIsFull) {
+  Heap heap(options("heap=1G"));
+  Mutator m(heap);
+  const Local<Node> list(m, make_list(m, 1000));
+  make_garbage(m, mib / 2);
+  EXPECT_GE(heap_file_bytes(), 2 * mib);
+  EXPECT_TRUE(is_list(list, 1000));
+}
+
+TEST_P(HostStart, AHeapThatIsThenRefusedThreadsCollectsAndGivesMemoryBack) {
+  in_new_process([] {
+    Heap heap(precise("heap=64M,uncommit-delay=1ms"));
+    refuse({"clone", "clone3"}, EAGAIN);
+    Mutator m(heap);
+    const Local<Node> list(m, make_list(m, 10'000));
+    make_garbage(m, 128 * mib);
+    m.collect();
+    EXPECT_TRUE(m.blocking([] { return eventually([] { return heap_file_bytes() <= 4 * mib; }); }));
+    EXPECT_TRUE(is_list(list, 10'000));
+  });
 }
 
 TEST(HostStartOnce, NodesAreReadFromAListWithGaps) {
