@@ -196,7 +196,9 @@ void disown_attachments(const os::ProcessLock& lock) noexcept {
     thread.flags = (thread.flags & MutatorThread::safe) | MutatorThread::inherited;
     thread.limit = thread.parked_limit = 0;
     thread.delays.count_in(nullptr);
-    thread.masks = barriers::tessera_context_v1.masks = {};
+    thread.masks = {};
+    thread.loads_plainly = false;
+    if (&thread == MutatorThread::current()) thread.install_context();
   }
   own_attachments->clear();
 }

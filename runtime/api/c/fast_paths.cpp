@@ -22,7 +22,11 @@ static_assert(tessera_detail_bad == offsetof(barriers::BarrierMasks, bad) &&
               tessera_detail_watched == offsetof(barriers::BarrierMasks, watched) &&
               tessera_detail_diverted == offsetof(barriers::BarrierMasks, diverted) &&
               tessera_detail_remembered == offsetof(barriers::BarrierMasks, remembered) &&
-              tessera_detail_cards == offsetof(barriers::BarrierMasks, cards));
+              tessera_detail_cards == offsetof(barriers::BarrierMasks, cards) &&
+              tessera_detail_ignored == offsetof(barriers::ThreadContext, ignored));
+static_assert(tessera_detail_store_fast == static_cast<int>(barriers::Path::store_fast) &&
+              tessera_detail_card_mark == static_cast<int>(barriers::Path::card_mark) &&
+              tessera_detail_poll_slow + 1 == barriers::path_count);
 static_assert(tessera_detail_poll_distance == barriers::poll_distance &&
               tessera_detail_card_shift == barriers::card_shift && barriers::dirty_card == 1 &&
               TESSERA_IMMEDIATE == barriers::immediate_mask &&

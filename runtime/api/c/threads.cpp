@@ -17,10 +17,18 @@ tessera_status note(tessera_status status, const char* message) {
   return last_status = status;
 }
 
-tessera_status enter(tessera_heap* heap, tessera_scope* scope, abi::Stay stay, bool polls_page) {
+constexpr barriers::Build build_of(unsigned set) {
+  return {.load = (set & TESSERA_DETAIL_LOAD) != 0,
+          .card = (set & TESSERA_DETAIL_CARD) != 0,
+          .snapshot = (set & TESSERA_DETAIL_SNAPSHOT) != 0};
+}
+
+tessera_status enter(tessera_heap* heap, tessera_scope* scope, abi::Stay stay, bool polls_page,
+                     unsigned set) {
   return in_library([&] {
     require(heap != nullptr, "the heap is null");
-    const abi::Entry entry = abi::enter(*reinterpret_cast<Heap*>(heap), stay, polls_page);
+    const abi::Entry entry =
+        abi::enter(*reinterpret_cast<Heap*>(heap), stay, polls_page, build_of(set));
     *scope = {handle(entry.block), handle(entry.previous)};
   });
 }
@@ -49,9 +57,13 @@ tessera_status tessera_last_error() { return c::last_status; }
 const char* tessera_last_message() { return c::last_message.data(); }
 
 tessera_heap* tessera_heap_new(const char* options) {
+  return tessera_detail_heap_new(options, TESSERA_DETAIL_SET_all);
+}
+
+tessera_heap* tessera_detail_heap_new(const char* options, unsigned set) {
   return c::guarded([&] {
     return reinterpret_cast<tessera_heap*>(
-        new Heap(Options::parse(options != nullptr ? options : "")));
+        new Heap(Options::parse(options != nullptr ? options : ""), c::build_of(set)));
   });
 }
 
@@ -77,13 +89,14 @@ bool tessera_handle_fault(int signal, const void* info, void* context) {
   return handle_fault(signal, static_cast<const siginfo_t*>(info), context);
 }
 
-tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page) {
-  return c::enter(heap, scope, abi::Stay::attached, polls_page);
+tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page,
+                                    unsigned set) {
+  return c::enter(heap, scope, abi::Stay::attached, polls_page, set);
 }
 
-tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope,
-                                         bool polls_page) {
-  return c::enter(heap, scope, abi::Stay::until_left, polls_page);
+tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope, bool polls_page,
+                                         unsigned set) {
+  return c::enter(heap, scope, abi::Stay::until_left, polls_page, set);
 }
 
 void tessera_leave(tessera_scope scope) {

@@ -59,6 +59,9 @@ constexpr auto fields_among(Members T::*... members) noexcept {
 /// Why a slot is being constructed.
 enum class Origin : std::uint8_t { fresh, copied, moved };
 
+// Once loads have merged, GCC can follow a null reference down a path that is never taken.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Warray-bounds"
 /// A reference slot in a managed object, whose loads and stores have the memory order `order`.
 template <class Self, class T, int order>
 class HeapSlot : public Reads<Self, T> {
@@ -105,6 +108,7 @@ class HeapSlot : public Reads<Self, T> {
  private:
   mutable Word word_;  // A load may heal it.
 };
+#pragma GCC diagnostic pop
 
 }  // namespace detail
 

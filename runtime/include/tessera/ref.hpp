@@ -100,8 +100,7 @@ template <class S>
 
 template <class T, int order = __ATOMIC_RELAXED>
 [[gnu::always_inline]] inline Ref<T> load(Word* slot) noexcept {
-  return Raw::ref<T>(
-      barriers::after_load<slot_kind<T>, build>(slot, barriers::read<order, build>(slot)));
+  return Raw::ref<T>(barriers::load<slot_kind<T>, order, build>(slot));
 }
 
 /// The operations common to everything that has `Ref<T> get()`.

@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tessera/barriers/plain_loads.h"
+
 // NOLINTBEGIN(readability-identifier-naming): C's conventions
 #ifdef __cplusplus
 extern "C" {
@@ -53,7 +55,8 @@ const char* tessera_last_message(void);
 
 // Heaps
 
-/// `options` is null, or text such as "heap=2G,collector=concurrent".
+/// `options` is null, or text such as "heap=2G,collector=concurrent". This and tessera_enter fail
+/// with TESSERA_BAD_OPTION if TESSERA_BARRIERS has left out a barrier that the collector needs.
 tessera_heap* tessera_heap_new(const char* options);
 void tessera_heap_free(tessera_heap* heap);
 
@@ -163,6 +166,7 @@ static inline void tessera_init(tessera_slot* slot, tessera_ref value);
 static inline void* tessera_data(tessera_ref object);
 /// The object whose struct tessera_data has given, or null for null. Not for a pin's data.
 static inline tessera_ref tessera_ref_of(const void* data);
+/// As with any member of a struct, threads that share a slot through these two must synchronise.
 static inline tessera_ref tessera_load(tessera_slot* slot);
 static inline void tessera_store(tessera_slot* slot, tessera_ref value);
 /// These are sequentially consistent. A failed exchange sets `expected` to what the slot holds.

@@ -4,6 +4,7 @@
 
 #include "os/error.hpp"
 #include "os/valgrind.hpp"
+#include "tessera/barriers/plain_loads.h"
 
 namespace tessera::runtime {
 namespace {
@@ -13,6 +14,15 @@ constexpr std::size_t first_locals_bytes = mib;
 
 os::Range later_locals(const os::Mapping& locals) {
   return locals.range().part(first_locals_bytes, MutatorThread::locals_bytes - first_locals_bytes);
+}
+
+/// Unless the collector is marking, tracking regions or holding objects still, only a young value
+/// needs a store barrier.
+Word ignored_by(const barriers::BarrierMasks& masks) {
+  const bool watches_young =
+      masks.watched == barriers::BarrierMasks().watched || (masks.watched & masks.remembered) != 0;
+  if (masks.snapshot != 0 || masks.tracked != 0 || watches_young) return 0;
+  return masks.watched | barriers::immediate_mask;
 }
 
 }  // namespace
@@ -35,13 +45,20 @@ MutatorThread::MutatorThread(HeapOwner* owner_of_heap, const numa::Topology& nod
 }
 
 void MutatorThread::install_context() {
-  barriers::tessera_context_v1 = {masks, this};
+  barriers::tessera_context_v1 = {masks, this, ignored_by(masks)};
+  tessera_plain_loads_v1 = loads_plainly;
   tripwire.lift();
+}
+
+void MutatorThread::clear_context() {
+  barriers::tessera_context_v1 = {};
+  tessera_plain_loads_v1 = false;
 }
 
 void MutatorThread::divert_inline_code() {
   barriers::BarrierMasks& tested = barriers::tessera_context_v1.masks;
   tested.bad = tested.watched = tested.diverted = ~Word{0};
+  barriers::tessera_context_v1.ignored = 0;
   set_limit(0);
 }
 

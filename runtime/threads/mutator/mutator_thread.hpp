@@ -83,11 +83,13 @@ struct MutatorThread : barriers::ThreadBlock {
   /// is only a hint, and the request itself is in `flags`.
   void set_limit(Word value) { __atomic_store_n(&limit, value, __ATOMIC_RELAXED); }
 
-  // For the thread itself. Neither is inlined, so that the context's address is found anew even if
+  // For the thread itself. None is inlined, so that the context's address is found anew even if
   // the caller changes threads.
   /// Has its inline code go by `masks`, which lifts any tripwire.
   [[gnu::noinline]] void install_context();
-  /// Sends every load, store and allocation to a slow path.
+  /// As it ceases to run in its heap.
+  [[gnu::noinline]] static void clear_context();
+  /// Sends every load, store and allocation to a slow path. Its loads must not be plain.
   [[gnu::noinline]] void divert_inline_code();
 
   [[nodiscard]] bool is_safe() const { return (flags & safe) != 0; }
@@ -124,6 +126,7 @@ struct MutatorThread : barriers::ThreadBlock {
   numa::Cpu cpu{};                           ///< Where it last became safe or stored to a Root.
   std::optional<numa::Node> large_node;      ///< None if its large objects are interleaved.
   barriers::BarrierMasks masks;  ///< What the thread's context takes when it starts running.
+  bool loads_plainly = false;    ///< See plain_loads.h.
   os::Mapping locals_memory;
   std::unique_ptr<ThreadStack> stack;  ///< Null unless stacks are scanned.
   bool has_all_locals = false;

@@ -23,14 +23,18 @@ static_assert(sizeof(MutatorThread) <= os::page_bytes);
 /// Threads that allocate answer a request within this time, which spares two calls to mprotect.
 constexpr os::Duration grace = std::chrono::microseconds(2);
 
-// Not inlined, so that the context's address is found anew even if the caller changes threads.
-[[gnu::noinline]] void clear_context() { barriers::tessera_context_v1 = {}; }
-
 bool is_safe(const MutatorThread* thread) { return thread->is_safe(); }
 
 /// Valgrind makes the program's calls for it, and has signals of its own.
 bool sends_signals(const Options& options) {
   return options.stacks == Stacks::scanned && !os::is_under_valgrind();
+}
+
+/// The load barrier heals references, springs the tripwire, and names stale ones under stress.
+bool needs_load_barrier(const Options& options) {
+  return options.collector == CollectorKind::concurrent ||
+         options.barrier == Barrier::scan_flipping || options.preempt != os::Duration::zero() ||
+         options.verify == Verify::stress;
 }
 
 }  // namespace
@@ -42,6 +46,7 @@ Safepoints::Safepoints(HeapOwner* owner, Events& events, const barriers::Barrier
       topology_(topology),
       stress_(options.verify == Verify::stress),
       scans_stacks_(options.stacks == Stacks::scanned),
+      loads_plainly_(!needs_load_barrier(options)),
       watchdog_(options.watchdog),
       sleepers_(sends_signals(options)),
       // ThreadSanitizer's own code runs at every access, and cannot be entered again from a
@@ -96,6 +101,7 @@ MutatorThread& Safepoints::create_record() {
   auto* const thread = new (page.data()) MutatorThread(owner_, topology_);
   thread->stack = std::move(stack);
   thread->masks = masks_;
+  thread->loads_plainly = loads_plainly_;
   if (stress_) thread->flags |= MutatorThread::stress;
   threads_.push_back(thread);
   ++records_;
@@ -143,7 +149,7 @@ void Safepoints::become_safe(MutatorThread& thread) {
 }
 
 void Safepoints::publish_safe(MutatorThread& thread) {
-  clear_context();
+  MutatorThread::clear_context();
   thread.parked_limit = __atomic_load_n(&thread.limit, __ATOMIC_RELAXED);  // See set_limit.
   thread.set_limit(0);
   thread.note_cpu();

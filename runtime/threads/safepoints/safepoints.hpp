@@ -142,6 +142,7 @@ class Safepoints {
   const numa::Topology& topology_;
   bool stress_;
   bool scans_stacks_;
+  bool loads_plainly_;
   Watchdog watchdog_;
   Sleepers sleepers_;
   Preemptor preemptor_;

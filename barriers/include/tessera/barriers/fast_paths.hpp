@@ -1,11 +1,12 @@
 // The inline paths: load, store, allocate and poll. Only the last two can reach a safepoint.
 //
-// Collector threads use slots concurrently, so each access is one instruction that the compiler
-// cannot split or repeat. Those threads synchronise with a mutator through its safepoint state, not
-// through slots.
+// Collector threads use slots concurrently, so an access is one instruction that the compiler
+// cannot split or repeat, but for the loads that plain_loads.h describes. Those threads synchronise
+// with a mutator through its safepoint state, not through slots.
 //
 // Preemption relies on each path beginning with a test of the thread's masks or limit in memory,
-// and on there being no loop between that test and the path's last store. See Tripwire.
+// and on there being no loop between that test and the path's last store. See Tripwire. So each
+// store has a test of its own, which is also what keeps it right after any wait.
 #pragma once
 
 #include <atomic>
@@ -13,6 +14,7 @@
 #include <cstdint>
 
 #include "tessera/barriers/build.hpp"
+#include "tessera/barriers/plain_loads.h"
 #include "tessera/barriers/slow_paths.hpp"
 #include "tessera/barriers/thread_block.hpp"
 
@@ -24,21 +26,6 @@ enum class SlotKind : bool { reference, tagged };
 template <SlotKind kind, std::size_t mask>
 [[gnu::always_inline]] inline bool has_colour(Word value) noexcept {
   return (kind == SlotKind::reference || !is_immediate(value)) && context_test<mask>(value);
-}
-
-/// Reads a slot, with no barrier.
-template <int order, Build build>
-[[gnu::always_inline]] inline Word read(const Word* slot) noexcept {
-  if constexpr (order == __ATOMIC_RELAXED && !build.shares_slots()) {
-    return *slot;
-  } else if constexpr (order == __ATOMIC_RELAXED && !single_view) {
-    // After an atomic load, even a relaxed one, GCC reloads everything that it had in registers.
-    return *static_cast<const volatile Word*>(slot);
-  } else {
-    // An object that another thread has moved is reached by a dependent load, which is enough for
-    // the processor but not for ThreadSanitizer.
-    return __atomic_load_n(slot, order == __ATOMIC_RELAXED ? __ATOMIC_ACQUIRE : order);
-  }
 }
 
 /// The load barrier, for a `value` just read from `slot`.
@@ -53,6 +40,25 @@ template <SlotKind kind, Build build = Build{}>
   return value;
 }
 
+template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
+[[gnu::always_inline]] inline Word load(Word* slot) noexcept {
+  if constexpr (order != __ATOMIC_RELAXED || (single_view && build.shares_slots())) {
+    // An object that another thread has moved is reached by a dependent load, which is enough for
+    // the processor but not for ThreadSanitizer.
+    return after_load<kind, build>(
+        slot, __atomic_load_n(slot, order == __ATOMIC_RELAXED ? __ATOMIC_ACQUIRE : order));
+  } else if constexpr (build.load) {
+    if (tessera_detail_loads_are_plain()) [[likely]] {
+      count<build>(Path::load_fast);
+      return *slot;
+    }
+    // After an atomic load, even a relaxed one, GCC reloads everything that it had in registers.
+    return after_load<kind, build>(slot, *static_cast<volatile Word*>(slot));
+  } else {
+    return *slot;
+  }
+}
+
 /// The store barrier. It needs no fence: no safepoint separates it from its store, and the
 /// collector takes cards and snapshot buffers from a thread only at a safepoint or a handshake.
 template <SlotKind kind, Build build = Build{}>
@@ -61,12 +67,16 @@ template <SlotKind kind, Build build = Build{}>
   const Word address = single_view ? coloured_slot(slot) : reinterpret_cast<Word>(slot);
   if (!context_test<offsetof(BarrierMasks, watched)>(address))
     return count<build>(Path::store_fast);
+  // Null has no bit to be ignored by, but needs no more than an immediate does.
+  const bool is_null = __builtin_constant_p(value) && value == 0;
+  if (context_test<offsetof(ThreadContext, ignored)>(is_null ? 1 : value))
+    return count<build>(Path::store_medium);
   if (build.snapshot && context_test<offsetof(BarrierMasks, diverted)>(address)) [[unlikely]] {
     count<build>(Path::store_slow);
     return record_store(address, value);
   }
   count<build>(Path::store_medium);
-  if (build.card && has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
+  if (build.card && !is_null && has_colour<kind, offsetof(BarrierMasks, remembered)>(value)) {
     count<build>(Path::card_mark);
     mark_card(address);
   }
@@ -77,6 +87,8 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
   on_store<kind, build>(slot, value);
   if constexpr (order == __ATOMIC_RELAXED && !build.shares_slots()) {
     *slot = value;
+  } else if constexpr (order == __ATOMIC_RELAXED && !single_view) {
+    *static_cast<volatile Word*>(slot) = value;  // As in `load`.
   } else {
     __atomic_store_n(slot, value, order);
   }

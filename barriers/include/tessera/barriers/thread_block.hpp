@@ -70,17 +70,12 @@ inline constexpr std::uint8_t dirty_card = 1;
 struct ThreadContext {
   BarrierMasks masks;
   ThreadBlock* block = nullptr;  ///< Null unless the thread is running in a heap.
+  Word ignored = 0;  ///< A value with one of these bits needs no more of the store barrier.
 };
 
 // The context is always addressed through %fs at the point of use. Left to itself the compiler
 // may keep the thread pointer in a register, which is wrong once a fiber resumes on another thread.
 // Assembly is written as {AT&T|Intel}, of which the compiler takes the one that -masm names.
-#if defined(__PIC__) && !defined(__PIE__)
-// A module that `dlopen` loads would bind to a definition of its own, and not share the library's.
-extern "C"
-    [[gnu::visibility("default"),
-      gnu::tls_model("initial-exec")]] constinit thread_local ThreadContext tessera_context_v1;
-
 [[gnu::always_inline]] inline Word context_offset() noexcept {
   Word offset = 0;
   asm("{movq tessera_context_v1@gottpoff(%%rip), %0|"
@@ -88,6 +83,13 @@ extern "C"
       : "=r"(offset));
   return offset;
 }
+
+#if defined(__PIC__) && !defined(__PIE__)
+// A module that `dlopen` loads would bind to a definition of its own, and not share the library's.
+extern "C"
+    [[gnu::visibility("default"),
+      gnu::tls_model("initial-exec")]] constinit thread_local ThreadContext tessera_context_v1;
+
 #define TESSERA_CONTEXT_ATT "%%fs:%c[member](%[context])"
 #define TESSERA_CONTEXT_INTEL "qword ptr fs:[%[context] + %c[member]]"
 #define TESSERA_CONTEXT_INPUTS(offset) [member] "i"(offset), [context] "r"(context_offset())
@@ -114,11 +116,16 @@ template <std::size_t member>
 
 template <std::size_t member>
 [[gnu::always_inline]] inline bool context_test(Word value) noexcept {
+#ifdef __clang__
+  // It takes volatile assembly to write to all of memory, and would then merge no loads.
+  return (*reinterpret_cast<const volatile Word __seg_fs*>(context_offset() + member) & value) != 0;
+#else
   bool any = false;
   asm volatile("{testq %1, " TESSERA_CONTEXT_ATT "|test " TESSERA_CONTEXT_INTEL ", %1}"
                : "=@ccnz"(any)
                : "er"(value), TESSERA_CONTEXT_INPUTS(member));
   return any;
+#endif
 }
 
 /// The compiler is not told of the store, since a byte may alias anything that it has in a

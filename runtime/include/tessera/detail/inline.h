@@ -2,6 +2,8 @@
 // and runtime/api/c/fast_paths.cpp checks that the two agree.
 #pragma once
 
+#include "tessera/detail/variant.h"
+
 // NOLINTBEGIN(readability-identifier-naming): C's conventions
 struct tessera_mutator {
   uintptr_t top;
@@ -31,41 +33,56 @@ enum {
   tessera_detail_diverted = 16,
   tessera_detail_remembered = 24,
   tessera_detail_cards = 32,
+  tessera_detail_ignored = 64,
 };
 
-tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page);
-tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope, bool polls_page);
+enum tessera_detail_path {
+  tessera_detail_load_fast,
+  tessera_detail_load_slow,
+  tessera_detail_store_fast,
+  tessera_detail_store_medium,
+  tessera_detail_store_slow,
+  tessera_detail_card_mark,
+  tessera_detail_poll_fast,
+  tessera_detail_poll_slow,
+};
+
+// `set` is the caller's TESSERA_DETAIL_SET.
+tessera_heap* tessera_detail_heap_new(const char* options, unsigned set);
+tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page,
+                                    unsigned set);
+tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope, bool polls_page,
+                                         unsigned set);
 tessera_ref tessera_detail_coloured(const void* header);
 tessera_status tessera_detail_add_finalizer(tessera_mutator* m, tessera_ref object,
                                             tessera_finalizer finalizer, void* data,
                                             bool polls_page);
 tessera_ref tessera_detail_new(tessera_mutator* m, const tessera_type* type, size_t length);
 tessera_ref tessera_detail_new_raw(tessera_mutator* m, const tessera_type* type);
-__attribute__((cold)) tessera_ref tessera_detail_heal(tessera_slot* slot, tessera_ref value);
+/// Pure, as barriers::heal is.
+__attribute__((cold, pure)) tessera_ref tessera_detail_heal(tessera_slot* slot, tessera_ref value);
 __attribute__((cold)) void tessera_detail_poll(tessera_mutator* m, bool trapped);
 /// The whole store barrier, for a store that is yet to be made.
 void tessera_detail_before_store(tessera_slot* slot, tessera_ref value);
 
-#ifdef TESSERA_POLL_FLAG
-#define TESSERA_DETAIL_POLLS_PAGE false
-#else
-#define TESSERA_DETAIL_POLLS_PAGE true
-#endif
-
-// ThreadSanitizer needs every access to go through one view.
-#if defined(__SANITIZE_THREAD__)
-#define TESSERA_DETAIL_ONE_VIEW 1
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define TESSERA_DETAIL_ONE_VIEW 1
-#endif
-#endif
-#ifndef TESSERA_DETAIL_ONE_VIEW
-#define TESSERA_DETAIL_ONE_VIEW 0
+// The library's own function takes its caller to have every barrier.
+#if TESSERA_DETAIL_SET != TESSERA_DETAIL_SET_all
+static inline tessera_heap* tessera_detail_own_heap_new(const char* options) {
+  return tessera_detail_heap_new(options, TESSERA_DETAIL_SET);
+}
+#define tessera_heap_new tessera_detail_own_heap_new
 #endif
 
 // For the parts of a sequence, so that none of its instructions runs twice even without optimising.
 #define TESSERA_DETAIL_PART static inline __attribute__((always_inline))
+
+#ifdef TESSERA_COUNT_PATHS
+extern uint64_t tessera_detail_paths[] __asm__("tessera_paths_v1");
+#define tessera_detail_count(path) \
+  (void)__atomic_fetch_add(&tessera_detail_paths[path], 1, __ATOMIC_RELAXED)
+#else
+#define tessera_detail_count(path) (void)0
+#endif
 
 TESSERA_DETAIL_PART uintptr_t tessera_detail_context(void) {
   uintptr_t offset = 0;
@@ -78,14 +95,19 @@ TESSERA_DETAIL_PART uintptr_t tessera_detail_context(void) {
 }
 
 // Through %fs at the point of use, so that it is right after a fiber has changed threads.
+#ifdef __clang__  // See barriers::context_test.
+#define TESSERA_DETAIL_TEST(value, member) \
+  ((*(const volatile uintptr_t __seg_fs*)(tessera_detail_context() + (member)) & (value)) != 0)
+#else
 #define TESSERA_DETAIL_TEST(value, member)                                       \
   __extension__({                                                                \
     bool any = false;                                                            \
     __asm__ volatile("{testq %1, %%fs:%c2(%3)|test qword ptr fs:[%3 + %c2], %1}" \
                      : "=@ccnz"(any)                                             \
-                     : "r"(value), "i"(member), "r"(tessera_detail_context()));  \
+                     : "er"(value), "i"(member), "r"(tessera_detail_context())); \
     any;                                                                         \
   })
+#endif
 
 TESSERA_DETAIL_PART void* tessera_data(tessera_ref object) {
   void* data = (void*)((TESSERA_DETAIL_ONE_VIEW ? object & ~((uintptr_t)0xF << 34) : object) + 8);
@@ -113,32 +135,58 @@ static inline bool tessera_has_type(const tessera_mutator* m, tessera_ref value,
   return (uint32_t)(header ^ type->header) >> tessera_detail_type_shift == 0;
 }
 
-static inline tessera_ref tessera_detail_loaded(tessera_slot* slot, tessera_ref value) {
+#define TESSERA_DETAIL_SHARES_SLOTS \
+  TESSERA_DETAIL_HAS(TESSERA_DETAIL_LOAD | TESSERA_DETAIL_SNAPSHOT)
+
+TESSERA_DETAIL_PART tessera_ref tessera_detail_loaded(tessera_slot* slot, tessera_ref value) {
+  if (!TESSERA_DETAIL_HAS(TESSERA_DETAIL_LOAD)) return value;
   if (__builtin_expect(TESSERA_DETAIL_TEST(value, tessera_detail_bad), 0) &&
       (value & TESSERA_IMMEDIATE) == 0) {
+    tessera_detail_count(tessera_detail_load_slow);
     return tessera_detail_heal(slot, value);
   }
+  tessera_detail_count(tessera_detail_load_fast);
   return value;
 }
 
-static inline tessera_ref tessera_load(tessera_slot* slot) {
-  return tessera_detail_loaded(slot, TESSERA_DETAIL_ONE_VIEW
-                                         ? __atomic_load_n(&slot->word, __ATOMIC_ACQUIRE)
-                                         : *(volatile tessera_ref*)&slot->word);
+TESSERA_DETAIL_PART tessera_ref tessera_load(tessera_slot* slot) {
+  if (TESSERA_DETAIL_ONE_VIEW && TESSERA_DETAIL_SHARES_SLOTS)
+    return tessera_detail_loaded(slot, __atomic_load_n(&slot->word, __ATOMIC_ACQUIRE));
+  if (!TESSERA_DETAIL_HAS(TESSERA_DETAIL_LOAD)) return slot->word;
+  if (__builtin_expect(tessera_detail_loads_are_plain(), 1)) {
+    tessera_detail_count(tessera_detail_load_fast);
+    return slot->word;
+  }
+  return tessera_detail_loaded(slot, *(volatile tessera_ref*)&slot->word);
 }
 
 static inline tessera_ref tessera_atomic_load(tessera_slot* slot) {
   return tessera_detail_loaded(slot, __atomic_load_n(&slot->word, __ATOMIC_SEQ_CST));
 }
 
-static inline void tessera_detail_on_store(tessera_slot* slot, tessera_ref value) {
+TESSERA_DETAIL_PART void tessera_detail_on_store(tessera_slot* slot, tessera_ref value) {
+  if (!TESSERA_DETAIL_HAS(TESSERA_DETAIL_CARD | TESSERA_DETAIL_SNAPSHOT)) return;
   uintptr_t address = (uintptr_t)slot;
-  if (!TESSERA_DETAIL_ONE_VIEW && !TESSERA_DETAIL_TEST(address, tessera_detail_watched)) return;
+  if (!TESSERA_DETAIL_ONE_VIEW && !TESSERA_DETAIL_TEST(address, tessera_detail_watched)) {
+    tessera_detail_count(tessera_detail_store_fast);
+    return;
+  }
+  const tessera_ref bits = __builtin_constant_p(value) && value == 0 ? 1 : value;
+  if (TESSERA_DETAIL_TEST(bits, tessera_detail_ignored)) {
+    tessera_detail_count(tessera_detail_store_medium);
+    return;
+  }
   if (TESSERA_DETAIL_ONE_VIEW ||
-      __builtin_expect(TESSERA_DETAIL_TEST(address, tessera_detail_diverted), 0)) {
+      (TESSERA_DETAIL_HAS(TESSERA_DETAIL_SNAPSHOT) &&
+       __builtin_expect(TESSERA_DETAIL_TEST(address, tessera_detail_diverted), 0))) {
+    tessera_detail_count(tessera_detail_store_slow);
     tessera_detail_before_store(slot, value);
-  } else if (TESSERA_DETAIL_TEST(value, tessera_detail_remembered) &&
-             (value & TESSERA_IMMEDIATE) == 0) {
+    return;
+  }
+  tessera_detail_count(tessera_detail_store_medium);
+  if (TESSERA_DETAIL_HAS(TESSERA_DETAIL_CARD) &&
+      TESSERA_DETAIL_TEST(value, tessera_detail_remembered) && (bits & TESSERA_IMMEDIATE) == 0) {
+    tessera_detail_count(tessera_detail_card_mark);
     address >>= tessera_detail_card_shift;
     __asm__ volatile(
         "{addq %%fs:%c1(%2), %0|add %0, qword ptr fs:[%2 + %c1]}\n\t"
@@ -149,9 +197,15 @@ static inline void tessera_detail_on_store(tessera_slot* slot, tessera_ref value
   }
 }
 
-static inline void tessera_store(tessera_slot* slot, tessera_ref value) {
+TESSERA_DETAIL_PART void tessera_store(tessera_slot* slot, tessera_ref value) {
   tessera_detail_on_store(slot, value);
-  __atomic_store_n(&slot->word, value, __ATOMIC_RELAXED);
+  if (!TESSERA_DETAIL_SHARES_SLOTS) {
+    slot->word = value;
+  } else if (TESSERA_DETAIL_ONE_VIEW) {
+    __atomic_store_n(&slot->word, value, __ATOMIC_RELAXED);
+  } else {
+    *(volatile tessera_ref*)&slot->word = value;
+  }
 }
 
 static inline void tessera_atomic_store(tessera_slot* slot, tessera_ref value) {
@@ -222,8 +276,7 @@ static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_ty
 
 static inline void tessera_poll(tessera_mutator* m) {
 #ifdef TESSERA_POLL_FLAG
-  if (__builtin_expect(__atomic_load_n(&m->flags, __ATOMIC_RELAXED) != 0, 0))
-    tessera_detail_poll(m, false);
+  if (__builtin_expect(__atomic_load_n(&m->flags, __ATOMIC_RELAXED) != 0, 0)) goto trapped;
 #else
   // The immediate is the distance to the slow path, where the fault handler resumes the thread.
   __asm__ goto("{testl $%l[trapped] - 1f, %c1(%0)|" TESSERA_DETAIL_POLL_INTEL "}\n1:"
@@ -231,18 +284,20 @@ static inline void tessera_poll(tessera_mutator* m) {
                : "r"(m), "i"(tessera_detail_poll_distance)
                : "cc"
                : trapped);
+#endif
+  tessera_detail_count(tessera_detail_poll_fast);
   return;
 trapped:
-  tessera_detail_poll(m, true);
-#endif
+  tessera_detail_count(tessera_detail_poll_slow);
+  tessera_detail_poll(m, TESSERA_DETAIL_POLLS_PAGE);
 }
 
 static inline tessera_status tessera_enter(tessera_heap* heap, tessera_scope* scope) {
-  return tessera_detail_enter(heap, scope, TESSERA_DETAIL_POLLS_PAGE);
+  return tessera_detail_enter(heap, scope, TESSERA_DETAIL_POLLS_PAGE, TESSERA_DETAIL_SET);
 }
 
 static inline tessera_status tessera_enter_once(tessera_heap* heap, tessera_scope* scope) {
-  return tessera_detail_enter_once(heap, scope, TESSERA_DETAIL_POLLS_PAGE);
+  return tessera_detail_enter_once(heap, scope, TESSERA_DETAIL_POLLS_PAGE, TESSERA_DETAIL_SET);
 }
 
 static inline tessera_status tessera_add_finalizer(tessera_mutator* m, tessera_ref object,

@@ -269,6 +269,15 @@ template <class E, OnFailure on_failure, class... Value>
   return Raw::ref<Array<E>>(array);
 }
 
+/// Hides the range of a length. GCC fills what it knows to be a few KiB at most with `rep stos`,
+/// which takes longer to start than `memset` does to finish.
+template <class E>
+[[gnu::always_inline]] inline std::size_t unbounded(std::size_t length) noexcept {
+  constexpr std::size_t unrolled_bytes = 80;  // The most that it fills with plain stores.
+  if (!__builtin_constant_p(length) || length * sizeof(E) > unrolled_bytes) asm("" : "+r"(length));
+  return length;
+}
+
 template <class E, OnFailure on_failure, class... Value>
 [[gnu::always_inline]] inline Ref<Array<E>> make_array(ThreadBlock& block, std::size_t length,
                                                        Value... value) {
@@ -279,7 +288,7 @@ template <class E, OnFailure on_failure, class... Value>
       barriers::try_allocate(block, type_key<Array<E>>,
                              barriers::round_to_words(length * sizeof(E)), array)) [[likely]] {
     barriers::complete_store(*barriers::dereference<Word>(array + barriers::word_bytes) = length);
-    construct_elements<E>(block, array, 0, length, value...);
+    construct_elements<E>(block, array, 0, unbounded<E>(length), value...);
     return Raw::ref<Array<E>>(array);
   }
   return make_array_slow<E, on_failure>(block, length, value...);
