@@ -27,7 +27,7 @@ if(TARGET tessera-trial)
 endif()
 
 # A C compiler does not link the C++ library by itself.
-set(private_libraries uring numa backtrace stdc++)
+set(private_libraries uring backtrace stdc++)
 target_link_libraries(tessera PRIVATE "$<INSTALL_INTERFACE:${private_libraries}>")
 if(TESSERA_PRIVATE_JEMALLOC)
   install(FILES ${TESSERA_PRIVATE_JEMALLOC} TYPE LIB)
@@ -62,7 +62,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Its libraries, headers, commands and documentation.")
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "liburing-dev, libnuma-dev")  # For the static library.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS liburing-dev)  # For the static library.
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libpfm4)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)

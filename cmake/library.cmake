@@ -6,7 +6,6 @@ if(TESSERA_JEMALLOC_ARCHIVE AND NOT TESSERA_DLOPEN)
   set(static_allocator jemalloc)
 endif()
 find_library(TESSERA_URING uring REQUIRED)
-find_file(TESSERA_NUMA_HEADER numa.h REQUIRED) # The library is loaded where there are several nodes.
 # Debian's GCC brings libbacktrace, and any compiler can use that. The header is copied, since the
 # others beside it are only for that GCC.
 file(GLOB gcc_folders /usr/lib/gcc/x86_64-*/*)

@@ -1,7 +1,7 @@
 // The calls are made directly because libnuma's wrappers print their errors.
 #include "numa/kernel.hpp"
 
-#include <numaif.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
 #include <unistd.h>
 

@@ -1,13 +1,11 @@
 #include "numa/machine.hpp"
 
-#include <dlfcn.h>
-#include <numa.h>
-#include <numaif.h>
+#include <linux/mempolicy.h>
 
 #include <algorithm>
 #include <charconv>
-#include <mutex>
 #include <string>
+#include <vector>
 
 #include "numa/node_mask.hpp"
 #include "os/read_file.hpp"
@@ -20,8 +18,8 @@ constexpr int mpol_preferred_many = 5;  // Linux 5.15.
 constexpr int relative_nodes_flag = 1 << 14;
 constexpr int policy_flags = 7 << 13;
 
-/// Applies the cpuset and the thread's policy. numa_available() reports success when a seccomp
-/// filter refuses the calls, so each is tried.
+/// Applies the cpuset and the thread's policy. A seccomp filter may refuse any of the calls, so
+/// each is tried.
 void read_restrictions(Machine& machine) {
   NodeMask allowed;
   NodeMask named;
@@ -48,64 +46,57 @@ void read_restrictions(Machine& machine) {
     node.has_usable_memory = allowed.has(node.id) && (!is_restricted || named.has(node.id));
 }
 
-/// What is used of libnuma. Loading it takes 0.2 ms, which only a machine of several nodes pays.
-class Libnuma {
- public:
-  /// Adds the distances of the machine's nodes, and their CPUs. Returns false if it is missing.
-  bool read_layout(Machine& machine) const {
-    if (library_ == nullptr) return false;
-    static std::mutex caches;  // Its look-ups fill them without locking.
-    const std::scoped_lock lock(caches);
-    for (Machine::Entry& from : machine.nodes) {
-      for (const Machine::Entry& to : machine.nodes)
-        from.distances.push_back(distance_(from.id, to.id));
-    }
-    for (int cpu = 0; cpu < cpus_(); ++cpu) {
-      const int node = node_of_cpu_(cpu);
-      machine.node_of_cpu.push_back(node < 0 ? machine.nodes.front().id : node);  // Offline.
-    }
-    return true;
-  }
-
- private:
-  template <class Symbol>
-  Symbol* find(const char* name) {
-    void* const symbol = library_ != nullptr ? ::dlsym(library_, name) : nullptr;
-    if (symbol == nullptr) library_ = nullptr;
-    return reinterpret_cast<Symbol*>(symbol);
-  }
-
-  void* library_ = ::dlopen("libnuma.so.1", RTLD_NOW | RTLD_LOCAL);
-  decltype(numa_distance)* distance_ = find<decltype(numa_distance)>("numa_distance");
-  decltype(numa_num_configured_cpus)* cpus_ =
-      find<decltype(numa_num_configured_cpus)>("numa_num_configured_cpus");
-  decltype(numa_node_of_cpu)* node_of_cpu_ = find<decltype(numa_node_of_cpu)>("numa_node_of_cpu");
-};
-
-/// From a list such as "0-1,4".
-os::Vector<Machine::Entry> nodes_in(const std::string& list) {
-  os::Vector<Machine::Entry> nodes;
+/// The numbers below `limit` in a list such as "0-1,4" or "10 21".
+os::Vector<int> numbers_in(const std::string& list, int limit) {
+  os::Vector<int> numbers;
   const char* const end = list.data() + list.size();
   for (const char* at = list.data();; ++at) {
     int first = -1;
     at = std::from_chars(at, end, first).ptr;
     int last = first;
     if (*at == '-') at = std::from_chars(at + 1, end, last).ptr;
-    for (int id = first; id >= 0 && id <= std::min(last, NodeMask::limit - 1); ++id)
-      nodes.push_back({id});
-    if (*at != ',') return nodes;
+    for (int each = first; each >= 0 && each <= std::min(last, limit - 1); ++each)
+      numbers.push_back(each);
+    if (*at != ',' && *at != ' ') return numbers;
+  }
+}
+
+/// Adds the nodes' distances and CPUs. libnuma would read them through the host's descriptors, and
+/// its constructor adds 0.2 ms to the start of every process.
+void read_layout(Machine& machine, const std::filesystem::path& folder) {
+  constexpr int most_cpus = 8192;  // The kernel's own limits and usual distances.
+  constexpr int distance_limit = 256;
+  constexpr int local = 10;
+  constexpr int remote = 20;
+  const os::FileReader reader;
+  for (Machine::Entry& node : machine.nodes) {
+    const std::filesystem::path own = folder / ("node" + std::to_string(node.id));
+    node.distances = numbers_in(reader.read(own / "distance"), distance_limit);
+    if (node.distances.size() != machine.nodes.size()) {
+      node.distances.clear();
+      for (const Machine::Entry& to : machine.nodes)
+        node.distances.push_back(to.id == node.id ? local : remote);
+    }
+    for (const int cpu : numbers_in(reader.read(own / "cpulist"), most_cpus)) {
+      const auto at = static_cast<std::size_t>(cpu);
+      // Any that no node lists is offline.
+      if (at >= machine.node_of_cpu.size()) machine.node_of_cpu.resize(at + 1, machine.nodes[0].id);
+      machine.node_of_cpu[at] = node.id;
+    }
   }
 }
 
 }  // namespace
 
 Machine Machine::discover(const std::filesystem::path& root) {
-  Machine machine{.nodes = nodes_in(os::read_file(root / "sys/devices/system/node/online"))};
-  if (machine.nodes.size() > 1 && Libnuma().read_layout(machine)) {
-    read_restrictions(machine);
-    return machine;
-  }
-  return {.nodes = {{machine.nodes.empty() ? 0 : machine.nodes.front().id, true, {0}}}};
+  const std::filesystem::path folder = root / "sys/devices/system/node";
+  const os::Vector<int> ids = numbers_in(os::read_file(folder / "online"), NodeMask::limit);
+  if (ids.size() <= 1) return {.nodes = {{ids.empty() ? 0 : ids.front(), true, {0}}}};
+  Machine machine{.nodes = {}};
+  for (const int id : ids) machine.nodes.push_back({id});
+  read_layout(machine, folder);
+  read_restrictions(machine);
+  return machine;
 }
 
 }  // namespace tessera::numa

@@ -2,10 +2,10 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 
-build_packages=(g++ cmake ninja-build binutils liburing-dev libnuma-dev libpfm4-dev libjemalloc-dev
+build_packages=(g++ cmake ninja-build binutils liburing-dev libpfm4-dev libjemalloc-dev
                 libcli11-dev libfmt-dev nlohmann-json3-dev libjs-chart.js libgc-dev libasmjit-dev valgrind
                 zlib1g-dev libmimalloc-dev)
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libseccomp-dev spin
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libseccomp-dev libnuma-dev spin
                gdb nodejs openjdk-17-jdk-headless redis-tools clang libclang-rt-dev
                python3-redis node-redis libhiredis-dev neko guile-3.0 ecl w3m)
 packaging_packages=(clang libc++-dev libc++abi-dev dpkg-dev file git pkgconf)

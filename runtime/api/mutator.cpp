@@ -103,6 +103,7 @@ std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
     runtime.collector->collect(thread, is_full ? Effort::thorough : Effort::young, "explicit");
     if (is_full) prune_tables(runtime.parts, thread);
     while (is_full && unload_some_types()) runtime.safepoints.serve(thread);
+    runtime.watch.on_growth();  // It may have to give back what has been freed.
   }
   runtime.safepoints.serve(thread);
 }

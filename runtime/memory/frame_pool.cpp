@@ -177,14 +177,14 @@ bool FramePool::commit(Frame frame, Colour colour) {
   const Backing backing = views_.commit(frame, colour, topology_, state.node);
   if (backing == Backing::none) return false;
   if (state.node != asked) note_full(asked);
-  note_backed(frame, backing);
+  note_backed(frame, backing, state.node);
   ++committed_;
   return true;
 }
 
-void FramePool::note_backed(Frame frame, Backing backing) {
+void FramePool::note_backed(Frame frame, Backing backing, numa::Node node) {
   for (const SideMemory* table : tables_)
-    table->populate(interval_of(views_.geometry(), frame), topology_, node_of(frame));
+    table->populate(interval_of(views_.geometry(), frame), topology_, node);
   set_backing(frame, backing);
 }
 
@@ -212,7 +212,7 @@ void FramePool::grow_up() {
   const Colour colour = views_.serving(home_of(first_frame));
   // If the kernel refuses, the frame goes on as it was, which one that has been trimmed does too.
   const Backing backing = views_.back(first_frame, colour);
-  note_backed(first_frame, backing != Backing::none ? backing : Backing::small_pages);
+  note_backed(first_frame, backing != Backing::none ? backing : Backing::small_pages, numa::Node{});
   views_.touch(home_of(first_frame), colour);  // It may have changed view meanwhile.
   is_small_ = false;
 }

@@ -172,7 +172,7 @@ class FramePool {
     return std::atomic_ref(frames_[index(frame)].backing).load(std::memory_order_relaxed);
   }
   void set_backing(Frame frame, Backing backing);
-  void note_backed(Frame frame, Backing backing);
+  void note_backed(Frame frame, Backing backing, numa::Node node);
   bool start_small();
   void stop_being_small(Frame frame);
   bool give_back(Frame frame);

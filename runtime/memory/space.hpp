@@ -124,11 +124,11 @@ class Space {
   /// Brings a committed frame into use for small objects.
   RegionIndex open(Frame frame, RegionKind kind);
 
-  /// Whether using this room of eden's should end a small start (see FramePool).
-  [[nodiscard]] bool is_outgrown_by(Interval room) const {
+  /// Whether taking `bytes` from eden's region, if any, should end a small start (see FramePool).
+  [[nodiscard]] bool is_outgrown_by(const Region* eden, std::size_t bytes) const {
     // Faulting in this much takes about as long as committing a huge page.
     constexpr std::size_t small_start_bytes = 256 * kib;
-    return frames.is_small() && room.end > Offset(small_start_bytes);
+    return frames.is_small() && eden != nullptr && eden->used + bytes > small_start_bytes;
   }
 
   /// Gives `held` frames contiguous addresses and zeroes the first `bytes`. This takes long, so it

@@ -56,6 +56,7 @@ using namespace tessera;
 tessera_status tessera_last_error() { return c::last_status; }
 const char* tessera_last_message() { return c::last_message.data(); }
 
+#undef tessera_heap_new  // TESSERA_BARRIERS may be defined for a whole build.
 tessera_heap* tessera_heap_new(const char* options) {
   return tessera_detail_heap_new(options, TESSERA_DETAIL_SET_all);
 }
@@ -89,14 +90,18 @@ bool tessera_handle_fault(int signal, const void* info, void* context) {
   return handle_fault(signal, static_cast<const siginfo_t*>(info), context);
 }
 
-tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page,
-                                    unsigned set) {
-  return c::enter(heap, scope, abi::Stay::attached, polls_page, set);
+tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page) {
+  return c::enter(heap, scope, abi::Stay::attached, polls_page, TESSERA_DETAIL_SET_all);
 }
 
-tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope, bool polls_page,
-                                         unsigned set) {
-  return c::enter(heap, scope, abi::Stay::until_left, polls_page, set);
+tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope,
+                                         bool polls_page) {
+  return c::enter(heap, scope, abi::Stay::until_left, polls_page, TESSERA_DETAIL_SET_all);
+}
+
+tessera_status tessera_detail_enter_with(tessera_heap* heap, tessera_scope* scope, bool polls_page,
+                                         bool once, unsigned set) {
+  return c::enter(heap, scope, once ? abi::Stay::until_left : abi::Stay::attached, polls_page, set);
 }
 
 void tessera_leave(tessera_scope scope) {

@@ -51,7 +51,8 @@ Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer, Free
   const auto record = [&](Address slot) __attribute__((always_inline)) {
     const Word value = load_word(slot);
     if (space_.geometry.refers_to(value, old)) {
-      writer.add_if_tracked(slot, value);
+      // The barrier has seen every reference to a watched object.
+      if (sets_.has_set(space_.geometry.region(Address(value)))) writer.add_if_tracked(slot, value);
     } else if (thaws_ && space_.geometry.is_reference(value)) {
       const Offset card = CardTable::align_down(space_.geometry.offset(slot));
       if (cards.empty() || cards.back() != card) cards.push_back(card);

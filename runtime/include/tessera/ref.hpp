@@ -103,6 +103,12 @@ template <class T, int order = __ATOMIC_RELAXED>
   return Raw::ref<T>(barriers::load<slot_kind<T>, order, build>(slot));
 }
 
+/// For what may be a Root's slot, which one thread may assign while another reads it.
+template <class T>
+[[gnu::always_inline]] inline Ref<T> load_root(Word* slot) noexcept {
+  return Raw::ref<T>(barriers::load_once<slot_kind<T>, __ATOMIC_RELAXED, build>(slot));
+}
+
 /// The operations common to everything that has `Ref<T> get()`.
 template <class Self, class T>
 class Reads {

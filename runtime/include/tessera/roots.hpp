@@ -108,7 +108,7 @@ class Root : public detail::Reads<Root<T>, T> {
   }
 
   [[nodiscard]] Ref<T> get() const noexcept {
-    return slot_ != nullptr ? detail::load<T>(slot_) : Ref<T>();
+    return slot_ != nullptr ? detail::load_root<T>(slot_) : Ref<T>();
   }
 
  private:
@@ -153,7 +153,7 @@ class Handle : public detail::Reads<Handle<T>, T> {
     if (bits_ < 0) [[unlikely]] {
       return detail::Raw::ref<T>(abi::load_watched(bits_));
     }
-    return detail::load<T>(reinterpret_cast<detail::Word*>(bits_));
+    return detail::load_root<T>(reinterpret_cast<detail::Word*>(bits_));
   }
 
  private:

@@ -188,6 +188,12 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
                                                   std::size_t wanted) {
   const numa::Node node = space_.locality.for_buffer();
   Eden& eden = eden_[node];
+  if (space_.is_outgrown_by(eden.region, wanted)) {
+    const DelayScope delay(thread.delays, &Delays::committing);
+    const SafeScope safe(safepoints_, thread);
+    space_.frames.grow_up();
+    space_.service.note_demand(node);
+  }
   Reach reach = Reach::own_node;
   std::optional<Interval> room;
   while (!room) {
@@ -213,11 +219,6 @@ std::optional<Interval> Allocator::take_from_eden(MutatorThread& thread, std::si
     };
     if (!supplier_.collect_for(thread, 1, take)) return std::nullopt;
     reach = Reach::own_node;
-  }
-  if (space_.is_outgrown_by(*room)) {
-    const DelayScope delay(thread.delays, &Delays::committing);
-    space_.frames.grow_up();
-    space_.service.note_demand(node);
   }
   eden.allocated += room->bytes();
   return room;

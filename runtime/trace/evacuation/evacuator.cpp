@@ -92,7 +92,8 @@ void Evacuator::merge_sources(const EvacuationPlan& plan, Round round, Sources& 
   RememberedSets& remembered = heap_.remembered;
   sources.follows_old = remembered.any_tracked() || !plan.watched.empty();
   for (const RegionIndex head : plan.watched) {
-    if (!plan.judges_watched) break;
+    TESSERA_ASSERT("watches-are-unbroken", remembered.is_watched(head));
+    if (!plan.judges_watched) continue;
     remembered.watch(head);
     if (std::ranges::any_of(pinned_in(head), &PinnedObject::is_root))
       remembered.reach_if_watched(head);

@@ -6,10 +6,7 @@
 namespace tessera::runtime {
 
 RememberedSets::RememberedSets(const Space& space)
-    : space_(space),
-
-      tracking_(space.geometry.regions()),
-      valid_from_(space.geometry.regions()) {}
+    : space_(space), tracking_(space.geometry.regions()), valid_from_(space.geometry.regions()) {}
 
 void RememberedSets::add(std::span<const Writer::Addition> additions) {
   const std::scoped_lock lock(mutex_);
@@ -21,7 +18,7 @@ void RememberedSets::add(std::span<const Writer::Addition> additions) {
   for (const auto [target, slot] : additions) {
     if (target == Writer::young_target || is_watched(target)) {
       takes_young ? grow(young_, slot) : space_.cards().set(slot, Card::dirty);
-    } else if (is_tracked(target)) {
+    } else if (has_set(target)) {
       grow(sets_[index(target)], slot);
       if (sets_[index(target)].bytes() > largest_set) untrack(target);
     }
@@ -49,12 +46,13 @@ void RememberedSets::track(std::span<const RegionIndex> regions) {
 
 void RememberedSets::complete() {
   for (const RegionIndex region : ranked_) {
-    if (is_tracked(region)) tracking_[index(region)] = Tracking::complete;
+    if (has_set(region)) tracking_[index(region)] = Tracking::complete;
   }
 }
 
 SlotSet RememberedSets::take(RegionIndex region) {
-  if (tracking_[index(region)].exchange(Tracking::untracked) == Tracking::untracked) return {};
+  if (!has_set(region)) return {};
+  tracking_[index(region)] = Tracking::untracked;
   --tracked_;
   return std::exchange(sets_[index(region)], {});
 }

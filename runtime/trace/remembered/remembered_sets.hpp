@@ -78,6 +78,12 @@ class RememberedSets {
     return tracking(region) != Tracking::untracked;
   }
 
+  /// A region that has been evacuated has none, though a watched object may now lie in it.
+  [[nodiscard]] bool has_set(RegionIndex region) const {
+    const Tracking state = tracking(region);
+    return state == Tracking::updating || state == Tracking::complete;
+  }
+
   /// For a large object that no old slot refers to yet. In a pause, forgets that it was reached.
   void watch(RegionIndex head) { tracking_[index(head)] = Tracking::watched; }
   void unwatch(RegionIndex head) { tracking_[index(head)] = Tracking::untracked; }

@@ -40,20 +40,30 @@ template <SlotKind kind, Build build = Build{}>
   return value;
 }
 
+/// Reads the slot exactly once, so another thread may be storing to it.
 template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
-[[gnu::always_inline]] inline Word load(Word* slot) noexcept {
-  if constexpr (order != __ATOMIC_RELAXED || (single_view && build.shares_slots())) {
+[[gnu::always_inline]] inline Word load_once(Word* slot) noexcept {
+  if constexpr (order != __ATOMIC_RELAXED || single_view) {
     // An object that another thread has moved is reached by a dependent load, which is enough for
     // the processor but not for ThreadSanitizer.
     return after_load<kind, build>(
         slot, __atomic_load_n(slot, order == __ATOMIC_RELAXED ? __ATOMIC_ACQUIRE : order));
+  } else {
+    // After an atomic load, even a relaxed one, GCC reloads everything that it had in registers.
+    return after_load<kind, build>(slot, *static_cast<volatile Word*>(slot));
+  }
+}
+
+template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
+[[gnu::always_inline]] inline Word load(Word* slot) noexcept {
+  if constexpr (order != __ATOMIC_RELAXED || (single_view && build.shares_slots())) {
+    return load_once<kind, order, build>(slot);
   } else if constexpr (build.load) {
     if (tessera_detail_loads_are_plain()) [[likely]] {
       count<build>(Path::load_fast);
       return *slot;
     }
-    // After an atomic load, even a relaxed one, GCC reloads everything that it had in registers.
-    return after_load<kind, build>(slot, *static_cast<volatile Word*>(slot));
+    return load_once<kind, order, build>(slot);
   } else {
     return *slot;
   }
@@ -88,7 +98,7 @@ template <SlotKind kind, int order = __ATOMIC_RELAXED, Build build = Build{}>
   if constexpr (order == __ATOMIC_RELAXED && !build.shares_slots()) {
     *slot = value;
   } else if constexpr (order == __ATOMIC_RELAXED && !single_view) {
-    *static_cast<volatile Word*>(slot) = value;  // As in `load`.
+    *static_cast<volatile Word*>(slot) = value;  // As in `load_once`.
   } else {
     __atomic_store_n(slot, value, order);
   }

@@ -47,12 +47,12 @@ enum tessera_detail_path {
   tessera_detail_poll_slow,
 };
 
-// `set` is the caller's TESSERA_DETAIL_SET.
+// These take their caller to have every barrier, and the next two the barriers of `set`.
+tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page);
+tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope, bool polls_page);
+tessera_status tessera_detail_enter_with(tessera_heap* heap, tessera_scope* scope, bool polls_page,
+                                         bool once, unsigned set);
 tessera_heap* tessera_detail_heap_new(const char* options, unsigned set);
-tessera_status tessera_detail_enter(tessera_heap* heap, tessera_scope* scope, bool polls_page,
-                                    unsigned set);
-tessera_status tessera_detail_enter_once(tessera_heap* heap, tessera_scope* scope, bool polls_page,
-                                         unsigned set);
 tessera_ref tessera_detail_coloured(const void* header);
 tessera_status tessera_detail_add_finalizer(tessera_mutator* m, tessera_ref object,
                                             tessera_finalizer finalizer, void* data,
@@ -149,15 +149,21 @@ TESSERA_DETAIL_PART tessera_ref tessera_detail_loaded(tessera_slot* slot, tesser
   return value;
 }
 
-TESSERA_DETAIL_PART tessera_ref tessera_load(tessera_slot* slot) {
-  if (TESSERA_DETAIL_ONE_VIEW && TESSERA_DETAIL_SHARES_SLOTS)
-    return tessera_detail_loaded(slot, __atomic_load_n(&slot->word, __ATOMIC_ACQUIRE));
-  if (!TESSERA_DETAIL_HAS(TESSERA_DETAIL_LOAD)) return slot->word;
+TESSERA_DETAIL_PART tessera_ref tessera_detail_load_once(tessera_slot* slot) {
+  return tessera_detail_loaded(slot, TESSERA_DETAIL_ONE_VIEW
+                                         ? __atomic_load_n(&slot->word, __ATOMIC_ACQUIRE)
+                                         : *(volatile tessera_ref*)&slot->word);
+}
+
+TESSERA_DETAIL_PART tessera_ref tessera_detail_load(tessera_slot* slot) {
+  const tessera_ref* const word = &slot->word;  // Unlike the member, this may alias a C++ Field.
+  if (TESSERA_DETAIL_ONE_VIEW && TESSERA_DETAIL_SHARES_SLOTS) return tessera_detail_load_once(slot);
+  if (!TESSERA_DETAIL_HAS(TESSERA_DETAIL_LOAD)) return *word;
   if (__builtin_expect(tessera_detail_loads_are_plain(), 1)) {
     tessera_detail_count(tessera_detail_load_fast);
-    return slot->word;
+    return *word;
   }
-  return tessera_detail_loaded(slot, *(volatile tessera_ref*)&slot->word);
+  return tessera_detail_load_once(slot);
 }
 
 static inline tessera_ref tessera_atomic_load(tessera_slot* slot) {
@@ -197,10 +203,15 @@ TESSERA_DETAIL_PART void tessera_detail_on_store(tessera_slot* slot, tessera_ref
   }
 }
 
-TESSERA_DETAIL_PART void tessera_store(tessera_slot* slot, tessera_ref value) {
+static inline void tessera_init(tessera_slot* slot, tessera_ref value) {
+  tessera_ref* const word = &slot->word;  // As in tessera_detail_load.
+  *word = value;
+}
+
+TESSERA_DETAIL_PART void tessera_detail_store(tessera_slot* slot, tessera_ref value) {
   tessera_detail_on_store(slot, value);
   if (!TESSERA_DETAIL_SHARES_SLOTS) {
-    slot->word = value;
+    tessera_init(slot, value);
   } else if (TESSERA_DETAIL_ONE_VIEW) {
     __atomic_store_n(&slot->word, value, __ATOMIC_RELAXED);
   } else {
@@ -208,12 +219,19 @@ TESSERA_DETAIL_PART void tessera_store(tessera_slot* slot, tessera_ref value) {
   }
 }
 
+// A direct call is always inlined, even into a large interpreter. GCC could not do that for a call
+// through a pointer, and would make it an error.
+static inline tessera_ref tessera_load(tessera_slot* slot) { return tessera_detail_load(slot); }
+static inline void tessera_store(tessera_slot* slot, tessera_ref value) {
+  tessera_detail_store(slot, value);
+}
+#define tessera_load(...) tessera_detail_load(__VA_ARGS__)
+#define tessera_store(...) tessera_detail_store(__VA_ARGS__)
+
 static inline void tessera_atomic_store(tessera_slot* slot, tessera_ref value) {
   tessera_detail_on_store(slot, value);
   __atomic_store_n(&slot->word, value, __ATOMIC_SEQ_CST);
 }
-
-static inline void tessera_init(tessera_slot* slot, tessera_ref value) { slot->word = value; }
 
 /// Takes `bytes` from the buffer and writes the header, or returns false.
 static inline bool tessera_detail_take(tessera_mutator* m, const tessera_type* type, size_t bytes,
@@ -293,11 +311,21 @@ trapped:
 }
 
 static inline tessera_status tessera_enter(tessera_heap* heap, tessera_scope* scope) {
-  return tessera_detail_enter(heap, scope, TESSERA_DETAIL_POLLS_PAGE, TESSERA_DETAIL_SET);
+#if TESSERA_DETAIL_SET == TESSERA_DETAIL_SET_all
+  return tessera_detail_enter(heap, scope, TESSERA_DETAIL_POLLS_PAGE);
+#else
+  return tessera_detail_enter_with(heap, scope, TESSERA_DETAIL_POLLS_PAGE, false,
+                                   TESSERA_DETAIL_SET);
+#endif
 }
 
 static inline tessera_status tessera_enter_once(tessera_heap* heap, tessera_scope* scope) {
-  return tessera_detail_enter_once(heap, scope, TESSERA_DETAIL_POLLS_PAGE, TESSERA_DETAIL_SET);
+#if TESSERA_DETAIL_SET == TESSERA_DETAIL_SET_all
+  return tessera_detail_enter_once(heap, scope, TESSERA_DETAIL_POLLS_PAGE);
+#else
+  return tessera_detail_enter_with(heap, scope, TESSERA_DETAIL_POLLS_PAGE, true,
+                                   TESSERA_DETAIL_SET);
+#endif
 }
 
 static inline tessera_status tessera_add_finalizer(tessera_mutator* m, tessera_ref object,
@@ -314,7 +342,7 @@ static inline tessera_ref* tessera_push(tessera_mutator* m, tessera_ref value) {
 static inline void tessera_pop(tessera_mutator* m, tessera_ref* local) { m->locals_top = local; }
 
 static inline tessera_ref tessera_root_get(tessera_root* root) {
-  return tessera_load((tessera_slot*)root);
+  return tessera_detail_load_once((tessera_slot*)root);
 }
 
 static inline tessera_ref tessera_box_integer(int64_t integer) {

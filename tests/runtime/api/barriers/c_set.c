@@ -1,7 +1,8 @@
 #include "tests/runtime/api/barriers/c_set.h"
 
 static void copy(tessera_mutator* m, tessera_slot* from, tessera_slot* to) {
-  tessera_store(to, tessera_load(from));
+  void (*const store)(tessera_slot*, tessera_ref) = tessera_store;  // It is a function too.
+  store(to, tessera_load(from));
   tessera_poll(m);
 }
 

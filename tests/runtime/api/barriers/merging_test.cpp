@@ -114,6 +114,32 @@ TYPED_TEST(Merging, NeverCrossesAPollAnAllocationOrACall) {
   }
 }
 
+/// No poll here is taken, which would have the compiler read even a Field again.
+TEST(MergingOfRoots, LeavesAThreadSeeingWhatAnotherAssigns) {
+  Heap heap({.heap = 16 * mib});
+  Mutator m(heap);
+  const Local<Node> node(m, m.make<Node>());
+  const auto await = [&](auto assign, auto is_assigned) {
+    std::atomic<bool> has_looked{false};
+    std::jthread other([&] {
+      const Mutator passing(heap);
+      while (!has_looked) std::this_thread::yield();
+      assign();
+    });
+    has_looked = true;
+    while (!is_assigned()) m.poll();
+    m.blocking([&] { other.join(); });
+  };
+  Root<Node> root(m);
+  await([&] { root = node; }, [&] { return root.get() != nullptr; });
+  await([&] { root = nullptr; }, [handle = Handle<Node>(root)] { return handle.get() == nullptr; });
+  tessera_root* const in_c = tessera_root_new(tessera_current(), 0);
+  await([&] { tessera_root_set(in_c, detail::Raw::word(node)); },
+        [&] { return tessera_root_get(in_c) != 0; });
+  EXPECT_EQ(tessera_root_get(in_c), detail::Raw::word(node));
+  tessera_root_free(in_c);
+}
+
 TYPED_TEST(Merging, ALoadInsideBlockingIsStillNamed) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   Heap heap({.heap = 16 * mib});

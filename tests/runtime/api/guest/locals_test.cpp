@@ -14,8 +14,7 @@ TESSERA_COLLECTOR_SUITE(HostLocals);
 void keep_a_million(const Options& options, bool polls_page) {
   Heap heap(options);
   tessera_scope scope;
-  ASSERT_EQ(tessera_detail_enter(reinterpret_cast<tessera_heap*>(&heap), &scope, polls_page,
-                                 TESSERA_DETAIL_SET),
+  ASSERT_EQ(tessera_detail_enter(reinterpret_cast<tessera_heap*>(&heap), &scope, polls_page),
             TESSERA_OK);
   tessera_layout layout{};
   layout.name = "Number";

@@ -63,6 +63,23 @@ bool evacuate(Rig& rig, std::size_t rounds, std::ptrdiff_t pieces) {
   return failed;
 }
 
+TEST(MixedPhase, GoesOnWatchingALargeObjectInTheRegionOfAnEvacuatedCandidate) {
+  Rig rig;
+  rig.make_sparse_regions(16);
+  ASSERT_TRUE(rig.start_cycle(Phase::mixed));
+  const std::vector<RegionIndex> evacuated = rig.regions_that_are(Tracking::complete);
+  ASSERT_FALSE(evacuate(rig, 1, PTRDIFF_MAX));
+  Root<Cells> large(rig.m, rig.m.make_array<Field<Cell>>(large_length * 3 / 4));
+  const RegionIndex head = rig.region_of(large);
+  ASSERT_EQ(std::ranges::count(evacuated, head), 1);
+  rig.finish_cycle();
+  EXPECT_FALSE(rig.sets.any_tracked());
+  rig.table[0]->any = large;
+  large = nullptr;
+  rig.m.collect(Collection::young);
+  EXPECT_EQ(rig.space[head].kind, RegionKind::large_old);
+}
+
 /// The parameter is the number of workers.
 class EvacuationFailure : public ::testing::TestWithParam<int> {
  protected:

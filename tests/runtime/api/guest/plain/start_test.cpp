@@ -1,5 +1,5 @@
 // What a heap puts off at its start, and what becomes of that later.
-#include <dlfcn.h>
+#include <sys/prctl.h>
 
 #include <filesystem>
 #include <iterator>
@@ -25,13 +25,14 @@ std::ptrdiff_t threads_of_process() {
 TEST_P(HostStart, AFewObjectsTakeAFewPagesAndOnlyTheThreadsThatAHeapCannotDoWithout) {
   if (!starts_small()) GTEST_SKIP() << "several nodes, or no overcommit";
   in_new_process([] {
+    // Some kernels are set to give shared memory a huge page at its first touch.
+    ASSERT_EQ(::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0), 0);
     Heap heap(options("heap=1G"));
     Mutator m(heap);
     const Local<Node> list(m, make_list(m, 10));
     EXPECT_GT(heap_file_bytes(), 0U);
     EXPECT_LE(heap_file_bytes(), 2 * os::page_bytes);
     EXPECT_EQ(threads_of_process(), GetParam() == "parallel" ? 2 : 3);
-    EXPECT_EQ(::dlopen("libnuma.so.1", RTLD_LAZY | RTLD_NOLOAD), nullptr);
   });
 }
 
@@ -91,6 +92,27 @@ TEST(HostStartOnce, NodesAreReadFromAListWithGaps) {
   EXPECT_EQ(ids_in("3\n"), std::vector{3});
   EXPECT_EQ(ids_in(""), std::vector{0});
   EXPECT_EQ(ids_in("none"), std::vector{0});
+}
+
+TEST(HostStartOnce, DistancesAndCpusAreReadForEachNode) {
+  const ScratchFolder root;
+  const auto write = [&](const char* name, const char* text) {
+    const std::filesystem::path path = root.path / "sys/devices/system/node" / name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text;
+  };
+  write("online", "1,3-4\n");
+  write("node1/distance", "10 21 32\n");
+  write("node1/cpulist", "0,4\n");
+  write("node3/distance", "21 10 16\n");
+  write("node3/cpulist", "1-2,5\n");
+  write("node4/cpulist", "\n");
+  const numa::Machine machine = numa::Machine::discover(root.path);
+  ASSERT_EQ(machine.nodes.size(), 3U);
+  EXPECT_EQ(machine.nodes[0].distances, (os::Vector<int>{10, 21, 32}));
+  EXPECT_EQ(machine.nodes[1].distances, (os::Vector<int>{21, 10, 16}));
+  EXPECT_EQ(machine.nodes[2].distances, (os::Vector<int>{20, 20, 10})) << "when it is not given";
+  EXPECT_EQ(machine.node_of_cpu, (os::Vector<int>{1, 3, 3, 1, 1, 3})) << "CPU 3 is offline";
 }
 
 }  // namespace
