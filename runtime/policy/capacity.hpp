@@ -16,11 +16,12 @@ class Capacity {
  public:
   static constexpr std::size_t initial_bytes = 16 * mib;  ///< For each node.
   /// With the most room, a heap is still under twice its live data.
-  static constexpr RoomRule rule{.time_price = 6, .least_share = 1.0 / 5, .most_share = 0.8};
+  static constexpr RoomRule usual_rule{.time_price = 6, .least_share = 1.0 / 5, .most_share = 0.8};
 
   /// `options` has been completed by `resolve`.
-  explicit Capacity(const Options& options, std::size_t nodes = 1)
-      : scale_(real(options.spare) / real(Options().spare)),
+  explicit Capacity(const Options& options, std::size_t nodes = 1, RoomRule rule = usual_rule)
+      : rule_(rule),
+        scale_(real(options.spare) / real(Options().spare)),
         region_bytes_(options.region),
         max_(options.heap / options.region),
         soft_(options.soft_heap / options.region),
@@ -41,12 +42,12 @@ class Capacity {
 
   /// In bytes.
   [[nodiscard]] double spare_for(double live) const {
-    return scale_ * spare_room(live, paused_.get() + concurrent_, rule);
+    return scale_ * spare_room(live, paused_.get() + concurrent_, rule_);
   }
   /// The same for a young generation that is sized apart, when so much that is going to die is
   /// allocated in the time of one of its collections.
   [[nodiscard]] double young_room(double live, double in_flight) const {
-    constexpr RoomRule young{.time_price = 2, .least_share = 1.0 / 16, .most_share = 0.2};
+    constexpr RoomRule young{.time_price = 0.6, .least_share = 1.0 / 32, .most_share = 1.0 / 9};
     return scale_ * spare_room(live + process_bytes, in_flight, young);
   }
 
@@ -73,6 +74,7 @@ class Capacity {
   static constexpr double decay = 0.9;
   static constexpr std::size_t few_regions = 4;  ///< For eden, survivors and promotion to start.
 
+  RoomRule rule_;
   double scale_;  ///< By the option `spare`.
   std::size_t region_bytes_;
   std::size_t max_;

@@ -12,7 +12,7 @@ namespace tessera::runtime::regional {
 class OldRegions {
  public:
   OldRegions(const Options& options, const Space& space, const FreeRuns& runs)
-      : space_(space), runs_(runs), capacity_(options, space.topology.homes().size()) {}
+      : space_(space), runs_(runs), capacity_(options, space.topology.homes().size(), old_rule) {}
 
   /// In `seconds`, the program made `allocated` bytes of small objects, of which `promoted` became
   /// old, and `born_old` bytes of large ones.
@@ -98,7 +98,7 @@ class OldRegions {
 
   /// The size that pacing keeps its footprint under, when a cycle is late.
   [[nodiscard]] double overrun_bytes() const {
-    constexpr double overrun_share = 0.25;    // Of the spare room.
+    constexpr double overrun_share = 0.2;     // Of the spare room.
     constexpr double least_bytes = 32 * mib;  // Or a program that is starting would be held back.
     return std::max(capacity_bytes(), footprint_at_start_) +
            overrun_share * capacity_.spare_for(std::max(footprint_at_start_, least_bytes));
@@ -115,7 +115,9 @@ class OldRegions {
   OldGeneration books{{.promoted_share = 0.5, .seconds_per_byte = 2e-9, .density = live_threshold}};
 
  private:
-  static constexpr std::size_t open_regions = 2;  ///< That copies have begun to fill.
+  /// Less than the other collectors have, since the young generation's room comes on top.
+  static constexpr RoomRule old_rule{.time_price = 2.5, .least_share = 1.0 / 8, .most_share = 0.5};
+  static constexpr std::size_t open_regions = 1;  ///< In each generation, that copies have begun.
   static constexpr std::size_t overgrowth_parts = 16;
   /// Of a limit. Dead space past it would leave too little for eden and for large objects.
   static constexpr double safe_share = 0.75;
@@ -127,8 +129,7 @@ class OldRegions {
     return space_.geometry.regions_for(static_cast<std::size_t>(bytes));
   }
   [[nodiscard]] std::size_t wanted_regions() const {
-    return regions_for(live_bytes()) + regions_for(capacity_.spare_for(live_bytes())) +
-           open_regions;
+    return regions_for(live_bytes() + capacity_.spare_for(live_bytes())) + open_regions;
   }
   [[nodiscard]] std::size_t most_regions(std::size_t wanted) const {
     return capacity_.most_regions(regions_for(live_bytes()) + wanted, space_.service.limit(),

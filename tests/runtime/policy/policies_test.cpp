@@ -193,7 +193,7 @@ TEST(Capacity, SettlesWhereMoreRoomWouldCostMoreThanTheTimeThatItSaves) {
   Capacity capacity = capacity_of(60'000, 60'000);
   const auto room = [&] { return real(capacity.regions_for(live) - live); };
   for (int i = 0; i < 200; ++i) capacity.learn(duration_of(in_flight / room()), 1s, live);
-  EXPECT_NEAR(room(), spare_room(live * mib, in_flight * mib, Capacity::rule) / mib, 10);
+  EXPECT_NEAR(room(), spare_room(live * mib, in_flight * mib, Capacity::usual_rule) / mib, 10);
 }
 
 TEST(Capacity, ScalesItsRoomByTheOptionSpare) {
