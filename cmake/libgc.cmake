@@ -9,7 +9,7 @@ endif()
 file(GLOB gc_part_sources CONFIGURE_DEPENDS runtime/collectors/marksweep/*.cpp runtime/workers/*.cpp
      runtime/telemetry/*.cpp)
 list(FILTER gc_part_sources EXCLUDE REGEX "/(gzip|pprof|profile|prometheus)\\.cpp$")
-foreach(name counters courtesy descriptor fatal file_thread futex mapping metadata page_pool perf_events pool
+foreach(name counters core_sharing descriptor fatal file_thread futex mapping metadata page_pool perf_events pool
         private_file processor read_file ring ring_writer rotating_file stacks standard_stream this_thread thread
         thread_meter write_tracker allocators/pool waits/blocked_call waits/interrupted_wait
         waits/interruption waits/signal_state)

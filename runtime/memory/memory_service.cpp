@@ -79,7 +79,7 @@ void MemoryService::commit_ahead() {
     while (may_work() && !pool_.is_full(node) &&
            ((frames_wanted(node) != 0 && pool_.grow(node)) ||
             (runs_short(node) && pool_.provide(node)))) {
-      courtesy_.offer_core();
+      sharing_.offer_core();
       waker_.step_aside();
     }
   }
@@ -131,7 +131,7 @@ os::Instant MemoryService::give_frames_back(os::Instant now) {
         return next_punch_ = now + punch_back_off_;
       }
       punch_back_off_ = {};
-      courtesy_.offer_core();
+      sharing_.offer_core();
     }
   }
   const auto since = pool_.free_since();

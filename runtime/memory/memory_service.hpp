@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "os/courtesy.hpp"
+#include "os/core_sharing.hpp"
 #include "os/futex.hpp"
 #include "os/late_thread.hpp"
 #include "runtime/memory/frame_pool.hpp"
@@ -104,7 +104,7 @@ class MemoryService {
   os::Notifier rested_;
 
   std::mutex working_;  ///< Guards the rest, which a stand-in may be using when the thread starts.
-  os::Courtesy courtesy_;
+  os::CoreSharing sharing_;
   os::Instant last_woken_ = os::Clock::now();
   std::optional<os::HolePuncher> puncher_;
   os::Duration punch_back_off_{};  ///< Doubles each time in a row that the kernel refuses.

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <functional>
 
-#include "os/courtesy.hpp"
+#include "os/core_sharing.hpp"
 #include "os/futex.hpp"
 #include "os/late_thread.hpp"
 

@@ -28,6 +28,7 @@ class Cycles {
   [[nodiscard]] std::size_t live_bytes(Generation generation) const {
     return of(generation).live_bytes;
   }
+  [[nodiscard]] std::size_t live_at_major() const { return live_at_major_; }
 
   // For a running mutator, or a member of the suspension.
   [[nodiscard]] Step step(Generation generation) const { return of(generation).step; }

@@ -134,7 +134,9 @@ void Driver::on_end(Generation generation) {
   heap_.events.update([&](Statistics& statistics) {
     ++(is_young ? statistics.young_collections : statistics.marking_cycles);
     if (!is_young) statistics.live_bytes = cycles_.live_bytes(generation);
-    if (ends_thorough) ++statistics.full_collections;
+    if (!ends_thorough) return;
+    ++statistics.full_collections;
+    statistics.live_bytes = cycles_.live_at_major();  // Pins may have kept a region young.
   });
   ++of(is_young ? Request::young : Request::major).ended;
   if (ends_thorough) {
@@ -152,14 +154,14 @@ bool Driver::is_hurried() const {
 
 /// With no core to spare, workers leave them all to a program that will do the work in short
 /// slices. It will if its allocation has started the cycle, since it is paced, or if it is helping.
-os::Courtesy::Share Driver::share_of_core(os::Instant now) {
+os::CoreSharing::Share Driver::share_of_core(os::Instant now) {
   constexpr os::Duration lately = std::chrono::milliseconds(20);  // Some turns of the scheduler.
   if (is_helped_ && is_helped_.exchange(false)) last_helped_ = now;
   const bool was_asked_for = is_awaited(Request::major) || is_awaited(Request::thorough);
   return heap_.safepoints.attached() >= shared_cpus_ &&
                  (!was_asked_for || now - last_helped_.load() < lately)
-             ? os::Courtesy::Share::none
-             : os::Courtesy::Share::fair;
+             ? os::CoreSharing::Share::none
+             : os::CoreSharing::Share::fair;
 }
 
 void Driver::work(std::array<bool, 2> running) {
@@ -176,16 +178,16 @@ void Driver::work(std::array<bool, 2> running) {
   const bool hurried = is_hurried();
   pool_.run(director_.workers(hurried), [&](WorkerId worker) {
     CopyBuffers buffers;
-    os::Courtesy courtesy;
+    os::CoreSharing sharing;
     for (std::size_t turn = index(worker); !is_over(); ++turn) {
       const Generation generation = generations[turn % 2];
       if (running[index(generation)] && cycles_.has_work(generation)) {
         const os::Instant start = os::Clock::now();
         const os::CpuTime cpu = os::CpuTime::of_this_thread();
-        const os::Courtesy::Share share = share_of_core(start);
+        const os::CoreSharing::Share share = share_of_core(start);
         cycles_.work(generation, buffers, [&] {
           const os::Instant now = os::Clock::now();
-          if (!hurried && may_go_on()) courtesy.offer_core(share, now);
+          if (!hurried && may_go_on()) sharing.offer_core(share, now);
           return may_go_on() && now < start + quantum;
         });
         worked_[index(generation)] += (os::CpuTime::of_this_thread() - cpu).total.count();

@@ -102,7 +102,7 @@ class Driver {
   void start(std::string_view cause, bool major, bool thorough);
   void on_end(Generation generation);
   [[nodiscard]] bool is_hurried() const;
-  [[nodiscard]] os::Courtesy::Share share_of_core(os::Instant now);
+  [[nodiscard]] os::CoreSharing::Share share_of_core(os::Instant now);
   void work(std::array<bool, 2> running);
 
   const HeapParts heap_;

@@ -257,9 +257,9 @@ bool Cycle::work_concurrently(Phase phase, Job&& job) {
   if (phase_ != phase) return false;
   const auto go_on = [&] { return !heap_.suspension.is_requested() && !thread_.is_stopping(); };
   pool_.run(pool_.limit(), [&](WorkerId /*worker*/) {
-    os::Courtesy courtesy;
+    os::CoreSharing sharing;
     job([&] {
-      if (go_on()) courtesy.offer_core();
+      if (go_on()) sharing.offer_core();
       return go_on();
     });
   });

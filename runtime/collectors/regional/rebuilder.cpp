@@ -27,7 +27,7 @@ void Rebuilder::work(GoOn go_on, WhenIdle when_idle) {
   tasks_.work(go_on, when_idle, [&](Task task) {
     // They flush before the task counts as done.
     RememberedSets::Writer writer(sets_);
-    FreeRuns::Hand runs(runs_);
+    FreeRuns::Cache runs(runs_);
     os::Vector<Offset> cards;
     while ((task.left.begin = advance(task, writer, runs, cards)) < task.left.end && go_on()) {
     }
@@ -44,7 +44,7 @@ void Rebuilder::dirty_cards() {
 }
 
 /// Does about a stride, and returns where it got to.
-Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer, FreeRuns::Hand& runs,
+Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer, FreeRuns::Cache& runs,
                           os::Vector<Offset>& cards) const {
   const Address view = space_.geometry.address(Offset(), space_.colours.old);
   const Word old = space_.geometry.bit(space_.colours.old);

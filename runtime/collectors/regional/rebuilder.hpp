@@ -36,7 +36,7 @@ class Rebuilder {
     bool gives_runs;
   };
 
-  Offset advance(const Task& task, RememberedSets::Writer& writer, FreeRuns::Hand& runs,
+  Offset advance(const Task& task, RememberedSets::Writer& writer, FreeRuns::Cache& runs,
                  os::Vector<Offset>& cards) const;
 
   const Space& space_;

@@ -80,7 +80,7 @@ void Refinement::refine_pieces() {
   };
 
   std::size_t cards = 0;
-  os::Courtesy courtesy;
+  os::CoreSharing sharing;
   for (const Interval* piece = nullptr;
        !heap_.suspension.is_requested() && (piece = pieces_.claim()) != nullptr;) {
     // A card here was dirtied before the swap, so its region was set up before the swap too.
@@ -92,7 +92,7 @@ void Refinement::refine_pieces() {
                         space_[head].is_large() ? std::optional(objects.begin) : std::nullopt};
     cards += take_marked_cards(space_, table, task,
                                [&](Interval run) { scan_cards(space_, task, run, refine); });
-    if (!heap_.suspension.is_requested()) courtesy.offer_core();
+    if (!heap_.suspension.is_requested()) sharing.offer_core();
   }
   cards_ += cards;
   slots_ += slots;

@@ -10,7 +10,7 @@
 #include <optional>
 #include <ranges>
 
-#include "os/courtesy.hpp"
+#include "os/core_sharing.hpp"
 #include "os/function_ref.hpp"
 #include "os/futex.hpp"
 #include "os/metadata.hpp"

@@ -144,16 +144,17 @@ void Evacuator::list_cards(const EvacuationPlan& plan, Sources& sources) const {
 
 /// Returns whether any watched object has been reached since the last call.
 bool Evacuator::list_cards_of_reached(Sources& sources) const {
-  const auto reached = std::ranges::partition(sources.unreached, [&](RegionIndex head) {
+  os::Vector<RegionIndex>& heads = sources.unreached;
+  const auto reached = std::partition(heads.begin(), heads.end(), [&](RegionIndex head) {
     return heap_.remembered.tracking(head) != Tracking::reached;
   });
-  if (reached.empty()) return false;
+  if (reached == heads.end()) return false;
   sources.cards.emplace(space_.topology);
-  for (const RegionIndex head : reached) {
+  for (const RegionIndex head : std::span(reached, heads.end())) {
     list_card_tasks(space_, head,
                     [&](numa::Node node, CardTask task) { sources.cards->add(node, task); });
   }
-  sources.unreached.erase(reached.begin(), reached.end());
+  heads.erase(reached, heads.end());
   return true;
 }
 

@@ -13,14 +13,14 @@ constexpr std::uint64_t bit_of(RunKind kind) { return std::uint64_t{1} << index(
 
 }  // namespace
 
-FreeRuns::Hand::~Hand() {
+FreeRuns::Cache::~Cache() {
   for (; held_ != 0; held_ &= held_ - 1) {
     const auto kind = static_cast<RunKind>(std::countr_zero(held_));
     runs_.put(kind, chains_[index(kind)]);
   }
 }
 
-void FreeRuns::Hand::release(Interval dead, std::size_t neighbour_bytes) {
+void FreeRuns::Cache::release(Interval dead, std::size_t neighbour_bytes) {
   for (; dead.bytes() > most_run_bytes; dead.begin += most_run_bytes)
     keep({dead.begin, dead.begin + most_run_bytes}, kind_of_length(most_run_bytes));
   const std::size_t bytes = dead.bytes();
@@ -32,7 +32,7 @@ void FreeRuns::Hand::release(Interval dead, std::size_t neighbour_bytes) {
                                          : kind_of_length(bytes));
 }
 
-void FreeRuns::Hand::keep(Interval run, RunKind kind) {
+void FreeRuns::Cache::keep(Interval run, RunKind kind) {
   RunChain& chain = chains_[index(kind)];
   if (chain.bytes >= full_chain_bytes) runs_.put(kind, std::exchange(chain, {}));
   fill_old(space_, run, space_.colours.old);
@@ -41,7 +41,7 @@ void FreeRuns::Hand::keep(Interval run, RunKind kind) {
   held_ |= bit_of(kind);
 }
 
-std::optional<Interval> FreeRuns::Hand::take(std::uint64_t kinds) {
+std::optional<Interval> FreeRuns::Cache::take(std::uint64_t kinds) {
   // Relaxed: the lock decides who gets a chain.
   while (const auto found = kinds & (held_ | runs_.stocked_.load(std::memory_order_relaxed))) {
     const auto kind = static_cast<RunKind>(std::countr_zero(found));

@@ -59,12 +59,12 @@ class FreeRuns {
   explicit FreeRuns(const Space& space) : space_(space) {}
 
   /// One thread's chains, one of each kind. It hands in those that it has left at its end.
-  class Hand {
+  class Cache {
    public:
-    explicit Hand(FreeRuns& runs) : runs_(runs), space_(runs.space_) {}
-    Hand(const Hand&) = delete;
-    Hand& operator=(const Hand&) = delete;
-    ~Hand();
+    explicit Cache(FreeRuns& runs) : runs_(runs), space_(runs.space_) {}
+    Cache(const Cache&) = delete;
+    Cache& operator=(const Cache&) = delete;
+    ~Cache();
 
     /// Makes `dead` fillers, and keeps what can be used again. The objects around it are of
     /// `neighbour_bytes`, or that is zero.

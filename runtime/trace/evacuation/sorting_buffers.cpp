@@ -10,10 +10,10 @@ CopyRoom* SortingBuffers::refill(std::size_t bytes) {
   if (bytes <= most_small_bytes) {
     constexpr std::size_t packs_well = kib;  // A shorter run would scatter them among other sizes.
     const std::size_t lane = index(small_kind(bytes));
-    const auto run = hand_.take(std::uint64_t{1} << lane | kinds_that_hold(packs_well));
+    const auto run = cache_.take(std::uint64_t{1} << lane | kinds_that_hold(packs_well));
     return move_on(lane, run ? run : take_piece(lanes_[lane], bytes));
   }
-  if (const auto run = hand_.take(kinds_that_hold(bytes))) return move_on(fitted, run);
+  if (const auto run = cache_.take(kinds_that_hold(bytes))) return move_on(fitted, run);
   // Apart, so that the objects which do fit a run go on using runs.
   Lane& lane = lanes_[overflow];
   return lane.holds(bytes) ? &lane : move_on(overflow, take_piece(lane, bytes));
@@ -42,7 +42,7 @@ void SortingBuffers::retire(std::size_t lane) {
   const Offset top = geometry_.offset(used.top());
   runs_.mark_filled({used.begin, top});
   if (used.left() != 0)
-    hand_.release({top, top + used.left()}, lane < fitted ? lane * word_bytes : 0);
+    cache_.release({top, top + used.left()}, lane < fitted ? lane * word_bytes : 0);
 }
 
 }  // namespace tessera::runtime

@@ -11,7 +11,7 @@ namespace tessera::runtime {
 class SortingBuffers {
  public:
   SortingBuffers(const Geometry& geometry, FreeRuns& runs, CopySpace& space, numa::Node node)
-      : geometry_(geometry), runs_(runs), hand_(runs), space_(space), node_(node) {}
+      : geometry_(geometry), runs_(runs), cache_(runs), space_(space), node_(node) {}
   ~SortingBuffers();
 
   /// Null if there is none.
@@ -37,7 +37,7 @@ class SortingBuffers {
   std::array<Lane, overflow + 1> lanes_{};
   const Geometry& geometry_;
   FreeRuns& runs_;
-  FreeRuns::Hand hand_;
+  FreeRuns::Cache cache_;
   CopySpace& space_;
   numa::Node node_;
 };

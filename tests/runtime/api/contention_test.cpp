@@ -70,8 +70,7 @@ void contend(const Options& options) {
   EXPECT_GT(heap.statistics().copied_bytes, copied);
 
   m.collect();
-  // The few objects that are pinned stay young, and so are not counted.
-  EXPECT_GE(heap.statistics().live_bytes + 4 * kib, options.heap / 10 * 9);
+  EXPECT_GE(heap.statistics().live_bytes, options.heap / 10 * 9);
   std::uint64_t total = 0;
   for (const AtomicField<Cell>& cell : *cells) total += cell.load()->count;
   EXPECT_EQ(total, thread_count * steps);

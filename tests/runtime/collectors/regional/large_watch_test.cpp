@@ -53,9 +53,10 @@ class Watched : public ::testing::Test {
 };
 
 TEST_F(Watched, DiesAtTheFirstPauseWithAllThatOnlyItHeld) {
-  const Ref<Cells> large = make_large();
+  Root<Cells> large(rig.m, make_large());
   const Root<Weak<Cells>> weak(rig.m, Weak<Cells>::make(rig.m, large));
   const Root<Weak<Cell>> weak_cell(rig.m, Weak<Cell>::make(rig.m, large[large_length - 1]));
+  large = nullptr;
   EXPECT_FALSE(survives_a_pause());
   EXPECT_FALSE(weak->get());
   EXPECT_FALSE(weak_cell->get());

@@ -12,7 +12,7 @@ namespace tessera::os {
 /// The scheduler lets a thread keep a core that another wants until its next timer tick, which may
 /// be 4 ms away. So a background thread offers its core between short pieces of work. A lower
 /// priority would do that too, but could starve it, and only a privileged process can undo that.
-class Courtesy {
+class CoreSharing {
  public:
   enum class Share : bool {
     fair,  ///< After a thread has kept the core for long, this one keeps it for as long.

@@ -1,4 +1,4 @@
-#include "os/courtesy.hpp"
+#include "os/core_sharing.hpp"
 
 #include <gtest/gtest.h>
 #include <thread>
@@ -10,13 +10,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Courtesy, OnlyAThreadThatComputesCostsABackgroundThreadItsManners) {
-  const Duration piece = Courtesy::time_to_work(Courtesy::Share::fair, 0us);
+TEST(CoreSharing, OnlyAThreadThatComputesCostsABackgroundThreadItsShortTurns) {
+  const Duration piece = CoreSharing::time_to_work(CoreSharing::Share::fair, 0us);
   EXPECT_LE(piece, 100us);
-  EXPECT_EQ(Courtesy::time_to_work(Courtesy::Share::fair, 300us), piece);
-  EXPECT_EQ(Courtesy::time_to_work(Courtesy::Share::fair, 4ms), 4ms);
-  EXPECT_LE(Courtesy::time_to_work(Courtesy::Share::fair, 1s), 10ms);
-  EXPECT_EQ(Courtesy::time_to_work(Courtesy::Share::none, 4ms), piece);
+  EXPECT_EQ(CoreSharing::time_to_work(CoreSharing::Share::fair, 300us), piece);
+  EXPECT_EQ(CoreSharing::time_to_work(CoreSharing::Share::fair, 4ms), 4ms);
+  EXPECT_LE(CoreSharing::time_to_work(CoreSharing::Share::fair, 1s), 10ms);
+  EXPECT_EQ(CoreSharing::time_to_work(CoreSharing::Share::none, 4ms), piece);
 }
 
 TEST(LastCpu, SteppingAsideLeavesAThreadItsCpus) {

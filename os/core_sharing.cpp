@@ -1,4 +1,4 @@
-#include "os/courtesy.hpp"
+#include "os/core_sharing.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace tessera::os {
 
-Duration Courtesy::time_to_work(Share share, Duration lost) noexcept {
+Duration CoreSharing::time_to_work(Share share, Duration lost) noexcept {
   constexpr Duration piece = std::chrono::microseconds(20);  // An offer takes about 0.3.
   // A thread that answers requests has gone back to sleep by then, and one that computes has not.
   constexpr Duration long_turn = std::chrono::milliseconds(1);
@@ -14,7 +14,7 @@ Duration Courtesy::time_to_work(Share share, Duration lost) noexcept {
   return share == Share::fair && lost > long_turn ? std::min(lost, longest_turn) : piece;
 }
 
-void Courtesy::yield(Share share, Instant now) noexcept {
+void CoreSharing::yield(Share share, Instant now) noexcept {
   ::sched_yield();
   const Instant after = Clock::now();
   next_offer_ = after + time_to_work(share, after - now);
