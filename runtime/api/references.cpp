@@ -22,6 +22,12 @@ void dirty_card_of(const barriers::BarrierMasks& masks, Word old_slot) {
   __atomic_store_n(card, barriers::dirty_card, __ATOMIC_RELAXED);
 }
 
+/// The same for a slot whose object may be off colour.
+void dirty_card_in(const Space& space, const barriers::BarrierMasks& masks, Word slot) {
+  const Offset offset = space.geometry.offset(Address(slot));
+  dirty_card_of(masks, space.geometry.address(offset, space.colours.old).raw());
+}
+
 [[gnu::noinline]] void report_young_slots(MutatorThread& thread) noexcept {
   const os::SavedErrno saved;
   const std::span<const Word> slots = thread.young_slots.take();
@@ -51,7 +57,32 @@ Word barriers::heal(Word* slot, Word value) noexcept {
   return good;
 }
 
-void barriers::record_store(Word slot, Word value) noexcept {
+namespace {
+
+/// Most diverted stores come while a marking is all that is going on. This does those with no call,
+/// and returns false for any other.
+[[gnu::always_inline]] inline bool record_for_marking(Word slot, Word value) noexcept {
+  const os::InLibrary inside;
+  MutatorThread* const thread = MutatorThread::current();
+  if (thread == nullptr) return false;
+  const barriers::BarrierMasks& masks = thread->masks;
+  if (masks.snapshot == 0 || masks.tracked != 0 || thread->tripwire.is_set()) return false;
+  const Runtime& runtime = Runtime::of(*thread);
+  const Geometry& geometry = runtime.space.geometry;
+  if (runtime.space.lists_slots || runtime.collector->standstill.is_on() ||
+      !geometry.contains(slot) || thread->overwritten.is_nearly_full() ||
+      !BarrierSample::skip(thread->delays)) {
+    return false;
+  }
+  const Word overwritten = load_word(Address(slot));
+  thread->overwritten.add_if(overwritten, geometry.happens_to_refer_to(overwritten, masks.snapshot));
+  if ((slot & masks.remembered) == 0 && geometry.refers_to(value, masks.remembered))
+    dirty_card_in(runtime.space, masks, slot);
+  return true;
+}
+
+[[gnu::noinline]] void record_any_store(Word slot, Word value) noexcept {
+  using namespace barriers;
   const os::InLibrary inside;
   MutatorThread& thread = running_thread();
   if (thread.tripwire.is_set()) [[unlikely]] {
@@ -73,15 +104,19 @@ void barriers::record_store(Word slot, Word value) noexcept {
     } else if (is_young ||
                (geometry.refers_to(value, masks.tracked) && runtime.remembered.is_tracked(target) &&
                 target != geometry.region(Address(slot)))) {
-      // The slot's object may be off colour.
-      const Offset offset = geometry.offset(Address(slot));
-      dirty_card_of(masks, geometry.address(offset, runtime.space.colours.old).raw());
+      dirty_card_in(runtime.space, masks, slot);
     }
   }
   constexpr std::size_t stores_per_report = 16 * 1024;  // Some tens of microseconds.
   if (masks.tracked != 0 && ++thread.tracked_stores == stores_per_report)
     report_tracked_stores(thread);
   if (masks.snapshot != 0) keep_for_snapshot(thread, load_word(Address(slot)));
+}
+
+}  // namespace
+
+void barriers::record_store(Word slot, Word value) noexcept {
+  if (!record_for_marking(slot, value)) record_any_store(slot, value);
 }
 
 Word barriers::coloured_slot(const Word* slot) noexcept {

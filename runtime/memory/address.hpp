@@ -98,6 +98,10 @@ struct Geometry {
   [[nodiscard]] bool refers_to(Word value, Word mask) const {
     return (value & mask) != 0 && is_reference(value);
   }
+  /// The same with no branch, for values that follow no pattern.
+  [[nodiscard]] bool happens_to_refer_to(Word value, Word mask) const {
+    return (static_cast<int>((value & mask) != 0) & static_cast<int>(is_reference(value))) != 0;
+  }
 
   [[nodiscard]] std::size_t view_bytes() const { return offset_mask + 1; }
   [[nodiscard]] std::size_t region_bytes() const { return std::size_t{1} << region_shift; }

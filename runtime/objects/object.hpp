@@ -37,6 +37,21 @@ struct Object {
     }
   }
 
+  /// Calls `visit(Address)` for each slot and returns true, if there are at most 64 and they are
+  /// easily found.
+  template <class Visit>
+  [[gnu::always_inline]] bool for_few_slots(Visit&& visit) const {
+    if (type->shape == Shape::near_slots) [[likely]] {
+      for_each_near_slot(visit);
+    } else if (type->shape == Shape::reference_array && bytes <= 64 * word_bytes) {
+      for (Address slot = address + type->fixed_bytes; slot < end(); slot += word_bytes)
+        visit(slot);
+    } else {
+      return !has_slots();
+    }
+    return true;
+  }
+
   /// For an object of that shape, which has from 1 to 63.
   template <class Visit>
   [[gnu::always_inline]] void for_each_near_slot(Visit&& visit) const {

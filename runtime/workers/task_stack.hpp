@@ -22,19 +22,21 @@ class TaskStack {
     *top_++ = task;
   }
   /// Calls `visit(offer)`, which calls `offer(Word task, bool is_wanted)` at most `most_at_once`
-  /// times. Which are wanted often follows no pattern, so this does not branch on it.
+  /// times, and returns what that does. Which are wanted often follows no pattern, so this does not
+  /// branch on it.
   template <class Visit>
-  [[gnu::always_inline]] void push_some(Visit&& visit) {
+  [[gnu::always_inline]] auto push_some(Visit&& visit) {
     if (end_ - top_ < most_at_once) [[unlikely]] {
       make_room();
     }
     Word* top = top_;
-    visit([&](Word task, bool is_wanted) __attribute__((always_inline)) {
+    const auto result = visit([&](Word task, bool is_wanted) __attribute__((always_inline)) {
       *top = task;
       top += is_wanted ? 1 : 0;
     });
     TESSERA_ASSERT("offers-fit-the-stack", top <= end_);
     top_ = top;
+    return result;
   }
   void push_all(std::span<const Word> tasks) {
     for (const Word task : tasks) push(task);

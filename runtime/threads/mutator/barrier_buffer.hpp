@@ -18,6 +18,14 @@ class BarrierBuffer {
     return count_ == values_.size();
   }
 
+  /// Whether one more would fill it.
+  [[nodiscard]] bool is_nearly_full() const { return count_ + 1 == values_.size(); }
+  /// For a buffer that is not. Which values are wanted follows no pattern, so this has no branch.
+  void add_if(Word value, bool is_wanted) {
+    values_[count_] = value;
+    count_ += is_wanted ? 1 : 0;
+  }
+
   /// Empties the buffer. The result lasts until the next `add`.
   std::span<Word> take() { return std::span(values_).first(std::exchange(count_, 0)); }
 

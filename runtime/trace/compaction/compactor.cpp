@@ -21,7 +21,8 @@ namespace {
 /// Follows every reference. Young regions keep no object starts, and the summary needs them.
 struct WholeHeap {
   static Word load(Address slot) { return load_word(slot); }
-  [[nodiscard]] bool includes(Word value) const { return geometry.is_reference(value); }
+  [[nodiscard]] bool may_include(Word value) const { return geometry.is_reference(value); }
+  static bool covers(Offset /*object*/) { return true; }
 
   void on_marked(Offset offset, const Object& object) const {
     if ((object.address.raw() & young) != 0) starts.record(offset, object.bytes);

@@ -136,7 +136,7 @@ class Copier {
         [&](Word task) __attribute__((always_inline)) {
           if constexpr (spread) reacher_ = static_cast<numa::Node>(task >> reacher_shift);
           if constexpr (spread) {
-            update(slot_of(task));
+            update(slot_of(task), load_word(slot_of(task)));
           } else {
             update_with_neighbours(Address(task));
           }
@@ -156,6 +156,11 @@ class Copier {
 
     CopyBuffer survivors;
     CopyBuffer promoted;
+  };
+
+  struct Relocated {
+    Address address;
+    Word last_queued = 0;  ///< See `visit_slots`.
   };
 
   static Address slot_of(Word task) {
@@ -205,15 +210,24 @@ class Copier {
     }
   }
 
-  [[gnu::always_inline]] void visit_slots(const Object& object) {
-    if (!spread && !follows_old_ && object.type->shape == Shape::near_slots) [[likely]] {
-      return queue_.push_some([&](auto offer) __attribute__((always_inline)) {
-        object.for_each_near_slot([&](Address slot) __attribute__((always_inline)) {
-          offer(slot.raw(), (load_word(slot) & young_test_) == young_pattern_);
-        });
+  /// Queues the slots of `object`, which has the same contents as `source`. Returns the value in the
+  /// last one that it has queued, or zero if it cannot say. Were that read back through the queue
+  /// and the copy, each object of a depth-first trace would wait for several stores.
+  [[gnu::always_inline]] Word visit_slots(const Object& object, Address source) {
+    Word last = 0;
+    const auto offer_slots = [&](auto offer) __attribute__((always_inline)) {
+      return object.at(source).for_few_slots([&](Address slot) __attribute__((always_inline)) {
+        const Word value = load_word(slot);
+        const bool is_young = (value & young_test_) == young_pattern_;
+        offer(object.address.raw() + (slot - source), is_young);
+        last = is_young ? value : last;
       });
+    };
+    if (!spread && !follows_old_ && queue_.push_some(offer_slots)) [[likely]] {
+      return last;
     }
     object.for_each_slot([&](Address slot) __attribute__((always_inline)) { visit(slot); });
+    return 0;
   }
 
   /// A region that is promoted in place has lost its young page tables already.
@@ -234,18 +248,25 @@ class Copier {
     constexpr std::size_t near_bytes = 32 * kib;  // The processor prefetches so far by itself.
     constexpr std::size_t most_at_once = 1024;    // Objects, before work is offered to others.
     const std::size_t others = queue_.size();
+    Word from = load_word(slot);
     for (std::size_t left = most_at_once;;) {
-      const Word from = load_word(slot);
-      update(slot);
+      const Word last = update(slot, from);
       if (queue_.size() == others) return;
       if (--left == 0) return queue_.check_soon();
       slot = Address(queue_.pop());
-      if (load_word(slot) - from + near_bytes > 2 * near_bytes) return queue_.push(slot.raw());
+      const Word before = std::exchange(from, last != 0 ? last : load_word(slot));
+      if (from - before + near_bytes > 2 * near_bytes) return queue_.push(slot.raw());
     }
   }
 
-  [[gnu::always_inline]] void update(Address slot) {
-    const Word value = relocate(Address(load_word(slot))).raw();
+  /// The slot holds `from`. Returns what `visit_slots` does, or zero.
+  [[gnu::always_inline]] Word update(Address slot, Word from) {
+    const auto [to, last] = relocate(Address(from));
+    set(slot, to.raw());
+    return last;
+  }
+
+  [[gnu::always_inline]] void set(Address slot, Word value) {
     store_word(slot, value);
     if ((slot.raw() & young_) == 0 && (value & young_) != 0) {
       if (pinning_.cements(value)) return;
@@ -258,26 +279,25 @@ class Copier {
 
   [[gnu::noinline]] Address relocate_root(Address object) {
     remembered_.reach_if_watched(geometry_.region(object));
-    return relocate(object);
+    return relocate(object).address;
   }
 
-  [[gnu::always_inline]] Address relocate(Address object) {
+  [[gnu::always_inline]] Relocated relocate(Address object) {
     const RegionIndex region = geometry_.region(object);
     const Fate fate = fates_[index(region)];
     if (fate == Fate::copied) [[likely]] {
       const Header header = Header::of(object);
-      if (header.claimed()) return destination(object, header);
+      if (header.claimed()) return {destination(object, header)};
       if (header.is_pinned()) [[unlikely]] {
-        return leave(Object(object, header), header, region);
+        return {leave(Object(object, header), header, region)};
       }
       return copy(object, header, region);
     }
-    if (fate == Fate::untouched) return object;
+    if (fate == Fate::untouched) return {object};
     const bool is_old = fate == Fate::kept_old;
-    if (!space_.live_map.is_marked(geometry_.offset(object))) {
-      keep(Object(recolour(object, is_old ? writable_old_ : young_)), region);
-    }
-    return recolour(object, is_old ? old_ : young_);
+    const Address known_as = recolour(object, is_old ? old_ : young_);
+    if (space_.live_map.is_marked(geometry_.offset(object))) return {known_as};
+    return {known_as, keep(Object(recolour(object, is_old ? writable_old_ : young_)), region)};
   }
 
   [[nodiscard]] Address recolour(Address object, Word colour) const {
@@ -301,7 +321,7 @@ class Copier {
     return true;
   }
 
-  [[gnu::always_inline]] Address copy(Address from, Header header, RegionIndex region) {
+  [[gnu::always_inline]] Relocated copy(Address from, Header header, RegionIndex region) {
     const Object object(from, header);
     const unsigned age = std::max<unsigned>(header.age(), space_[region].age);
     const bool was_young = (from.raw() & young_) != 0;
@@ -311,11 +331,11 @@ class Copier {
     CopyRoom* const room = stays_young ? &buffers.survivors : old_room(buffers, object.bytes);
     if (room == nullptr) [[unlikely]] {
       totals_.failed = true;
-      return leave(object, header, region);
+      return {leave(object, header, region)};
     }
     const Address to = room->top();
     const Address known_as = stays_young ? to : Address(to.raw() | old_);
-    if (!claim(from, header, Header::forwarding_to(known_as))) return destination(from, header);
+    if (!claim(from, header, Header::forwarding_to(known_as))) return {destination(from, header)};
     room->advance(object.bytes);
     ++totals_.objects;
     copy_body(memory_at(to), memory_at(from), object.bytes / word_bytes);
@@ -332,8 +352,7 @@ class Copier {
       totals_.traffic.copied(space_[region].node, space_.node_of(to.raw())) += object.bytes;
       totals_.traffic.count_scan(space_[region].node, queue_.node());
     }
-    visit_slots(object.at(to));
-    return known_as;
+    return {known_as, visit_slots(object.at(to), from)};
   }
 
   [[gnu::always_inline]] CopyRoom* old_room(Buffers& buffers, std::size_t bytes) {
@@ -364,13 +383,13 @@ class Copier {
     return object.address;
   }
 
-  [[gnu::always_inline]] void keep(const Object& object, RegionIndex region) {
+  [[gnu::always_inline]] Word keep(const Object& object, RegionIndex region) {
     const Offset offset = geometry_.offset(object.address);
     if (geometry_.is_large(object.bytes)) [[unlikely]] {
       space_.live_map.template try_mark<shared>(offset, word_bytes);  // It has no slots.
-      return;
+      return 0;
     }
-    if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return;
+    if (!space_.live_map.template try_mark<shared>(offset, object.bytes)) return 0;
     ++totals_.objects;
     live_[index(region)] += static_cast<std::uint32_t>(object.bytes);
     if ((object.address.raw() & young_) == 0) space_.starts.record(offset, object.bytes);
@@ -378,7 +397,7 @@ class Copier {
       space_.locality.note(offset, reacher_);
       totals_.traffic.count_scan(space_[region].node, queue_.node());
     }
-    visit_slots(object);
+    return visit_slots(object, object.address);
   }
 
   Space& space_;

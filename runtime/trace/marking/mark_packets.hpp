@@ -17,12 +17,16 @@ struct BelowMarkTop {
         geometry(space.geometry),
         colours(geometry.bits(generation)) {}
 
-  /// Relaxed: the top of a region that a snapshot covers was set in a pause, and any other is zero.
   [[gnu::always_inline]] [[nodiscard]] bool includes(Word value) const {
-    return geometry.refers_to(value, colours) &&
-           (value & (geometry.region_bytes() - 1)) <
-               regions[index(geometry.region(Address(value)))].mark_top.load(
-                   std::memory_order_relaxed);
+    return may_include(value) && covers(geometry.offset(Address(value)));
+  }
+  [[gnu::always_inline]] [[nodiscard]] bool may_include(Word value) const {
+    return geometry.happens_to_refer_to(value, colours);
+  }
+  /// Relaxed: the top of a region that a snapshot covers was set in a pause, and any other is zero.
+  [[gnu::always_inline]] [[nodiscard]] bool covers(Offset object) const {
+    return (object.raw() & (geometry.region_bytes() - 1)) <
+           regions[index(geometry.region(object))].mark_top.load(std::memory_order_relaxed);
   }
 
   /// Whether it is to such an object, and that is not marked.

@@ -13,9 +13,9 @@ namespace tessera::runtime {
 /// One worker's part in tracing objects into the live map. A task is an object that may not be
 /// marked yet, or a slice of a long one.
 ///
-/// `Scope` reads slots, by `Word load(Address)`, says which references to follow, by
-/// `bool includes(Word value)`, and hears of each small object once, by `on_marked(Offset, const
-/// Object&)`. It may also have `on_reached(numa::Node)`, to hear whose the next slots are.
+/// `Scope` reads slots, by `Word load(Address)`, and hears of each small object once, by
+/// `on_marked(Offset, const Object&)`. It says which references to follow in two steps: by `bool
+/// may_include(Word value)`, which has no branch, and then by `bool covers(Offset)`. It may also have `on_reached(numa::Node)`, to hear whose the next slots are.
 ///
 /// With `spread` nodes, a task goes by the router to a worker on its object's node.
 template <bool shared, bool spread, class Scope, class Count = std::uint32_t>
@@ -76,14 +76,14 @@ class Marker {
   }
 
   [[gnu::always_inline]] void visit(Word value) {
-    if (!scope_.includes(value)) return;
+    if (!scope_.may_include(value) || !scope_.covers(geometry_.offset(Address(value)))) return;
     if constexpr (spread) space_.locality.note(geometry_.offset(Address(value)), reacher_);
     push(value);
   }
 
   [[gnu::always_inline]] void mark(Address address) {
     const Offset offset = geometry_.offset(address);
-    if (space_.live_map.is_marked(offset)) return;
+    if (!scope_.covers(offset) || space_.live_map.is_marked(offset)) return;
     const Header header = Header::of(address);
     const Object object(address, header);
     const bool is_long = object.bytes > slice_bytes;
@@ -101,13 +101,14 @@ class Marker {
       reach_from(space_.locality.reacher(offset, region.owner));
       traffic_.count_scan(region.node, router_.node());
     }
-    if (!spread && object.type->shape == Shape::near_slots) [[likely]] {
-      return queue_.push_some([&](auto offer) __attribute__((always_inline)) {
-        object.for_each_near_slot([&](Address slot) __attribute__((always_inline)) {
-          const Word value = scope_.load(slot);
-          offer(value, scope_.includes(value));
-        });
+    const auto offer_slots = [&](auto offer) __attribute__((always_inline)) {
+      return object.for_few_slots([&](Address slot) __attribute__((always_inline)) {
+        const Word value = scope_.load(slot);
+        offer(value, scope_.may_include(value));
       });
+    };
+    if (!spread && queue_.push_some(offer_slots)) [[likely]] {
+      return;
     }
     if (is_long) [[unlikely]] {
       queue_.check_soon();
