@@ -81,9 +81,23 @@ void Space::set_up(RegionIndex region, Frame frame, RegionKind kind, RegionIndex
 }
 
 void Space::serve(RegionIndex region, Frame frame, Colour colour) {
-  if (!frames.is_huge(frame)) return views.serve(region, colour);
-  // A huge page's one entry takes microseconds to move, so it is counted as resident exactly once.
-  views.serve_alone(region, colour, colour != Colour::plain && !guarded_ && !kernel_barrier_);
+  const bool is_new = !views.has_touched(region, colour);
+  if (frames.is_huge(frame)) {
+    // A huge page's one entry takes microseconds to move, so it is counted as resident exactly
+    // once.
+    views.serve_alone(region, colour);
+  } else {
+    views.serve(region, colour);
+    // Reading would commit the pages that it has yet to touch, or has given back.
+    if (frames.is_small() || frames.trimmed_bytes() != 0) return;
+    // This may be in a pause, which would not otherwise touch so many pages.
+    const Region& state = (*this)[region];
+    if (state.is_large() || state.kind == RegionKind::large_tail ||
+        geometry.region_bytes() > os::huge_page_bytes)
+      return;
+  }
+  // Small pages are mapped many times as fast in one call as by a fault for each.
+  if (is_new && colour != Colour::plain && !guarded_ && !kernel_barrier_) views.map(region, colour);
 }
 
 void Space::serve(RegionIndex region, Colour colour) {

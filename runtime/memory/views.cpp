@@ -219,12 +219,19 @@ void Views::touch(RegionIndex region, Colour colour) {
   if ((use.touched |= flag(colour)) != flag(use.serving) && !barriers::single_view) stale_ = true;
 }
 
-void Views::serve_alone(RegionIndex region, Colour colour, bool maps) {
+bool Views::has_touched(RegionIndex region, Colour colour) const {
+  return (uses_[index(region)].touched & flag(colour)) != 0;
+}
+
+void Views::serve_alone(RegionIndex region, Colour colour) {
   Use& use = uses_[index(region)];
   use.serving = colour;
-  const bool is_new = (use.touched.fetch_or(flag(colour)) & flag(colour)) == 0;
+  use.touched |= flag(colour);
   if (!barriers::single_view) drop_stale_page_tables(region);
-  if (is_new && maps) os::advise(range(interval(region), colour), os::Advice::populate_to_read);
+}
+
+void Views::map(RegionIndex region, Colour colour) const {
+  os::advise(range(interval(region), colour), os::Advice::populate_to_read);
 }
 
 void Views::drop_stale_page_tables() {

@@ -62,9 +62,11 @@ class Views {
   // views a region has been touched through, and which one it is used through now.
   void serve(RegionIndex region, Colour colour);
   void touch(RegionIndex region, Colour colour);
-  /// Serves a region, and leaves only that view with page tables for it. With `maps`, it makes
-  /// those.
-  void serve_alone(RegionIndex region, Colour colour, bool maps);
+  [[nodiscard]] bool has_touched(RegionIndex region, Colour colour) const;
+  /// Serves a region, and leaves no other view with page tables for it.
+  void serve_alone(RegionIndex region, Colour colour);
+  /// Makes a view's page tables for a region that is wholly committed.
+  void map(RegionIndex region, Colour colour) const;
 
   [[nodiscard]] Colour serving(RegionIndex region) const { return uses_[index(region)].serving; }
   [[nodiscard]] bool has_stale_page_tables() const { return stale_; }
