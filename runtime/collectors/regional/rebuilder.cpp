@@ -67,6 +67,12 @@ Offset Rebuilder::advance(const Task& task, RememberedSets::Writer& writer, Free
   }
 
   const Offset trusted = space_.trusted_from(space_.geometry.region(at));
+  // Both ends of each gap are about to be used, and the bitmap says where they are.
+  space_.live_map.for_each_run({at, std::min(stop, trusted)}, [&](Interval run) {
+    __builtin_prefetch(memory_at(view + run.begin.raw()));
+    __builtin_prefetch(memory_at(view + run.end.raw()), 1);
+    __builtin_prefetch(memory_at(view + run.end.raw() + least_run_bytes - 1), 1);
+  });
   while (at < stop) {
     if (at < trusted) {
       const Offset live = space_.live_map.next_marked(at, trusted);

@@ -13,6 +13,16 @@ inline Offset first_marked_object(const Space& space, Offset card, Offset end) {
                                         : space.live_map.next_marked(card, end);
 }
 
+/// Starts fetching the first objects of each marked run, for a walk that would wait for each in
+/// turn.
+inline void prefetch_marked(const Space& space, Interval within, Address view) {
+  space.live_map.for_each_run(within, [&](Interval run) {
+    const Offset end = std::min(run.end, run.begin + 4 * os::cache_line_bytes);
+    for (Offset line = run.begin; line < end; line += os::cache_line_bytes)
+      __builtin_prefetch(memory_at(view + line.raw()));
+  });
+}
+
 /// Makes `dead`, in an old region, one filler that a card scan can step over.
 inline void fill_old(const Space& space, Interval dead, Colour colour) {
   write_filler(space.geometry.address(dead.begin, colour), dead.bytes());

@@ -158,6 +158,7 @@ bool Relocator::advance(Generation generation, Task& task, CopyBuffers& buffers)
   const Offset end = space_.objects_of(task.region).end;
   Interval left{move.has_objects ? space_.live_map.next_marked(task.next, end) : end, end};
   left.end = std::min(end, left.begin + stride);
+  prefetch_marked(space_, left, geometry_.address(Offset(), side(generation).source));
   const bool has_room = copy_objects(generation, move, left, buffers);
   move.forwarding->release();
   task.next = left.begin;

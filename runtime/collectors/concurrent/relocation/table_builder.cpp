@@ -1,5 +1,7 @@
 #include "runtime/collectors/concurrent/relocation/table_builder.hpp"
 
+#include "runtime/trace/remembered/marked_objects.hpp"
+
 namespace tessera::runtime {
 
 void TableBuilder::post(std::span<Move> moves) {
@@ -28,6 +30,7 @@ void TableBuilder::advance(Task& task) const {
       space_.geometry.address(Offset(), space_.colour_of(space_[task.move->region].kind));
   Offset at = space_.live_map.next_marked(task.left.begin, task.left.end);
   const Offset stop = std::min(task.left.end, at + stride);
+  prefetch_marked(space_, {at, stop}, view);
   while (at < stop) {
     for (const Offset end = space_.live_map.next_unmarked(at, stop); at < end;
          at += Object(view + at.raw()).bytes)
