@@ -8,7 +8,6 @@ namespace {
 constexpr std::size_t root_region_stride = 16 * kib;  ///< Bytes, between looks for a pause.
 
 struct Scope : BelowMarkTop {
-  static constexpr bool may_be_alone = true;
   static Word load(Address slot) { return load_word(slot); }
   static void on_marked(Offset /*offset*/, const Object& /*object*/) {}
 };

@@ -16,13 +16,25 @@ class MarkAccess {
     explicit Hold(MarkAccess& access) : access_(access), is_alone_(access.acquire()) {}
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
-    ~Hold() { is_alone_ ? access_.mutex_.unlock() : access_.mutex_.unlock_shared(); }
+    ~Hold() {
+      if (!is_lost_) is_alone_ ? access_.mutex_.unlock() : access_.mutex_.unlock_shared();
+    }
 
     [[nodiscard]] bool is_alone() const { return is_alone_; }
+
+    /// For a thread that is alone. Lets go of the right while it calls `go_on()`, which may give
+    /// its core away. After false, it must set no more marks.
+    template <class GoOn>
+    bool may_stay(GoOn go_on) {
+      access_.mutex_.unlock();
+      is_lost_ = !go_on() || access_.is_awaited() || !access_.mutex_.try_lock();
+      return !is_lost_;
+    }
 
    private:
     MarkAccess& access_;
     bool is_alone_;
+    bool is_lost_ = false;
   };
 
   /// A thread that is alone asks every few microseconds. Relaxed: the mutex orders the marks.

@@ -19,7 +19,9 @@ void MarkPackets::add_unmarked(std::span<const Word> values, BelowMarkTop filter
       kept[count] = value;
       count += space_.live_map.is_marked(filter.geometry.offset(Address(value))) ? 0U : 1U;
     }
-    if (count != 0) add(Packet(kept.data(), kept.data() + count));
+    if (count == 0) continue;
+    add(Packet(kept.data(), kept.data() + count));
+    if (!space_.topology.is_spread()) ++reports_;
   }
 }
 
@@ -54,6 +56,7 @@ MarkPackets::Count MarkPackets::take_count(RegionIndex region) {
 
 void MarkPackets::clear() {
   packets_.clear();
+  reports_ = 0;
   for (const auto& context : contexts_) std::ranges::fill(context->live, Count());
 }
 

@@ -81,8 +81,8 @@ class MarkPackets final : Exchange {
   void add_unmarked(std::span<const Word> values, BelowMarkTop filter, numa::Node reacher);
 
   /// Marks with a `Scope` as Marker describes. A thread that does not wait is also turned away if
-  /// too many are marking already. If the scope says `may_be_alone`, a thread that comes may have
-  /// to wait for one that is marking alone to notice.
+  /// too many are marking already. A thread that comes may have to wait for one that is marking
+  /// alone to notice.
   template <class Scope>
   void mark(Scope scope, GoOn go_on, WhenIdle when_idle) {
     if (when_idle == WhenIdle::leave && !packets_.has_tasks()) return;
@@ -146,6 +146,18 @@ class MarkPackets final : Exchange {
       space_.locality.note(space_.geometry.offset(Address(value)), reacher);
   }
 
+  /// The objects that a program keeps storing to are reported again and again until they are
+  /// marked, so a report must not wait for the end of a long trace.
+  template <class With>
+  void take_report(With& marker) {
+    // Relaxed: it is only a hint.
+    if (reports_.load(std::memory_order_relaxed) <= 0) return;
+    --reports_;
+    bool is_first = true;
+    packets_.work([&] { return std::exchange(is_first, false); }, WhenIdle::leave,
+                  [&](const Packet& newest) { marker.mark_first(newest); });
+  }
+
   template <bool spread, class Scope>
   void mark_with(MarkContext& context, Scope scope, GoOn go_on, WhenIdle when_idle) {
     TaskStack& stack = context.stack;
@@ -158,7 +170,7 @@ class MarkPackets final : Exchange {
       post(node, std::move(packet));
     };
 
-    const auto follow = [&](const Packet& packet, auto& with, auto may_stay) {
+    const auto follow = [&](const Packet& packet, auto& with, auto may_go_on) {
       if constexpr (spread) {
         router.adopt(space_.node_of(packet.front()));
         for (const Word task : packet) router.send(task, space_.node_of(task));
@@ -168,9 +180,10 @@ class MarkPackets final : Exchange {
       bool goes_on = true;
       do {
         with.drain([&] {
+          if constexpr (!spread) take_report(with);
           while (stack.size() > 2 * packet_size) put_back(packet_size);
           if (stack.size() > 1 && !packets_.has_tasks()) put_back(stack.size() / 2);
-          return goes_on = go_on() && may_stay();
+          return goes_on = may_go_on();
         });
       } while (spread && goes_on && router.refill());
       if constexpr (spread) router.flush();
@@ -179,15 +192,16 @@ class MarkPackets final : Exchange {
     };
 
     packets_.work(go_on, when_idle, [&](const Packet& packet) {
+      if (!spread && reports_ > 0) --reports_;
       std::optional<MarkAccess::Hold> hold;
-      if constexpr (!spread && requires { Scope::may_be_alone; }) {
+      if constexpr (!spread) {
         if (hold.emplace(access_).is_alone()) {
           Marker<false, false, Scope, Count> lone(space_, scope, stack, router,
                                                   context.live.data());
-          return follow(packet, lone, [&] { return !access_.is_awaited(); });
+          return follow(packet, lone, [&] { return hold->may_stay(go_on); });
         }
       }
-      follow(packet, marker, [] { return true; });
+      follow(packet, marker, go_on);
     });
     if (marker.traffic().scanned != 0) space_.locality.count(marker.traffic());
   }
@@ -195,6 +209,7 @@ class MarkPackets final : Exchange {
   Space& space_;
   const std::size_t most_threads_;
   SharedWork<Packet> packets_;
+  std::atomic<std::ptrdiff_t> reports_{0};  ///< Roughly, the packets from barriers among those.
   MarkAccess access_;
   std::mutex contexts_mutex_;
   os::Vector<std::unique_ptr<MarkContext>> contexts_;

@@ -15,7 +15,8 @@ namespace tessera::runtime {
 ///
 /// `Scope` reads slots, by `Word load(Address)`, and hears of each small object once, by
 /// `on_marked(Offset, const Object&)`. It says which references to follow in two steps: by `bool
-/// may_include(Word value)`, which has no branch, and then by `bool covers(Offset)`. It may also have `on_reached(numa::Node)`, to hear whose the next slots are.
+/// may_include(Word value)`, which has no branch, and then by `bool covers(Offset)`. It may also
+/// have `on_reached(numa::Node)`, to hear whose the next slots are.
 ///
 /// With `spread` nodes, a task goes by the router to a worker on its object's node.
 template <bool shared, bool spread, class Scope, class Count = std::uint32_t>
@@ -40,11 +41,7 @@ class Marker {
   template <class GoOn>
   void drain(GoOn go_on) {
     queue_.drain(
-        [&](Word task) __attribute__((always_inline)) {
-          __builtin_prefetch(memory_at(Address(task)));
-          __builtin_prefetch(memory_at(Address(task + 3 * word_bytes)));
-          __builtin_prefetch(&space_.live_map[geometry_.offset(Address(task))]);
-        },
+        [&](Word task) __attribute__((always_inline)) { prefetch(task); },
         [&](Word task) __attribute__((always_inline)) {
           if ((task & slice_tag) != 0) [[unlikely]] {
             scan_slice(task);
@@ -55,12 +52,28 @@ class Marker {
         go_on);
   }
 
+  /// Marks these objects before any that they lead to, but only queues what would take long. The
+  /// `go_on` of `drain` may call it.
+  [[gnu::noinline]] void mark_first(std::span<const Word> tasks) {
+    constexpr std::size_t most = 256;
+    const std::span<const Word> first = tasks.first(std::min(tasks.size(), most));
+    queue_.push_all(tasks.subspan(first.size()));
+    for (const Word task : first) prefetch(task);
+    for (const Word task : first) (task & slice_tag) != 0 ? push(task) : mark(Address(task));
+  }
+
  private:
   static constexpr Word slice_tag = 1;
   /// The bits above an address number the slices of an object that is not large.
   static constexpr unsigned number_shift = 48;
   static constexpr std::size_t slice_bytes = 4 * kib;            ///< Of an array: one short task.
   static constexpr std::size_t group_bytes = 256 * slice_bytes;  ///< Keeps the stack short.
+
+  [[gnu::always_inline]] void prefetch(Word task) const {
+    __builtin_prefetch(memory_at(Address(task)));
+    __builtin_prefetch(memory_at(Address(task + 3 * word_bytes)));
+    __builtin_prefetch(&space_.live_map[geometry_.offset(Address(task))]);
+  }
 
   [[gnu::always_inline]] void reach_from(numa::Node node) {
     reacher_ = node;
@@ -84,7 +97,9 @@ class Marker {
   [[gnu::always_inline]] void mark(Address address) {
     const Offset offset = geometry_.offset(address);
     if (!scope_.covers(offset) || space_.live_map.is_marked(offset)) return;
-    const Header header = Header::of(address);
+    // A pretenured object is reached by a dependent load, which ThreadSanitizer does not follow.
+    const Header header(__atomic_load_n(
+        memory_at(address), barriers::single_view ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED));
     const Object object(address, header);
     const bool is_long = object.bytes > slice_bytes;
     if (is_long && geometry_.is_large(object.bytes)) [[unlikely]]
@@ -107,7 +122,7 @@ class Marker {
         offer(value, scope_.may_include(value));
       });
     };
-    if (!spread && queue_.push_some(offer_slots)) [[likely]] {
+    if (!spread && !is_long && queue_.push_some(offer_slots)) [[likely]] {
       return;
     }
     if (is_long) [[unlikely]] {
