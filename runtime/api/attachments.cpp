@@ -37,7 +37,7 @@ void end_last_scope(MutatorThread& thread) {
   thread.locals_top = thread.locals().data();
   thread.notes.watched_locals.clear();
   thread.notes.left_at = thread.calls;
-  thread.constructing = 0;
+  thread.constructing = thread.unfinished = 0;
   thread.building = barriers::Building::traceable;
   thread.compiled_exit = nullptr;
   if (!thread.stays_attached) thread.root_callbacks.clear();

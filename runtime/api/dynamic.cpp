@@ -123,7 +123,8 @@ std::size_t DynamicType::count() noexcept {
   return type_totals.defined - unloaded;
 }
 
-barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, std::size_t length) {
+barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, std::size_t length,
+                                 barriers::Birth birth) {
   const runtime::Type& layout = type_of(Header(type.key().header));
   if (length != 0 && layout.element_bytes == 0) {
     throw std::invalid_argument("tessera: type " + std::string(layout.details->name) +
@@ -135,17 +136,24 @@ barriers::Word abi::make_dynamic(ThreadBlock& block, const DynamicType& type, st
   const std::size_t tail =
       barriers::round_to_words(std::min(length, small + 1) * layout.element_bytes);
   const bool is_small = layout.fixed_bytes + tail <= small;
-  Word object = 0;
-  if (!is_small || !barriers::try_allocate(block, type.key(), tail, object)) {
-    const TypeInUse kept(&MutatorThread::of(block), &layout);
-    object = barriers::allocate_slow(block, type.key(), length, {});
-    if (object == 0) throw_out_of_memory(block, type.key(), length);
-  }
-  if (is_small) {
+  const auto clear = [&](Word object) {
     Word* const body = memory_at(Address(object) + word_bytes);
     std::memset(body, 0, layout.fixed_bytes + tail - word_bytes);
     if (layout.element_bytes != 0) *body = length;
+  };
+  Word object = 0;
+  if (!is_small || !barriers::try_allocate(block, type.key(), tail, object)) {
+    if (birth == barriers::Birth::either &&
+        (object = barriers::allocate_old(block, type.key(), length)) != 0) {
+      if (layout.shape == Shape::no_slots) clear(object);  // Any other is zeroed already.
+      barriers::finish_old(block);
+      return object;
+    }
+    const TypeInUse kept(&MutatorThread::of(block), &layout);
+    object = barriers::allocate_slow(block, type.key(), length, {}, birth);
+    if (object == 0) throw_out_of_memory(block, type.key(), length);
   }
+  if (is_small) clear(object);
   return object;
 }
 

@@ -6,6 +6,8 @@
 #include "os/host_state.hpp"
 #include "runtime/api/running.hpp"
 #include "runtime/api/snapshots.hpp"
+#include "runtime/collectors/old_lanes.hpp"
+#include "runtime/collectors/pretenurer.hpp"
 #include "runtime/objects/types.hpp"
 #include "tessera/detail/abi.hpp"
 #include "tessera/detail/containers_abi.hpp"
@@ -28,10 +30,12 @@ void poll(MutatorThread& thread) {
 /// A thread that is preempted may be in a constructor, so its objects' slots must start out null.
 bool can_preempt(const Runtime& runtime) { return runtime.options.preempt != os::Duration::zero(); }
 
-void sample(MutatorThread& thread, const Type& type, Address object, std::size_t bytes) noexcept {
+void sample(MutatorThread& thread, SamplePoint& point, const Type& type, Address object,
+            std::size_t bytes) noexcept {
   Runtime& runtime = Runtime::of(thread);
-  const auto weight = thread.sample_point.count(bytes, runtime.options.sample_interval);
+  const auto weight = point.count(bytes, runtime.options.sample_interval);
   if (!weight) return;
+  const os::HostState host;
   const Profile::Amount amount{*weight / static_cast<double>(bytes), *weight};
   try {
     const Profile::Site& site = runtime.profile.add_sample(lasting_name(type), amount);
@@ -39,6 +43,13 @@ void sample(MutatorThread& thread, const Type& type, Address object, std::size_t
   } catch (const std::bad_alloc&) {
     // The program has its object, and a lost sample is no reason to take that away.
   }
+}
+
+/// The objects there are also samples of their types, so a loop must not keep step with them.
+Word next_landmark(Word top) {
+  constexpr Word golden_ratio = 0x9E37'79B9'7F4A'7C15;
+  constexpr unsigned jitter_bits = 9;  // Of a number of words.
+  return top + Landmarks::spacing - (top * golden_ratio >> (64 - jitter_bits)) * word_bytes;
 }
 
 std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::size_t bytes) {
@@ -49,10 +60,10 @@ std::optional<Address> allocate(MutatorThread& thread, const Type& type, std::si
     runtime.collector->on_born_old(runtime.space.geometry.region(*object));
   thread.delays.record_if_due();
   runtime.watch.on_growth();
-  Word limit = thread.stack ? std::min(thread.buffer_end, thread.top + Landmarks::spacing)
-                            : thread.buffer_end;
+  Word limit =
+      thread.stack ? std::min(thread.buffer_end, next_landmark(thread.top)) : thread.buffer_end;
   if (runtime.options.sampling) {
-    if (object) sample(thread, type, *object, bytes);
+    if (object) sample(thread, thread.sample_point, type, *object, bytes);
     limit = thread.sample_point.limit_in(thread.top, limit);
   }
   if (can_preempt(runtime)) {
@@ -72,8 +83,17 @@ std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
   return bytes / word_bytes * word_bytes;
 }
 
+/// Has the fast path fail for a type that is pretenured. Only a thread that is making one of its
+/// objects can know that the key is still there. A key serves every heap, and so says only which
+/// path to try: heaps that disagree take turns.
+void divert(const barriers::TypeKey& key, const Type& type, bool is_pretenured) {
+  const std::size_t bytes = type.fixed_bytes | (is_pretenured ? barriers::TypeKey::pretenured : 0);
+  if (key.bytes != bytes) key.bytes = bytes;
+}
+
 [[gnu::noinline]] Word make_object(barriers::ThreadBlock& block, const barriers::TypeKey& type,
-                                   std::size_t length, std::span<Word> roots) {
+                                   std::size_t length, std::span<Word> roots,
+                                   barriers::Birth birth) {
   MutatorThread& thread = running_thread(block);
   const Type& layout = type_of(Header(type.header));
   const auto bytes = size_of(layout, length);
@@ -82,8 +102,16 @@ std::optional<std::size_t> size_of(const Type& type, std::size_t length) {
   const os::HostState host;
   const Rooted rooted(thread, roots);
   poll(thread);
+  const bool is_small = *bytes <= most_run_bytes;
+  Pretenurer* const pretenurer = is_small && birth == barriers::Birth::either
+                                     ? Runtime::of(thread).collector->pretenurer()
+                                     : nullptr;
+  const TypeIndex index = Header(type.header).type();
+  if (is_small)
+    divert(type, layout, pretenurer != nullptr && pretenurer->advise(thread, index, *bytes));
   const std::optional<Address> object = allocate(thread, layout, *bytes);
   if (!object) return 0;
+  if (pretenurer != nullptr) pretenurer->sample(*object, index);
   if ((*bytes > barriers::always_young_bytes || can_preempt(Runtime::of(thread))) &&
       !Runtime::of(thread).space.geometry.is_large(*bytes)) {
     std::memset(memory_at(*object), 0, *bytes);
@@ -115,11 +143,26 @@ namespace tessera::inline v1 {
 
 using namespace runtime;
 
+Word barriers::allocate_old(ThreadBlock& block, const TypeKey& type, std::size_t length) noexcept {
+  static_assert(most_run_bytes <= always_young_bytes);
+  if ((type.bytes & TypeKey::pretenured) == 0 || &block != current_block()) return 0;
+  const os::InLibrary inside;
+  MutatorThread& thread = MutatorThread::of(block);
+  OldLanes* const lanes = thread.old_lanes;
+  if (lanes == nullptr || (block.flags | block.unfinished) != 0 || length > most_run_bytes)
+    return 0;
+  const std::optional<Object> object = lanes->make(Header(type.header), length);
+  if (!object) return 0;
+  if (Runtime::of(thread).options.sampling) [[unlikely]]
+    sample(thread, lanes->sample_point, *object->type, object->address, object->bytes);
+  return block.unfinished = object->address.raw();
+}
+
 // These two start on a clean stack, or the unused parts of their frames would keep objects alive.
 Word barriers::allocate_slow(ThreadBlock& block, const TypeKey& type, std::size_t length,
-                             std::span<Word> roots) {
+                             std::span<Word> roots, Birth birth) {
   ThreadStack::wipe_dead_frames();
-  return make_object(block, type, length, roots);
+  return make_object(block, type, length, roots, birth);
 }
 
 void abi::collect(ThreadBlock& block, Collection extent) {

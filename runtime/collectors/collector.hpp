@@ -15,6 +15,7 @@
 namespace tessera::runtime {
 
 class Pause;
+class Pretenurer;
 
 /// The parts that every collector works on.
 struct HeapParts : TracedHeap {
@@ -97,12 +98,15 @@ class Collector : public os::Metadata {
   virtual void on_tracked_stores(std::size_t /*count*/) {}
   /// The load barrier's slow path. Returns zero for a reference that the program should not hold.
   virtual Word heal(MutatorThread& /*thread*/, Word* /*slot*/, Word /*value*/) { return 0; }
-  /// Takes references that the snapshot barrier has saved, and may change the span's contents.
+  /// Takes what the snapshot barrier has saved, not all of which need be references. It may change
+  /// the span's contents.
   virtual void keep_alive(std::span<Word> /*overwritten*/) {}
   /// Does the collector's work while `go_on()`, and there is some to be had.
   virtual void help(MutatorThread& /*thread*/, GoOn /*go_on*/) {}
   /// For a thread that has `time` to spare: makes a pause that is nearly due, if it should fit.
   virtual void collect_early(MutatorThread& /*thread*/, os::Duration /*time*/) {}
+  /// Null unless small objects may be born old.
+  [[nodiscard]] virtual Pretenurer* pretenurer() { return nullptr; }
   /// Null unless objects move between pauses.
   [[nodiscard]] virtual const MovingHeap* moving_heap() const { return nullptr; }
   /// Called when the world has stopped, before anything looks at the heap.

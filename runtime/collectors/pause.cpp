@@ -102,6 +102,7 @@ Pause::~Pause() {
     statistics.pause_max = std::max(statistics.pause_max, duration);
     statistics.copied_bytes += record_.survival.value_or(Survival()).copied_bytes;
     statistics.promoted_bytes += record_.survival.value_or(Survival()).promoted_bytes;
+    statistics.pretenured_bytes += record_.survival.value_or(Survival()).pretenured_bytes;
   });
   events_.on_resumed(std::move(record_));
   heap_.suspension.end();

@@ -37,7 +37,8 @@ YoungPlanner::Forecast YoungPlanner::forecast_region(std::size_t recency, std::s
   const auto bytes = real(used);
   // With nothing to go by, expect much, but copy it: that cannot waste space.
   if (!eden_.is_known()) return {bytes / 2, 0, 0, bytes / 2};
-  Forecast expected = forecast(eden_.at(recency) * bytes / real(geometry_.region_bytes()));
+  const double dying = (1 - eden_.at(recency)) / std::max(1 - pretenured_share_, 1e-3);
+  Forecast expected = forecast(std::max(0.0, 1 - dying) * bytes / real(geometry_.region_bytes()));
   expected.excess_bytes = eden_.excess_at(recency) * bytes;
   return expected;
 }
@@ -121,6 +122,10 @@ EvacuationPlan YoungPlanner::plan(const Space& space, const Pinning& pinning,
   return plan;
 }
 
+bool YoungPlanner::survivors_live_on() const {
+  return std::max(tenuring_.longevity.share(), kept_.share()) >= tuning.long_lived_share;
+}
+
 void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& result) {
   os::Vector<double> rates;
   std::size_t room = plan.survivor_bytes;
@@ -141,7 +146,8 @@ void YoungPlanner::learn(const EvacuationPlan& plan, const EvacuationResult& res
       room += geometry_.region_bytes();
   }
   object_bytes_.add(real(live), real(result.objects));
-  eden_.learn(rates);
+  constexpr double negligible_share = 1.0 / 8;
+  if (std::exchange(pretenured_share_, 0) < negligible_share) eden_.learn(rates);
   kept_.end_collection();
   tenuring_.learn(result.ages, result.promoted_bytes, room / 2);
   ++collections_;

@@ -50,11 +50,17 @@ class YoungPlanner {
   /// Dense regions are copied all the same if their objects are on average smaller than this.
   void copy_objects_under(double bytes) { copied_under_ = bytes; }
 
+  /// Says what share of the allocation for the next collection has been pretenured. That would have
+  /// survived, so such an eden tells nothing of a usual one, which may come again at any time.
+  void expect_pretenured(double share) { pretenured_share_ = share; }
+
   /// Starts a plan with every young region. Survivors should fit in `survivor_bytes`.
   EvacuationPlan plan(const Space& space, const Pinning& pinning, std::size_t survivor_bytes,
                       Forecast& forecast) const;
 
   void learn(const EvacuationPlan& plan, const EvacuationResult& result);
+  /// Whether most of what survives a collection also survives the next.
+  [[nodiscard]] bool survivors_live_on() const;
   /// Has survivors promoted at once, until a sample of them shows that they die.
   void expect_long_lives() {
     tenuring_.longevity.expect_all();
@@ -68,6 +74,7 @@ class YoungPlanner {
   Geometry geometry_;
   bool keeps_dense_;  ///< Only copying can send the objects of one region to different nodes.
   double copied_under_ = 0;
+  double pretenured_share_ = 0;
   Rate object_bytes_;  ///< Of a survivor.
   SurvivalCurve eden_;
   Tenuring tenuring_;

@@ -144,6 +144,7 @@ class PauseAccount {
     std::ranges::transform(sum.ages, evacuation.ages, sum.ages.begin(), std::plus());
     sum.copied_bytes += evacuation.copied_bytes;
     sum.promoted_bytes += evacuation.promoted_bytes;
+    sum.pretenured_bytes += evacuation.pretenured_bytes;
     sum.failed |= evacuation.failed;
   }
 

@@ -45,6 +45,7 @@ struct Survival {
   std::size_t copied_bytes = 0;
   std::size_t promoted_bytes = 0;
   bool failed = false;
+  std::size_t pretenured_bytes = 0;  ///< Since the last evacuation.
 };
 
 /// The objects that stacks and Pins hold.

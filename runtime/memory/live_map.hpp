@@ -47,6 +47,19 @@ class LiveMap : public SideTable<std::uint64_t, 9> {
     return true;
   }
 
+  /// Marks whole objects, of which some may be marked already. Returns the bytes that were not.
+  [[nodiscard]] std::size_t mark_rest(Interval objects) const {
+    std::size_t bytes = 0;
+    for (Offset at = objects.begin; at < objects.end; at = align_down(at) + covers) {
+      const bool ends_here = objects.end < align_down(at) + covers;
+      const std::uint64_t mask = (ends_here ? below(bit(objects.end)) : all) & all << bit(at);
+      const std::uint64_t fresh = mask & ~bits(at);
+      __atomic_fetch_or(&(*this)[at], fresh, __ATOMIC_RELAXED);
+      bytes += fresh == mask ? std::min(objects.end, align_down(at) + covers) - at : count(fresh);
+    }
+    return bytes;
+  }
+
   [[nodiscard]] Offset next_marked(Offset from, Offset end) const { return next(from, end, 0); }
   [[nodiscard]] Offset next_unmarked(Offset from, Offset end) const { return next(from, end, all); }
 

@@ -15,6 +15,8 @@ struct Object {
       bytes += barriers::round_to_words(load_word(at + word_bytes) * type->element_bytes);
     }
   }
+  Object(Address at, const Type& its_type, std::size_t its_bytes)
+      : address(at), type(&its_type), bytes(its_bytes) {}
   [[gnu::always_inline]] explicit Object(Address at) : Object(at, Header::of(at)) {}
 
   [[nodiscard]] Address end() const { return address + bytes; }

@@ -20,8 +20,7 @@ struct Occupancy {
 inline double marking_threshold(const Occupancy& heap) {
   const double room = std::max(0.0, heap.capacity - heap.old_after_cycle);
   // For a cycle that is slower than forecast.
-  const double slack_share = heap.may_overrun ? 1.0 / 32 : 1.0 / 8;
-  const double slack = std::min(slack_share * heap.capacity, room / 2);
+  const double slack = heap.may_overrun ? 0 : std::min(heap.capacity / 8, room / 2);
   const double growth = heap.next_promotion + heap.promotion_rate * heap.cycle_seconds;
   constexpr double least_growth_share = 1.0 / 16;  // With less, a cycle would find little.
   return std::max(heap.capacity - slack - growth,

@@ -20,7 +20,8 @@ class Rate {
     amount_ = decay_ * amount_ + amount;
     per_ = decay_ * per_ + per;
   }
-  [[nodiscard]] double get() const { return per_ > 0 ? amount_ / per_ : initial_; }
+  [[nodiscard]] bool is_measured() const { return per_ > 0; }
+  [[nodiscard]] double get() const { return is_measured() ? amount_ / per_ : initial_; }
 
  private:
   double initial_;

@@ -200,6 +200,8 @@ class LogFormat final : public Format {
     }
     lines.add({"gc,promotion"}, "Evacuation: ", survival.copied_bytes, " bytes copied, ",
               survival.promoted_bytes, " bytes promoted");
+    if (survival.pretenured_bytes != 0)
+      lines.add({"gc,promotion"}, "Pretenured: ", survival.pretenured_bytes, " bytes");
     if (survival.failed) {
       lines.add({dialect_.sizes == Dialect::Sizes::regions ? "gc" : "gc,promotion"},
                 "To-space exhausted");

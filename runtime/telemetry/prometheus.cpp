@@ -29,6 +29,7 @@ std::string tessera::to_prometheus(const Statistics& statistics) {
   add("allocated_bytes_total", s.allocated_bytes, "Bytes handed to threads.");
   add("copied_bytes_total", s.copied_bytes, "Bytes that collections moved.");
   add("promoted_bytes_total", s.promoted_bytes, "Bytes that became old in young collections.");
+  add("pretenured_bytes_total", s.pretenured_bytes, "Bytes of small objects that were born old.");
   add("live_bytes", s.live_bytes, "Live in the old generation when it was last traced.");
   add("used_bytes", s.used_bytes, "In regions that are not free.");
   add("committed_bytes", s.committed_bytes, "Memory that the heap holds for objects.");

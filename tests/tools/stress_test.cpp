@@ -76,6 +76,23 @@ INSTANTIATE_TEST_SUITE_P(Every, StressModel, ValuesIn(setups()), [](const auto& 
                      std::get<2>(setup));
 });
 
+TEST(StressModelWithEveryTypePretenured, AgreesWithTheHeap) {
+  for (const std::string_view options : {"verify=on,stacks=precise", "workers=3,pause=1ms"}) {
+    Heap heap(Options::parse(
+        fmt::format("collector=regional,pretenure=all,heap=12M,region=64K,{}", options)));
+    // Until a cycle has left runs, which waits for a thread of the heap's.
+    for (std::uint64_t seed = 3; heap.statistics().pretenured_bytes < (256U << 10); ++seed) {
+      ASSERT_LT(seed, 100U);
+      const stress::Plan plan{.seed = seed,
+                              .threads = 3,
+                              .operations = 100'000 / scale_down,
+                              .time = {},
+                              .most_squeezes = 0};
+      EXPECT_GT(stress::run(heap, plan, [](std::uint64_t /*done*/) {}).objects_compared, 0U);
+    }
+  }
+}
+
 TEST(StressModelWithKernelBarrier, AgreesWithTheHeap) {
   try {
     const os::WriteTracker probe;

@@ -222,6 +222,7 @@ void Analysis::add(const Decorations& line, const Message& message) {
                    f.heap.on(e);
                  },
                  [&](const Promotion& e) { f.heap.on(e); },
+                 [&](const Pretenured& e) { f.heap.on(e); },
                  [&](const RegionSize& e) { f.heap.on(e); },
                  [&](const MaxCapacity& e) { f.heap.on(e); },
                  [&](const HeapRow& e) { f.heap.on(e, x()); },

@@ -123,6 +123,11 @@ Event parse_size(Scanner in) {
   return size ? Event(Sized{*size}) : Event();
 }
 
+Event parse_pretenured(Scanner in) {
+  const auto bytes = in.number(" bytes");
+  return bytes ? Event(Pretenured{*bytes / (1024 * 1024)}) : Event();
+}
+
 Event parse_promotion(Scanner in) {
   const auto bytes = in.until(", ") ? in.number(" bytes promoted") : std::nullopt;
   return bytes ? Event(Promotion{*bytes / (1024 * 1024)}) : Event();
@@ -160,6 +165,7 @@ Event parse_collection(Scanner in) {
   if (!in.rest().empty() && in.rest().front() >= 'a') return parse_phase(in.rest(), false);
   if (in.take("To-space exhausted")) return EvacuationFailure{};
   if (in.take("Evacuation: ")) return parse_promotion(in);
+  if (in.take("Pretenured: ")) return parse_pretenured(in);
   if (in.take("Tenured: ")) return parse_old_space(in.rest(), Collector::serial);
   if (in.take("CMS: ")) return parse_old_space(in.rest(), Collector::cms);
   if (in.take("ParOldGen: ") || in.take("PSOldGen: ")) {

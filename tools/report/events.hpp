@@ -97,6 +97,10 @@ struct OldSpace {
 struct Promotion {
   double size;
 };
+/// What was born old before such a pause. The heap's sizes do not show it.
+struct Pretenured {
+  double size;
+};
 /// One of G1's counts of regions, before and after a pause.
 struct Regions {
   bool old;
@@ -142,8 +146,8 @@ struct Exit {};
 using Event =
     std::variant<std::monostate, UsingCollector, TesseraBanner, FormatVersion, DroppedLines,
                  JdkVersion, RegionSize, MaxCapacity, Pause, Phase, Workers, EvacuationFailure,
-                 Cycle, CycleGeneration, Trigger, Cleanup, OldSpace, Promotion, Regions, HeapRow,
-                 Stall, Pacing, Losses, OutOfMemory, SafepointBegins, Safepoint, Exit>;
+                 Cycle, CycleGeneration, Trigger, Cleanup, OldSpace, Promotion, Pretenured, Regions,
+                 HeapRow, Stall, Pacing, Losses, OutOfMemory, SafepointBegins, Safepoint, Exit>;
 
 struct Message {
   /// The N of "GC(N)".
@@ -156,7 +160,8 @@ struct Message {
   }
   /// These give away a log of Tessera's that has lost its banner.
   [[nodiscard]] bool is_only_tesseras() const {
-    return is<TesseraBanner, Workers, Promotion, CycleGeneration, Pacing, Losses, DroppedLines>();
+    return is<TesseraBanner, Workers, Promotion, Pretenured, CycleGeneration, Pacing, Losses,
+              DroppedLines>();
   }
 };
 

@@ -95,6 +95,11 @@ void HeapAccount::on(const HeapRow& row, double x) {
   }
 }
 
+void HeapAccount::on(const Pretenured& born_old) {
+  promote(born_old.size);
+  if (previous_) allocated_ += born_old.size;
+}
+
 void HeapAccount::on(const Regions& regions) {
   pending_.regions_before += regions.before;
   if (regions.old) pending_.old_regions = regions.after - regions.before;

@@ -36,6 +36,7 @@ class HeapAccount {
   void on(const Regions& regions);
   void on(const OldSpace& old) { pending_.old_growth = old.growth; }
   void on(const Promotion& promotion) { pending_.promoted = promotion.size; }
+  void on(const Pretenured& born_old);
   void on(const RegionSize& region) { region_size_ = region.size; }
   void on(const MaxCapacity& capacity) { capacity_ = capacity.size; }
   /// Nothing is known of what happened between the last line and the next.

@@ -94,6 +94,7 @@ void print_outcome(const Plan& plan, CollectorKind kind, const Statistics& stati
                           {"mixed_collections", statistics.mixed_collections},
                           {"marking_cycles", statistics.marking_cycles},
                           {"full_collections", statistics.full_collections},
+                          {"pretenured_bytes", statistics.pretenured_bytes},
                           {"squeezes", outcome.squeezes},
                           {"references_cleared", weak.cleared},
                           {"objects_revived", weak.revived},

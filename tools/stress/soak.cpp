@@ -57,6 +57,7 @@ Options draw_options(Random& random, CollectorKind collector, std::size_t graphs
   options.pause = random.among(pauses);
   options.workers = random.below(5);
   options.tenuring = random.one_in(2) ? random.below(3) : random.below(16);
+  if (random.one_in(2)) options.pretenure = Pretenure::all;
   options.pretouch = random.one_in(8);
   if (random.one_in(3)) options.spare = random.between(10, 400);
   options.huge_pages = !random.one_in(3);

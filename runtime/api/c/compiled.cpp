@@ -43,6 +43,12 @@ StackMap checked_copy(const tessera_stack_map& given, std::size_t code_bytes) {
   return map;
 }
 
+/// Generated code has a type's size built in, so it would not see that the type is pretenured.
+tessera_ref allocate_young(tessera_mutator* m, const tessera_type* of, std::size_t length) {
+  return guarded(
+      [&] { return abi::make_dynamic(block(m), type(of), length, barriers::Birth::young); });
+}
+
 }  // namespace
 }  // namespace tessera::c
 
@@ -80,7 +86,7 @@ tessera_status tessera_get_contract(const tessera_heap* heap, uint32_t version,
                  .heal = tessera_detail_heal,
                  .before_store = tessera_detail_before_store,
                  .call = tessera_call_stub,
-                 .allocate = tessera_detail_new,
+                 .allocate = c::allocate_young,
                  .poll = [](tessera_mutator* m) { barriers::poll_slow(c::block(m)); }};
     if (!contract->needs_diverted)
       runtime::Runtime::of(*reinterpret_cast<const Heap*>(heap))
@@ -89,9 +95,9 @@ tessera_status tessera_get_contract(const tessera_heap* heap, uint32_t version,
 }
 
 bool tessera_get_shape(const tessera_type* type, size_t* bytes, uint64_t* header) {
-  *bytes = type->bytes;
+  *bytes = c::type(type).key().bytes & ~barriers::TypeKey::pretenured;
   *header = type->header;
-  return type->inline_bytes == type->bytes;
+  return type->inline_bytes == *bytes;
 }
 
 tessera_status tessera_add_code(tessera_mutator* m, const tessera_code* code) {

@@ -34,14 +34,16 @@ static_assert(tessera_detail_poll_distance == barriers::poll_distance &&
               barriers::single_view_offset_bits == 34);
 
 tessera_ref tessera_detail_new(tessera_mutator* m, const tessera_type* type, size_t length) {
-  return c::guarded([&] { return abi::make_dynamic(c::block(m), c::type(type), length); });
+  return c::guarded([&] {
+    return abi::make_dynamic(c::block(m), c::type(type), length, barriers::Birth::either);
+  });
 }
 
 tessera_ref tessera_detail_new_raw(tessera_mutator* m, const tessera_type* type) {
   return c::guarded([&] {
-    c::require(type->inline_bytes == type->bytes,
+    c::require(type->inline_bytes != barriers::TypeKey::unregistered,
                "tessera_new_raw takes a type of at most 32,760 bytes with no tail");
-    return abi::make_dynamic(c::block(m), c::type(type), 0);
+    return abi::make_dynamic(c::block(m), c::type(type), 0, barriers::Birth::young);
   });
 }
 

@@ -40,6 +40,7 @@ struct StatisticsCopy : tessera_statistics {
     allocated_bytes = from.allocated_bytes;
     copied_bytes = from.copied_bytes;
     promoted_bytes = from.promoted_bytes;
+    pretenured_bytes = from.pretenured_bytes;
     live_bytes = from.live_bytes;
     used_bytes = from.used_bytes;
     committed_bytes = from.committed_bytes;

@@ -14,6 +14,7 @@ constexpr std::array<Names, 4> collector_names{"regional", "parallel", "concurre
 constexpr std::array<Names, 2> switch_names{"off", "on"};
 constexpr std::array<Names, 2> finalizers_names{"thread", "manual"};
 constexpr std::array<Names, 2> stacks_names{"scanned", "precise"};
+constexpr std::array<Names, 3> pretenure_names{"off", "auto", "all"};
 constexpr std::array<Names, 3> verify_names{"off", "on", "stress"};
 constexpr std::array<Names, 5> barrier_names{"code", "kernel", "scan", "scan-marking",
                                              "scan-flipping"};
@@ -80,6 +81,10 @@ constexpr std::array table{
         "the thread that reaches them, are spread over all, or are left to the kernel."},
     OptionSpec{"tenuring", count(&Options::tenuring, 0, Header::max_age),
                "The most young collections that a small object survives before it is promoted."},
+    OptionSpec{
+        "pretenure", choice<&Options::pretenure>(pretenure_names),
+        "Which small objects `regional` makes in the old generation, where dead ones have left "
+        "room: none, those of types that nearly always survive, or, for testing, all."},
     OptionSpec{"pretouch", choice<&Options::pretouch>(switch_names),
                "Commits the whole heap at start, uses all of it, and never gives any back."},
     OptionSpec{"huge-pages", choice<&Options::huge_pages>(switch_names),

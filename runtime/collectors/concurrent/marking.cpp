@@ -156,7 +156,8 @@ void Marking::keep_alive(std::span<Word> values) {
       space_.geometry.bit(space_.colours.young) | space_.geometry.bit(space_.colours.old);
   CopyBuffers unused;
   for (Word& value : values) {
-    if (value != 0 && (value & good) == 0) value = relocator_.resolve(value, unused);
+    if ((value & good) == 0 && space_.geometry.is_reference(value))
+      value = relocator_.resolve(value, unused);
   }
   for (const Generation generation : {Generation::young, Generation::old}) {
     if (is_active(generation)) packets(generation).add_unmarked(values, snapshot(generation));

@@ -2,20 +2,27 @@
 
 namespace tessera::runtime::regional {
 
+double EdenGauge::new_cards() const {
+  const double young = real(bytes_.load());
+  const double old = real(pretenured_.load());
+  const double unswept = young + old - real(refinement_.swept_until());
+  if (lists_slots_ || unswept <= 0) return 0;
+  const double per_byte = cards_per_byte_[tracking_ ? 1 : 0].get();
+  return (young * per_byte + old * cards_per_pretenured_byte_.get()) * unswept / (young + old);
+}
+
 double EdenGauge::dirty_cards() const {
-  return new_cards(bytes_) + (refinement_.swept_until() == 0 ? real(cards_left_) : 0);
+  return new_cards() + (refinement_.swept_until() == 0 ? real(cards_left_) : 0);
 }
 
 bool EdenGauge::is_spent() const {
   const std::size_t bytes = bytes_;
   constexpr double least_eden = 1.0 / 8;  // In regions, so that the program always gets on.
-  return bytes >= share_of(space_.geometry.region_bytes(), least_eden) &&
-         costs_.is_spent(real(bytes), new_cards(bytes), real(sets_.young_slots()),
-                         real(weak_entries_));
+  return bytes + pretenured_ >= share_of(space_.geometry.region_bytes(), least_eden) &&
+         costs_.is_spent(real(bytes), new_cards(), real(sets_.young_slots()), real(weak_entries_));
 }
 
-void EdenGauge::on_allocation(std::size_t bytes) {
-  const std::size_t total = bytes_ += bytes;
+void EdenGauge::on_progress(std::size_t total_bytes) {
   if (!refinement_.is_idle() || sets_.young_is_full()) return;
   const std::size_t threads =
       refinement_threads(dirty_cards(), costs_.per_card, target_, cards_a_second_.get(),
@@ -24,7 +31,7 @@ void EdenGauge::on_allocation(std::size_t bytes) {
   const os::Instant now = os::Clock::now();
   if (threads == 0 && now < next_look_.load()) return;
   next_look_ = now + look_interval();
-  refinement_.request(std::max<std::size_t>(threads, 1), total);
+  refinement_.request(std::max<std::size_t>(threads, 1), total_bytes);
 }
 
 std::size_t EdenGauge::set(const Predictor& predictor, const YoungPlanner& planner,
@@ -57,13 +64,23 @@ std::size_t EdenGauge::set(const Predictor& predictor, const YoungPlanner& plann
 void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
   const Refinement::Totals swept = refinement_.restart();
   const std::size_t bytes = bytes_.exchange(0);
+  const std::size_t pretenured = pretenured_.exchange(0);
   weak_entries_ = 0;
   const std::size_t cards = result.cards + swept.cards;
   const double fresh = real(cards - std::min(cards, cards_left_));
   if (!lists_slots_) {
-    cards_per_byte_[tracking_ ? 1 : 0].add(fresh, real(bytes));
-    if (cards_per_byte_.back().get() < cards_per_byte_.front().get())
-      cards_per_byte_.back().add(2 * fresh, real(bytes));
+    Rate& young = cards_per_byte_[tracking_ ? 1 : 0];
+    if (pretenured > bytes) {
+      cards_per_pretenured_byte_.add(std::max(0.0, fresh - young.get() * real(bytes)),
+                                     real(pretenured));
+    } else {
+      young.add(fresh, real(bytes));
+      if (cards_per_byte_.back().get() < cards_per_byte_.front().get())
+        cards_per_byte_.back().add(2 * fresh, real(bytes));
+      // Until that has been measured, pretenuring is taken to save few cards.
+      if (!cards_per_pretenured_byte_.is_measured())
+        cards_per_pretenured_byte_ = Rate(young.get() / 2);
+    }
     cards_a_second_.add(fresh, seconds);
   }
 
@@ -75,12 +92,12 @@ void EdenGauge::on_evacuated(const EvacuationResult& result, double seconds) {
   next_look_ = os::Clock::now() + look_interval();
   constexpr double decay = 1.0 / 8;  // For each pause, so one short eden does not undo the limit.
   growth_limit_ = std::max({std::size_t{2}, growth_limit_ - share_of(growth_limit_, decay),
-                            2 * space_.geometry.regions_for(bytes)});
+                            2 * space_.geometry.regions_for(bytes + pretenured)});
 }
 
 void EdenGauge::on_compacted() {
   refinement_.restart();
-  bytes_ = weak_entries_ = 0;
+  bytes_ = pretenured_ = weak_entries_ = 0;
   cards_left_ = 0;
 }
 

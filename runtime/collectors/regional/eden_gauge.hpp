@@ -20,7 +20,8 @@ class EdenGauge {
 
   /// For running threads.
   [[nodiscard]] bool is_spent() const;
-  void on_allocation(std::size_t bytes);
+  void on_allocation(std::size_t bytes) { on_progress((bytes_ += bytes) + pretenured_); }
+  void on_pretenured(std::size_t bytes) { on_progress(bytes_ + (pretenured_ += bytes)); }
   void on_weak_entries(std::size_t added) {
     if (added != 0) weak_entries_ += added;
   }
@@ -44,11 +45,8 @@ class EdenGauge {
   [[nodiscard]] double dirty_cards() const;
 
  private:
-  [[nodiscard]] double new_cards(std::size_t bytes) const {
-    if (lists_slots_) return 0;
-    return cards_per_byte_[tracking_ ? 1 : 0].get() *
-           real(bytes - std::min(bytes, refinement_.swept_until()));
-  }
+  [[nodiscard]] double new_cards() const;
+  void on_progress(std::size_t total_bytes);
 
   [[nodiscard]] os::Duration look_interval() const {
     constexpr double least_seconds = 0.1, targets = 20;  // Seldom, since a look sweeps the table.
@@ -64,11 +62,14 @@ class EdenGauge {
   std::size_t cards_left_ = 0;
   bool tracking_ = false;  ///< More stores dirty a card while old regions are tracked.
   std::array<Rate, 2> cards_per_byte_;
+  /// Stores of references to older young objects, such as pinned ones, go on all the same.
+  Rate cards_per_pretenured_byte_;
   SlotListing listing_;
   bool lists_slots_ = false;
   Rate cards_a_second_;
   Rate seconds_per_swept_card_{100e-9};
   alignas(os::cache_line_bytes) std::atomic<std::size_t> bytes_{0};
+  std::atomic<std::size_t> pretenured_{0};
   std::atomic<std::size_t> weak_entries_{0};
   std::atomic<os::Instant> next_look_{os::Instant::max()};
 };

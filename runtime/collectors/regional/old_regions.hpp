@@ -14,8 +14,8 @@ class OldRegions {
   OldRegions(const Options& options, const Space& space, const FreeRuns& runs)
       : space_(space), runs_(runs), capacity_(options, space.topology.homes().size(), old_rule) {}
 
-  /// In `seconds`, the program made `allocated` bytes of small objects, of which `promoted` became
-  /// old, and `born_old` bytes of large ones.
+  /// In `seconds`, the program made `allocated` bytes of young objects, of which `promoted` became
+  /// old, and `born_old` bytes of others.
   void on_evacuated(double allocated, double promoted, double born_old, double seconds) {
     books.on_growth(allocated, promoted, born_old, seconds);
     allocated_since_trace_ += allocated + born_old;
@@ -89,8 +89,10 @@ class OldRegions {
   }
 
   [[nodiscard]] double threshold(double next_eden_bytes) const {
+    // Regions that stay whatever it does may as well be filled first.
+    const double held = std::min(footprint_left_, live_bytes() + refillable_bytes());
     return books.threshold({.bytes = bytes(),
-                            .capacity = capacity_bytes(),
+                            .capacity = std::max(capacity_bytes(), held),
                             .allocated_since_trace = allocated_since_trace_,
                             .next_young = next_eden_bytes,
                             .may_overrun = capacity() < share_of(most_regions(0), safe_share)});

@@ -27,12 +27,14 @@ struct CycleBalance {
   double reclaimed;  ///< In wholly dead regions.
   double needed;     ///< To be reclaimed even if that is slow.
   double tolerated;  ///< Garbage that is not worth a mixed phase.
-  /// A fuller region is evacuated only if it is needed, since its dead space can be filled again.
-  double sparse_share = 1;
+  /// Dead space will be filled again, so a region that is not needed is taken only if it is sparse.
+  bool refills = false;
 };
 
 /// A region this full is never evacuated.
 inline constexpr double live_threshold = 0.85;
+/// A region with more live is better filled again than evacuated.
+inline constexpr double sparse_share = 0.25;
 /// Of a pause's target: so little that eden may always have it, and cards need no refining.
 inline constexpr double small_share = 1.0 / 8;
 
@@ -42,6 +44,8 @@ inline constexpr double small_share = 1.0 / 8;
 template <class Judged>
 void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance, double most_live,
                        Judged&& judged) {
+  double found = balance.reclaimed;
+  for (const Candidate& each : regions) found += each.garbage;
   std::erase_if(regions, [&](const Candidate& each) {
     const bool is_full = each.live > live_threshold * (each.live + each.garbage);
     if (is_full) judged(each, SetVerdict::too_full);
@@ -55,8 +59,9 @@ void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance, dou
   for (const Candidate& each : regions) {
     const double reclaimed = balance.reclaimed + garbage;
     const bool is_needed = reclaimed < balance.needed;
-    const bool pays = each.live <= balance.sparse_share * (each.live + each.garbage) &&
-                      each.efficiency() * balance.seconds > reclaimed;
+    const bool is_sparse = each.live <= sparse_share * (each.live + each.garbage);
+    const bool pays =
+        (!balance.refills || is_sparse) && each.efficiency() * balance.seconds > reclaimed;
     if (!is_needed && !pays) break;
     if ((most_live -= each.live) < 0) {
       of_the_rest = SetVerdict::no_room;
@@ -67,7 +72,9 @@ void choose_candidates(os::Vector<Candidate>& regions, CycleBalance balance, dou
     needed += is_needed ? 1 : 0;
     ++count;
   }
-  const bool is_worth_it = garbage > balance.tolerated;
+  // Their sets take a scan of the whole generation, which costs about as much as marking it did.
+  const bool repays_scan = needed != 0 || !balance.refills || garbage > found / 2;
+  const bool is_worth_it = repays_scan && garbage > balance.tolerated;
   for (std::size_t rank = 0; rank < regions.size(); ++rank) {
     judged(regions[rank], rank >= count   ? of_the_rest
                           : !is_worth_it  ? SetVerdict::too_little_garbage

@@ -8,9 +8,10 @@ constexpr std::size_t piece_bytes = 512 * kib;
 
 }  // namespace
 
-Refinement::Refinement(const HeapParts& heap, std::size_t most_threads)
+Refinement::Refinement(const HeapParts& heap, Pretenurer& pretenurer, std::size_t most_threads)
     : heap_(heap),
       space_(heap.space),
+      pretenurer_(pretenurer),
       pool_("tessera-refine", most_threads, WorkerPool::Sizing::always_all),
       thread_(
           "tessera-refine", [this] { return sweep(); }, BackgroundThread::Start::late) {
@@ -32,6 +33,7 @@ bool Refinement::sweep() {
   {
     const Safepoints::Turn turn = heap_.safepoints.take_turn();
     if (!requested_) return false;  // A pause came first.
+    pretenurer_.suspend(turn);
     space_.swap_cards();
     heap_.safepoints.set_masks(turn, space_.barrier_masks());
     list_pieces();
@@ -41,6 +43,7 @@ bool Refinement::sweep() {
   pool_.run(threads_, [&](WorkerId /*worker*/) { refine_pieces(); });
   if (pieces_.is_claimed()) {
     sweeping_ = false;
+    pretenurer_.resume();
     swept_until_ = std::max(swept_until_.load(), requested_at_.load());
     requested_ = false;
     ++ends_;

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "runtime/collectors/collector.hpp"
+#include "runtime/collectors/pretenurer.hpp"
 #include "runtime/trace/remembered/card_scanner.hpp"
 #include "runtime/workers/background_thread.hpp"
 #include "runtime/workers/worker_pool.hpp"
@@ -21,7 +21,7 @@ class Refinement {
     os::Duration time{};    ///< Summed over threads.
   };
 
-  Refinement(const HeapParts& heap, std::size_t most_threads);
+  Refinement(const HeapParts& heap, Pretenurer& pretenurer, std::size_t most_threads);
 
   /// Asks for a sweep on `threads`, unless one is under way. `progress` is any measure that grows
   /// as the program runs.
@@ -50,6 +50,7 @@ class Refinement {
 
   const HeapParts heap_;
   Space& space_;
+  Pretenurer& pretenurer_;
 
   std::atomic<bool> requested_{false};
   std::atomic<std::uint64_t> ends_{0};

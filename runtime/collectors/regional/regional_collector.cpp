@@ -28,7 +28,6 @@ constexpr double survivor_parts = 3;        ///< Survivors take one, of a pause 
 constexpr double large_cards_share = 0.25;  ///< Of the target, beyond which ageing costs too much.
 constexpr double filled_share = 0.9;        ///< Of a region that is copied into.
 constexpr double tolerated_share = 1.0 / 32;  ///< Of the room: garbage not worth a mixed phase.
-constexpr double sparse_share = 0.25;   ///< Of a region. One with more live is better filled again.
 constexpr double fitting_share = 0.5;   ///< Of the free runs: those that new objects will fit.
 constexpr std::size_t roomy_parts = 4;  ///< With one of the heap free, copying is safe.
 constexpr std::size_t most_reserve_parts = 10;   ///< One of the capacity is ample against failure.
@@ -81,10 +80,11 @@ RegionalCollector::RegionalCollector(const HeapParts& heap)
       planner_(space_, static_cast<unsigned>(heap.options.tenuring)),
       spacing_(heap.options.pause),
       runs_(space_),
+      pretenurer_(*this, runs_),
       old_(heap.options, space_, runs_),
       watch_(heap_),
       candidates_(space_, heap.remembered, predictor_, heap.events),
-      refinement_(heap, divide_up(heap.options.workers, 2)),
+      refinement_(heap, pretenurer_, divide_up(heap.options.workers, 2)),
       gauge_(space_, heap.remembered, refinement_),
       cycle_(*this, *this, runs_, concurrent_threads(heap.options.workers)),
       pacer_(*this, std::min<os::Duration>(heap.options.pause / slices_per_goal, longest_slice)) {
@@ -93,6 +93,7 @@ RegionalCollector::RegionalCollector(const HeapParts& heap)
 
 void RegionalCollector::on_pause() {
   refinement_.interrupt();
+  pretenurer_.settle();
   if (!space_.lists_slots) return;
   RememberedSets::Writer writer(heap_.remembered);
   for (MutatorThread* thread : heap_.safepoints.threads()) {
@@ -122,15 +123,16 @@ std::size_t RegionalCollector::standstill_allowance() const {
 
 std::size_t RegionalCollector::admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                                      std::size_t wanted) {
-  if (kind == RegionKind::eden) {
+  if (kind == RegionKind::eden || kind == RegionKind::old) {
+    const bool is_young = kind == RegionKind::eden;
     gauge_.on_weak_entries(thread.weak_entries_added);
     // Each object may come with an entry, so the gauge must be asked sooner.
     if (std::exchange(thread.weak_entries_added, 0) > many_weak_entries)
       wanted = std::max(least, std::min(wanted, buffer_with_weak_entries));
-    wanted = pace(thread, least, wanted, promoted_share_);
+    wanted = pace(thread, least, wanted, is_young ? promoted_share_ : 1);
     if (heap_.options.young == 0 && gauge_.is_spent() && !standstill.is_on())
       collect(thread, Effort::usual, "allocation");
-    gauge_.on_allocation(wanted);
+    is_young ? gauge_.on_allocation(wanted) : gauge_.on_pretenured(wanted);
     return wanted;
   }
   const bool old = kind == RegionKind::large_old;
@@ -184,11 +186,14 @@ bool RegionalCollector::evacuate(Pause& pause) {
   const os::Duration finding = find_pinned(pause, takes_old || judges_watched);
   if (cycle_.phase() == Phase::idle && heap_.remembered.has_many_epochs())
     heap_.remembered.restart_epochs();
+  if (const std::size_t old = pretenurer_.bytes(); old != 0)
+    planner_.expect_pretenured(real(old) / real(old + gauge_.bytes()));
   Work work = fixed_work();
   EvacuationPlan plan = plan_young(work);
   plan.free_runs = runs_to_fill();
   plan.watched = std::move(watched);
   plan.judges_watched = judges_watched;
+  plan.samples = pretenurer_.samples();
   // Marking counts young objects as live, and dead old ones keep young ones alive in turn.
   if (pause.cause() == idle_cause) promote_all(plan, heap_.pinning);
   if (takes_old) {
@@ -215,9 +220,11 @@ bool RegionalCollector::evacuate(Pause& pause) {
   const os::Duration since = os::Clock::now() - std::exchange(last_evacuation_, os::Clock::now());
   const double seconds = pacer_.unpaced_seconds(since, lost_before_);
   const std::size_t born_old = large_old_bytes_.exchange(0);
+  const std::size_t pretenured = pretenurer_.learn(pause, planner_.survivors_live_on());
   old_.on_evacuated(real(gauge_.bytes() + large_young_bytes_.exchange(0)),
                     real(result.promoted_bytes + newly_aged_large_bytes(space_)),
-                    real(born_old - std::min(born_old, result.large_bytes_freed)), seconds);
+                    real(pretenured + born_old - std::min(born_old, result.large_bytes_freed)),
+                    seconds);
   watch_.age();
   gauge_.on_evacuated(result, seconds);
   if (std::exchange(space_.lists_slots, gauge_.lists_slots()) != gauge_.lists_slots())
@@ -303,6 +310,8 @@ void RegionalCollector::consider_marking(Pause& pause) {
       if (region.is_young())
         young_at_cycle_start_ += region.live != 0 ? region.live : region.used.load();
     });
+    young_at_cycle_start_ -=
+        std::min(young_at_cycle_start_, space_.holes(Generation::young).bytes());
     watch_.forget_all();  // Marking covers them.
     cycle_.start(pause);
   }
@@ -330,7 +339,7 @@ void RegionalCollector::on_marked(std::size_t reclaimed, std::size_t refilled) {
                       .reclaimed = real(reclaimed),
                       .needed = garbage - stays,
                       .tolerated = tolerated_garbage(),
-                      .sparse_share = refills ? sparse_share : 1});
+                      .refills = refills});
 }
 
 void RegionalCollector::on_rebuilt() {
@@ -369,6 +378,7 @@ void RegionalCollector::collect_full(Pause& pause) {
   old_.on_traced();
   old_.on_reclaimed();
   gauge_.on_compacted();
+  pretenurer_.forget();
   weak_entries_ = 0;
   large_young_bytes_ = large_old_bytes_ = 0;
 }
@@ -418,6 +428,11 @@ void RegionalCollector::size_eden(std::size_t wanted_regions) {
   heap_.allocator.set_budget(young != 0 ? eden_regions_ - std::min(eden_regions_, in_eden)
                                         : budget);
   space_.service.expect(used + eden_regions_ - std::min(eden_regions_, in_eden) + copy_reserve_);
+
+  // Weak references are judged by the marks, which a pretenured object gets only in a pause. And
+  // while regions are tracked, cards are swept too often.
+  if (!heap_.references.of(Generation::old).is_passing() && space_.recording != Recording::tracked)
+    pretenurer_.allow(geometry.bytes_of(eden_regions_), duration_of(target()));
 
   set_headroom(in_eden);
   promoted_share_ = old_.books.promoted_share();

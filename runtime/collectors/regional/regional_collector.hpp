@@ -21,6 +21,9 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   }
   std::size_t admit(MutatorThread& thread, RegionKind kind, std::size_t least,
                     std::size_t wanted) override;
+  [[nodiscard]] Pretenurer* pretenurer() override {
+    return pretenurer_.is_used() ? &pretenurer_ : nullptr;
+  }
   void on_born_old(RegionIndex head) override { watch_.add(head); }
   void on_tracked_stores(std::size_t count) override;
   void keep_alive(std::span<Word> overwritten) override { cycle_.keep_alive(overwritten); }
@@ -39,8 +42,8 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
  private:
   [[nodiscard]] std::size_t copy_reserve() const override { return copy_reserve_; }
   [[nodiscard]] double eden_spent() const override {
-    return real(gauge_.bytes()) /
-           real(space_.geometry.bytes_of(std::max<std::size_t>(1, eden_regions_)));
+    const std::size_t eden = space_.geometry.bytes_of(std::max<std::size_t>(1, eden_regions_));
+    return std::max(real(gauge_.bytes()) / real(eden), pretenurer_.spent());
   }
   void collect_in(Pause& pause, Effort effort, std::size_t wanted_regions) override;
   bool evacuate(Pause& pause);
@@ -76,6 +79,7 @@ class RegionalCollector final : public PausingCollector, private regional::Cycle
   regional::Predictor predictor_;
   regional::PauseSpacing spacing_;
   FreeRuns runs_;
+  Pretenurer pretenurer_;
   regional::OldRegions old_;
   regional::LargeWatch watch_;
   regional::Candidates candidates_;

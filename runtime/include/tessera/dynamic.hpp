@@ -30,7 +30,7 @@ class DynamicObject {
   static Ref<DynamicObject> make(Mutator& mutator, const DynamicType& type,
                                  std::size_t length = 0) {
     return detail::Raw::ref<DynamicObject>(
-        abi::make_dynamic(detail::block_of(mutator), type, length));
+        abi::make_dynamic(detail::block_of(mutator), type, length, barriers::Birth::either));
   }
 
   /// The object, if there is one and its type is `type` or has that among its bases; otherwise

@@ -12,6 +12,7 @@ namespace tessera::inline v1 {
 enum class CollectorKind : std::uint8_t { regional, parallel, concurrent, none };
 enum class Finalizers : std::uint8_t { thread, manual };
 enum class Stacks : std::uint8_t { scanned, precise };
+enum class Pretenure : std::uint8_t { off, automatic, all };
 enum class Verify : std::uint8_t { off, on, stress };
 enum class Barrier : std::uint8_t { code, kernel, scan, scan_marking, scan_flipping };
 enum class NumaPolicy : std::uint8_t { local, follow, interleave, off };
@@ -52,6 +53,7 @@ struct Options {
   std::chrono::nanoseconds preempt{};  ///< Zero for off.
   std::string oom_snapshot{};          ///< Empty for none.
   std::size_t spare = 100;             ///< In percent.
+  Pretenure pretenure = Pretenure::automatic;
 
   /// Reads a string such as "heap=2G,pretouch=on". Throws OptionError.
   static Options parse(std::string_view text);

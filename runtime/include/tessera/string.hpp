@@ -60,6 +60,8 @@ class String {
 
   [[gnu::noinline]] static Ref<String> make_slow(barriers::ThreadBlock& block,
                                                  std::string_view text, std::string_view more) {
+    if (const detail::Pretenured<String> old(block, text.size() + more.size()); old.object() != 0)
+      return fill(old.object(), text, more);
     std::string saved;
     if (abi::is_in_heap(text.data()) || abi::is_in_heap(more.data())) {
       text = saved.append(text).append(more);

@@ -69,6 +69,9 @@ struct Statistics {
   std::size_t pinned_bytes = 0;
 
   Delays delays{};
+
+  /// The part of `allocated_bytes` that was born old, in small objects, up to the last collection.
+  std::uint64_t pretenured_bytes = 0;
 };
 
 /// The statistics in Prometheus's text format, with names that begin "tessera_".

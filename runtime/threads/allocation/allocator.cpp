@@ -66,6 +66,12 @@ std::optional<Interval> Allocator::take_admitted(MutatorThread& thread, std::siz
   return take_from_eden(thread, least, supplier_.admit(thread, RegionKind::eden, least, most));
 }
 
+std::size_t Allocator::admit_old(MutatorThread& thread, std::size_t least, std::size_t wanted) {
+  const std::size_t bytes = supplier_.admit(thread, RegionKind::old, least, wanted);
+  eden_[space_.topology.current()].allocated += bytes;
+  return bytes;
+}
+
 /// A buffer of the smallest size, beside those of other threads that seldom allocate.
 std::optional<Interval> Allocator::take_shared(MutatorThread& thread, std::size_t least) {
   constexpr std::size_t bytes = BufferSizer::min_bytes;

@@ -28,6 +28,10 @@ class Allocator {
   /// safepoint.
   [[nodiscard]] bool extend(MutatorThread& thread, RegionIndex head, std::size_t bytes);
 
+  /// Does the pacing and counting for between `least` and `wanted` bytes of pretenured objects, and
+  /// returns how many the thread may make. It may collect.
+  std::size_t admit_old(MutatorThread& thread, std::size_t least, std::size_t wanted);
+
   /// After a NoMove scope: does the pacing and collecting that its allocation was spared.
   void settle(MutatorThread& thread);
 

@@ -18,9 +18,10 @@ class BarrierBuffer {
     return count_ == values_.size();
   }
 
-  /// Whether one more would fill it.
-  [[nodiscard]] bool is_nearly_full() const { return count_ + 1 == values_.size(); }
-  /// For a buffer that is not. Which values are wanted follows no pattern, so this has no branch.
+  /// Whether `add_if` may be called. That never fills it.
+  [[nodiscard]] bool has_quick_room() const { return count_ < quick_limit_; }
+  void allow_quick(bool is_allowed) { quick_limit_ = is_allowed ? values_.size() - 1 : 0; }
+  /// Which values are wanted follows no pattern, so this has no branch.
   void add_if(Word value, bool is_wanted) {
     values_[count_] = value;
     count_ += is_wanted ? 1 : 0;
@@ -31,6 +32,7 @@ class BarrierBuffer {
 
  private:
   std::size_t count_ = 0;
+  std::size_t quick_limit_ = 0;
   std::array<Word, 192> values_;  ///< Two of these fit in the page of a thread's record.
 };
 

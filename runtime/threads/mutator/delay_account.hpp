@@ -83,11 +83,6 @@ class BarrierSample {
       end(account_, start_);
   }
 
-  /// Counts a barrier that is not to be timed, or returns false if this one is.
-  [[gnu::always_inline]] static bool skip(DelayAccount& account) noexcept {
-    return account.until_sample_ != 1 && --account.until_sample_ != 0;
-  }
-
  private:
   static os::Duration begin(DelayAccount& account) noexcept;
   static void end(DelayAccount& account, os::Duration start) noexcept;

@@ -48,6 +48,7 @@ void MutatorThread::install_context() {
   barriers::tessera_context_v1 = {masks, this, ignored_by(masks)};
   tessera_plain_loads_v1 = loads_plainly;
   tripwire.lift();
+  overwritten.allow_quick(false);
 }
 
 void MutatorThread::clear_context() {

@@ -26,6 +26,7 @@
 
 namespace tessera::runtime {
 
+class OldLanes;
 struct RootChunk;
 struct Type;
 struct WeakChunk;
@@ -111,6 +112,14 @@ struct MutatorThread : barriers::ThreadBlock {
     return {reinterpret_cast<Word>(this) + barriers::poll_distance, os::page_bytes};
   }
 
+  /// For a slot in the present old view. It uses the thread's own idea of the card table, which
+  /// lags the heap's during a swap. Relaxed, as in the inline barrier.
+  void dirty_card_of(Address slot) const {
+    auto* const card =
+        reinterpret_cast<std::uint8_t*>(masks.cards + (slot.raw() >> barriers::card_shift));
+    __atomic_store_n(card, barriers::dirty_card, __ATOMIC_RELAXED);
+  }
+
   /// For the thread itself.
   void note_cpu() {
     if (topology != nullptr) cpu = topology->current_cpu();
@@ -131,7 +140,8 @@ struct MutatorThread : barriers::ThreadBlock {
   std::unique_ptr<ThreadStack> stack;  ///< Null unless stacks are scanned.
   bool has_all_locals = false;
   bool is_preempted = false;
-  Word buffer_end = 0;  ///< `limit` may be lower.
+  Word buffer_end = 0;            ///< `limit` may be lower.
+  OldLanes* old_lanes = nullptr;  ///< Null unless they are open.
   BufferSizer sizer;
   SamplePoint sample_point;
   RootChunk* root_chunk = nullptr;

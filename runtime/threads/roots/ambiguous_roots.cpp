@@ -122,6 +122,9 @@ os::Vector<AmbiguousRoot> read_ambiguous_roots(std::span<MutatorThread* const> t
     const MutatorThread* const thread = threads[at];
     reader.node = topology.node_of(thread->cpu);
     if (thread->scopes != 0) reader.read(*thread->stack, deep);
+    // Were its constructor abandoned, the collector would go on reading it.
+    if (thread->unfinished != 0)
+      reader.read({reinterpret_cast<Word>(&thread->unfinished), word_bytes});
     if (thread->is_preempted) reader.read(thread->possible_locals());
   }
   if (memory == ScannedMemory::left_out) return reader.take_sorted();

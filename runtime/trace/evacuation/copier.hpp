@@ -80,7 +80,7 @@ class Copier {
       for (const numa::Node node : space_.topology.nodes())
         buffers_[numa::index(node)].emplace(context, node);
     } else if (context.free_runs != nullptr) {
-      sorted_.emplace(space_.geometry, *context.free_runs, context.old, queue.node());
+      sorted_.emplace(space_, *context.free_runs, context.old, queue.node());
     }
   }
 
@@ -210,9 +210,9 @@ class Copier {
     }
   }
 
-  /// Queues the slots of `object`, which has the same contents as `source`. Returns the value in the
-  /// last one that it has queued, or zero if it cannot say. Were that read back through the queue
-  /// and the copy, each object of a depth-first trace would wait for several stores.
+  /// Queues the slots of `object`, which has the same contents as `source`. Returns the value in
+  /// the last one that it has queued, or zero if it cannot say. Were that read back through the
+  /// queue and the copy, each object of a depth-first trace would wait for several stores.
   [[gnu::always_inline]] Word visit_slots(const Object& object, Address source) {
     Word last = 0;
     const auto offer_slots = [&](auto offer) __attribute__((always_inline)) {

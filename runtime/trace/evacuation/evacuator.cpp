@@ -70,6 +70,7 @@ EvacuationResult Evacuator::run(PauseAccount& pause, const EvacuationPlan& plan,
   pause.phase(round == Round::first ? "evacuate" : "evacuate optional regions",
               [&] { copy_reachable(plan, round, sources, result); });
   pause.phase("free regions", [&] {
+    for (Word& object : plan.samples) object = has_reached(object, plan) ? object : 0;
     dispose_of_regions(plan, result);
     free_unreached(plan, result);
     for (const auto [region, fate] : plan.regions) fates_[index(region)] = Fate::untouched;

@@ -9,6 +9,8 @@ constexpr std::size_t full_chain_bytes = 2 * most_run_bytes;
 /// A gap this long packs objects of any size well enough.
 constexpr std::size_t roomy_bytes = 4 * kib;
 
+constexpr std::size_t most_prefetched_bytes = 8 * os::cache_line_bytes;
+
 constexpr std::uint64_t bit_of(RunKind kind) { return std::uint64_t{1} << index(kind); }
 
 }  // namespace
@@ -52,8 +54,10 @@ std::optional<Interval> FreeRuns::Cache::take(std::uint64_t kinds) {
     const Interval run{chain.first, chain.first + link_offset + load_word(first + word_bytes)};
     chain = {Offset(load_word(first + link_offset)), chain.bytes - run.bytes()};
     held_ = chain.bytes != 0 ? held_ | bit_of(kind) : held_ & ~bit_of(kind);
-    __builtin_prefetch(memory_at(address_of(chain.first)), 1);
-    __builtin_prefetch(memory_at(address_of(chain.first) + os::cache_line_bytes), 1);
+    // The next run of the chain is likely to be about as long.
+    const std::size_t ahead = std::min(run.bytes() + os::cache_line_bytes, most_prefetched_bytes);
+    for (std::size_t line = 0; line < ahead; line += os::cache_line_bytes)
+      __builtin_prefetch(memory_at(address_of(chain.first) + line), 1);
     return run;
   }
   return std::nullopt;
@@ -81,14 +85,15 @@ void FreeRuns::mark_filled(Interval objects) {
   const RegionIndex at = space_.geometry.region(objects.begin);
   if (objects.bytes() == 0 || objects.begin >= space_.geometry.start(at) + space_[at].mark_top)
     return;
-  space_.live_map.try_mark<true>(objects.begin, objects.bytes());
+  const std::size_t marked = space_.live_map.mark_rest(objects);
+  if (marked != objects.bytes()) met_bytes_ += objects.bytes() - marked;
   // Relaxed: a later pause reads it.
   std::atomic_ref(marked_bytes_[index(at)])
-      .fetch_add(static_cast<std::uint32_t>(objects.bytes()), std::memory_order_relaxed);
+      .fetch_add(static_cast<std::uint32_t>(marked), std::memory_order_relaxed);
 }
 
 std::size_t FreeRuns::add_counts() {
-  std::size_t total = 0;
+  std::size_t total = met_bytes_;
   for (std::size_t at = 0; at < marked_bytes_.size(); ++at) {
     space_[static_cast<RegionIndex>(at)].live += marked_bytes_[at];
     total += marked_bytes_[at];

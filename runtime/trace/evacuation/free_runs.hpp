@@ -86,14 +86,19 @@ class FreeRuns {
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
-  // In a pause.
   /// Marks objects that were put into a run below their region's top at mark start, since a cycle
-  /// takes whatever is unmarked there to be dead. Workers may call this at once.
+  /// takes whatever is unmarked there to be dead. Several threads may call this at once, in a pause
+  /// or while the marks are final.
   void mark_filled(Interval objects);
+
+  // In a pause.
   /// At the start of marking.
-  void restart_counts() { marked_bytes_.assign(space_.frames.high_water(), 0); }
-  /// At its end: adds what `mark_filled` has marked to the regions' live bytes, and returns the
-  /// sum.
+  void restart_counts() {
+    marked_bytes_.assign(space_.frames.high_water(), 0);
+    met_bytes_ = 0;
+  }
+  /// At its end: adds what `mark_filled` has marked to the regions' live bytes, and returns all
+  /// that it was given.
   std::size_t add_counts();
   /// Leaves the runs as dead space, which the next sweep finds again.
   void clear();
@@ -108,6 +113,7 @@ class FreeRuns {
   std::atomic<std::uint64_t> stocked_{0};  ///< A bit for each kind that has chains.
   std::atomic<std::size_t> bytes_{0};
   os::Vector<std::uint32_t> marked_bytes_;  ///< By region.
+  std::atomic<std::size_t> met_bytes_{0};   ///< Filled, but marked and counted by the marking.
 };
 
 }  // namespace tessera::runtime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "os/metadata.hpp"
 #include "runtime/events/records.hpp"
@@ -40,6 +41,7 @@ struct EvacuationPlan {
   /// plan `judges_watched`, for which the old generation's pinned objects must have been found.
   os::Vector<RegionIndex> watched{};
   bool judges_watched = false;
+  std::span<Word> samples{};  ///< Young objects. Those that do not survive are set to null.
 };
 
 static_assert(AgeTable().size() == Header::max_age + 1);

@@ -23,24 +23,26 @@ CopyRoom* SortingBuffers::move_on(std::size_t lane, std::optional<Interval> room
   if (!room) return nullptr;
   retire(lane);
   lanes_[lane].begin = room->begin;
-  lanes_[lane].open(geometry_.address(room->begin, space_.colour()), room->bytes());
+  lanes_[lane].open(space_.geometry.address(room->begin, space_.writable(space_.colours.old)),
+                    room->bytes());
   return &lanes_[lane];
 }
 
 std::optional<Interval> SortingBuffers::take_piece(Lane& lane, std::size_t bytes) {
-  if (space_.is_exhausted()) return std::nullopt;
+  if (fresh_ == nullptr || fresh_->is_exhausted()) return std::nullopt;
   constexpr std::size_t several = 8;  // Pieces in a region, and objects in a piece.
-  const std::size_t most = std::min(most_run_bytes, geometry_.region_bytes() / several);
+  const std::size_t most = std::min(most_run_bytes, space_.geometry.region_bytes() / several);
   const std::size_t wanted = std::min(most, std::max(lane.next_piece_bytes, several * bytes));
   lane.next_piece_bytes = 2 * wanted;
-  return space_.take(node_, bytes, wanted);
+  return fresh_->take(node_, bytes, wanted);
 }
 
 void SortingBuffers::retire(std::size_t lane) {
   const Lane& used = lanes_[lane];
   if (used.top() == Address()) return;
-  const Offset top = geometry_.offset(used.top());
-  runs_.mark_filled({used.begin, top});
+  const Offset top = space_.geometry.offset(used.top());
+  const Interval objects{used.begin, top};
+  filled_ != nullptr ? filled_->push_back(objects) : runs_.mark_filled(objects);
   if (used.left() != 0)
     cache_.release({top, top + used.left()}, lane < fitted ? lane * word_bytes : 0);
 }

@@ -5,18 +5,26 @@
 
 namespace tessera::runtime {
 
-/// Where one worker puts the objects that become old. Small objects of one size go together, as
+/// Where one thread puts the objects that become old. Small objects of one size go together, as
 /// they would with malloc, so that a search through them misses the cache less. Each of the others
 /// goes into the shortest free run that is sure to hold it. Fresh pieces come last.
 class SortingBuffers {
  public:
-  SortingBuffers(const Geometry& geometry, FreeRuns& runs, CopySpace& space, numa::Node node)
-      : geometry_(geometry), runs_(runs), cache_(runs), space_(space), node_(node) {}
+  /// For a worker in a pause.
+  SortingBuffers(const Space& space, FreeRuns& runs, CopySpace& fresh, numa::Node node)
+      : space_(space), runs_(runs), cache_(runs), fresh_(&fresh), node_(node) {}
+  /// For a thread that takes only runs, and that marks what is added to `filled` by itself.
+  SortingBuffers(const Space& space, FreeRuns& runs, os::Vector<Interval>& filled)
+      : space_(space), runs_(runs), cache_(runs), filled_(&filled) {}
   ~SortingBuffers();
 
+  /// It may be too short.
+  [[gnu::always_inline]] CopyRoom& lane_for(std::size_t bytes) {
+    return lanes_[std::min(bytes / word_bytes, fitted)];
+  }
   /// Null if there is none.
   [[gnu::always_inline]] CopyRoom* room_for(std::size_t bytes) {
-    Lane& lane = lanes_[std::min(bytes / word_bytes, fitted)];
+    CopyRoom& lane = lane_for(bytes);
     return lane.holds(bytes) ? &lane : refill(bytes);
   }
 
@@ -35,11 +43,12 @@ class SortingBuffers {
   void retire(std::size_t lane);
 
   std::array<Lane, overflow + 1> lanes_{};
-  const Geometry& geometry_;
+  const Space& space_;
   FreeRuns& runs_;
   FreeRuns::Cache cache_;
-  CopySpace& space_;
-  numa::Node node_;
+  CopySpace* fresh_ = nullptr;
+  numa::Node node_{};
+  os::Vector<Interval>* filled_ = nullptr;
 };
 
 }  // namespace tessera::runtime

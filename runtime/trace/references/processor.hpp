@@ -69,6 +69,8 @@ class ReferenceProcessor {
       awaited_.on_marked(object);
   }
 
+  /// Whether entries are being compared with the marks.
+  [[nodiscard]] bool is_passing() const { return stage_ > Stage::tracing; }
   /// Whether the marks are final, so that an entry with an unmarked key is as good as cleared.
   [[nodiscard]] bool is_deciding() const {
     return stage_ == Stage::judge || stage_ == Stage::sweep;

@@ -5,6 +5,7 @@
 #include "runtime/collectors/parallel/sizing.hpp"
 #include "runtime/policy/capacity.hpp"
 #include "runtime/policy/old_generation.hpp"
+#include "runtime/policy/pretenuring.hpp"
 #include "runtime/policy/survival.hpp"
 #include "runtime/policy/tenuring.hpp"
 #include "runtime/threads/mutator/buffer_sizer.hpp"
@@ -25,6 +26,65 @@ std::size_t run_cycle(BufferSizer& sizer, std::size_t bytes, std::size_t threads
   }
   sizer.on_collection(threads);
   return refills;
+}
+
+/// Has a hundred samples of each type, of which the given numbers survive.
+void probe(Pretenuring<int>& policy, const std::vector<int>& survivors, bool pays = true) {
+  std::vector<Pretenuring<int>::Sample> samples;
+  for (int i = 0; i < 100; ++i) {
+    for (std::size_t type = survivors.size(); type-- > 0;)
+      samples.push_back({static_cast<int>(type), i < survivors[type]});
+  }
+  policy.learn(samples, pays);
+}
+
+/// Returns how many collections the stint has lasted.
+int end_stint(Pretenuring<int>& policy) {
+  int collections = 0;
+  for (; !policy.is_probing(); ++collections) probe(policy, {100, 100, 100, 100});
+  return collections;
+}
+
+TEST(Pretenuring, ChoosesTheTypesThatNearlyAlwaysSurviveIfThatPays) {
+  Pretenuring<int> policy;
+  probe(policy, {99, 50, 0, 100}, false);
+  EXPECT_TRUE(policy.is_probing());
+  probe(policy, {99, 50, 0, 100});
+  EXPECT_TRUE(std::ranges::equal(policy.chosen(), std::array{0, 3}));
+  probe(policy, {}, false);
+  EXPECT_TRUE(policy.is_probing());
+}
+
+TEST(Pretenuring, WantsMoreThanAFewSamples) {
+  Pretenuring<int> policy;
+  const std::array<Pretenuring<int>::Sample, 2> samples{{{0, true}, {0, true}}};
+  for (int i = 0; i < 100; ++i) {
+    policy.learn(samples, true);
+    ASSERT_TRUE(policy.is_probing());
+  }
+}
+
+TEST(Pretenuring, DoesNotGoByEarlierProbesAlone) {
+  Pretenuring<int> policy;
+  probe(policy, {100});
+  ASSERT_GT(end_stint(policy), 0);
+  probe(policy, {});
+  EXPECT_TRUE(policy.is_probing());
+}
+
+TEST(Pretenuring, StintsGrowToABoundAndBelieveOnlyProbes) {
+  Pretenuring<int> policy;
+  std::vector<int> stints;
+  for (int i = 0; i < 12; ++i) {
+    probe(policy, {100, 0});
+    EXPECT_EQ(policy.chosen().size(), 1U);
+    stints.push_back(end_stint(policy));
+  }
+  EXPECT_TRUE(std::ranges::is_sorted(stints));
+  EXPECT_LT(stints.front(), stints.back());
+  EXPECT_EQ(stints[10], stints[11]);
+  probe(policy, {50, 0});
+  EXPECT_TRUE(policy.is_probing());
 }
 
 TEST(BufferSizer, SettlesOnItsTargetAndShrinksWhenTheThreadIdles) {

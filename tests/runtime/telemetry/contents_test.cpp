@@ -19,15 +19,16 @@ using testing::MatchesRegex;
 
 TEST(Prometheus, GivesEveryStatisticOnceWithItsHelpAndType) {
   const Statistics statistics{1,  2,  3,  4,  5,  6s, 7s, 8s, 15,
-                              16, 17, 18, 19, 20, 21, 22, 23, 24,
-                              25, 28, 29, 30, 31, {}, 26, 27, {9s, 10s, 11s, 12s, 13s, 14s}};
+                              16, 17, 19, 20, 21, 22, 23, 24, 25,
+                              26, 29, 30, 31, 32, {}, 27, 28, {9s, 10s, 11s, 12s, 13s, 14s},
+                              18};
   constexpr auto list_bytes = sizeof statistics.counters;  // NOLINT(bugprone-sizeof-container)
-  static_assert(sizeof statistics == 31 * sizeof(std::uint64_t) + list_bytes,
+  static_assert(sizeof statistics == 32 * sizeof(std::uint64_t) + list_bytes,
                 "a new member needs a metric");
   const Lines lines = lines_with(to_prometheus(statistics));
-  ASSERT_EQ(lines.size(), 3 * 31U);
+  ASSERT_EQ(lines.size(), 3 * 32U);
   std::set<std::string> names;
-  for (std::size_t i = 0; i < 31; ++i) {
+  for (std::size_t i = 0; i < 32; ++i) {
     const std::string& sample = lines[3 * i + 2];
     const std::string name = sample.substr(0, sample.find(' '));
     EXPECT_TRUE(names.insert(name).second);

@@ -7,6 +7,7 @@
 #include "runtime/telemetry/text.hpp"
 #include "tests/runtime/collectors/concurrent/held_cycles.hpp"
 #include "tests/runtime/telemetry/files.hpp"
+#include "tests/support/background.hpp"
 
 namespace tessera::test {
 namespace {
@@ -132,6 +133,18 @@ TEST_F(Log, ShowsThePinnedObjectsAsTheStatisticsDo) {
     EXPECT_EQ(statistics.pinned_bytes, node_bytes) << collector;
     EXPECT_THAT(log, HasSubstr("Pinned: 1 objects, 24 bytes\n")) << collector;
   }
+}
+
+TEST_F(Log, TheRoomBesideAPinnedObjectIsNotLive) {
+  const std::string log =
+      log_of("collector=regional,region=1M,heap=32M", [](Heap& heap, Mutator& m) {
+        const Ref<Node> held = make_list(m, 1);
+        runtime::Runtime::of(heap).collector->start_collection(
+            *runtime::MutatorThread::current(), runtime::Generation::old, "explicit");
+        await_collector(heap, m);
+        EXPECT_TRUE(is_list(held, 1));
+      });
+  EXPECT_THAT(log, HasSubstr("Live: 0M"));
 }
 
 TEST_F(Log, SafepointsAddUpToTheStatistics) {

@@ -46,7 +46,7 @@ TEST_F(Report, FiguresFromARotatedLogEqualTheHeapsOwn) {
     EXPECT_NEAR(log["safepoint_total_ms"], ms(heap.pause_total), 0.001);
     EXPECT_NEAR(log["pause_max_ms"], ms(heap.pause_max), 0.001);
     EXPECT_NEAR(log["stall_total_ms"], ms(heap.paced), 0.0005 * (log["stalls"].get<double>() + 1));
-    const double promoted = static_cast<double>(heap.promoted_bytes) / mib;
+    const double promoted = static_cast<double>(heap.promoted_bytes + heap.pretenured_bytes) / mib;
     EXPECT_GT(promoted, 1);
     EXPECT_NEAR(log["promotion_mib_per_s"].get<double>() * log["elapsed_s"].get<double>(), promoted,
                 promoted * 0.001 / log["elapsed_s"].get<double>() + 0.1);
@@ -137,6 +137,17 @@ TEST_F(Report, ALogOfTesserasNeedsNoHeaderAndShowsNoWordOfTheJdks) {
       EXPECT_THAT(text, testing::Not(HasSubstr(word)));
     }
   }
+}
+
+TEST_F(Report, WhatWasPretenuredCountsAsAllocatedAndAsPromoted) {
+  const Json log =
+      of_text(R"([0.000s][info][gc] GC(0) Pause Young (Normal) (x) 52M->50M(64M) 1.000ms
+[2.000s][info][gc,promotion] GC(1) Evacuation: 1 bytes copied, 2097152 bytes promoted
+[2.000s][info][gc,promotion] GC(1) Pretenured: 8388608 bytes
+[2.000s][info][gc] GC(1) Pause Young (Normal) (x) 54M->52M(64M) 1.000ms
+)");
+  EXPECT_NEAR(log["allocation_mib_per_s"], 6, 0.1);
+  EXPECT_NEAR(log["promotion_mib_per_s"], 5, 0.1);
 }
 
 TEST_F(Report, WhatWasAllocatedDuringACycleIsNotCountedAsLive) {

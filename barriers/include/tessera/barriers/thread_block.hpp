@@ -45,6 +45,8 @@ struct ThreadBlock {
   // A value is an object of this heap's if these bits of it are those of the base.
   Word reference_bits = 0;
   Word reference_base = 0;
+
+  Word unfinished = 0;  ///< A pretenured object whose constructor has yet to end.
 };
 
 inline constexpr std::size_t poll_distance = std::size_t{64} << 20;

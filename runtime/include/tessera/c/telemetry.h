@@ -82,6 +82,9 @@ typedef struct tessera_statistics {
   size_t phase_count;
 
   tessera_delays delays;
+
+  /// The part of `allocated_bytes` that was born old, in small objects, up to the last collection.
+  uint64_t pretenured_bytes;
 } tessera_statistics;
 
 /// Any thread may ask. Never pauses the program, and does not wait for a pause to end.

@@ -63,7 +63,8 @@ class DynamicType {
 namespace abi {
 
 /// Returns a zeroed object. Throws OutOfMemory, or std::invalid_argument for a length with no tail.
-Word make_dynamic(ThreadBlock& block, const DynamicType& type, std::size_t length);
+Word make_dynamic(ThreadBlock& block, const DynamicType& type, std::size_t length,
+                  barriers::Birth birth);
 const DynamicType* dynamic_type_of(Word value) noexcept;
 
 using VisitRoots = void (*)(void* visitor, Word* slots, std::size_t count);

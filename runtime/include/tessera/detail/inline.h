@@ -16,7 +16,7 @@ struct tessera_mutator {
 };
 
 struct tessera_type {
-  size_t bytes;  ///< With the header, and without the tail.
+  size_t bytes;  ///< With the header, and without the tail. It fits no buffer while pretenured.
   uintptr_t header;
   size_t inline_bytes;  ///< The same for a small type with no tail; otherwise it fits no buffer.
   size_t element_bytes;
@@ -263,15 +263,16 @@ static inline tessera_ref tessera_new_raw(tessera_mutator* m, const tessera_type
 
 static inline tessera_ref tessera_new(tessera_mutator* m, const tessera_type* type) {
   tessera_ref object = 0;
-  if (!tessera_detail_take(m, type, type->inline_bytes, &object))
-    return tessera_detail_new(m, type, 0);
-  __builtin_memset(tessera_data(object), 0, type->inline_bytes - 8);
+  const size_t bytes = type->inline_bytes | __atomic_load_n(&type->bytes, __ATOMIC_RELAXED);
+  if (!tessera_detail_take(m, type, bytes, &object)) return tessera_detail_new(m, type, 0);
+  __builtin_memset(tessera_data(object), 0, bytes - 8);
   return object;
 }
 
 static inline tessera_ref tessera_new_array(tessera_mutator* m, const tessera_type* type,
                                             size_t length) {
-  const size_t bytes = type->bytes + (length * type->element_bytes + 7) / 8 * 8;
+  const size_t bytes =
+      __atomic_load_n(&type->bytes, __ATOMIC_RELAXED) + (length * type->element_bytes + 7) / 8 * 8;
   tessera_ref object = 0;
   if (length >= type->inline_lengths || !tessera_detail_take(m, type, bytes, &object)) {
     return tessera_detail_new(m, type, length);

@@ -146,9 +146,31 @@ class Initialising {
   const void* end_;
 };
 
+/// A small object in the old generation, if its type is being pretenured. It is to be initialised
+/// while this lasts.
+template <class T>
+class Pretenured {
+ public:
+  [[gnu::always_inline]] Pretenured(ThreadBlock& block, std::size_t length) noexcept
+      : block_(block), object_(barriers::allocate_old(block, type_key<T>, length)) {}
+  Pretenured(const Pretenured&) = delete;
+  Pretenured& operator=(const Pretenured&) = delete;
+  [[gnu::always_inline]] ~Pretenured() {
+    if (object_ != 0) barriers::finish_old(block_);
+  }
+
+  /// Or zero.
+  [[nodiscard]] Word object() const noexcept { return object_; }
+
+ private:
+  ThreadBlock& block_;
+  Word object_;
+};
+
 template <class T, OnFailure on_failure>
 Word allocate_slow(ThreadBlock& block, std::size_t length, std::span<Word> roots) {
-  const Word object = barriers::allocate_slow(block, registered_key<T>(), length, roots);
+  const Word object =
+      barriers::allocate_slow(block, registered_key<T>(), length, roots, barriers::Birth::either);
   if (object == 0 && on_failure == OnFailure::throws) {
     abi::throw_out_of_memory(block, type_key<T>, length);
   }
@@ -184,13 +206,22 @@ template <class T, OnFailure on_failure, class... A>
 }
 
 template <class T, OnFailure on_failure, class... A>
+[[gnu::noinline]] Ref<T> make_outside_buffer(ThreadBlock& block, A... arguments) {
+  if constexpr (always_young<T>) {
+    if (const Pretenured<T> old(block, 0); old.object() != 0)
+      return construct<T, Audited::never>(block, old.object(), arguments...);
+  }
+  return make_slow<T, on_failure>(block, std::move(arguments)...);
+}
+
+template <class T, OnFailure on_failure, class... A>
 [[gnu::always_inline]] inline Ref<T> make(ThreadBlock& block, A... arguments) {
   if constexpr (checked) ++block.calls;
   Word object = 0;
   if (always_young<T> && barriers::try_allocate(block, type_key<T>, 0, object)) [[likely]] {
     return construct<T, Audited::never>(block, object, arguments...);
   }
-  return make_slow<T, on_failure>(block, std::move(arguments)...);
+  return make_outside_buffer<T, on_failure>(block, std::move(arguments)...);
 }
 
 template <class E, Audited audited, class... Value>
@@ -259,6 +290,10 @@ Word construct_long_array(ThreadBlock& block, Word array, std::size_t first, std
 template <class E, OnFailure on_failure, class... Value>
 [[gnu::noinline]] Ref<Array<E>> make_array_slow(ThreadBlock& block, std::size_t length,
                                                 Value... value) {
+  if (const Pretenured<Array<E>> old(block, length); old.object() != 0) {
+    construct_and_audit<E>(block, old.object(), 0, length, value...);
+    return Raw::ref<Array<E>>(old.object());
+  }
   Word array = allocate_slow<Array<E>, on_failure>(block, length, {});
   if (array == 0) return {};
   if (length <= always_young_length<E>) {

@@ -10,15 +10,6 @@
 namespace tessera::runtime::regional {
 namespace {
 
-/// Leaves a dozen old regions half dead, and swept.
-void make_runs(Rig& rig) {
-  rig.make_sparse_regions(2);
-  ASSERT_TRUE(rig.start_cycle());
-  rig.finish_cycle();
-  ASSERT_EQ(rig.statistics().mixed_collections, 0U);
-  ASSERT_GT(rig.collector.free_runs().bytes(), 5 * region_bytes);
-}
-
 /// Hangs a new cell on each of `count` cells of the table, and promotes them all.
 void promote_cells(Rig& rig, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
@@ -43,7 +34,7 @@ TEST(FreeRuns, OfAKindHoldTheObjectsThatAskForItAndWasteLittle) {
 
 TEST(FreeRuns, TakeWhatIsPromotedInPlaceOfNewRegions) {
   Rig rig("tenuring=0");
-  make_runs(rig);
+  rig.make_runs();
   const std::size_t regions = rig.space.old_regions();
   const std::size_t free = rig.collector.free_runs().bytes();
   constexpr std::size_t count = 3 * region_bytes / cell_bytes;
@@ -62,7 +53,7 @@ INSTANTIATE_TEST_SUITE_P(Every, RefilledAt,
 
 TEST_P(RefilledAt, ARunKeepsItsObjectsThroughTheCycle) {
   Rig rig("tenuring=0");
-  make_runs(rig);
+  rig.make_runs();
   ASSERT_TRUE(rig.start_cycle(GetParam()));
   constexpr std::size_t count = region_bytes / cell_bytes;
   promote_cells(rig, count);
@@ -101,7 +92,7 @@ TEST(FreeRuns, HoldNoSlotOfTheYoungSet) {
 
 TEST(FreeRuns, AreDroppedByAFullCollection) {
   Rig rig;
-  make_runs(rig);
+  rig.make_runs();
   rig.m.collect(Collection::full);
   EXPECT_EQ(rig.collector.free_runs().bytes(), 0U);
 }
@@ -127,6 +118,25 @@ TEST(Promotion, PacksSmallObjectsOfOneSizeTogether) {
     lines.insert(rig.offset_of(node).raw() / os::cache_line_bytes);
   }
   EXPECT_LE(lines.size(), count * (word_bytes + sizeof(Keyed)) / os::cache_line_bytes + 8);
+}
+
+TEST(MarkAccess, IsFreeWhileTheThreadThatIsAloneGivesItsCoreAway) {
+  MarkAccess access;
+  MarkAccess::Hold first(access);
+  EXPECT_TRUE(first.may_stay([] { return true; }));
+  std::latch entered(1);
+  std::latch checked(1);
+  std::jthread second;
+  EXPECT_FALSE(first.may_stay([&] {
+    second = std::jthread([&] {
+      const MarkAccess::Hold hold(access);
+      entered.count_down();
+      checked.wait();
+    });
+    entered.wait();
+    return true;
+  }));
+  checked.count_down();
 }
 
 TEST(MarkAccess, IsSharedOnlyOnceTheThreadThatWasAloneHasLeft) {

@@ -111,6 +111,21 @@ RC_GTEST_PROP(Candidates, YieldWhatIsNeededHoweverSlowly, ()) {
   RC_ASSERT(total(regions, &Candidate::garbage) >= wanted - 1);
 }
 
+TEST(Candidates, ThatCanBeFilledAgainAreTakenIfNeededOrIfTheyHoldMostOfTheGarbage) {
+  const auto chosen = [](double reclaimed, double needed) {
+    os::Vector<Candidate> regions{{RegionIndex{0}, one_region / 2, one_region / 2, 1e-5},
+                                  {RegionIndex{1}, 8, one_region - 8, 1e-6},
+                                  {RegionIndex{2}, 8, one_region - 8, 2e-6}};
+    choose_candidates(regions, {1, reclaimed, reclaimed + needed, 0, true}, 1e12,
+                      [](const Candidate&, SetVerdict) {});
+    return regions.size();
+  };
+  EXPECT_EQ(chosen(0, 0), 2U);
+  EXPECT_EQ(chosen(5 * one_region, 0), 0U);
+  EXPECT_EQ(chosen(5 * one_region, 1), 2U);
+  EXPECT_EQ(chosen(5 * one_region, 2 * one_region), 3U);
+}
+
 TEST(Candidates, LeaveOutWhatIsNeitherNeededNorCheap) {
   os::Vector<Candidate> regions{{RegionIndex{0}, one_region / 2, one_region / 2, 1},
                                 {RegionIndex{1}, 8, one_region - 8, 1e-6}};

@@ -75,6 +75,14 @@ void Rig::make_sparse_regions(std::size_t stride) {
   for (std::size_t i = 0; i < count; ++i) table[i]->link = table[(i + count / 3) % count];
 }
 
+void Rig::make_runs() {
+  make_sparse_regions(2);
+  ASSERT_TRUE(start_cycle());
+  finish_cycle();
+  ASSERT_EQ(statistics().mixed_collections, 0U);
+  ASSERT_GT(collector.free_runs().bytes(), 2 * region_bytes);
+}
+
 bool Rig::start_cycle(Phase phase) {
   if (cycle.phase() != Phase::idle) return false;
   cycle.breakpoint.set(Phase::root_regions);

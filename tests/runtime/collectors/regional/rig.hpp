@@ -62,6 +62,8 @@ class Rig {
   /// Fills a dozen old regions with cells, of which only one in `stride` lives on, in `table`. Each
   /// of those has a `link` to another region. No cycle is running afterwards.
   void make_sparse_regions(std::size_t stride);
+  /// Leaves them half dead, and swept.
+  void make_runs();
 
   /// Until the next pause, lets allocation take the regions that are kept for copying too.
   void lift_budget() { runtime.allocator.set_budget(space.frames.limit()); }
