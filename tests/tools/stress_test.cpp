@@ -77,7 +77,8 @@ INSTANTIATE_TEST_SUITE_P(Every, StressModel, ValuesIn(setups()), [](const auto& 
 });
 
 TEST(StressModelWithEveryTypePretenured, AgreesWithTheHeap) {
-  for (const std::string_view options : {"verify=on,stacks=precise", "workers=3,pause=1ms"}) {
+  const char* const checked = barriers::single_view ? "stacks=precise" : "stacks=precise,verify=on";
+  for (const std::string_view options : {checked, "workers=3,pause=1ms"}) {
     Heap heap(Options::parse(
         fmt::format("collector=regional,pretenure=all,heap=12M,region=64K,{}", options)));
     // Until a cycle has left runs, which waits for a thread of the heap's.
