@@ -341,17 +341,19 @@ bool InterruptedWait::transfer_by_socket(std::span<std::byte> rest, timespec* pa
   const std::uintptr_t flags = MSG_DONTWAIT | (sends ? call_.message_flags() | MSG_NOSIGNAL : 0);
   while (!rest.empty()) {
     int unread = 0;
-    const bool is_reset = system_call(SYS_poll, &ready, 1, 0) == 1 &&
-                          (ready.revents & (POLLERR | POLLHUP)) == (POLLERR | POLLHUP);
+    const bool is_ready = system_call(SYS_poll, &ready, 1, 0) == 1;
+    const bool is_reset = is_ready && (ready.revents & (POLLERR | POLLHUP)) == (POLLERR | POLLHUP);
     if (is_reset &&
         (sends || system_call(SYS_ioctl, ready.fd, FIONREAD, &unread) != 0 || unread == 0))
       return false;
-    const long done = system_call(sends ? SYS_sendto : SYS_recvfrom, ready.fd, rest.data(),
-                                  rest.size(), flags, nullptr, nullptr);
+    // A call that had nothing to transfer would use up a reset that came just now.
+    const long done = is_ready ? system_call(sends ? SYS_sendto : SYS_recvfrom, ready.fd,
+                                             rest.data(), rest.size(), flags, nullptr, nullptr)
+                               : -1;
     if (done > 0) {
       result_ += done;
       rest = rest.subspan(static_cast<std::size_t>(done));
-    } else if (done == 0 || errno != EAGAIN ||
+    } else if (done == 0 || (is_ready && errno != EAGAIN) ||
                make({.number = SYS_ppoll,
                      .arguments = {address_of(&ready), 1, address_of(patience)},
                      .returns_to = call_.returns_to}) <= 0) {

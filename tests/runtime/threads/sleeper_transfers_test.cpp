@@ -105,7 +105,11 @@ TEST_F(SleepersTest, AResetIsLeftForTheCallAfterOneThatHasTransferredSomething) 
   ASSERT_EQ(::write(in.far, "x", 1), 1);
   ASSERT_EQ(::recv(in.near, bytes.data(), 1, MSG_PEEK), 1);
   check(in, [&] { return ::recv(in.near, bytes.data(), 2, MSG_WAITALL); });
+  // Buffers of a fixed size, so that there is no room for the rest when the reset comes.
   const Connection out;
+  const int small = 64 << 10;
+  ASSERT_EQ(::setsockopt(out.near, SOL_SOCKET, SO_SNDBUF, &small, sizeof small), 0);
+  ASSERT_EQ(::setsockopt(out.far, SOL_SOCKET, SO_RCVBUF, &small, sizeof small), 0);
   check(out, [&] { return ::send(out.near, bytes.data(), bytes.size(), MSG_NOSIGNAL); });
 }
 
